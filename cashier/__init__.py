@@ -1,0 +1,1 @@
+"""The rules of the cashier, one module or small package per subject."""

@@ -1,0 +1,205 @@
+"""What Kasir asks of a payment provider. Amounts are whole rupiah and times carry a zone."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from decimal import Decimal
+from enum import StrEnum
+from typing import IO, Literal, Protocol
+
+
+class ProviderError(Exception):
+    """A call gave no usable answer, so it may or may not have taken effect. The text holds no secret."""
+
+
+class ProviderRefused(ProviderError):
+    """The provider understood this request and refused its content. The same request would be refused again."""
+
+
+class ProviderBusy(ProviderError):
+    """Over the rate limit: this request had no effect."""
+
+    def __init__(self, retry_after_seconds: float) -> None:
+        super().__init__(f"rate limited for {retry_after_seconds:.0f} s")
+        self.retry_after_seconds = retry_after_seconds
+
+
+class ForgedWebhook(Exception):
+    """The token or signature is missing or wrong."""
+
+
+class UnreadableWebhook(Exception):
+    """The body is not a JSON object within the limits."""
+
+
+class UnreadableReport(Exception):
+    """A settlement file has an unknown layout (no row), or a cell that cannot be read."""
+
+    def __init__(self, row_number: int | None = None, column: str = "", value: str = "") -> None:
+        super().__init__(f"row {row_number}, {column}: {value!r}" if row_number else "unknown layout")
+        self.row_number, self.column, self.value = row_number, column, value
+
+
+@dataclass(frozen=True)
+class Method:
+    """A way to pay. Its key is `qris` or `va-<bank>`."""
+
+    minimum_idr: int
+    maximum_idr: int
+    reusable: bool = False
+
+
+@dataclass(frozen=True)
+class OrderRequest:
+    reference: str
+    method: str
+    payer_name: str
+    amount_idr: int | None  # None asks for a reusable VA that takes any amount
+    expires_at: datetime | None
+
+
+@dataclass(frozen=True)
+class Instructions:
+    order_id: str
+    code: str  # the QR string, VA number or bill key
+    expires_at: datetime | None  # the provider's own, which may differ from the one asked for
+    biller_code: str | None = None
+
+
+@dataclass(frozen=True)
+class Notice:
+    """A webhook's claim. It only says what to read from the provider."""
+
+    subject: Literal["payment", "payout", "other"]
+    event: str
+    subject_id: str | None = None  # spelled as in PaymentReport.payment_id or PayoutReport.payout_id
+    reference: str | None = None
+    says_paid: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class PaymentReport:
+    """Money that reached the provider. Pending, failed and expired attempts are never reported."""
+
+    payment_id: str  # one spelling, whichever call or file it came from
+    reference: str  # of the order; for a payment into a reusable VA, that VA's
+    amount_idr: int
+    paid_at: datetime
+    reversed: bool = False
+
+
+@dataclass(frozen=True)
+class PaymentPage:
+    payments: Sequence[PaymentReport]  # newest first
+    cursor: str | None  # None on the last page
+    unreadable: Sequence[str] = ()  # ids of rows that could not be parsed
+
+
+@dataclass(frozen=True)
+class PayoutRequest:
+    reference: str
+    amount_idr: int
+    bank: str  # a key of Gateway.payout_banks, such as `bca` or `gopay`
+    account_number: str
+    holder_name: str
+
+
+class PayoutStatus(StrEnum):
+    UNRELEASED = "unreleased"  # created, and moves no money until release_payout
+    IN_FLIGHT = "in_flight"  # also any status that the gateway does not know
+    PAID = "paid"
+    FAILED = "failed"  # final: the money did not leave, or came back
+    RETURNED = "returned"  # final: paid, then bounced
+    DOUBTFUL = "doubtful"  # reported as failed with a code under which the bank may have paid
+
+
+@dataclass(frozen=True)
+class PayoutReport:
+    payout_id: str
+    status: PayoutStatus
+    amount_idr: int
+    failure_code: str | None = None
+
+
+class SettlementKind(StrEnum):
+    PAYMENT = "payment"
+    PAYMENT_REVERSAL = "payment_reversal"
+    PAYOUT = "payout"
+    PAYOUT_RETURN = "payout_return"
+    FEE = "fee"  # negative when given back
+    VAT = "vat"  # negative when given back
+    TOP_UP = "top_up"  # the broker's own money, into the provider's balance
+    SWEEP = "sweep"  # out of the provider's balance, to the broker's bank
+    OTHER = "other"  # an adjustment or a type that the gateway does not know; negative when money left
+
+
+@dataclass(slots=True)
+class SettlementLine:
+    """One fact in a report. (kind, subject_id, sign) names it alike in every layout, so that it is booked once."""
+
+    row_number: int
+    kind: SettlementKind
+    subject_id: str  # the payment's or payout's id, else the row's own; empty when the layout has none
+    reference: str
+    amount_idr: Decimal
+    at: datetime
+
+
+class Gateway(Protocol):
+    """One provider. Calls raise ProviderError, have timeouts, never retry, and may come from several threads."""
+
+    name: str
+    label: str
+    methods: Mapping[str, Method]
+    payout_banks: frozenset[str]  # empty when payouts are not configured
+    lists_payments: bool  # without a list call, Kasir polls each order
+    is_live: bool  # production keys, as opposed to test ones
+
+    def create_order(self, request: OrderRequest) -> Instructions: ...
+
+    def cancel_order(self, order_id: str) -> None:
+        """Stop an order or a reusable VA taking money. One that is closed already is no error."""
+
+    def read_webhook(self, headers: Mapping[str, str], body: bytes) -> Notice:
+        """Verify and parse, without calling anyone. Raises ForgedWebhook or UnreadableWebhook."""
+
+    def get_payment(self, payment_id: str) -> PaymentReport | None:
+        """None when the provider has received no money under this id."""
+
+    def order_payments(self, reference: str, *, reusable: bool) -> list[PaymentReport]:
+        """What was paid under one of Kasir's references; for a reusable VA, at least the recent payments."""
+
+    def list_payments(self, since: datetime, until: datetime | None, cursor: str | None) -> PaymentPage:
+        """One page of the payments that were made or changed in a period."""
+
+    def payout_body(self, request: PayoutRequest) -> str:
+        """The exact text to send, which Kasir stores first."""
+
+    def send_payout(self, key: str, body: str) -> PayoutReport:
+        """Safe to repeat with the same key and body for 23 hours. A key clash is a plain ProviderError."""
+
+    def release_payout(self, payout_id: str) -> None: ...
+
+    def get_payout(self, payout_id: str) -> PayoutReport: ...
+
+    def find_payout(self, reference: str, body: str, since: datetime) -> PayoutReport | None:
+        """Look a payout up without its id. None does not prove that there is none."""
+
+    def list_payouts(self, since: datetime) -> Iterator[tuple[str, PayoutReport]]:
+        """Every payout created since then, with its reference."""
+
+    def account_name(self, bank: str, account_number: str) -> str | None:
+        """The holder's name; None where there is no inquiry. ProviderRefused when there is no such account."""
+
+    def balance_idr(self) -> int:
+        """What payouts can draw on."""
+
+    def request_report(self, since: datetime, until: datetime) -> str | None:
+        """Order a settlement report and give its id; None where reports can only be uploaded."""
+
+    def download_report(self, report_id: str, into: IO[bytes]) -> bool:
+        """False while it is being prepared. ProviderRefused when it failed."""
+
+    @staticmethod
+    def read_report(rows: Iterable[tuple[int, Sequence[str]]]) -> Iterator[SettlementLine]:
+        """Parse numbered rows of text cells, titles and header included. Raises UnreadableReport."""

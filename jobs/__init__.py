@@ -1,0 +1,1 @@
+"""RQ jobs, the worker and the clock: thin calls into the rules."""
