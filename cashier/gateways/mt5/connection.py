@@ -1,0 +1,147 @@
+"""The Web API commands that Kasir uses."""
+
+from collections.abc import Callable, Sequence
+from decimal import Decimal
+from typing import Any, Self, TypeVar
+
+from cashier.gateways.mt5 import records
+from cashier.gateways.mt5.errors import Mt5Error, Rejected
+from cashier.gateways.mt5.records import Deal, Mt5Account, Mt5Group, Mt5User, Quote
+from cashier.gateways.mt5.wire import Wire
+
+T = TypeVar("T")
+
+BALANCE_ACTION = 2
+MAX_COMMENT_LENGTH = 31
+LOGINS_PER_REQUEST = 100
+DEFAULT_RIGHTS = 0x163  # enabled, with password changes, trailing stops, expert advisors and reports
+NOT_FOUND = 13
+WRONG_PASSWORD = 3006
+MAYBE_EMPTY_CODES = frozenset({1, NOT_FOUND})
+NOT_BOOKED_CODES = frozenset({3, 8, NOT_FOUND, 4005, 10019})
+
+
+class Connection(Wire):
+    """Call `open()` first, or use it in a `with` block."""
+
+    def __enter__(self) -> Self:
+        self.open()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def ping(self) -> None:
+        self.command("GET", "test/access", {})
+
+    def server_time(self) -> int:
+        return self._get("time/server", records.read_time)
+
+    def post_balance(self, login: str, amount: Decimal, comment: str, deadline: float) -> int:
+        """Book a signed amount and give the deal's ticket. `deadline` is a `time.monotonic()` value."""
+        if not amount.is_finite() or not amount or len(comment) > MAX_COMMENT_LENGTH:
+            raise ValueError("a balance operation needs an amount, and a comment that MT5 will not cut")
+        whole, _, fraction = f"{amount:f}".partition(".")
+        balance = f"{whole}.{fraction.rstrip('0'):0<2}"
+        query = {"login": login, "type": BALANCE_ACTION, "balance": balance, "comment": comment, "check_margin": 1}
+        try:
+            return self._read(records.read_ticket, self.command("POST", "trade/balance", query, deadline=deadline))
+        except Rejected as error:
+            if error.retcode in NOT_BOOKED_CODES:
+                raise
+            self.close()
+            raise Mt5Error(f"{error}, which does not say whether the deal was booked") from None
+
+    def deals(self, logins: Sequence[str], start: int, end: int) -> list[Deal]:
+        """Every deal of these logins in a period of the server's clock. Never a partial list."""
+        distinct = list(dict.fromkeys(logins))
+        found: list[Deal] = []
+        for first in range(0, len(distinct), LOGINS_PER_REQUEST):
+            batch = distinct[first : first + LOGINS_PER_REQUEST]
+            try:
+                found += self._get("deal/get_batch", Deal.read_all, login=",".join(batch), **_period(start, end))
+            except Rejected as error:
+                if error.retcode not in MAYBE_EMPTY_CODES or any(self._has_deals(one, start, end) for one in batch):
+                    raise
+        return found
+
+    def _has_deals(self, login: str, start: int, end: int) -> bool:
+        try:
+            return self.deal_count(login, start, end) != 0
+        except Rejected as error:
+            # A login that does not exist must not hold up the search for the others.
+            if error.retcode == NOT_FOUND and self.user(login) is None:
+                return False
+            raise
+
+    def group_deals(self, groups: Sequence[str], start: int, end: int) -> list[Deal]:
+        """For reports. No count can confirm an empty answer here, so it must not decide whether to post."""
+        try:
+            return self._get("deal/get_batch", Deal.read_all, group=",".join(groups), **_period(start, end))
+        except Rejected as error:
+            if error.retcode in MAYBE_EMPTY_CODES:
+                return []
+            raise
+
+    def deal_count(self, login: str, start: int, end: int) -> int:
+        return self._get("deal/get_total", records.read_total, login=login, **_period(start, end))
+
+    def deal(self, ticket: int) -> Deal | None:
+        return self._find("deal/get", Deal.read, ticket=ticket)
+
+    def user(self, login: str) -> Mt5User | None:
+        return self._find("user/get", Mt5User.read, login=login)
+
+    def account(self, login: str) -> Mt5Account | None:
+        return self._find("user/account/get", Mt5Account.read, login=login)
+
+    def group(self, name: str) -> Mt5Group | None:
+        return self._find("group/get", Mt5Group.read, group=name)
+
+    def quote(self, symbol: str) -> Quote | None:
+        return self._find("tick/last", Quote.read_first, symbol=symbol, trans_id=0)
+
+    def add_user(
+        self, login: str, group: str, name: str, leverage: int, password: str, investor_password: str, comment: str
+    ) -> Mt5User:
+        """Safe to repeat, because the login is ours: a second call is Rejected with 3004."""
+        query = {"login": login, "group": group, "name": name, "leverage": leverage, "comment": comment}
+        passwords = {"PassMain": password, "PassInvestor": investor_password}
+        return self._read(Mt5User.read, self.command("POST", "user/add", query | {"rights": DEFAULT_RIGHTS}, passwords))
+
+    def change_password(self, login: str, password: str) -> None:
+        self._send_password("user/change_password", login, password)
+
+    def check_password(self, login: str, password: str) -> bool:
+        try:
+            self._send_password("user/check_password", login, password)
+        except Rejected as error:
+            if error.retcode == WRONG_PASSWORD:
+                return False
+            raise
+        return True
+
+    def _send_password(self, name: str, login: str, password: str) -> None:
+        self.command("POST", name, {}, {"Login": login, "Type": "main", "Password": password})
+
+    def _get(self, name: str, reader: Callable[[Any], T], /, **query: object) -> T:
+        return self._read(reader, self.command("GET", name, query))
+
+    def _find(self, name: str, reader: Callable[[Any], T], /, **query: object) -> T | None:
+        try:
+            return self._get(name, reader, **query)
+        except Rejected as error:
+            if error.retcode == NOT_FOUND:
+                return None
+            raise
+
+    def _read(self, reader: Callable[[Any], T], answer: Any) -> T:
+        try:
+            return reader(answer)
+        except (LookupError, TypeError, ValueError, ArithmeticError):
+            self.close()
+            raise Mt5Error("MT5 reported success with an answer that cannot be read") from None
+
+
+def _period(start: int, end: int) -> dict[str, int]:
+    return {"from": start, "to": end}

@@ -1,0 +1,125 @@
+"""The server's records. Times are its wall clock written as epoch seconds, which is not UTC."""
+
+from dataclasses import dataclass
+from decimal import Decimal
+from typing import Any, Self
+
+ENABLED_RIGHT = 0x1
+
+
+def _whole(value: object) -> int:
+    return int(str(value))  # by way of text, so that a fraction or a boolean is refused
+
+
+def _exact(value: object) -> Decimal:
+    number = Decimal(str(value))
+    if not number.is_finite():
+        raise ValueError("not a number")
+    return number
+
+
+def _text(value: object) -> str:
+    if not isinstance(value, str):
+        raise TypeError("not text")
+    return value
+
+
+def read_ticket(answer: Any) -> int:
+    ticket = _whole(answer["ticket"])
+    if not 0 < ticket < 2**63:
+        raise ValueError("not a ticket")
+    return ticket
+
+
+def read_total(answer: Any) -> int:
+    return _whole(answer["total"])
+
+
+def read_time(answer: Any) -> int:
+    return int(str(answer["time"]).split()[0])
+
+
+@dataclass(frozen=True, slots=True)
+class Deal:
+    ticket: int
+    login: str
+    action: int
+    amount: Decimal
+    comment: str
+    time: int
+
+    @classmethod
+    def read(cls, answer: Any) -> Self:
+        return cls(
+            ticket=_whole(answer["deal"]),
+            login=str(_whole(answer["login"])),
+            action=_whole(answer["action"]),
+            amount=_exact(answer["profit"]),
+            comment=_text(answer["comment"]),
+            time=_whole(answer["time"]),
+        )
+
+    @classmethod
+    def read_all(cls, answer: Any) -> list[Self]:
+        if not isinstance(answer, list):
+            raise TypeError("not a list")
+        return [cls.read(deal) for deal in answer]
+
+
+@dataclass(frozen=True)
+class Mt5User:
+    login: str
+    group: str
+    name: str  # blank when the manager may not see personal data
+    comment: str
+    leverage: int
+    enabled: bool
+    balance: Decimal
+
+    @classmethod
+    def read(cls, answer: Any) -> Self:
+        return cls(
+            login=str(_whole(answer["login"])),
+            group=_text(answer["group"]),
+            name=_text(answer.get("name", "")),
+            comment=_text(answer.get("comment", "")),
+            leverage=_whole(answer["leverage"]),
+            enabled=bool(_whole(answer["rights"]) & ENABLED_RIGHT),
+            balance=_exact(answer["balance"]),
+        )
+
+
+@dataclass(frozen=True)
+class Mt5Account:
+    balance: Decimal
+    credit: Decimal
+    margin: Decimal
+    margin_free: Decimal
+    equity: Decimal
+
+    @classmethod
+    def read(cls, answer: Any) -> Self:
+        return cls(*(_exact(answer[key]) for key in ("balance", "credit", "margin", "marginfree", "equity")))
+
+
+@dataclass(frozen=True)
+class Mt5Group:
+    currency: str
+    digits: int
+
+    @classmethod
+    def read(cls, answer: Any) -> Self:
+        return cls(_text(answer["currency"]), _whole(answer["currencydigits"]))
+
+
+@dataclass(frozen=True)
+class Quote:
+    bid: Decimal
+    ask: Decimal
+    time: int
+
+    @classmethod
+    def read_first(cls, answer: Any) -> Self | None:
+        if not answer:
+            return None
+        return cls(_exact(answer[0]["bid"]), _exact(answer[0]["ask"]), _whole(answer[0]["datetime"]))
