@@ -1,0 +1,31 @@
+"""Writing the audit trail, in the transaction of the change that it records."""
+
+from enum import StrEnum
+from typing import Any
+
+from cashier.database import append
+from models.audit import AuditEntry, Event
+from models.base import Stateful
+from models.users import User
+
+
+def record(
+    event: Event, by: User | None = None, *, customer_id: int | None = None, reference: str | None = None, **details: Any
+) -> None:
+    _write(event, by, customer_id, reference, details)
+
+
+def entered(row: Any, by: User | None = None, **details: Any) -> None:
+    """Record the state that a row is in now, as `<table>.<state>`."""
+    event = f"{row.__tablename__}.{row.state}"
+    _write(event, by, getattr(row, "customer_id", None), getattr(row, "reference", None), details)
+
+
+def move(row: Stateful, state: StrEnum, by: User | None = None, **details: Any) -> None:
+    row.move_to(state)
+    entered(row, by, **details)
+
+
+def _write(event: str, by: User | None, customer_id: int | None, reference: str | None, details: object) -> None:
+    actor_id = by.id if by else None
+    append(AuditEntry, event=event, actor_id=actor_id, customer_id=customer_id, reference=reference, details=details)

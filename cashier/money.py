@@ -1,0 +1,37 @@
+"""Exact amounts, and the one place where they are rounded."""
+
+from dataclasses import dataclass
+from decimal import ROUND_DOWN, Decimal
+
+from babel.numbers import format_decimal
+from flask_babel import get_locale
+
+IDR = "IDR"
+
+
+@dataclass(frozen=True, slots=True)
+class Money:
+    amount: Decimal
+    currency: str
+
+    def __neg__(self) -> "Money":
+        return Money(-self.amount, self.currency)
+
+    def __str__(self) -> str:
+        """In the reader's language, with every significant decimal."""
+        pattern = "#,##0.########" if self.currency == IDR else "#,##0.00######"
+        number = format_decimal(abs(self.amount), pattern, locale=get_locale() or "en")
+        return f"{'−' if self.amount < 0 else ''}{'Rp' if self.currency == IDR else self.currency}\u00a0{number}"
+
+
+def rupiah(amount_idr: int | Decimal) -> Money:
+    return Money(Decimal(amount_idr), IDR)
+
+
+def round_down(amount: Decimal, places: int) -> Decimal:
+    """Towards zero: a conversion never gives out more than came in, and a fee never passes its rate."""
+    return amount.quantize(Decimal(1).scaleb(-places), rounding=ROUND_DOWN)
+
+
+def percent_of(amount: Decimal, percent: Decimal, places: int) -> Decimal:
+    return round_down(amount * percent / 100, places)

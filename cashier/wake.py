@@ -1,0 +1,47 @@
+"""Telling a job to look now. The work itself is in PostgreSQL, so a lost wake-up costs only time."""
+
+import logging
+from typing import cast
+
+from flask import current_app
+from redis import Redis, RedisError
+from redis.backoff import NoBackoff
+from redis.retry import Retry
+from rq import Queue
+from rq.serializers import JSONSerializer
+
+from cashier.database import after_commit
+
+log = logging.getLogger(__name__)
+
+MONEY, BACKGROUND = "money", "background"
+MONEY_JOBS = frozenset({"payments", "orders", "sweep", "conversions", "operations", "payouts", "payout_events"})
+FLAG_SECONDS = 10
+
+
+def connect_redis(url: str, timeout_seconds: float | None = 0.5) -> Redis:
+    return Redis.from_url(url, socket_timeout=timeout_seconds, socket_connect_timeout=0.5, retry=Retry(NoBackoff(), 1))
+
+
+def redis() -> Redis:
+    return cast(Redis, current_app.extensions["redis"])
+
+
+def flag(job: str) -> str:
+    return f"wake:{job}"
+
+
+def wake_now(job: str) -> None:
+    """`job` is a name, or `name:argument`. While its flag stands, a look is already on its way."""
+    try:
+        if redis().set(flag(job), 1, nx=True, ex=FLAG_SECONDS):
+            name = MONEY if job.partition(":")[0] in MONEY_JOBS else BACKGROUND
+            queue = Queue(name, connection=redis(), serializer=JSONSerializer)
+            queue.enqueue("jobs.lanes.look", job, ttl=3 * FLAG_SECONDS, result_ttl=0, failure_ttl=3600)
+    except RedisError as error:
+        log.warning("could not wake %s: %s", job, type(error).__name__)
+
+
+def wake(job: str) -> None:
+    """Wake a job once the open transaction has committed."""
+    after_commit(flag(job), lambda: wake_now(job))

@@ -1,0 +1,1 @@
+"""Tables, their constraints and their allowed state moves."""

@@ -1,0 +1,73 @@
+"""People who sign in, their staff roles and their verification levels."""
+
+from datetime import datetime
+from enum import StrEnum
+
+from flask_security import RoleMixin, UserMixin
+from sqlalchemy import Column, ForeignKey, Index, Table, func
+from sqlalchemy.orm import Mapped, mapped_column, relationship
+
+from models.base import Base, Flag, Row, partial_index
+from models.encrypted import EncryptedText
+
+
+class StaffRole(StrEnum):
+    SUPPORT = "support"
+    OPERATIONS = "operations"
+    FINANCE = "finance"
+    ADMINISTRATOR = "administrator"
+
+
+class Feature(StrEnum):
+    CREATE_FOREX_ACCOUNT = "create_forex_account"
+    DEPOSIT = "deposit"
+    WITHDRAW = "withdraw"
+    INVEST = "invest"
+
+
+class Level(Row):
+    __tablename__ = "levels"
+    __table_args__ = (partial_index("uq_levels_starting", "is_starting", where="is_starting", unique=True),)
+
+    name: Mapped[str] = mapped_column(unique=True)
+    features: Mapped[list[str]]
+    is_starting: Mapped[Flag]  # applies to everyone whom staff have not given a level
+
+
+class Role(Row, RoleMixin):
+    __tablename__ = "roles"
+
+    name: Mapped[str] = mapped_column(unique=True)  # type: ignore[assignment]
+
+
+user_roles = Table(
+    "user_roles",
+    Base.metadata,
+    Column("user_id", ForeignKey("users.id"), primary_key=True),
+    Column("role_id", ForeignKey("roles.id"), primary_key=True),
+)
+
+
+class User(Row, UserMixin):
+    __tablename__ = "users"
+
+    email: Mapped[str] = mapped_column(unique=True)
+    password: Mapped[str | None]
+    active: Mapped[bool] = mapped_column(server_default="true")
+    fs_uniquifier: Mapped[str] = mapped_column(unique=True)
+    confirmed_at: Mapped[datetime | None]
+    tf_primary_method: Mapped[str | None]
+    tf_totp_secret: Mapped[str | None] = mapped_column(EncryptedText)
+    tf_last_counter: Mapped[int | None]
+    credentials_changed_at: Mapped[datetime | None]  # password, email or second factor
+    language: Mapped[str] = mapped_column(server_default="id")
+
+    legal_name: Mapped[str | None]  # set only by an approved verification
+    phone: Mapped[str | None]
+    level_id: Mapped[int | None] = mapped_column(ForeignKey("levels.id"))
+
+    level: Mapped[Level | None] = relationship()
+    roles: Mapped[list[Role]] = relationship(secondary=user_roles)
+
+
+Index("uq_users_email_lower", func.lower(User.email), unique=True)
