@@ -1,0 +1,26 @@
+"""What every typed field needs before it is read."""
+
+import re
+
+from flask_babel import gettext
+
+from cashier.refusal import Refused
+
+# Chat apps and contact lists wrap what is copied from them in zero-width and direction marks.
+INVISIBLE = re.compile("[\u00ad\u200b-\u200f\u202a-\u202e\u2060\u2066-\u2069\ufeff]")
+LONGEST_FIELD = 300
+
+
+def tidy(text: str) -> str:
+    """The text on one line, with single spaces and nothing invisible."""
+    if len(text) > LONGEST_FIELD:
+        raise Refused(gettext("This is too long. Use at most %(limit)s characters.", limit=LONGEST_FIELD))
+    tidied = " ".join(INVISIBLE.sub("", text).split())
+    if not tidied.isprintable():
+        raise Refused(gettext("This contains a character that cannot be shown. Type it again instead of pasting it."))
+    return tidied
+
+
+def loose_key(text: str) -> str:
+    """A label without its case, spaces or punctuation, so that `Account ID` and `account_id` are equal."""
+    return re.sub(r"[\W_]+", "", text.casefold())
