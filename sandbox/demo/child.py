@@ -13,7 +13,9 @@ from sandbox.demo.errors import CannotStart
 
 # The tether reads a pipe that only this process writes to, so it wakes however this process ends, SIGKILL included.
 # Linux's parent-death signal would not do: it follows the starting thread, and misses grandchildren.
-TETHER = 'read -r _; kill -s "$1" -- "-$2"; kill -s CONT -- "-$2"'
+TETHER = 'read -r group || exit; read -r _; kill -s "$1" -- "-$group"; kill -s CONT -- "-$group"'
+# The child tells the tether its own id before it becomes the command, so it is never running untethered.
+TIE_AND_RUN = 'echo $$ >&0; exec "$@" </dev/null'
 LOG_TAIL_BYTES = 3000
 
 
@@ -32,18 +34,23 @@ class Child:
         self.name = name
         self.log = log
         self._kill_signal = kill_signal
-        with log.open("ab") as output:
-            self._log_start = output.tell()
-            self.process = subprocess.Popen(
-                command, stdin=subprocess.DEVNULL, stdout=output, stderr=output, start_new_session=True, **popen_options
-            )
         self._tether = subprocess.Popen(
-            ["/bin/sh", "-c", TETHER, "tether", kill_signal.name.removeprefix("SIG"), str(self.process.pid)],
+            ["/bin/sh", "-c", TETHER, "tether", kill_signal.name.removeprefix("SIG")],
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
             start_new_session=True,
         )
+        with log.open("ab") as output:
+            self._log_start = output.tell()
+            self.process = subprocess.Popen(
+                ["/bin/sh", "-c", TIE_AND_RUN, name, *command],
+                stdin=self._tether.stdin,
+                stdout=output,
+                stderr=output,
+                start_new_session=True,
+                **popen_options,
+            )
 
     @property
     def is_running(self) -> bool:

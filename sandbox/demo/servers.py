@@ -33,6 +33,14 @@ def free_port() -> int:
         return int(listener.getsockname()[1])
 
 
+def is_free(port: int) -> bool:
+    try:
+        socket.create_server((HOST, port)).close()
+    except OSError:
+        return False
+    return True
+
+
 class Server(ABC):
     """Keeps its port, password and data from one start to the next."""
 
