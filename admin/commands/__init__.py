@@ -1,0 +1,1 @@
+"""Commands for operators. A module that exports `command` joins `kasir`."""

@@ -1,0 +1,48 @@
+"""create_app() and the `kasir` command: wiring only."""
+
+from pathlib import Path
+from typing import Any
+
+from flask import Flask
+from flask_migrate import Migrate
+
+from cashier import logs, startup, web
+from cashier.command_line import Kasir
+from cashier.discovery import modules_of
+from cashier.settings import Settings
+from cashier.wake import connect_redis
+from models.base import db
+
+ROOT = Path(__file__).resolve().parent
+
+
+def exported(package: str, name: str) -> list[Any]:
+    """What the package's modules export under this name, once each."""
+    return list(dict.fromkeys(getattr(module, name) for module in modules_of(package) if hasattr(module, name)))
+
+
+def create_app(settings: Settings | None = None) -> Flask:
+    settings = settings or startup.load_settings()
+    logs.configure()
+    app = Flask("kasir", root_path=str(ROOT))
+    app.config.update(
+        SECRET_KEY=settings.secret_key.get_secret_value(),
+        SQLALCHEMY_DATABASE_URI=settings.database_url,
+        SQLALCHEMY_ENGINE_OPTIONS=startup.engine_options(settings),
+    )
+    app.extensions.update(settings=settings, cipher=startup.cipher(settings), redis=connect_redis(settings.redis_url))
+    modules_of("models")
+    db.init_app(app)
+    Migrate(app, db, directory=str(ROOT / "migrations"), render_as_batch=False)
+    web.init_app(app, settings)
+    for blueprint in exported("cashier.views", "blueprint"):
+        app.register_blueprint(blueprint)
+    for blueprint in exported("admin", "blueprint"):
+        app.register_blueprint(blueprint, url_prefix=f"/admin{blueprint.url_prefix or ''}")
+    return app
+
+
+cli = Kasir(create_app, lambda: exported("admin.commands", "command") + exported("jobs", "command"))
+
+if __name__ == "__main__":
+    cli(prog_name="kasir")

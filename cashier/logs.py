@@ -1,0 +1,55 @@
+"""One JSON object a line on standard error, with the request's id and any `extra`, such as `reference`."""
+
+import logging
+import re
+import sys
+import uuid
+
+from flask import has_request_context, request
+from pythonjsonlogger.json import JsonFormatter
+
+REQUEST_ID = re.compile(r"[\w-]{8,64}", re.ASCII)
+SECRETS = re.compile(
+    r"""
+    (?<=://)[^/\s@"]+(?=@)                                                    # a password in an address
+    | (?:(?<=/reset/)|(?<=/confirm/)|(?<=/change-email/)|(?<=/tf-setup/))[\w.-]{20,}  # a sign-in link
+    | (?<=Failing\ row\ contains\ )[^"]*?(?=\\n|")                            # PostgreSQL quoting a whole row
+    """,
+    re.VERBOSE,
+)
+
+
+def request_id() -> str:
+    """The proxy's id for this request, or a new one."""
+    if "kasir.request_id" not in request.environ:
+        given = request.environ.get("HTTP_X_REQUEST_ID", "")
+        request.environ["kasir.request_id"] = given if REQUEST_ID.fullmatch(given) else uuid.uuid4().hex
+    return str(request.environ["kasir.request_id"])
+
+
+class Formatter(JsonFormatter):
+    def format(self, record: logging.LogRecord) -> str:
+        if has_request_context():
+            record.request_id = request_id()
+        return SECRETS.sub("[hidden]", super().format(record))
+
+
+class Handler(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        try:
+            sys.stderr.write(f"{self.format(record)}\n")  # one write, so that processes never mix their lines
+        except Exception:
+            self.handleError(record)
+
+
+def configure() -> None:
+    root = logging.getLogger()
+    if any(isinstance(handler, Handler) for handler in root.handlers):
+        return
+    handler = Handler()
+    names = {"levelname": "level", "name": "logger"}
+    handler.setFormatter(Formatter("%(levelname)s %(name)s %(message)s", rename_fields=names, timestamp="time"))
+    root.addHandler(handler)
+    root.setLevel(logging.INFO)
+    for chatty in ("rq", "alembic.runtime.plugins", "werkzeug"):
+        logging.getLogger(chatty).setLevel(logging.WARNING)

@@ -1,0 +1,1 @@
+"""Customer pages and webhooks. A module that exports `blueprint` is served."""

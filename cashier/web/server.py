@@ -1,0 +1,37 @@
+"""`kasir web`."""
+
+import click
+from granian import Granian
+from granian.constants import HTTPModes, Interfaces
+
+from cashier import logs
+from cashier.startup import load_settings
+
+STOP_GRACE_SECONDS = 25
+
+
+@click.command("web")
+def serve() -> None:
+    """Serve the pages and the webhooks."""
+    settings = load_settings()
+    logs.configure()
+    server = Granian(
+        "app:create_app",
+        factory=True,
+        interface=Interfaces.WSGI,
+        http=HTTPModes.http1,
+        websockets=False,
+        address=settings.host,
+        port=settings.port,
+        workers=settings.web_concurrency,
+        blocking_threads=settings.web_threads,
+        backpressure=1024,  # idle keep-alive connections count towards it
+        respawn_failed_workers=True,
+        workers_kill_timeout=STOP_GRACE_SECONDS,
+        log_dictconfig={"handlers": {}, "loggers": {"_granian": {"level": "INFO", "propagate": True}}},
+    )
+    try:
+        server.serve()
+    except (OSError, RuntimeError) as error:
+        cause = str(error).partition("\n")[0]
+        raise click.ClickException(f"Cannot serve on {settings.host}:{settings.port}: {cause}") from None

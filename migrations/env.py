@@ -1,0 +1,29 @@
+"""Runs migrations beside code that is still serving."""
+
+from typing import Any, Literal
+
+from alembic import context
+from sqlalchemy import TypeDecorator, text
+
+from models.base import Base, db
+
+
+def render_item(kind: str, item: Any, _: object) -> str | Literal[False]:
+    """An encrypted column is plain bytes to the database, so a migration need not import the models."""
+    is_encrypted = kind == "type" and isinstance(item, TypeDecorator) and type(item).__module__ == "models.encrypted"
+    return "sa.LargeBinary()" if is_encrypted else False
+
+
+def migrate(**options: Any) -> None:
+    context.configure(target_metadata=Base.metadata, render_item=render_item, **options)
+    with context.begin_transaction():
+        # Give up rather than make every request queue behind a waiting ALTER TABLE.
+        context.execute(text("SET LOCAL lock_timeout = '5s'"))
+        context.run_migrations()
+
+
+if context.is_offline_mode():
+    migrate(dialect_name="postgresql", literal_binds=True)
+else:
+    with db.engine.connect() as connection:
+        migrate(connection=connection)
