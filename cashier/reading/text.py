@@ -24,3 +24,16 @@ def tidy(text: str) -> str:
 def loose_key(text: str) -> str:
     """A label without its case, spaces or punctuation, so that `Account ID` and `account_id` are equal."""
     return re.sub(r"[\W_]+", "", text.casefold())
+
+
+def read_digits(text: str, punctuation: str = " .-–") -> str:
+    """The digits of an identifier, leading zeros included. Spreadsheets mark such text with a leading apostrophe."""
+    text = tidy(text).removeprefix("'")
+    if re.fullmatch(r"[0-9][.,]?[0-9]*[eE]\+?[0-9]+", text):
+        raise Refused(
+            gettext("A spreadsheet has rounded this number. Format its column as text, then type the number again.")
+        )
+    digits = "".join(character for character in text if character not in punctuation)
+    if not (digits.isascii() and digits.isdigit()):
+        raise Refused(gettext("Enter this number in digits only."))
+    return digits
