@@ -1,0 +1,1 @@
+"""A stand-in for Midtrans: the Core API and Iris."""

@@ -1,0 +1,119 @@
+"""Midtrans's and Iris's objects and notifications as they appear on the wire."""
+
+import json
+from datetime import datetime
+from hashlib import sha512
+from typing import Any
+
+from sandbox.records import WIB, Order, Payment, Payout, Webhook
+from sandbox.settings import IRIS_MERCHANT_KEY, MIDTRANS_SERVER_KEY
+from sandbox.wire import utc_text, without_nulls
+
+MERCHANT_ID = "G000000001"
+UNPAID_STATES = {"open": ("pending", "201"), "expired": ("expire", "407"), "cancelled": ("cancel", "200")}
+IRIS_STATUSES = {
+    "queued": "queued",
+    "pending": "processed",
+    "succeeded": "completed",
+    "failed": "failed",
+    "reversed": "failed",
+    "cancelled": "rejected",
+}
+IRIS_ERRORS = {
+    "002": "Invalid destination account",
+    "005": "The bank timed out",
+    "006": "The bank saw this reference before",
+    "007": "The bank has already processed it",
+    "016": "Insufficient balance",
+}
+
+
+def local_time(moment: datetime) -> str:
+    """UTC+7, without saying so."""
+    return f"{moment.astimezone(WIB):%Y-%m-%d %H:%M:%S}"
+
+
+def signature(order_id: str, status_code: str, gross_amount: str, key: str = MIDTRANS_SERVER_KEY) -> str:
+    return sha512(f"{order_id}{status_code}{gross_amount}{key}".encode()).hexdigest()
+
+
+def iris_signature(body: str, key: str = IRIS_MERCHANT_KEY) -> str:
+    return sha512(f"{body}{key}".encode()).hexdigest()
+
+
+def transaction(order: Order, payment: Payment | None = None, *, notifying: bool = False) -> dict[str, Any]:
+    if payment:
+        status, code = ("deny", "202") if payment.reversed else ("settlement", "200")
+    else:
+        status, code = UNPAID_STATES[order.status]
+    if notifying and status == "expire":
+        code = "202"
+    order_id = (payment and payment.child_reference) or order.reference
+    gross_amount = f"{payment.amount_idr if payment else order.amount_idr}.00"
+    return without_nulls(
+        {
+            **order.echoed,
+            "status_code": code,
+            "status_message": "midtrans payment notification" if notifying else "Success, transaction is found",
+            "transaction_id": payment.id if payment else order.id,
+            "order_id": order_id,
+            "merchant_id": MERCHANT_ID,
+            "gross_amount": gross_amount,
+            "currency": "IDR",
+            "transaction_status": status,
+            "fraud_status": "accept",
+            "transaction_time": local_time(
+                payment.paid_at if payment and payment.child_reference else order.created_at
+            ),
+            "settlement_time": local_time(payment.paid_at) if payment else None,
+            "expiry_time": local_time(order.expires_at),
+            "signature_key": signature(order_id, code, gross_amount),
+            **_channel_fields(order, payment),
+        }
+    )
+
+
+def payout_fields(payout: Payout) -> dict[str, Any]:
+    code = payout.failure_code
+    return without_nulls(
+        {
+            "reference_no": payout.id,
+            "amount": f"{payout.amount_idr}.0",
+            "status": IRIS_STATUSES[payout.status],
+            "updated_at": utc_text(payout.updated_at, "seconds"),
+            "error_code": code,
+            "error_message": code and IRIS_ERRORS.get(code, "The transfer failed"),
+        }
+    )
+
+
+def order_webhook(order: Order) -> Webhook:
+    return payment_webhook(order, None)
+
+
+def payment_webhook(order: Order, payment: Payment | None) -> Webhook:
+    fields = transaction(order, payment, notifying=True)
+    headers = {"User-Agent": "Veritrans"}
+    return Webhook(provider="midtrans", event=fields["transaction_status"], headers=headers, body=json.dumps(fields))
+
+
+def payout_webhook(payout: Payout) -> Webhook:
+    body = json.dumps(payout_fields(payout), separators=(",", ":"))
+    headers = {"Iris-Signature": iris_signature(body)}
+    return Webhook(provider="midtrans", event=IRIS_STATUSES[payout.status], headers=headers, body=body)
+
+
+def _channel_fields(order: Order, payment: Payment | None) -> dict[str, Any]:
+    match order.channel:
+        case "qris":
+            payer = {"issuer": "dana", "transaction_type": "off-us"} if payment else {}
+            return {"payment_type": "qris", "acquirer": "gopay", **payer}
+        case "mandiri":
+            return {"payment_type": "echannel", "biller_code": "70012", "bill_key": order.code}
+        case "permata":
+            return {"payment_type": "bank_transfer", "permata_va_number": order.code}
+    amounts = []
+    if payment and order.channel == "bni":
+        amounts.append({"paid_at": local_time(payment.paid_at), "amount": f"{payment.amount_idr}.00"})
+    numbers = [{"bank": order.channel, "va_number": order.code}]
+    return {"payment_type": "bank_transfer", "va_numbers": numbers, "payment_amounts": amounts}

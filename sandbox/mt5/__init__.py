@@ -1,0 +1,1 @@
+"""A stand-in for the MetaTrader 5 Web API."""
