@@ -1,0 +1,68 @@
+"""Midtrans: QRIS and virtual accounts, Iris payouts, and uploaded settlement files."""
+
+from collections.abc import Mapping
+from datetime import datetime
+from hashlib import sha512
+from typing import IO, Self
+
+from cashier.gateways.fields import header, require_secret, webhook_object, webhook_text
+from cashier.gateways.midtrans import payments, payouts, reports
+from cashier.gateways.midtrans.settings import MidtransSettings
+from cashier.gateways.provider import ForgedWebhook, Notice, ProviderRefused
+from cashier.gateways.settings import TransportSettings
+from cashier.gateways.transport import JsonApi, Transport
+
+SIGNED_FIELDS = ("order_id", "status_code", "gross_amount")
+
+
+class Midtrans(payments.MidtransPayments, payouts.MidtransPayouts):
+    name = "midtrans"
+    label = payments.LABEL
+    read_report = staticmethod(reports.read_report)
+
+    def __init__(self, settings: MidtransSettings, transport: Transport) -> None:
+        server_key, creator_key = settings.server_key.get_secret_value(), settings.iris_creator_key.get_secret_value()
+        approver_key = settings.iris_approver_key.get_secret_value()
+        self._settings = settings
+        self._core = JsonApi(payments.LABEL, settings.url, server_key, transport)
+        self._creator = JsonApi(payouts.LABEL, settings.iris_url, creator_key, transport)
+        self._approver = JsonApi(payouts.LABEL, settings.iris_url, approver_key, transport)
+        self.methods = payments.offered_methods(settings.reusable_va_banks)
+        self.payout_banks = frozenset(settings.iris_bank_codes if creator_key else ())
+        self.is_live = not server_key.startswith("SB-") and ".sandbox." not in settings.url
+
+    @classmethod
+    def from_environment(cls) -> Self | None:
+        settings = MidtransSettings.from_environment()
+        return cls(settings, Transport(TransportSettings.from_environment())) if settings else None
+
+    def read_webhook(self, headers: Mapping[str, str], body: bytes) -> Notice:
+        if (signature := header(headers, "iris-signature")) is not None:
+            return self._read_payout_notification(signature, body)
+        content = webhook_object(body)
+        signed = [content.get(name) for name in SIGNED_FIELDS]
+        if not all(isinstance(value, str) for value in signed):
+            raise ForgedWebhook
+        signed_text = "".join(map(str, signed)) + self._settings.server_key.get_secret_value()
+        require_secret(content.get("signature_key"), sha512(signed_text.encode(errors="replace")).hexdigest())
+        status, payment_id = webhook_text(content, "transaction_status") or "", webhook_text(content, "transaction_id")
+        reference = payments.reference_from(webhook_text(content, "order_id") or "") or None
+        if payment_id is None:
+            return Notice("other", status, reference=reference)
+        return Notice("payment", status, payment_id, reference, says_paid=status == "settlement")
+
+    def _read_payout_notification(self, signature: str, body: bytes) -> Notice:
+        merchant_key = self._settings.iris_merchant_key.get_secret_value()
+        if not merchant_key:  # anyone could sign with an empty key
+            raise ForgedWebhook
+        require_secret(signature, sha512(body + merchant_key.encode()).hexdigest())
+        content = webhook_object(body)
+        payout_id = webhook_text(content, "reference_no")
+        return Notice("payout" if payout_id else "other", webhook_text(content, "status") or "", payout_id)
+
+    def request_report(self, since: datetime, until: datetime) -> str | None:
+        """Midtrans' reports can only be exported from its dashboard."""
+        return None
+
+    def download_report(self, report_id: str, into: IO[bytes]) -> bool:
+        raise ProviderRefused("Midtrans' reports can only be uploaded")

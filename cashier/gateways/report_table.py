@@ -1,0 +1,127 @@
+"""Finds a settlement file's header, and hands out its rows by column name."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime, tzinfo
+from decimal import Decimal
+from functools import lru_cache
+from itertools import chain, islice
+from operator import itemgetter
+from typing import Any
+
+from cashier.gateways.fields import identifier
+from cashier.gateways.provider import SettlementLine, UnreadableReport
+from cashier.gateways.report_cells import Amounts, Times
+
+Rows = Iterable[tuple[int, Sequence[str]]]
+
+MAX_ROWS_ABOVE_HEADER = 50
+ROWS_TO_LEARN_DATES_FROM = 1000
+SCIENTIFIC_NOTATION = re.compile(r"[0-9]([.,][0-9]+)?E\+[0-9]+", re.IGNORECASE)
+TOTAL_LABELS = ("TOTAL", "GRAND_TOTAL", "SUBTOTAL", "JUMLAH")
+EMPTY_CELLS = frozenset({"", "-", "N/A"})
+ZERO = Decimal(0)
+
+
+@dataclass(frozen=True)
+class Layout:
+    columns: Mapping[str, str]  # our name: its headers, best first, split by |. One must be called `time`
+    optional: frozenset[str]
+    default_zone: tzinfo
+    read: Callable[["Table"], Iterator[SettlementLine]]
+
+
+@lru_cache(1024)
+def keyword(cell: str) -> str:
+    """`Payout fee` and ` PAYOUT_FEE` both give PAYOUT_FEE."""
+    return "_".join(re.findall("[A-Z0-9]+", cell.upper()))
+
+
+def is_rupiah(currency_cell: str) -> bool:
+    return keyword(currency_cell) in ("IDR", "RP", "")
+
+
+def read_lines(rows: Rows, layouts: Sequence[Layout]) -> Iterator[SettlementLine]:
+    remaining = iter(rows)
+    for _, cells in islice(remaining, MAX_ROWS_ABOVE_HEADER + 1):
+        headers = [_header_key(cell) for cell in cells]
+        for layout in layouts:
+            positions = {
+                name: headers.index(alias)
+                for name, aliases in layout.columns.items()
+                for alias in map(_header_key, reversed(aliases.split("|")))
+                if alias in headers
+            }
+            if positions.keys() >= layout.columns.keys() - layout.optional:
+                yield from layout.read(Table(layout, cells, positions, remaining))
+                return
+    raise UnreadableReport
+
+
+def _header_key(cell: str) -> str:
+    return keyword(cell).removesuffix("_IDR").replace("_", "")
+
+
+class Table:
+    """The rows under a header. Its readers raise UnreadableReport, naming the current row."""
+
+    def __init__(self, layout: Layout, header: Sequence[str], positions: Mapping[str, int], rows: Rows) -> None:
+        self._layout, self._header, self._positions, self._rows = layout, header, positions, iter(rows)
+        self._amounts, self._times = Amounts(), Times(layout.default_zone)
+        self.row_number = 0
+
+    def __iter__(self) -> Iterator[Any]:
+        """Each row's cells in the order of the layout's columns. An absent column is empty."""
+        width, time_position = len(self._header), self._positions["time"]
+        pick = itemgetter(*(self._positions.get(name, -1) for name in self._layout.columns))
+        first_rows = list(islice(self._rows, ROWS_TO_LEARN_DATES_FROM))
+        for _, cells in first_rows:
+            self._times.learn_from(cells[time_position] if time_position < len(cells) else "")
+        for self.row_number, cells in chain(first_rows, self._rows):
+            padded = [*cells, ""]
+            if len(cells) < width:
+                padded += [""] * (width - len(cells))
+            elif len(cells) > width and (surplus := "".join(cells[width:]).strip()):
+                # An unquoted separator has moved this row's cells under the wrong headers.
+                raise UnreadableReport(self.row_number, f"after {self._header[-1]}", surplus[:100])
+            if padded[time_position][:1].isdigit() or not self._is_decoration(padded):
+                yield pick(padded)
+
+    def _is_decoration(self, cells: Sequence[str]) -> bool:
+        """An empty row, a total, or the header again."""
+        first = keyword(next((cell for cell in cells if cell.strip()), ""))
+        time_position = self._positions["time"]
+        return not first or first.startswith(TOTAL_LABELS) or cells[time_position] == self._header[time_position]
+
+    def unreadable(self, column: str, cell: str) -> UnreadableReport:
+        name = self._header[self._positions[column]].strip() if column in self._positions else column
+        return UnreadableReport(self.row_number, name, cell[:100])
+
+    def amount(self, column: str, cell: str) -> Decimal:
+        try:
+            return self._amounts.read(cell)
+        except ValueError:
+            raise self.unreadable(column, cell) from None
+
+    def charge(self, column: str, cell: str) -> Decimal:
+        """A fee or tax, which a row may leave empty and may write with either sign."""
+        return ZERO if cell.strip() in EMPTY_CELLS else abs(self.amount(column, cell))
+
+    def time(self, column: str, cell: str, zone_cell: str = "") -> datetime:
+        try:
+            return self._times.read(cell, zone_cell)
+        except ValueError:
+            raise self.unreadable(column, f"{cell} {zone_cell}".strip()) from None
+
+    def text(self, column: str, cell: str, *, required: bool = False) -> str:
+        """An id or a reference. One that Excel has rounded, as it does long numbers, is lost for good."""
+        text = cell.strip().lstrip("'")
+        if not required and text in EMPTY_CELLS:
+            return ""
+        if required and "+" in text and SCIENTIFIC_NOTATION.fullmatch(text):
+            raise self.unreadable(column, cell)
+        try:
+            return identifier(text)
+        except ValueError:
+            raise self.unreadable(column, cell) from None
