@@ -252,6 +252,12 @@ class SandboxControl:
         """The bodies that were posted."""
         return self._ask(list[str], "read", kind="chat")
 
+    def settlement_file(self, name: Literal["xendit/transactions", "xendit/balance", "midtrans/transactions"]) -> bytes:
+        """The CSV that the provider's dashboard would export, for all time."""
+        reply = self._session.get(f"{self.url}/files/{name}.csv", timeout=TIMEOUT_SECONDS)
+        reply.raise_for_status()
+        return reply.content
+
     def counts(self) -> Counts:
         return self._ask(Counts, "counts")
 

@@ -198,6 +198,7 @@ class Behaviour:
     xendit_requests_per_minute: int = 600  # 0 lifts the limit
     xendit_id_spelling: Literal["mixed", "prefixed", "bare"] = "mixed"
     midtrans_mirrors_http_status: bool = False
+    midtrans_notifies_pending: bool = True
     iris_requests_per_second: int = 50  # 0 lifts the limit
     instant_settlement: bool = False
     payouts: PayoutPlan = field(default_factory=PayoutPlan)

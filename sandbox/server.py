@@ -11,13 +11,14 @@ from pydantic import TypeAdapter
 
 from sandbox import control_api, jisdor, mailbox, payments, payouts
 from sandbox.interference import interfere
+from sandbox.midtrans import core_api, export, iris_api
 from sandbox.mt5 import api as mt5_api
 from sandbox.mt5.connections import Connections
 from sandbox.records import Records, now
 from sandbox.settings import HOST
 from sandbox.store import Store
 from sandbox.world import WORLD, World
-from sandbox.xendit import payments_api, payouts_api, transactions_api
+from sandbox.xendit import payments_api, payouts_api, reports, transactions_api
 
 TICK_SECONDS = 0.05
 SAVE_EVERY_SECONDS = 2
@@ -35,8 +36,9 @@ def load(state_file: Path | None) -> Records:
 def create_app(world: World) -> web.Application:
     app = web.Application(middlewares=[interfere], client_max_size=LARGEST_BODY_BYTES)
     app[WORLD] = world
-    for module in (mt5_api, payments_api, payouts_api, transactions_api, control_api):
+    for module in (mt5_api, payments_api, payouts_api, transactions_api, reports, core_api, iris_api, control_api):
         app.add_routes(module.routes())
+    app.add_routes([web.get("/files/midtrans/transactions.csv", export.download)])
     app.add_routes(web.route(method, "/jisdor/getSubKursJisdor3", jisdor.get_rates) for method in ("GET", "POST"))
     app.add_routes([web.post("/chat", mailbox.receive_chat)])
     return app

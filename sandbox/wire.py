@@ -20,7 +20,7 @@ def csv_reply(filename: str, header: Sequence[str], rows: Iterable[Sequence[obje
     text = io.StringIO()
     writer = csv.writer(text)
     writer.writerow(header)
-    writer.writerows(rows)
+    writer.writerows([_as_text(cell) for cell in row] for row in rows)
     disposition = {"Content-Disposition": f'attachment; filename="{filename}"'}
     return web.Response(text=text.getvalue(), content_type="text/csv", headers=disposition)
 
@@ -44,3 +44,8 @@ def utc_text(moment: datetime, precision: str = "milliseconds") -> str:
 
 def without_nulls(fields: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in fields.items() if value is not None}
+
+
+def _as_text(cell: object) -> object:
+    """A leading apostrophe keeps a spreadsheet from running it as a formula."""
+    return f"'{cell}" if isinstance(cell, str) and cell.startswith(("=", "+", "-", "@", "\t", "\r")) else cell
