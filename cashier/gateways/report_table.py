@@ -78,7 +78,8 @@ class Table:
         first_rows = list(islice(self._rows, ROWS_TO_LEARN_DATES_FROM))
         for _, cells in first_rows:
             self._times.learn_from(cells[time_position] if time_position < len(cells) else "")
-        for self.row_number, cells in chain(first_rows, self._rows):
+        for row_number, cells in chain(first_rows, self._rows):
+            self.row_number = row_number
             padded = [*cells, ""]
             if len(cells) < width:
                 padded += [""] * (width - len(cells))

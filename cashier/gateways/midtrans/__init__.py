@@ -1,6 +1,6 @@
 """Midtrans: QRIS and virtual accounts, Iris payouts, and uploaded settlement files."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from datetime import datetime
 from hashlib import sha512
 from typing import IO, Self
@@ -8,7 +8,8 @@ from typing import IO, Self
 from cashier.gateways.fields import header, require_secret, webhook_object, webhook_text
 from cashier.gateways.midtrans import payments, payouts, reports
 from cashier.gateways.midtrans.settings import MidtransSettings
-from cashier.gateways.provider import ForgedWebhook, Notice, ProviderRefused
+from cashier.gateways.provider import ForgedWebhook, Notice, ProviderRefused, SettlementLine
+from cashier.gateways.report_table import Rows, read_lines
 from cashier.gateways.settings import TransportSettings
 from cashier.gateways.transport import JsonApi, Transport
 
@@ -18,7 +19,6 @@ SIGNED_FIELDS = ("order_id", "status_code", "gross_amount")
 class Midtrans(payments.MidtransPayments, payouts.MidtransPayouts):
     name = "midtrans"
     label = payments.LABEL
-    read_report = staticmethod(reports.read_report)
 
     def __init__(self, settings: MidtransSettings, transport: Transport) -> None:
         server_key, creator_key = settings.server_key.get_secret_value(), settings.iris_creator_key.get_secret_value()
@@ -66,3 +66,7 @@ class Midtrans(payments.MidtransPayments, payouts.MidtransPayouts):
 
     def download_report(self, report_id: str, into: IO[bytes]) -> bool:
         raise ProviderRefused("Midtrans' reports can only be uploaded")
+
+    @staticmethod
+    def read_report(rows: Rows) -> Iterator[SettlementLine]:
+        return read_lines(rows, reports.LAYOUTS)

@@ -136,7 +136,7 @@ def _read_transaction(transaction: Any) -> PaymentReport | None:
     is_paid = status == "settlement" and transaction.get("fraud_status", "accept") == "accept"
     if not (is_paid or is_reversed) or transaction.get("currency", "IDR") != "IDR":
         return None
-    transfers = transaction.get("payment_amounts") or ()  # what the bank says arrived, where it says so
+    transfers = transaction.get("payment_amounts") or []  # what the bank says arrived, where it says so
     return PaymentReport(
         identifier(transaction["transaction_id"]),
         reference_from(identifier(transaction["order_id"])),

@@ -7,7 +7,7 @@ from cashier.gateways.fields import WIB
 from cashier.gateways.midtrans.payments import TAKEN_BACK_STATUSES, reference_from
 from cashier.gateways.provider import SettlementKind as Kind
 from cashier.gateways.provider import SettlementLine
-from cashier.gateways.report_table import EMPTY_CELLS, Layout, Rows, Table, is_rupiah, keyword, read_lines
+from cashier.gateways.report_table import EMPTY_CELLS, Layout, Table, is_rupiah, keyword
 
 PAID_STATUSES = frozenset({"SETTLEMENT", "SETTLED", "SUCCESS"})
 REVERSED_STATUSES = frozenset(map(str.upper, TAKEN_BACK_STATUSES)) | {"REFUNDED"}
@@ -30,10 +30,6 @@ STATEMENT_KINDS = {
     ("TOPUP_REVERSAL", "DEBIT"): (Kind.TOP_UP, -1),
 }
 SIDE_SIGNS = {"CREDIT": 1, "DEBIT": -1}
-
-
-def read_report(rows: Rows) -> Iterator[SettlementLine]:
-    return read_lines(rows, (TRANSACTIONS, IRIS_STATEMENT))
 
 
 def _read_transactions(table: Table) -> Iterator[SettlementLine]:
@@ -104,3 +100,4 @@ IRIS_STATEMENT = Layout(
     default_zone=UTC,
     read=_read_statement,
 )
+LAYOUTS = (TRANSACTIONS, IRIS_STATEMENT)

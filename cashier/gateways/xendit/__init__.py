@@ -1,6 +1,6 @@
 """Xendit: QRIS and virtual accounts, payouts, and settlement reports."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from datetime import datetime
 from http import HTTPStatus
 from typing import IO, Self
@@ -14,7 +14,8 @@ from cashier.gateways.fields import (
     webhook_object,
     webhook_text,
 )
-from cashier.gateways.provider import Notice, ProviderError, ProviderRefused
+from cashier.gateways.provider import Notice, ProviderError, ProviderRefused, SettlementLine
+from cashier.gateways.report_table import Rows, read_lines
 from cashier.gateways.settings import TransportSettings
 from cashier.gateways.transport import Transport
 from cashier.gateways.xendit import reports
@@ -29,7 +30,6 @@ MAX_REPORT_BYTES = 1024**3
 class Xendit(XenditPayments, XenditPayouts):
     name = "xendit"
     label = LABEL
-    read_report = staticmethod(reports.read_report)
 
     def __init__(self, settings: XenditSettings, transport: Transport) -> None:
         key = settings.api_key.get_secret_value()
@@ -80,3 +80,7 @@ class Xendit(XenditPayments, XenditPayouts):
         if status != HTTPStatus.OK:
             raise ProviderError(f"the link to Xendit's report answered HTTP {status}")
         return True
+
+    @staticmethod
+    def read_report(rows: Rows) -> Iterator[SettlementLine]:
+        return read_lines(rows, reports.LAYOUTS)

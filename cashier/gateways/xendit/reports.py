@@ -5,7 +5,7 @@ from datetime import UTC
 
 from cashier.gateways.provider import SettlementKind as Kind
 from cashier.gateways.provider import SettlementLine
-from cashier.gateways.report_table import EMPTY_CELLS, Layout, Rows, Table, is_rupiah, keyword, read_lines
+from cashier.gateways.report_table import EMPTY_CELLS, Layout, Table, is_rupiah, keyword
 from cashier.gateways.xendit.api import payout_id_from
 
 KINDS = {
@@ -26,10 +26,6 @@ IS_REVERSED = {"SUCCESS": False, "SUCCEEDED": False, "COMPLETED": False, "REVERS
 UNPAID_STATUSES = frozenset({"PENDING", "FAILED", "EXPIRED", "CANCELED", "CANCELLED"})
 CHARGE_LINES = {"FEE": Kind.FEE, "VAT": Kind.VAT}
 IS_CREDIT = {"CREDIT": True, "DEBIT": False}
-
-
-def read_report(rows: Rows) -> Iterator[SettlementLine]:
-    return read_lines(rows, (BALANCE_HISTORY, TRANSACTIONS))
 
 
 def _subject_id(table: Table, kind: Kind, product_id: str, transaction_id: str) -> str:
@@ -135,3 +131,4 @@ BALANCE_HISTORY = Layout(
     default_zone=UTC,
     read=_read_balance_history,
 )
+LAYOUTS = (BALANCE_HISTORY, TRANSACTIONS)
