@@ -5,7 +5,8 @@ from http import HTTPStatus
 from io import BytesIO
 
 from cashier.gateways.fields import to_json
-from cashier.gateways.transport import Transport, TransportError
+from cashier.gateways.provider import ProviderError
+from cashier.gateways.transport import Transport
 
 
 class ChatError(Exception):
@@ -16,7 +17,7 @@ def post_message(url: str, text: str) -> None:
     body = to_json({"text": escape(text, quote=False)})  # or a customer's name could be a link or a mention
     try:
         status = Transport().send("POST", url, BytesIO(), {"Content-Type": "application/json"}, body).status_code
-    except TransportError as error:
+    except ProviderError as error:
         raise ChatError(str(error)) from None
     if status >= HTTPStatus.MULTIPLE_CHOICES:
         raise ChatError(f"the chat webhook answered HTTP {status}")

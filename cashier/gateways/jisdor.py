@@ -9,7 +9,8 @@ from urllib.parse import urlencode
 from defusedxml.ElementTree import ParseError, fromstring
 
 from cashier.gateways.fields import MALFORMED, decimal_amount
-from cashier.gateways.transport import Transport, TransportError
+from cashier.gateways.provider import ProviderError
+from cashier.gateways.transport import Transport
 
 JISDOR_URL = "https://www.bi.go.id/biwebservice/wskursbi.asmx/getSubKursJisdor3"
 LOOK_BACK = timedelta(days=14)  # longer than the Lebaran break
@@ -26,7 +27,7 @@ def latest_rate(url: str, today: date) -> tuple[date, Decimal] | None:
     headers, content = {"Content-Type": "application/x-www-form-urlencoded"}, BytesIO()
     try:
         status = Transport().send("POST", url, content, headers, form, MAX_REPLY_BYTES).status_code
-    except TransportError as error:
+    except ProviderError as error:
         raise RateSourceError(str(error)) from None
     if status != HTTPStatus.OK:
         raise RateSourceError(f"JISDOR answered HTTP {status}")

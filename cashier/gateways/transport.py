@@ -25,10 +25,6 @@ LONGEST_WAIT_SECONDS = 300.0
 REFUSING_STATUSES = frozenset({400, 404, 422})
 
 
-class TransportError(ProviderError):
-    """No whole reply came."""
-
-
 class Transport:
     """Safe to share between threads. A bare adapter costs less per call than a Session, and follows no redirect."""
 
@@ -52,7 +48,7 @@ class Transport:
         try:
             check_url(url)
         except ValueError as error:
-            raise TransportError(str(error)) from None
+            raise ProviderError(str(error)) from None
         request = PreparedRequest()
         try:
             request.prepare_method(method)
@@ -65,11 +61,11 @@ class Transport:
                 for chunk in response.iter_content(CHUNK_BYTES):
                     max_bytes -= len(chunk)
                     if max_bytes < 0:
-                        raise TransportError(f"{urlsplit(url).hostname} sent too large a reply")
+                        raise ProviderError(f"{urlsplit(url).hostname} sent too large a reply")
                     into.write(chunk)
         except (RequestException, HTTPError) as error:
             # The library's own text quotes the address, which may be signed, and the proxy's.
-            raise TransportError(f"no reply from {urlsplit(url).hostname}: {type(error).__name__}") from None
+            raise ProviderError(f"no reply from {urlsplit(url).hostname}: {type(error).__name__}") from None
         return response
 
 
