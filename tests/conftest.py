@@ -17,6 +17,7 @@ from sandbox.demo.servers import HOST, Postgres, Redis
 from translations.catalogues import FOLDER, LOCALES, compile_catalogues
 
 SUPPORT = Path(__file__).parent / "support"
+pytest.register_assert_rewrite("tests.support")
 pytest_plugins = [f"tests.support.{module.name}" for module in pkgutil.iter_modules([str(SUPPORT)])]
 
 INHERITED_VARIABLES = ("PATH", "HOME", "LANG", "LC_ALL", "TMPDIR", "LD_LIBRARY_PATH")
@@ -48,8 +49,9 @@ def redis_server(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def kasir_settings(postgres_server, redis_server):
+def kasir_settings(postgres_server, redis_server, sandbox_server):
     return {
+        **sandbox_server.environment(),
         "DATABASE_URL": postgres_server.create_database("kasir"),
         "REDIS_URL": redis_server.url,
         "SECRET_KEY": secrets.token_hex(32),
@@ -76,7 +78,7 @@ def migrated_app(kasir_settings):
 
 
 @pytest.fixture
-def app(migrated_app, database_snapshot, kasir_settings, monkeypatch):
+def app(migrated_app, database_snapshot, kasir_settings, sandbox, monkeypatch):
     """The app, with its context pushed, on a freshly migrated database. Changes to settings() last for one test."""
     for name, value in kasir_settings.items():
         monkeypatch.setenv(name, value)
