@@ -7,13 +7,14 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
+from sandbox.actions import TOTP_SECRET
 from sandbox.server import load, serve
 from sandbox.wire import problems
 
 
 def labelled_secret(text: str) -> tuple[str, str]:
     label, _, secret = text.rstrip("=").rpartition("=")
-    if not label or not re.fullmatch(r"[A-Za-z2-7]{16,}", secret):
+    if not label or not re.fullmatch(TOTP_SECRET, secret.upper()):
         raise argparse.ArgumentTypeError("expected LABEL=SECRET, with a base32 secret of 16 characters or more")
     return label, secret.upper()
 

@@ -1,6 +1,7 @@
 """What a test, or a person on the page, can make the sandbox do. Each is served at POST /control/<name>."""
 
 import inspect
+import re
 from collections.abc import Callable
 from dataclasses import asdict
 from datetime import timedelta
@@ -8,7 +9,7 @@ from decimal import Decimal
 from itertools import islice
 from typing import Annotated, Any, Literal, TypeVar
 
-from pydantic import AwareDatetime, ConfigDict, Field, NonNegativeInt, TypeAdapter, validate_call
+from pydantic import AwareDatetime, BeforeValidator, ConfigDict, Field, NonNegativeInt, TypeAdapter, validate_call
 
 from sandbox import payments, payouts, webhooks
 from sandbox.mt5 import books
@@ -35,9 +36,18 @@ from sandbox.store import Refused
 from sandbox.world import World
 
 DEALER = 1001
+TOTP_SECRET = r"^([A-Z2-7]{8}){2,}([A-Z2-7]{2}|[A-Z2-7]{4,5}|[A-Z2-7]{7})?$"  # base32, unpadded
 ACTIONS: dict[str, Callable[..., Any]] = {}
 BEHAVIOUR = TypeAdapter(Behaviour)
 
+
+def _ungrouped(amount: object) -> object:
+    """5.000 is five thousand, not five."""
+    is_grouped = isinstance(amount, str) and re.fullmatch(r"[0-9]{1,3}([.,][0-9]{3})+", amount)
+    return re.sub(r"[.,]", "", str(amount)) if is_grouped else amount
+
+
+Rupiah = Annotated[int, Field(gt=0, le=10**15), BeforeValidator(_ungrouped)]
 Action = TypeVar("Action", bound=Callable[..., Any])
 Copies = Annotated[int, Field(ge=0, le=1000)]
 Seconds = Annotated[float, Field(ge=0, le=86_400)]
@@ -72,7 +82,7 @@ def set_kasir_url(world: World, url: Annotated[str, Field(pattern=r"^https?://")
 
 
 @action
-def set_staff_totp(world: World, label: str, secret: Annotated[str, Field(pattern=r"^[A-Z2-7]{16,}$")]) -> None:
+def set_staff_totp(world: World, label: str, secret: Annotated[str, Field(pattern=TOTP_SECRET)]) -> None:
     world.staff_totp_secrets[label] = secret
 
 
@@ -193,7 +203,7 @@ def drop_mt5_connections(world: World) -> None:
 async def pay(
     world: World,
     reference: Annotated[str, Field(min_length=1, max_length=512)],
-    amount: Annotated[int, Field(gt=0, le=10**15)] | None = None,
+    amount: Rupiah | None = None,
     deliveries: Copies = 1,
     late: bool = False,
     provider: Provider | None = None,

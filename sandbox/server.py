@@ -14,6 +14,7 @@ from sandbox.interference import interfere
 from sandbox.midtrans import core_api, export, iris_api
 from sandbox.mt5 import api as mt5_api
 from sandbox.mt5.connections import Connections
+from sandbox.page import views
 from sandbox.records import Records, now
 from sandbox.settings import HOST
 from sandbox.store import Store
@@ -38,6 +39,7 @@ def create_app(world: World) -> web.Application:
     app[WORLD] = world
     for module in (mt5_api, payments_api, payouts_api, transactions_api, reports, core_api, iris_api, control_api):
         app.add_routes(module.routes())
+    app.add_routes(views.routes())
     app.add_routes([web.get("/files/midtrans/transactions.csv", export.download)])
     app.add_routes(web.route(method, "/jisdor/getSubKursJisdor3", jisdor.get_rates) for method in ("GET", "POST"))
     app.add_routes([web.post("/chat", mailbox.receive_chat)])
