@@ -13,6 +13,7 @@ System = Literal["mt5", "xendit", "midtrans", "iris", "jisdor", "chat", "smtp"]
 PayoutStatus = Literal["queued", "pending", "succeeded", "failed", "reversed", "cancelled"]
 PayoutOutcome = Literal["succeed", "hold", "fail", "reverse"]
 WebhookOrder = Literal["in_order", "reversed", "lost"]
+LineKind = Literal["TRANSACTION", "FEE", "VAT"]
 Chore = Literal["expire_order", "settle_payment", "advance_payout"]
 Effect = Literal[
     "drop_reply",
@@ -161,7 +162,7 @@ class Payout:
 class BalanceLine:
     provider: Provider
     movement_id: str
-    kind: Literal["TRANSACTION", "FEE", "VAT"]
+    kind: LineKind
     reversal: bool
     amount_idr: int
     balance_idr: int

@@ -4,7 +4,7 @@ import heapq
 from collections import defaultdict
 from datetime import datetime
 
-from sandbox.records import BalanceLine, Chore, Deal, Order, Payment, Payout, Provider, Records, now
+from sandbox.records import BalanceLine, Chore, Deal, LineKind, Order, Payment, Payout, Provider, Records, now
 from sandbox.timeline import Timeline
 
 Movement = Payment | Payout
@@ -78,9 +78,8 @@ class Store:
     def post_to_balance(self, movement: Movement, at: datetime, *, reversal: bool = False) -> None:
         principal_idr = movement.amount_idr if isinstance(movement, Payment) else -movement.amount_idr
         balances = self.records.balances_idr
-        for kind, amount_idr in zip(
-            ("TRANSACTION", "FEE", "VAT"), (principal_idr, -movement.fee_idr, -movement.vat_idr), strict=True
-        ):
+        parts: dict[LineKind, int] = {"TRANSACTION": principal_idr, "FEE": -movement.fee_idr, "VAT": -movement.vat_idr}
+        for kind, amount_idr in parts.items():
             if not amount_idr:
                 continue
             signed_idr = -amount_idr if reversal else amount_idr

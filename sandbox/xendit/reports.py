@@ -46,8 +46,8 @@ Row = dict[str, object]
 
 
 class Period(BaseModel):
-    start: AwareDatetime = Field(EARLIEST, alias="from")
-    end: AwareDatetime = Field(LATEST, alias="to")
+    start: AwareDatetime = Field(default=EARLIEST, alias="from")
+    end: AwareDatetime = Field(default=LATEST, alias="to")
 
 
 class Report(BaseModel):
