@@ -19,7 +19,8 @@ Rows = Iterable[tuple[int, Sequence[str]]]
 MAX_ROWS_ABOVE_HEADER = 50
 ROWS_TO_LEARN_DATES_FROM = 1000
 SCIENTIFIC_NOTATION = re.compile(r"[0-9]([.,][0-9]+)?E\+[0-9]+", re.IGNORECASE)
-TOTAL_LABELS = ("TOTAL", "GRAND_TOTAL", "SUBTOTAL", "JUMLAH")
+CURRENCY_CODE = re.compile("[A-Za-z]{3}")
+TOTAL_LABEL = re.compile("(GRAND_|SUB_?)?(TOTALS?|JUMLAH)(_|$)")
 EMPTY_CELLS = frozenset({"", "-", "N/A"})
 ZERO = Decimal(0)
 
@@ -36,10 +37,6 @@ class Layout:
 def keyword(cell: str) -> str:
     """`Payout fee` and ` PAYOUT_FEE` both give PAYOUT_FEE."""
     return "_".join(re.findall("[A-Z0-9]+", cell.upper()))
-
-
-def is_rupiah(currency_cell: str) -> bool:
-    return keyword(currency_cell) in ("IDR", "RP", "")
 
 
 def read_lines(rows: Rows, layouts: Sequence[Layout]) -> Iterator[SettlementLine]:
@@ -93,11 +90,18 @@ class Table:
         """An empty row, a total, or the header again."""
         first = keyword(next((cell for cell in cells if cell.strip()), ""))
         time_position = self._positions["time"]
-        return not first or first.startswith(TOTAL_LABELS) or cells[time_position] == self._header[time_position]
+        return bool(not first or TOTAL_LABEL.match(first) or cells[time_position] == self._header[time_position])
 
     def unreadable(self, column: str, cell: str) -> UnreadableReport:
         name = self._header[self._positions[column]].strip() if column in self._positions else column
         return UnreadableReport(self.row_number, name, cell[:100])
+
+    def is_rupiah(self, cell: str) -> bool:
+        if keyword(cell) in ("IDR", "RP", "RUPIAH", ""):
+            return True
+        if not CURRENCY_CODE.fullmatch(cell.strip()):
+            raise self.unreadable("currency", cell)
+        return False
 
     def amount(self, column: str, cell: str) -> Decimal:
         try:

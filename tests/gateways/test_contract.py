@@ -4,6 +4,7 @@ from datetime import UTC, datetime, timedelta
 from io import BytesIO
 
 import pytest
+import requests
 
 from cashier.gateways.provider import (
     ForgedWebhook,
@@ -224,3 +225,18 @@ def test_a_fetched_report_names_movements_as_the_api_does(gateway, outside):
     amounts = {(line.kind, line.subject_id): line.amount_idr for line in gateway.read_report(read_rows(file))}
     assert amounts[SettlementKind.PAYMENT, payment_id] == amounts[SettlementKind.PAYOUT, payout_id] == AMOUNT_IDR
     assert amounts[SettlementKind.FEE, payment_id] == outside.payments()[0].fee_idr
+
+
+@pytest.mark.parametrize("export", ["xendit/transactions", "xendit/balance", "midtrans/transactions"])
+def test_a_dashboard_export_shows_a_payment_and_its_reversal(outside, export):
+    outside.configure(instant_settlement=True)
+    gateway = configured_gateways()[export.partition("/")[0]]
+    order(gateway)
+    payment_id = outside.pay(REFERENCE, deliveries=0).payment_id
+    outside.reverse_payment(payment_id, deliveries=0)
+
+    file = BytesIO(requests.get(f"{outside.url}/files/{export}.csv", timeout=10).content)
+    lines = {line.kind: line for line in gateway.read_report(read_rows(file))}
+    for line in (lines[SettlementKind.PAYMENT], lines[SettlementKind.PAYMENT_REVERSAL]):
+        assert (line.subject_id, line.reference, line.amount_idr) == (payment_id, REFERENCE, AMOUNT_IDR)
+        assert hours_from_now(-0.5) < line.at < hours_from_now(0.5)

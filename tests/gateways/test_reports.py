@@ -198,3 +198,8 @@ def test_any_cell_gives_sound_lines_or_an_unreadable_report(position, cell):
             assert line.amount_idr.is_finite()
             assert line.at.utcoffset() is not None
             assert f"{line.subject_id}{line.reference}".isprintable()
+
+
+def test_a_garbled_currency_is_not_skipped_as_a_foreign_one():
+    with pytest.raises(UnreadableReport, match="row 2, Currency"):
+        read("xendit", VERSION_2, f"SUCCESS|PAYMENT|750000|750000|0|0|R1|txn_1|a|{AT}")

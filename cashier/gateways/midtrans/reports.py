@@ -7,14 +7,14 @@ from cashier.gateways.fields import WIB
 from cashier.gateways.midtrans.payments import TAKEN_BACK_STATUSES, reference_from
 from cashier.gateways.provider import SettlementKind as Kind
 from cashier.gateways.provider import SettlementLine
-from cashier.gateways.report_table import EMPTY_CELLS, Layout, Table, is_rupiah, keyword
+from cashier.gateways.report_table import EMPTY_CELLS, Layout, Table, keyword
 
 PAID_STATUSES = frozenset({"SETTLEMENT", "SETTLED", "SUCCESS"})
 REVERSED_STATUSES = frozenset(map(str.upper, TAKEN_BACK_STATUSES)) | {"REFUNDED"}
-DENIED_STATUSES = frozenset({"DENY", "DENIED"})
+DENIED_STATUSES = frozenset({"DENY", "DENIED", "FAILURE", "FAILED"})
 UNPAID_STATUSES = DENIED_STATUSES | {
     *("PENDING", "AUTHORIZE", "CAPTURE", "CHALLENGE"),
-    *("EXPIRE", "EXPIRED", "CANCEL", "CANCELED", "CANCELLED", "FAILURE", "FAILED"),
+    *("EXPIRE", "EXPIRED", "CANCEL", "CANCELED", "CANCELLED"),
 }
 PAYMENT_TYPES = frozenset({"", "PAYMENT", "PEMBAYARAN", "ON_US", "OFF_US"})
 OTHER_TYPES = {"REFUND": Kind.PAYMENT_REVERSAL, "CHARGEBACK": Kind.PAYMENT_REVERSAL, "WITHDRAWAL": Kind.SWEEP}
@@ -40,7 +40,7 @@ def _read_transactions(table: Table) -> Iterator[SettlementLine]:
             if status in UNPAID_STATUSES:
                 continue
             raise table.unreadable("status", status_cell)
-        if not is_rupiah(currency):
+        if not table.is_rupiah(currency):
             continue
         row, subject_id = table.row_number, table.text("transaction_id", transaction_id)
         is_payment = keyword(type_cell) in PAYMENT_TYPES

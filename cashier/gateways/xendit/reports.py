@@ -5,7 +5,7 @@ from datetime import UTC
 
 from cashier.gateways.provider import SettlementKind as Kind
 from cashier.gateways.provider import SettlementLine
-from cashier.gateways.report_table import EMPTY_CELLS, Layout, Table, is_rupiah, keyword
+from cashier.gateways.report_table import EMPTY_CELLS, Layout, Table, keyword
 from cashier.gateways.xendit.api import payout_id_from
 
 KINDS = {
@@ -42,7 +42,7 @@ def _read_transactions(table: Table) -> Iterator[SettlementLine]:
         is_reversed = IS_REVERSED.get(keyword(status))
         if is_reversed is None and keyword(status) not in UNPAID_STATUSES:
             raise table.unreadable("status", status)
-        if is_reversed is None or not is_rupiah(currency):
+        if is_reversed is None or not table.is_rupiah(currency):
             continue
         if not (type_name := keyword(type_cell)):
             raise table.unreadable("type", type_cell)
@@ -73,7 +73,7 @@ def _read_transactions(table: Table) -> Iterator[SettlementLine]:
 
 def _read_balance_history(table: Table) -> Iterator[SettlementLine]:
     for type_cell, line_cell, currency, amount_cell, side, reference, product_id, own_id, time, zone in table:
-        if not is_rupiah(currency):
+        if not table.is_rupiah(currency):
             continue
         is_credit = IS_CREDIT.get(keyword(side))
         if is_credit is None:
