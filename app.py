@@ -6,11 +6,13 @@ from typing import Any
 from flask import Flask
 from flask_migrate import Migrate
 
-from cashier import logs, startup, web
+from cashier import logs, startup
 from cashier.command_line import Kasir
 from cashier.discovery import modules_of
 from cashier.settings import Settings
 from cashier.wake import connect_redis
+from cashier.web import frame
+from cashier.web.application import Application
 from models.base import db
 
 ROOT = Path(__file__).resolve().parent
@@ -24,7 +26,7 @@ def exported(package: str, name: str) -> list[Any]:
 def create_app(settings: Settings | None = None) -> Flask:
     settings = settings or startup.load_settings()
     logs.configure()
-    app = Flask("kasir", root_path=str(ROOT))
+    app = Application("kasir", root_path=str(ROOT))
     app.config.update(
         SECRET_KEY=settings.secret_key.get_secret_value(),
         SQLALCHEMY_DATABASE_URI=settings.database_url,
@@ -34,7 +36,7 @@ def create_app(settings: Settings | None = None) -> Flask:
     modules_of("models")
     db.init_app(app)
     Migrate(app, db, directory=str(ROOT / "migrations"), render_as_batch=False)
-    web.init_app(app, settings)
+    frame.init_app(app, settings)
     for blueprint in exported("cashier.views", "blueprint"):
         app.register_blueprint(blueprint)
     for blueprint in exported("admin", "blueprint"):

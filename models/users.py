@@ -69,5 +69,22 @@ class User(Row, UserMixin):
     level: Mapped[Level | None] = relationship()
     roles: Mapped[list[Role]] = relationship(secondary=user_roles)
 
+    @property
+    def is_staff(self) -> bool:
+        return bool(self.roles)
+
+    @property
+    def role(self) -> StaffRole | None:
+        return StaffRole(self.roles[0].name) if self.roles else None
+
+    # Flask-Security asks these two whether a second factor is due.
+    def check_tf_required(
+        self, tf_setup_methods: list[tuple[str, str]], tf_fresh: bool
+    ) -> tuple[bool, list[tuple[str, str]]]:
+        return self.is_staff or bool(tf_setup_methods), tf_setup_methods
+
+    def check_tf_required_setup(self) -> bool:
+        return self.is_staff
+
 
 Index("uq_users_email_lower", func.lower(User.email), unique=True)

@@ -70,6 +70,7 @@ def migrated_app(kasir_settings):
             patch.setenv(name, value)
         app = create_app()
     app.testing = True
+    app.extensions["security"].pwd_context.update(argon2__memory_cost=8, argon2__rounds=1)
     with app.app_context():
         upgrade()
     yield app

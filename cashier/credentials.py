@@ -1,0 +1,49 @@
+"""What signs a person in: their address, their second factor, and what follows when either changes."""
+
+import secrets
+
+from email_validator import EmailNotValidError, validate_email
+from flask_babel import gettext as _
+from sqlalchemy import func, select
+
+from cashier import audit, mail
+from cashier.refusal import Refused
+from cashier.times import now
+from models.audit import Event
+from models.base import db
+from models.users import User
+
+AUTHENTICATOR = "authenticator"
+EMAIL_LOCKS = 1  # a key space apart from the customers' locks
+LONGEST_EMAIL = 254
+
+
+def read_email(text: str) -> str:
+    """The one spelling in which an address is stored. No DNS is asked."""
+    try:
+        address = validate_email(text.strip()[: LONGEST_EMAIL + 1], check_deliverability=False, allow_smtputf8=False)
+    except EmailNotValidError:
+        raise Refused(_("Enter an email address, such as name@example.com."), "email") from None
+    return str(address.ascii_email).lower()
+
+
+def lock_email(email: str) -> User | None:
+    """The address's owner, if any. Until commit nobody else can take it, so a double tap makes one user."""
+    db.session.execute(select(func.pg_advisory_xact_lock(EMAIL_LOCKS, func.hashtext(email))))
+    return db.session.scalar(select(User).where(func.lower(User.email) == email))
+
+
+def new_session_key() -> str:
+    return secrets.token_hex(16)
+
+
+def end_sessions(user: User) -> None:
+    """Also voids every emailed link and every sign-in that is waiting for its code."""
+    user.fs_uniquifier = new_session_key()
+
+
+def record_change(user: User, event: Event, by: User | None, **details: object) -> None:
+    """Stamp, audit and announce a changed password, email or second factor. Needs an open transaction."""
+    user.credentials_changed_at = now()
+    audit.record(event, by, customer_id=user.id, **details)
+    mail.queue(user.id, "credentials_changed", event=event, at=now())

@@ -1,0 +1,43 @@
+"""The front door, the profile and the language switch."""
+
+from flask import Blueprint, abort, redirect, request, session
+from flask.typing import ResponseReturnValue
+
+from cashier.database import transaction
+from cashier.web import language
+from cashier.web.access import me, public, signed_in, visitor
+from cashier.web.forms import render
+
+blueprint = Blueprint("profile", __name__)
+
+
+@blueprint.get("/")
+@public
+def home() -> ResponseReturnValue:
+    user = visitor()
+    if user is None:
+        return redirect("/login")
+    return redirect("/admin" if user.is_staff else "/forex/dashboard")
+
+
+@blueprint.get("/profile")
+@signed_in
+def show() -> ResponseReturnValue:
+    return render("profile/show.html", user=me())
+
+
+@blueprint.post("/language")
+@public
+def choose_language() -> ResponseReturnValue:
+    chosen = request.form.get("language", "")
+    if chosen not in language.LANGUAGES:
+        abort(400)
+    if user := visitor():
+        with transaction():
+            user.language = chosen
+    else:
+        session[language.CHOSEN_BEFORE_SIGN_IN] = chosen
+    language.remember(chosen)
+    back = request.form.get("next", "")
+    is_local = back.startswith("/") and back.isprintable() and back[1:2] not in ("/", "\\")
+    return redirect(back if is_local else "/")

@@ -1,0 +1,100 @@
+"""Who may open a view. A view that does not say is closed to everyone."""
+
+from collections.abc import Callable
+from enum import Enum, auto
+from typing import Any, TypeVar, cast
+
+from flask import current_app, request
+from flask_login import current_user
+from werkzeug.exceptions import HTTPException
+
+from cashier.staff import Permission, can
+from models.users import User
+
+View = TypeVar("View", bound=Callable[..., Any])
+
+
+class Audience(Enum):
+    PUBLIC = auto()
+    SIGNED_IN = auto()
+    CUSTOMER = auto()
+    MACHINE = auto()
+    ASSET = auto()
+
+
+Access = Audience | Permission
+
+
+def _marker(name: str, value: object) -> Callable[[View], View]:
+    def mark(view: View) -> View:
+        setattr(view, name, value)
+        return view
+
+    return mark
+
+
+def public(view: View) -> View:
+    return _marker("access", Audience.PUBLIC)(view)
+
+
+def signed_in(view: View) -> View:
+    """Customers and staff alike."""
+    return _marker("access", Audience.SIGNED_IN)(view)
+
+
+def customer_only(view: View) -> View:
+    return _marker("access", Audience.CUSTOMER)(view)
+
+
+def staff_only(permission: Permission) -> Callable[[View], View]:
+    return _marker("access", permission)
+
+
+def machine(view: View) -> View:
+    """A webhook or probe, which checks its own caller. No request hook runs: no CSRF, user, limiter or compression."""
+    return _marker("access", Audience.MACHINE)(view)
+
+
+def asset(view: View) -> View:
+    """The same for everyone, and cached for a year when its address has a `v`."""
+    return _marker("access", Audience.ASSET)(view)
+
+
+def body_limit(size_bytes: int) -> Callable[[View], View]:
+    """Let this view take a body larger than the usual 64 KB."""
+    return _marker("body_limit_bytes", size_bytes)
+
+
+def access_of(endpoint: str | None) -> Access | None:
+    if endpoint in ("static", "bootstrap.static"):
+        return Audience.ASSET
+    return getattr(current_app.view_functions.get(endpoint or ""), "access", None)
+
+
+def visitor() -> User | None:
+    return cast(User, current_user._get_current_object()) if current_user.is_authenticated else None
+
+
+def me() -> User:
+    """The signed-in user."""
+    user = visitor()
+    if user is None:
+        raise RuntimeError(f"nobody is signed in to {request.endpoint}")
+    return user
+
+
+def allows(access: Access | None, user: User | None) -> bool:
+    if isinstance(access, Permission):
+        return user is not None and can(user, access)
+    if access in (Audience.SIGNED_IN, Audience.CUSTOMER):
+        return user is not None and (access is Audience.SIGNED_IN or not user.is_staff)
+    return access is not None
+
+
+def can_open(path: str) -> bool:
+    """Whether a link to this path would work for the visitor."""
+    try:
+        endpoint, _ = current_app.url_map.bind("").match(path, "GET")
+    except HTTPException:
+        return False
+    return allows(access_of(endpoint), visitor())

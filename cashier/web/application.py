@@ -1,0 +1,37 @@
+"""Flask, with a short path for machines and assets."""
+
+from flask import Flask, Response, request
+from flask.typing import ResponseReturnValue
+from flask_compress import Compress
+from werkzeug.exceptions import BadRequest, RequestEntityTooLarge
+
+from cashier.web import headers
+from cashier.web.access import Audience, access_of
+from cashier.web.guard import has_nul
+
+compress = Compress()
+
+
+class Application(Flask):
+    def preprocess_request(self) -> ResponseReturnValue | None:
+        this = request._get_current_object()  # type: ignore[attr-defined]
+        if "\0" in this.path or (this.query_string and has_nul(this.args.items(multi=True))):
+            raise BadRequest
+        if this.routing_exception:
+            return None
+        # Before any hook, since the CSRF check reads the form.
+        if limit_bytes := getattr(self.view_functions[this.endpoint], "body_limit_bytes", None):
+            this.max_content_length = limit_bytes
+        if (this.content_length or 0) > this.max_content_length:
+            raise RequestEntityTooLarge
+        if access_of(this.endpoint) in (Audience.MACHINE, Audience.ASSET):
+            return None
+        return super().preprocess_request()
+
+    def process_response(self, response: Response) -> Response:
+        access = access_of(request.endpoint)
+        if access is Audience.MACHINE:
+            return response
+        if access is Audience.ASSET:
+            return compress.after_request(headers.for_asset(response))
+        return compress.after_request(headers.for_page(super().process_response(response)))

@@ -1,0 +1,71 @@
+"""Amounts and times as the reader writes them. Mail stores its context as JSON, so each filter also takes text."""
+
+from datetime import date, datetime
+from decimal import Decimal
+
+from babel.dates import format_date, format_time, format_timedelta
+from babel.numbers import format_decimal
+from flask_babel import get_locale
+from flask_babel import gettext as _
+
+from cashier.money import IDR, Money
+from cashier.times import WIB, now
+
+NOTHING = "–"
+
+Number = Decimal | int | str
+
+
+def money(amount: Money | Number | None, currency: str | None = None) -> str:
+    """`currency` may be a denomination's code, such as `FIAT USD`."""
+    if amount is None:
+        return NOTHING
+    if isinstance(amount, Money) or (isinstance(amount, str) and not currency):
+        return str(amount)
+    if not currency:
+        raise ValueError("an amount needs its currency")
+    return str(Money(Decimal(amount), currency.split()[-1]))
+
+
+def rupiah(amount_idr: Number | None) -> str:
+    return money(amount_idr, IDR)
+
+
+def number(value: Number | float | None, places: int | None = None) -> str:
+    """With exactly `places` decimals, or with all that matter."""
+    if value is None:
+        return NOTHING
+    decimals = "########" if places is None else "0" * places
+    return format_decimal(Decimal(str(value)), f"#,##0.{decimals}".removesuffix("."), locale=get_locale())
+
+
+def _moment(value: datetime | str) -> datetime:
+    return (datetime.fromisoformat(value) if isinstance(value, str) else value).astimezone(WIB)
+
+
+def wib_date(value: date | str | None) -> str:
+    if not value:
+        return NOTHING
+    if isinstance(value, str):
+        value = date.fromisoformat(value) if len(value) == len("2000-01-01") else _moment(value)
+    return format_date(_moment(value) if isinstance(value, datetime) else value, "d MMM y", locale=get_locale())
+
+
+def wib(value: datetime | str | None, seconds: bool = False) -> str:
+    if not value:
+        return NOTHING
+    pattern = ("HH:mm:ss" if seconds else "HH:mm").replace(":", "." if get_locale().language == "id" else ":")
+    return f"{wib_date(value)}, {format_time(_moment(value), pattern, WIB, get_locale())}\u00a0WIB"
+
+
+def ago(value: datetime | str | None) -> str:
+    """`5 minutes ago`, or `in 5 minutes`."""
+    if not value:
+        return NOTHING
+    distance = _moment(value) - now()
+    if abs(distance.total_seconds()) < 5:
+        return str(_("just now"))
+    return format_timedelta(distance, threshold=1, add_direction=True, locale=get_locale())
+
+
+FILTERS = {function.__name__: function for function in (money, rupiah, number, wib, wib_date, ago)}

@@ -1,0 +1,1 @@
+"""Registration, sign-in, reset and the second factor, through Flask-Security."""

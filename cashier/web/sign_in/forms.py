@@ -1,0 +1,45 @@
+"""Where Kasir's sign-in forms differ from Flask-Security's."""
+
+from contextlib import suppress
+from typing import Any
+
+from flask_babel import gettext as _
+from flask_babel import lazy_gettext as _l
+from flask_security import ForgotPasswordForm, LoginForm, RegisterFormV2, TwoFactorVerifyCodeForm
+from wtforms import StringField
+from wtforms.validators import DataRequired
+
+from cashier.credentials import lock_email, read_email
+from cashier.refusal import Refused
+
+
+class SignInForm(LoginForm):
+    remember = None  # type: ignore[assignment]
+
+    def validate(self, **options: Any) -> bool:
+        if super().validate(**options):
+            return True
+        if self.requires_confirmation:  # the password was right, so the real cause gives nothing away
+            self.email.errors = []
+            self.form_errors.append(_("Confirm your email address first, with the link that we sent you."))
+        return False
+
+
+class RegisterForm(RegisterFormV2):
+    def validate(self, **options: Any) -> bool:
+        with suppress(Refused):
+            lock_email(read_email(self.email.data or ""))
+        return super().validate(**options)
+
+
+class ForgotForm(ForgotPasswordForm):
+    def validate(self, **options: Any) -> bool:
+        """An unconfirmed address may reset too: following the link proves it."""
+        is_valid = super().validate(**options)
+        if self.requires_confirmation:
+            self.email.errors = []
+        return is_valid or self.requires_confirmation
+
+
+class CodeForm(TwoFactorVerifyCodeForm):
+    code = StringField(_l("Six-digit code"), [DataRequired(_l("Enter the code from your authenticator app."))])
