@@ -17,7 +17,7 @@ from sandbox.demo.errors import CannotStart
 from sandbox.demo.files import kept_secret
 from sandbox.demo.processes import Supervisor
 from sandbox.demo.servers import HOST, Postgres, Redis, free_port, is_free
-from sandbox.settings import kasir_environment
+from sandbox.settings import MT5_MANAGER, MT5_PASSWORD, kasir_environment
 
 # The Procfile's lines, which an installed Kasir does not have at hand.
 RELEASE = ("db", "upgrade")
@@ -68,8 +68,8 @@ def sample_people(folder: Path, sandbox_url: str) -> dict[str, str]:
         "DEMO_SECOND_STAFF_TOTP_SECRET": totp_secret("second-staff-totp"),
         "DEMO_SANDBOX_URL": sandbox_url,
         "DEMO_MT5_URL": sandbox_url,
-        "DEMO_MT5_MANAGER": "1000",
-        "DEMO_MT5_PASSWORD": "Password1",
+        "DEMO_MT5_MANAGER": str(MT5_MANAGER),
+        "DEMO_MT5_PASSWORD": MT5_PASSWORD,
         "DEMO_MT5_LOGIN": "100001",
     }
 
