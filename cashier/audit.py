@@ -10,7 +10,12 @@ from models.users import User
 
 
 def record(
-    event: Event, by: User | None = None, *, customer_id: int | None = None, reference: str | None = None, **details: Any
+    event: Event,
+    by: User | None = None,
+    *,
+    customer_id: int | None = None,
+    reference: str | None = None,
+    **details: Any,
 ) -> None:
     _write(event, by, customer_id, reference, details)
 

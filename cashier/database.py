@@ -36,7 +36,7 @@ class NoSuchRow(LookupError):
 class _Open:
     locked_customers: set[int] = field(default_factory=set)
     appended: dict[tuple[str, tuple[str, ...]], list[dict[str, Any]]] = field(default_factory=dict)
-    after_commit: dict[str, Callable[[], None]] = field(default_factory=dict)
+    after_commit: dict[str, Callable[[], object]] = field(default_factory=dict)
 
 
 def _open() -> _Open:
@@ -67,13 +67,18 @@ def transaction() -> Iterator[None]:
         call()
 
 
-def after_commit(key: str, call: Callable[[], None]) -> None:
+def after_commit(key: str, call: Callable[[], object]) -> None:
     _open().after_commit[key] = call
 
 
 def append(model: type[Base], **values: Any) -> None:
     """Insert a row that this transaction does not read back. Each table's rows go in one statement."""
     _open().appended.setdefault((model.__tablename__, tuple(values)), []).append(values)
+
+
+def as_json(value: object) -> Any:
+    """For a JSON column: amounts and times become exact text."""
+    return json.loads(json.dumps(value, default=str))
 
 
 def flush() -> None:

@@ -3,6 +3,10 @@
 import hashlib
 import secrets
 
+from flask_babel import gettext as _
+
+from cashier.refusal import Refused
+
 ALPHABET = "0123456789ABCDEFGHJKMNPQRSTVWXYZ"  # no I, L, O or U: they are misread over the phone
 LENGTH = 10
 PATTERN = f"[{ALPHABET}]{{{LENGTH}}}"
@@ -21,3 +25,9 @@ def reference_for(*cause: object) -> str:
 def new_token() -> str:
     """For a form that moves money. Its reference comes from the token, so a double tap finds the first request."""
     return secrets.token_urlsafe(18)
+
+
+def require_same_request(first: object, again: object) -> None:
+    """A token that comes back with other values is a form reused by the Back button, not a double tap."""
+    if first != again:
+        raise Refused(_("This form has been used already. Open it again to make a new request."), status=409)

@@ -18,27 +18,27 @@ class Settings(BaseSettings):
     base_url: str = "http://127.0.0.1:8000"
     host: str = "0.0.0.0"
     port: int = 8000
-    web_concurrency: int = Field(2, ge=1)
-    web_threads: int = Field(4, ge=1)
-    trusted_proxies: int = Field(1, ge=0)
-    database_connections: int = Field(8, ge=2)
+    web_concurrency: int = Field(default=2, ge=1)
+    web_threads: int = Field(default=4, ge=1)
+    trusted_proxies: int = Field(default=1, ge=0)
+    database_connections: int = Field(default=8, ge=2)
     rate_limits: bool = True
 
-    smtp_url: str | None = Field(None, repr=False)
+    smtp_url: str | None = Field(default=None, repr=False)
     mail_from: str = "kasir@localhost"
-    chat_webhook_url: str | None = Field(None, repr=False)
+    chat_webhook_url: str | None = Field(default=None, repr=False)
     metrics_token: SecretStr | None = None
     jisdor_url: str = "https://www.bi.go.id/biwebservice/wskursbi.asmx/getSubKursJisdor3"
-    mt5_proxy_url: str | None = Field(None, repr=False)
+    mt5_proxy_url: str | None = Field(default=None, repr=False)
 
-    clock_seconds: float = Field(3, gt=0)
-    lease_seconds: float = Field(30, gt=0)
-    retry_seconds: float = Field(2, gt=0)
-    sweep_seconds: float = Field(60, gt=0)
-    order_poll_seconds: float = Field(20, gt=0)
-    provider_rest_seconds: float = Field(60, ge=0)
-    mt5_timeout_seconds: float = Field(20, gt=0)
-    mt5_quiet_seconds: float = Field(300, gt=0)
+    clock_seconds: float = Field(default=3, gt=0)
+    lease_seconds: float = Field(default=30, gt=0)
+    retry_seconds: float = Field(default=2, gt=0)
+    sweep_seconds: float = Field(default=60, gt=0)
+    order_poll_seconds: float = Field(default=20, gt=0)
+    provider_rest_seconds: float = Field(default=60, ge=0)
+    mt5_timeout_seconds: float = Field(default=20, gt=0)
+    mt5_quiet_seconds: float = Field(default=300, gt=0)
 
     @field_validator("database_url")
     @classmethod

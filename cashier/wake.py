@@ -31,15 +31,17 @@ def flag(job: str) -> str:
     return f"wake:{job}"
 
 
-def wake_now(job: str) -> None:
-    """`job` is a name, or `name:argument`. While its flag stands, a look is already on its way."""
+def wake_now(job: str) -> bool:
+    """`job` is a name, or `name:argument`; while its flag stands, a look is on its way. False if Redis is down."""
     try:
         if redis().set(flag(job), 1, nx=True, ex=FLAG_SECONDS):
             name = MONEY if job.partition(":")[0] in MONEY_JOBS else BACKGROUND
             queue = Queue(name, connection=redis(), serializer=JSONSerializer)
-            queue.enqueue("jobs.lanes.look", job, ttl=3 * FLAG_SECONDS, result_ttl=0, failure_ttl=3600)
+            queue.enqueue("jobs.lanes.look", job, ttl=6 * FLAG_SECONDS, result_ttl=0, failure_ttl=3600)
     except RedisError as error:
         log.warning("could not wake %s: %s", job, type(error).__name__)
+        return False
+    return True
 
 
 def wake(job: str) -> None:

@@ -1,0 +1,35 @@
+"""Raising and clearing alarms, inside the caller's transaction."""
+
+from typing import Any
+
+from sqlalchemy import ColumnElement, update
+from sqlalchemy.dialects.postgresql import insert
+
+from cashier.database import as_json
+from cashier.times import now
+from cashier.wake import wake
+from models.alarms import Alarm, AlarmKind
+from models.base import db
+
+
+def sound(kind: AlarmKind, cause: str, link: str, **evidence: Any) -> None:
+    """Nothing happens while the same alarm stands."""
+    statement = insert(Alarm).values(kind=kind, cause=cause, link=link, evidence=as_json(evidence))
+    if db.session.scalar(statement.on_conflict_do_nothing().returning(Alarm.id)):
+        wake("alerts")
+
+
+def clear(kind: AlarmKind, cause: str) -> None:
+    clear_all(kind, Alarm.cause == cause)
+
+
+def clear_all(kind: AlarmKind, *where: ColumnElement[bool]) -> None:
+    standing = update(Alarm).where(Alarm.kind == kind, Alarm.cleared_at.is_(None), *where)
+    db.session.execute(standing.values(cleared_at=now()))
+
+
+def sound_while(condition: bool, kind: AlarmKind, cause: str, link: str, **evidence: Any) -> None:
+    if condition:
+        sound(kind, cause, link, **evidence)
+    else:
+        clear(kind, cause)

@@ -1,0 +1,43 @@
+"""Conditions that staff are told of once, and that last until they clear."""
+
+from datetime import datetime
+from enum import StrEnum, auto
+
+from sqlalchemy.orm import Mapped
+
+from models.base import Details, Row, partial_index
+
+
+class AlarmKind(StrEnum):
+    RATE_STALE = auto()
+    RATE_IMPLAUSIBLE = auto()
+    PROVIDER_FAILING = auto()
+    PROVIDER_BALANCE_LOW = auto()
+    NO_PAYOUT_ROUTE = auto()
+    UNCONFIRMED_WEBHOOK = auto()
+    MT5_DOWN = auto()
+    WORKER_DOWN = auto()
+    POOL_LOW = auto()
+    POOL_LOGIN_UNFIT = auto()
+    POOL_REFILL_FAILED = auto()
+    KEEPER_CHANGE_BLOCKED = auto()
+    CREDIT_OVERDUE = auto()
+    WAITING_TOO_LONG = auto()
+    RECONCILIATION_FAILED = auto()
+    INVESTMENT_WITHOUT_RESULT = auto()
+    DATABASE_RESTORED = auto()
+
+
+class Alarm(Row):
+    __tablename__ = "alarms"
+    __table_args__ = (
+        partial_index("uq_alarms_standing", "kind", "cause", where="cleared_at IS NULL", unique=True),
+        partial_index("ix_alarms_untold", "id", where="notified_at IS NULL"),
+    )
+
+    kind: Mapped[AlarmKind]
+    cause: Mapped[str]  # a provider, server, reference or queue: what it is about
+    link: Mapped[str]  # the path of the page to act on
+    evidence: Mapped[Details]
+    notified_at: Mapped[datetime | None]
+    cleared_at: Mapped[datetime | None]

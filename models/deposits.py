@@ -1,0 +1,127 @@
+"""Deposits, fixed virtual accounts, and the debt that a reversed deposit leaves."""
+
+from datetime import UTC, datetime
+from decimal import Decimal
+from enum import StrEnum
+from typing import ClassVar
+
+from sqlalchemy import ForeignKey, Index
+from sqlalchemy.orm import Mapped, mapped_column, relationship
+
+from models.accounts import Account
+from models.base import AccountId, DenominationCode, Row, Stateful, UserId, Work, due_index, partial_index
+from models.payments import Payment
+from models.policy import currency_of
+from models.rates import Converted
+from models.users import User
+
+
+class Order:
+    """The columns of something that can be paid: whose it is, under which binding, and how to pay it."""
+
+    reference: Mapped[str] = mapped_column(unique=True)
+    customer_id: Mapped[UserId]
+    account_id: Mapped[AccountId]
+    denomination: Mapped[DenominationCode]
+    fixed_rate: Mapped[Decimal | None]
+
+    method: Mapped[str]
+    provider: Mapped[str | None]
+    order_id: Mapped[str | None]
+    code: Mapped[str | None]  # the QR string, VA number or bill key
+    biller_code: Mapped[str | None]
+    expires_at: Mapped[datetime | None]
+
+    @property
+    def currency(self) -> str:
+        return currency_of(self.denomination)
+
+
+class FixedVa(Work, Order):
+    """It is due when it has been retired and the provider has yet to close it."""
+
+    __tablename__ = "fixed_vas"
+    __table_args__ = (
+        partial_index("ix_fixed_vas_open", "account_id", "method", where="retired_at IS NULL"),
+        Index(None, "code"),
+        due_index("fixed_vas"),
+    )
+
+    retired_at: Mapped[datetime | None]
+    counts_from: Mapped[datetime | None]  # an imported VA's earlier payments were the previous system's to credit
+
+    account: Mapped[Account] = relationship()
+
+
+class DepositState(StrEnum):
+    ISSUING = "issuing"
+    FAILED = "failed"  # no provider gave instructions
+    WAITING = "waiting"
+    REVIEW = "review"
+    CLOSED = "closed"  # reviewed, and its money went elsewhere
+    PAID = "paid"
+    CREDITED = "credited"
+    REVERSED = "reversed"
+
+
+S = DepositState
+
+
+class Deposit(Work, Order, Converted, Stateful):
+    """It is due while it is paid and waits for a rate."""
+
+    __tablename__ = "deposits"
+    __table_args__ = (
+        Index(None, "customer_id", "created_at"),
+        Index(None, "created_at"),
+        Index(None, "state", "id"),
+        partial_index("uq_deposits_payment", "payment_id", where="state IN ('paid', 'credited')", unique=True),
+        due_index("deposits"),
+    )
+    MOVES: ClassVar = {
+        S.ISSUING: {S.WAITING, S.FAILED, S.REVIEW},
+        S.FAILED: {S.REVIEW},
+        S.WAITING: {S.PAID, S.REVIEW},
+        S.REVIEW: {S.PAID, S.CLOSED},
+        S.PAID: {S.CREDITED, S.REVERSED},
+        S.CREDITED: {S.REVERSED},
+    }
+
+    state: Mapped[DepositState]
+    amount_idr: Mapped[int]  # asked for; once paid, received
+    amount: Mapped[Decimal | None]  # quoted; once paid, the result, or None while it waits for a rate
+    quote_expires_at: Mapped[datetime | None]
+
+    payment_id: Mapped[int | None] = mapped_column(ForeignKey("payments.id"))
+    paid_at: Mapped[datetime | None]
+    credited_at: Mapped[datetime | None]
+    ticket: Mapped[int | None]
+
+    customer: Mapped[User] = relationship()
+    account: Mapped[Account] = relationship()
+    payment: Mapped[Payment | None] = relationship()
+
+    @property
+    def is_expired(self) -> bool:
+        return self.state is S.WAITING and self.expires_at is not None and self.expires_at < datetime.now(UTC)
+
+
+class DebtState(StrEnum):
+    OPEN = "open"
+    CLEARED = "cleared"
+    WRITTEN_OFF = "written_off"
+
+
+class Debt(Row, Stateful):
+    __tablename__ = "debts"
+    __table_args__ = (partial_index("ix_debts_open", "customer_id", where="state = 'open'"),)
+    MOVES: ClassVar = {DebtState.OPEN: {DebtState.CLEARED, DebtState.WRITTEN_OFF}}
+
+    reference: Mapped[str] = mapped_column(ForeignKey("deposits.reference"), unique=True)
+    customer_id: Mapped[UserId]
+    account_id: Mapped[AccountId]
+    amount: Mapped[Decimal]
+    currency: Mapped[str]
+    state: Mapped[DebtState]
+
+    account: Mapped[Account] = relationship()

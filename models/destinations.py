@@ -1,0 +1,59 @@
+"""Where a customer may be paid."""
+
+from enum import StrEnum
+from typing import ClassVar
+
+from sqlalchemy import Index
+from sqlalchemy.orm import Mapped, mapped_column, relationship
+
+from models.base import Stateful, UserId, Work, due_index, partial_index
+from models.encrypted import EncryptedBytes
+from models.users import User
+
+
+class DestinationKind(StrEnum):
+    BANK = "bank"
+    EWALLET = "ewallet"
+    ADDRESS = "address"  # for a SPOT denomination
+
+
+class DestinationState(StrEnum):
+    PENDING = "pending"
+    APPROVED = "approved"
+    REJECTED = "rejected"
+    REMOVED = "removed"
+
+
+S = DestinationState
+
+
+class Destination(Work, Stateful):
+    """It is due while the provider's name inquiry is outstanding."""
+
+    __tablename__ = "destinations"
+    __table_args__ = (
+        partial_index(
+            "uq_destinations_number",
+            *("customer_id", "bank", "number"),
+            where="state IN ('pending', 'approved')",
+            unique=True,
+        ),
+        Index(None, "customer_id"),
+        Index(None, "number"),
+        Index(None, "state", "id"),
+        due_index("destinations"),
+    )
+    MOVES: ClassVar = {S.PENDING: {S.APPROVED, S.REJECTED, S.REMOVED}, S.APPROVED: {S.REJECTED, S.REMOVED}}
+
+    customer_id: Mapped[UserId]
+    kind: Mapped[DestinationKind]
+    bank: Mapped[str]  # a bank's or e-wallet's key, or an address's denomination
+    number: Mapped[str]
+    holder_name: Mapped[str]  # the customer's verified name
+    bank_name: Mapped[str | None]  # the holder as the bank writes it
+    name_match: Mapped[str | None]
+    proof: Mapped[bytes | None] = mapped_column(EncryptedBytes, deferred=True)
+    state: Mapped[DestinationState]
+    reason: Mapped[str | None]
+
+    customer: Mapped[User] = relationship()

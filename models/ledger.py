@@ -1,0 +1,49 @@
+"""The ledger. One row is a debit and its equal credit, so an unbalanced transaction cannot be written."""
+
+from decimal import Decimal
+from enum import StrEnum
+
+from sqlalchemy import CheckConstraint, UniqueConstraint
+from sqlalchemy.orm import Mapped
+
+from models.base import AccountId, Row, partial_index
+
+
+class Book(StrEnum):
+    PROVIDER = "provider"  # money at the provider or bank that the entry names
+    SUSPENSE = "suspense"  # received, and not placed yet
+    EXCHANGE = "exchange"  # rupiah against other currencies
+    TRANSIT = "transit"  # a customer's money on its way into or out of an account
+    CUSTOMER = "customer"  # the LIVE account or wallet that the entry names
+    DEBT = "debt"
+    INVESTED = "invested"
+    INVESTMENT_RESULTS = "investment_results"
+    FEES = "fees"
+    PROVIDER_FEES = "provider_fees"
+    VAT = "vat"
+    ADJUSTMENTS = "adjustments"
+    WRITE_OFFS = "write_offs"
+    TREASURY = "treasury"  # the broker's own top-ups and sweeps
+
+
+class Entry(Row):
+    """Triggers refuse any change to it, and keep `accounts.balance` in step."""
+
+    __tablename__ = "entries"
+    __table_args__ = (
+        UniqueConstraint("cause", "step"),
+        partial_index("ix_entries_account", "account_id", "id", where="account_id IS NOT NULL"),
+        CheckConstraint("amount > 0 AND amount <> 'NaN'", name="positive"),
+        CheckConstraint("debit <> credit", name="two_books"),
+        CheckConstraint("('customer' IN (debit, credit)) = (account_id IS NOT NULL)", name="names_its_account"),
+        CheckConstraint("('provider' IN (debit, credit)) = (provider IS NOT NULL)", name="names_its_provider"),
+    )
+
+    cause: Mapped[str]  # a movement's reference, or a payment's key
+    step: Mapped[str]
+    debit: Mapped[Book]
+    credit: Mapped[Book]
+    amount: Mapped[Decimal]
+    currency: Mapped[str]
+    account_id: Mapped[AccountId | None]
+    provider: Mapped[str | None]

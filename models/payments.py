@@ -1,0 +1,56 @@
+"""Rupiah that a provider confirmed, whether or not Kasir could place it."""
+
+from datetime import datetime
+from enum import StrEnum
+from typing import ClassVar
+
+from sqlalchemy import CheckConstraint, Index, UniqueConstraint
+from sqlalchemy.orm import Mapped
+
+from models.base import Counter, Row, Stateful, partial_index
+
+
+class PaymentState(StrEnum):
+    SUSPENSE = "suspense"
+    PLACED = "placed"
+    REFUNDED = "refunded"
+    WRITTEN_OFF = "written_off"
+    REVERSED = "reversed"
+
+
+S = PaymentState
+
+
+class Payment(Row, Stateful):
+    __tablename__ = "payments"
+    __table_args__ = (
+        UniqueConstraint("payment_id", "provider"),
+        Index(None, "reference"),
+        Index(None, "paid_at"),
+        partial_index("ix_payments_suspense", "id", where="state = 'suspense'"),
+        CheckConstraint("amount_idr > 0", name="positive"),
+    )
+    MOVES: ClassVar = {
+        S.SUSPENSE: {S.PLACED, S.REFUNDED, S.WRITTEN_OFF, S.REVERSED},
+        S.PLACED: {S.SUSPENSE},
+        S.REFUNDED: {S.SUSPENSE, S.REVERSED},
+        S.WRITTEN_OFF: {S.REVERSED},
+    }
+
+    provider: Mapped[str]
+    payment_id: Mapped[str]  # the provider's
+    reference: Mapped[str]  # what it was paid to: a deposit's or a fixed VA's, or one that Kasir never issued
+    amount_idr: Mapped[int]
+    paid_at: Mapped[datetime]
+    state: Mapped[PaymentState]
+    customer_id: Mapped[int | None]
+    releases: Mapped[Counter]  # times that it came back to suspense
+
+    @property
+    def key(self) -> str:
+        return f"{self.provider}:{self.payment_id}"
+
+    @property
+    def cause(self) -> str:
+        """Names the use that it is put to now."""
+        return f"{self.key}#{self.releases}"

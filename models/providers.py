@@ -1,0 +1,50 @@
+"""What Kasir knows about each payment provider, and what it still has to read from one."""
+
+from datetime import datetime
+
+from sqlalchemy import Index, UniqueConstraint
+from sqlalchemy.orm import Mapped, mapped_column
+
+from models.base import Base, Counter, Flag, Work, due_index
+
+BANK = "bank"  # stands for the provider when staff move money through the broker's own accounts
+
+
+class ProviderStatus(Base):
+    __tablename__ = "provider_statuses"
+
+    name: Mapped[str] = mapped_column(primary_key=True)
+    failing_until: Mapped[datetime | None]
+    last_error: Mapped[str | None]
+    balance_idr: Mapped[int | None]
+    balance_read_at: Mapped[datetime | None]
+    swept_until: Mapped[datetime | None]
+
+
+class ProviderEvent(Work):
+    """A webhook, as it arrived."""
+
+    __tablename__ = "provider_events"
+    __table_args__ = (due_index("provider_events", "provider", "subject"), Index(None, "reference"))
+
+    provider: Mapped[str]
+    subject: Mapped[str]
+    event: Mapped[str]
+    subject_id: Mapped[str | None]
+    reference: Mapped[str | None]
+    says_paid: Mapped[Flag]
+    body: Mapped[bytes] = mapped_column(deferred=True)
+    misses: Mapped[Counter]  # reads that found nothing
+
+
+class OrderWatch(Work):
+    """An order to poll, at a provider that cannot list its payments. It is stored before the order is placed."""
+
+    __tablename__ = "order_watches"
+    __table_args__ = (UniqueConstraint("reference", "provider"), due_index("order_watches", "provider"))
+
+    provider: Mapped[str]
+    reference: Mapped[str]
+    reusable: Mapped[bool]
+    used_at: Mapped[datetime]  # when a customer last had reason to pay it
+    closes_at: Mapped[datetime | None]

@@ -1,0 +1,74 @@
+"""Exceptions that a person must settle."""
+
+from datetime import datetime
+from enum import StrEnum, auto
+
+from sqlalchemy import ForeignKey, Index, UniqueConstraint
+from sqlalchemy.orm import Mapped, mapped_column, relationship
+
+from models.base import Details, Row, UserId, partial_index
+from models.payments import Payment
+from models.users import User
+
+
+class ReviewKind(StrEnum):
+    # A payment that waits in suspense.
+    LATE_PAYMENT = auto()
+    SHORT_PAYMENT = auto()
+    OVER_PAYMENT = auto()
+    SECOND_PAYMENT = auto()
+    UNKNOWN_REFERENCE = auto()
+    ABANDONED_ORDER = auto()
+    OTHER_BINDING = auto()
+    TOO_SMALL = auto()
+    DEPOSIT_REVERSED = auto()
+    REFUND_UNDONE = auto()
+    # A balance operation.
+    OPERATION_REFUSED = auto()
+    OPERATION_AMBIGUOUS = auto()
+    DEBT_UNCOLLECTED = auto()
+    # A payout.
+    PAYOUT_IN_DOUBT = auto()
+    PAID_AFTER_REFUND = auto()
+    UNKNOWN_PAYOUT = auto()
+    # MT5's deals against Kasir's operations.
+    DUPLICATE_DEAL = auto()
+    MISSING_DEAL = auto()
+    STRAY_DEAL = auto()
+    # A provider's records against Kasir's.
+    REVERSED_AFTER_USE = auto()
+    AMOUNT_DIFFERS = auto()
+    MISSING_AT_PROVIDER = auto()
+    MISSING_IN_KASIR = auto()
+    UNEXPLAINED_LINE = auto()
+    BOOKS_BROKEN = auto()
+
+
+class ReviewItem(Row):
+    __tablename__ = "review_items"
+    __table_args__ = (
+        UniqueConstraint("kind", "cause"),
+        Index(None, "reference"),
+        Index(None, "customer_id"),
+        partial_index("ix_review_items_open", "id", where="resolved_at IS NULL"),
+        partial_index("ix_review_items_payment", "payment_id", where="payment_id IS NOT NULL"),
+        partial_index("ix_review_items_untold", "id", where="notified_at IS NULL"),
+    )
+
+    kind: Mapped[ReviewKind]
+    cause: Mapped[str]  # an item is opened once for each kind and cause, for ever
+    customer_id: Mapped[UserId | None]
+    reference: Mapped[str | None]
+    payment_id: Mapped[int | None] = mapped_column(ForeignKey("payments.id"))
+    operation_id: Mapped[int | None] = mapped_column(ForeignKey("operations.id"))
+    evidence: Mapped[Details]
+    notified_at: Mapped[datetime | None]
+
+    resolved_at: Mapped[datetime | None]
+    resolved_by_id: Mapped[UserId | None]
+    resolution: Mapped[str | None]  # the remedy's name
+    reason: Mapped[str | None]
+
+    customer: Mapped[User | None] = relationship(foreign_keys="ReviewItem.customer_id")
+    resolved_by: Mapped[User | None] = relationship(foreign_keys="ReviewItem.resolved_by_id")
+    payment: Mapped[Payment | None] = relationship()

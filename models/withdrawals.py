@@ -1,0 +1,108 @@
+"""Money on its way to a customer's bank, address or wallet."""
+
+from datetime import datetime
+from decimal import Decimal
+from enum import StrEnum
+from typing import ClassVar
+
+from sqlalchemy import CheckConstraint, ForeignKey, Index
+from sqlalchemy.orm import Mapped, mapped_column, relationship
+
+from models.accounts import Account
+from models.base import AccountId, DenominationCode, Flag, Stateful, UserId, Work, due_index, partial_index
+from models.destinations import Destination
+from models.payments import Payment
+from models.policy import currency_of
+from models.rates import Converted
+from models.users import User
+
+
+class WithdrawalState(StrEnum):
+    REQUESTED = "requested"
+    HELD = "held"
+    APPROVED = "approved"
+    SENDING = "sending"
+    UNKNOWN = "unknown"
+    PAID = "paid"
+    CANCELLED = "cancelled"
+    REJECTED = "rejected"
+    FAILED = "failed"
+    RETURNED = "returned"
+
+
+S = WithdrawalState
+UNSENT = (S.REQUESTED, S.HELD, S.APPROVED)
+IN_FLIGHT = (S.SENDING, S.UNKNOWN)
+
+
+class Withdrawal(Work, Converted, Stateful):
+    """It is due when its payout is to be sent or asked about."""
+
+    __tablename__ = "withdrawals"
+    __table_args__ = (
+        Index(None, "customer_id", "created_at"),
+        Index(None, "created_at"),
+        Index(None, "state", "id"),
+        partial_index("uq_withdrawals_payout", "payout_id", "provider", where="payout_id IS NOT NULL", unique=True),
+        due_index("withdrawals"),
+        CheckConstraint("num_nonnulls(account_id, payment_id) = 1", name="one_source"),
+        CheckConstraint("num_nonnulls(destination_id, wallet_id) = 1", name="one_destination"),
+        CheckConstraint("amount > 0 AND fee >= 0", name="amounts"),
+    )
+    MOVES: ClassVar = {
+        S.REQUESTED: {S.HELD, S.CANCELLED, S.REJECTED},
+        S.HELD: {S.APPROVED, S.CANCELLED, S.REJECTED},
+        S.APPROVED: {S.SENDING, S.CANCELLED, S.REJECTED},
+        S.SENDING: {S.UNKNOWN, S.PAID, S.FAILED, S.RETURNED},
+        S.UNKNOWN: {S.SENDING, S.PAID, S.FAILED, S.RETURNED},
+        S.PAID: {S.RETURNED},
+    }
+
+    reference: Mapped[str] = mapped_column(unique=True)
+    customer_id: Mapped[UserId]
+    account_id: Mapped[AccountId | None]  # the source: a LIVE account or a wallet,
+    payment_id: Mapped[int | None] = mapped_column(ForeignKey("payments.id"))  # or a payment that staff give back
+    destination_id: Mapped[int | None] = mapped_column(ForeignKey("destinations.id"))
+    wallet_id: Mapped[AccountId | None]
+
+    denomination: Mapped[DenominationCode]
+    fixed_rate: Mapped[Decimal | None]
+    amount: Mapped[Decimal]
+    fee: Mapped[Decimal]
+    amount_idr: Mapped[int | None]  # set on approval
+
+    state: Mapped[WithdrawalState]
+    reason: Mapped[str | None]  # a member of staff's words
+    failure_code: Mapped[str | None]
+    cancel_requested: Mapped[Flag]
+    first_approver_id: Mapped[UserId | None]
+    approved_at: Mapped[datetime | None]
+    daily_anchor: Mapped[datetime | None]  # the cap windows that it was counted in
+    monthly_anchor: Mapped[datetime | None]
+
+    provider: Mapped[str | None]
+    payout_body: Mapped[str | None]
+    payout_id: Mapped[str | None]  # the provider's, or the bank reference of a transfer by hand
+    sent_at: Mapped[datetime | None]
+    replay_until: Mapped[datetime | None]
+    finished_at: Mapped[datetime | None]
+    refunded_at: Mapped[datetime | None]
+
+    customer: Mapped[User] = relationship(foreign_keys="Withdrawal.customer_id")
+    first_approver: Mapped[User | None] = relationship(foreign_keys="Withdrawal.first_approver_id")
+    account: Mapped[Account | None] = relationship(foreign_keys="Withdrawal.account_id")
+    wallet: Mapped[Account | None] = relationship(foreign_keys="Withdrawal.wallet_id")
+    destination: Mapped[Destination | None] = relationship()
+    payment: Mapped[Payment | None] = relationship()
+
+    @property
+    def gross(self) -> Decimal:
+        return self.amount + self.fee
+
+    @property
+    def currency(self) -> str:
+        return currency_of(self.denomination)
+
+    @property
+    def payout_key(self) -> str:
+        return f"kasir-{self.reference}"
