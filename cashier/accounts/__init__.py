@@ -1,0 +1,1 @@
+"""DEMO and LIVE accounts: the pool, the binding, the keeper and the balance."""

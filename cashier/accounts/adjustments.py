@@ -1,0 +1,45 @@
+"""Changing a LIVE balance by hand: a reason, a second person and a ledger entry."""
+
+from decimal import Decimal
+
+from flask_babel import gettext as _
+
+from cashier import ledger, operations, proposals
+from cashier.accounts.binding import denomination_of, require_real
+from cashier.database import lock, transaction
+from cashier.money import Money
+from cashier.refusal import Refused
+from models.accounts import Account
+from models.ledger import Book
+from models.operations import Flow, Operation, OperationState
+from models.proposals import Proposal, ProposalKind
+from models.users import User
+
+
+def propose(account: Account, change: Decimal, reason: str, by: User) -> Proposal:
+    """Inside the caller's transaction. It is a change, not a new balance, so money that moves meanwhile is kept."""
+    require_real(account)
+    if account.customer_id is None:
+        raise Refused(_("A LIVE account in the pool has no balance. Give it an owner first."), "balance")
+    terms = {"amount": change, "denomination": denomination_of(account)}
+    return proposals.propose(ProposalKind.ADJUSTMENT, account.id, account.customer_id, by, reason, **terms)
+
+
+def confirm(proposal_id: int, by: User) -> None:
+    with transaction():
+        proposal = proposals.accept(ProposalKind.ADJUSTMENT, proposal_id, by)
+        if proposal is None:
+            return
+        account = lock(Account, proposal.subject_id)
+        if account.deleted_at or account.customer_id != proposal.customer_id:
+            raise Refused(_("The account has been deleted or has changed owner. Decline this proposal."), status=409)
+        denomination, change = proposal.terms["denomination"], Decimal(proposal.terms["amount"])
+        operations.request(
+            Flow.ADJUSTMENT, proposal.reference, account, denomination, change, caused_at=proposal.created_at
+        )
+
+
+def settled(operation: Operation) -> None:
+    if operation.state is OperationState.DONE:
+        change = Money(operation.amount, operation.currency)
+        ledger.post(operation.reference, "adjusted", change, Book.ADJUSTMENTS, Book.TRANSIT)

@@ -1,0 +1,91 @@
+"""What an account holds and what can leave it. A job reads MT5; pages show its last reading."""
+
+import logging
+from datetime import timedelta
+from decimal import Decimal
+from functools import partial
+
+from flask_babel import gettext as _
+from sqlalchemy import func, select
+
+from cashier.accounts.binding import denomination_of
+from cashier.database import each_alone, take_due, transaction, update_rows
+from cashier.gateways.mt5 import Mt5Error
+from cashier.money import Money, round_down
+from cashier.policy import denomination
+from cashier.refusal import Refused
+from cashier.servers import pool_for
+from cashier.times import now
+from cashier.wake import wake
+from models.accounts import Account, Keeper
+from models.base import db
+from models.operations import UNFINISHED, Operation
+from models.policy import currency_of
+from models.servers import Group
+
+log = logging.getLogger(__name__)
+
+FRESH_FOR = timedelta(seconds=30)
+BATCH = 20
+
+
+def is_fresh(account: Account) -> bool:
+    if account.keeper is Keeper.KASIR:
+        return True
+    read_at = account.mt5_read_at
+    return read_at is not None and now() - read_at < FRESH_FOR and read_at > (account.moved_at or account.created_at)
+
+
+def balance_of(account: Account) -> Money | None:
+    """None until MT5 has been read."""
+    amount = account.mt5_balance if account.keeper is Keeper.MT5 else account.balance
+    return None if amount is None else Money(amount, currency_of(denomination_of(account)))
+
+
+def available(account: Account) -> Money | None:
+    """The balance, or MT5's free margin if that is less, without the debits that are under way."""
+    balance = balance_of(account)
+    if balance is None:
+        return None
+    amount = balance.amount
+    if account.keeper is Keeper.MT5:
+        amount = min(amount, account.mt5_free_margin or Decimal(0))
+    under_way = (Operation.account_id == account.id, Operation.state.in_(UNFINISHED), Operation.amount < 0)
+    amount += db.session.scalar(select(func.sum(Operation.amount)).where(*under_way)) or 0
+    return Money(round_down(max(amount, Decimal(0)), denomination(denomination_of(account)).places), balance.currency)
+
+
+def require_available(account: Account, amount: Decimal) -> None:
+    """An old reading refuses nothing: MT5 checks the free margin itself when it is debited."""
+    most = available(account)
+    if most is not None and amount > most.amount and is_fresh(account):
+        needed = Money(amount, most.currency)
+        message = _("That needs %(needed)s, fee included, but only %(most)s is available.", needed=needed, most=most)
+        raise Refused(message, "amount")
+
+
+def ask_for_reading(account: Account) -> None:
+    if not is_fresh(account) and account.due_at is None:
+        with transaction():
+            update_rows(Account, [account], due_at=now())
+            wake(f"balances:{account.server_id}")
+
+
+def read_due(server_id: int) -> bool:
+    accounts = take_due(Account, Account.server_id == server_id, limit=BATCH)
+    each_alone(partial(_read, server_id), accounts)
+    return len(accounts) == BATCH
+
+
+def _read(server_id: int, account: Account) -> None:
+    asked_at = now()
+    try:
+        reading = pool_for(server_id).call(lambda connection: connection.account(str(account.login)))
+    except Mt5Error as error:
+        log.warning("could not read a balance: %s", error)
+        reading = None
+    with transaction():
+        update_rows(Account, [account], due_at=None)  # the next visit asks again
+        if reading and (group := db.session.get(Group, account.group_id)):
+            balance, free_margin = reading.balance / group.multiplier, reading.margin_free / group.multiplier
+            update_rows(Account, [account], mt5_balance=balance, mt5_free_margin=free_margin, mt5_read_at=asked_at)

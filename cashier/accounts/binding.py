@@ -1,0 +1,87 @@
+"""Which money an account takes. The first that moves binds it to a denomination and its rate mode."""
+
+from decimal import Decimal
+
+from flask_babel import gettext as _
+from sqlalchemy import select
+
+from cashier import audit
+from cashier.database import lock_where
+from cashier.refusal import Refused
+from models.accounts import Account, AccountType
+from models.audit import Event
+from models.base import db
+from models.policy import FIAT_USD, WalletType
+from models.users import User
+
+
+def live_account_of(customer: User) -> Account | None:
+    is_live = (Account.type == AccountType.LIVE) & Account.deleted_at.is_(None)
+    return db.session.scalar(select(Account).where(Account.customer_id == customer.id, is_live))
+
+
+def lock_own(customer: User, account_id: int) -> Account:
+    """The customer's LIVE account or wallet. Every use case that a customer starts comes through here."""
+    own = (Account.id == account_id, Account.customer_id == customer.id, Account.deleted_at.is_(None))
+    account = lock_where(Account, *own)
+    require_real(account)
+    return account
+
+
+def require_real(account: Account) -> None:
+    if account.type is AccountType.DEMO:
+        raise Refused(_("A DEMO account holds practice money. Real money cannot go into it or come out of it."))
+
+
+def required_denomination(account: Account) -> str | None:
+    """None while any would do."""
+    return account.denomination or (account.group.denomination if account.group else None)
+
+
+def denomination_of(account: Account) -> str:
+    """What it holds, or would hold after a rupiah deposit."""
+    return required_denomination(account) or FIAT_USD
+
+
+def takes(account: Account, denomination: str, fixed_rate: Decimal | None) -> bool:
+    """Whether money that was promised under this binding can still go in."""
+    is_open = account.deleted_at is None and account.customer_id is not None and account.type is not AccountType.DEMO
+    return is_open and required_denomination(account) in (None, denomination) and account.fixed_rate == fixed_rate
+
+
+def require_denomination(account: Account, denomination: str) -> None:
+    required = required_denomination(account)
+    if required in (None, denomination):
+        return
+    if account.group:
+        message = _("This account trades in %(held)s, so it cannot move %(asked)s.", held=required, asked=denomination)
+    else:
+        message = _(
+            "This account holds %(held)s, so it cannot move %(asked)s. "
+            "Withdraw the remaining balance first, then ask support to change it.",
+            held=required,
+            asked=denomination,
+        )
+    raise Refused(message)
+
+
+def rupiah_denomination(account: Account) -> str:
+    """What rupiah becomes in this account."""
+    denomination = denomination_of(account)
+    if not denomination.startswith(WalletType.FIAT):
+        require_denomination(account, FIAT_USD)
+    return denomination
+
+
+def bind(account: Account, denomination: str) -> None:
+    require_real(account)
+    require_denomination(account, denomination)
+    if account.denomination is None:
+        account.denomination = denomination
+        audit.record(
+            Event.ACCOUNT_BOUND,
+            customer_id=account.customer_id,
+            account_id=account.id,
+            denomination=denomination,
+            fixed_rate=account.fixed_rate,
+        )

@@ -1,0 +1,1 @@
+"""Deposits: from payment instructions to the credit, and back on a reversal."""

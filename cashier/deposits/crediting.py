@@ -1,0 +1,114 @@
+"""Placing a payment on a deposit, converting it, and finishing when the account has the money."""
+
+from collections.abc import Sequence
+from datetime import datetime
+
+from flask_babel import gettext as _
+from sqlalchemy import select
+
+from cashier import audit, ledger, mail, operations
+from cashier.accounts.binding import bind
+from cashier.database import is_in, lock_all, take_due, together_or_alone, transaction
+from cashier.deposits import debts
+from cashier.money import Money, rupiah
+from cashier.rates.quotes import Market, Quote
+from cashier.references import reference_for
+from cashier.refusal import Refused
+from cashier.times import next_try, now
+from models.accounts import Account
+from models.base import db
+from models.deposits import Deposit, DepositState
+from models.ledger import Book
+from models.operations import Flow, Operation
+from models.payments import Payment, PaymentState
+from models.users import User
+
+BATCH = 100
+
+
+def new_deposit(payment: Payment, account: Account, denomination: str, method: str) -> Deposit:
+    """For money that came with no deposit of its own, as into a fixed VA."""
+    deposit = Deposit(
+        reference=reference_for(payment.cause),
+        customer_id=account.customer_id,
+        account=account,
+        denomination=denomination,
+        fixed_rate=account.fixed_rate,
+        method=method,
+        provider=payment.provider,
+        state=DepositState.WAITING,
+        amount_idr=payment.amount_idr,
+    )
+    db.session.add(deposit)
+    return deposit
+
+
+def place(
+    payment: Payment, deposit: Deposit, market: Market, stated: Quote | None = None, by: User | None = None
+) -> None:
+    """Credit a payment in suspense. The caller has locked the deposit's customer."""
+    bind(deposit.account, deposit.denomination)
+    payment.move_to(PaymentState.PLACED)
+    payment.customer_id = deposit.customer_id
+    is_quoted = deposit.quote_expires_at is not None and payment.paid_at <= deposit.quote_expires_at
+    if stated or not is_quoted or payment.amount_idr != deposit.amount_idr:
+        deposit.amount = None
+    deposit.payment, deposit.paid_at, deposit.amount_idr = payment, payment.paid_at, payment.amount_idr
+    audit.move(deposit, DepositState.PAID, by)
+    _convert(deposit, payment, market, stated)
+
+
+def _convert(deposit: Deposit, payment: Payment, market: Market, stated: Quote | None = None) -> None:
+    if deposit.amount is None:
+        quote = stated or market.deposit_quote(deposit.denomination, deposit.fixed_rate, payment.paid_at)
+        if quote is None:
+            deposit.due_at = next_try(payment.paid_at, 10)
+            return
+        quote.store_on(deposit)
+        deposit.amount = quote.from_rupiah(deposit.amount_idr, deposit.denomination)
+    if not deposit.amount:
+        raise Refused(
+            _("At that rate the payment is worth less than the smallest amount that can be credited."), "rate"
+        )
+    deposit.due_at = None
+    ledger.post(deposit.reference, "sold", rupiah(deposit.amount_idr), Book.SUSPENSE, Book.EXCHANGE)
+    ledger.post(deposit.reference, "bought", Money(deposit.amount, deposit.currency), Book.EXCHANGE, Book.TRANSIT)
+    operations.request(
+        Flow.DEPOSIT,
+        deposit.reference,
+        deposit.account,
+        deposit.denomination,
+        deposit.amount,
+        cause=payment.cause,
+        caused_at=min(payment.paid_at, now()),
+    )
+
+
+def convert_waiting() -> bool:
+    due = take_due(Deposit, limit=BATCH)
+    if due:
+        together_or_alone(_convert_all, due)
+    return len(due) == BATCH
+
+
+def _convert_all(due: Sequence[Deposit]) -> None:
+    with transaction():
+        unconverted = (Deposit.state == DepositState.PAID, Deposit.amount.is_(None))
+        deposits = lock_all(Deposit, is_in(Deposit.id, [row.id for row in due]), *unconverted)
+        paid_times: list[datetime] = [deposit.paid_at for deposit in deposits if deposit.paid_at]
+        market = Market(paid_times)
+        for deposit in deposits:
+            _convert(deposit, db.session.get_one(Payment, deposit.payment_id), market)
+
+
+def settled(finished: Sequence[Operation]) -> None:
+    by_reference = {operation.reference: operation for operation in finished}
+    for deposit in db.session.scalars(select(Deposit).where(is_in(Deposit.reference, by_reference))).all():
+        operation = by_reference[deposit.reference]
+        deposit.ticket = operation.ticket
+        if deposit.state is DepositState.REVERSED:
+            debts.credit_settled(operation)
+        else:
+            deposit.credited_at = now()
+            audit.move(deposit, DepositState.CREDITED)
+            mail.queue(deposit.customer_id, "deposit_credited", reference=deposit.reference)

@@ -1,0 +1,97 @@
+"""What a customer owes after a reversal. It blocks every outflow until it is collected or written off."""
+
+from collections.abc import Sequence
+
+from flask_babel import gettext as _
+from sqlalchemy import select
+
+from cashier import audit, ledger, operations, reviews
+from cashier.accounts.binding import takes
+from cashier.database import lock_all, lock_where
+from cashier.money import Money
+from cashier.refusal import Refused
+from models.base import db
+from models.deposits import Debt, DebtState, Deposit
+from models.ledger import Book
+from models.operations import Flow, Operation, OperationState
+from models.reviews import ReviewItem, ReviewKind
+from models.users import User
+
+
+def open_debts(customer_id: int) -> Sequence[Debt]:
+    return db.session.scalars(select(Debt).where(Debt.customer_id == customer_id, Debt.state == DebtState.OPEN)).all()
+
+
+def require_none(customer_id: int) -> None:
+    if debts := open_debts(customer_id):
+        raise Refused(
+            _(
+                "Deposit %(reference)s was reversed, and its %(amount)s must be settled before any money can leave.",
+                reference=debts[0].reference,
+                amount=Money(debts[0].amount, debts[0].currency),
+            )
+        )
+
+
+def book(deposit: Deposit, owed: Money) -> None:
+    """Take back a converted deposit: void its credit if that is unsent, else collect it."""
+    debt = Debt(
+        reference=deposit.reference,
+        customer_id=deposit.customer_id,
+        account_id=deposit.account_id,
+        amount=owed.amount,
+        currency=owed.currency,
+        state=DebtState.OPEN,
+    )
+    db.session.add(debt)
+    audit.entered(debt)
+    ledger.post(deposit.reference, "owed", owed, Book.DEBT, Book.EXCHANGE)
+    credit = operations.lock_for(Flow.DEPOSIT, deposit.reference)
+    if credit.state is OperationState.DONE or operations.void(credit):
+        credit_settled(credit)
+
+
+def credit_settled(credit: Operation) -> None:
+    debt = _lock(credit.reference)
+    if credit.state is OperationState.VOIDED:
+        _clear(debt)
+        return
+    deposit = db.session.scalars(select(Deposit).where(Deposit.reference == debt.reference)).one()
+    if takes(debt.account, deposit.denomination, deposit.fixed_rate):
+        operations.request(
+            Flow.DEBT, debt.reference, debt.account, deposit.denomination, -debt.amount, caused_at=credit.caused_at
+        )
+    else:  # the account has been deleted or unbound since
+        about = {"customer_id": debt.customer_id, "reference": debt.reference}
+        reviews.open_item(ReviewKind.DEBT_UNCOLLECTED, debt.reference, **about)  # type: ignore[arg-type]
+
+
+def settled(collection: Operation) -> None:
+    if collection.state is OperationState.DONE:
+        _clear(_lock(collection.reference))
+
+
+def write_off(reference: str, by: User, reason: str) -> None:
+    """Inside the transaction that confirms it."""
+    debt = _lock(reference)
+    moves = {operation.flow: operation for operation in lock_all(Operation, Operation.reference == reference)}
+    is_under_way = moves[Flow.DEPOSIT].state is not OperationState.DONE
+    if (
+        debt.state is not DebtState.OPEN
+        or is_under_way
+        or (Flow.DEBT in moves and not operations.void(moves[Flow.DEBT]))
+    ):
+        raise Refused(_("This debt is settled, or is being collected right now."), status=409)
+    audit.move(debt, DebtState.WRITTEN_OFF, by, reason=reason)
+    ledger.post(reference, "debt_written_off", Money(debt.amount, debt.currency), Book.WRITE_OFFS, Book.DEBT)
+    about_it = (ReviewItem.reference == reference, ReviewItem.kind == ReviewKind.DEBT_UNCOLLECTED)
+    reviews.close(*about_it, resolution="written_off", by=by, reason=reason)
+
+
+def _lock(reference: str) -> Debt:
+    return lock_where(Debt, Debt.reference == reference)
+
+
+def _clear(debt: Debt) -> None:
+    audit.move(debt, DebtState.CLEARED)
+    ledger.post(debt.reference, "debt_cleared", Money(debt.amount, debt.currency), Book.TRANSIT, Book.DEBT)

@@ -1,0 +1,95 @@
+"""An account's own virtual accounts, which take any amount, any number of times."""
+
+from collections.abc import Sequence
+
+from sqlalchemy import select
+
+from cashier import audit, providers
+from cashier.accounts.binding import lock_own, takes
+from cashier.database import each_alone, lock, lock_all, take_due, transaction, update_rows
+from cashier.deposits import methods
+from cashier.deposits.orders import payer_name, require_may_deposit
+from cashier.gateways.provider import OrderRequest
+from cashier.references import new_token, reference_for
+from cashier.times import now
+from cashier.wake import wake
+from models.accounts import Account
+from models.audit import Event
+from models.base import db
+from models.deposits import FixedVa
+from models.users import User
+
+
+def of_account(account_id: int) -> Sequence[FixedVa]:
+    usable = (FixedVa.account_id == account_id, FixedVa.retired_at.is_(None), FixedVa.code.is_not(None))
+    is_live = FixedVa.expires_at.is_(None) | (FixedVa.expires_at > now())  # some providers end one after months
+    return db.session.scalars(select(FixedVa).where(*usable, is_live).order_by(FixedVa.id)).all()
+
+
+def _usable(account: Account, method: str) -> FixedVa | None:
+    current = (va for va in of_account(account.id) if takes(account, va.denomination, va.fixed_rate))
+    return next((va for va in current if va.method == method), None)
+
+
+def open_for(customer: User, account_id: int, method: str) -> FixedVa:
+    """The account's VA at this bank, opened on first use."""
+    with transaction():
+        account = lock_own(customer, account_id)
+        code = require_may_deposit(customer, account)
+        methods.require_offered(method, None)
+        if existing := _usable(account, method):
+            gateway = providers.gateways().get(str(existing.provider))
+            if gateway and not gateway.lists_payments:
+                methods.watch(gateway.name, OrderRequest(existing.reference, method, "", None, None))
+            return existing
+        va = FixedVa(
+            reference=reference_for(new_token()),
+            customer_id=customer.id,
+            account_id=account.id,
+            denomination=code,
+            fixed_rate=account.fixed_rate,
+            method=method,
+        )
+        db.session.add(va)
+        request = OrderRequest(va.reference, method, payer_name(customer), None, None)
+    va_id = va.id
+
+    issued = methods.issue(request)
+    with transaction():
+        va = lock(FixedVa, va_id)
+        first = _usable(va.account, method)  # a double tap opened two: only the first is ever shown
+        if issued:
+            methods.store_instructions(va, *issued)
+        if first or not issued or va.retired_at:
+            _retire(va, None)
+        else:
+            audit.record(Event.FIXED_VA_OPENED, customer, customer_id=customer.id, reference=va.reference)
+            return va
+    if first is None:
+        raise methods.no_instructions()
+    return first
+
+
+def retire_all(account: Account, by: User | None) -> None:
+    """Inside the caller's transaction. Whatever is still paid into them goes to review."""
+    for va in lock_all(FixedVa, FixedVa.account_id == account.id, FixedVa.retired_at.is_(None)):
+        _retire(va, by)
+
+
+def _retire(va: FixedVa, by: User | None) -> None:
+    va.retired_at = now()
+    if va.order_id:
+        va.due_at = now()
+        audit.record(Event.FIXED_VA_RETIRED, by, customer_id=va.customer_id, reference=va.reference)
+        wake("retired_vas")
+
+
+def close_retired() -> None:
+    each_alone(_close, take_due(FixedVa, limit=20))
+
+
+def _close(va: FixedVa) -> None:
+    if gateway := providers.gateways().get(str(va.provider)):
+        gateway.cancel_order(str(va.order_id))
+    with transaction():
+        update_rows(FixedVa, [va], due_at=None)

@@ -1,0 +1,112 @@
+"""The ways to pay that are on offer, and getting instructions from the first provider that gives them."""
+
+import logging
+from dataclasses import dataclass
+
+from flask_babel import gettext as _
+from sqlalchemy.dialects.postgresql import insert
+
+from cashier import pauses, providers
+from cashier.database import transaction
+from cashier.gateways.provider import Gateway, Instructions, OrderRequest, ProviderError, ProviderRefused
+from cashier.money import rupiah
+from cashier.policy import policy
+from cashier.refusal import Refused
+from cashier.settings import settings
+from cashier.times import in_seconds, now
+from models.base import db
+from models.deposits import Order
+from models.providers import OrderWatch
+
+log = logging.getLogger(__name__)
+
+QRIS = "qris"
+
+
+@dataclass(frozen=True)
+class Offer:
+    method: str
+    minimum_idr: int
+    maximum_idr: int
+    reusable: bool
+
+
+def offers() -> dict[str, Offer]:
+    gateways = providers.in_order("")
+    methods = dict.fromkeys(method for gateway in gateways for method in gateway.methods)
+    paused = pauses.paused_among(*map(pauses.of_method, methods))
+    offered = {}
+    for method in methods:
+        if pauses.of_method(method) not in paused:
+            terms = [gateway.methods[method] for gateway in gateways if method in gateway.methods]
+            offered[method] = Offer(
+                method,
+                max(min(term.minimum_idr for term in terms), policy().minimum_deposit_idr),
+                min(max(term.maximum_idr for term in terms), policy().maximum_deposit_idr),
+                any(term.reusable for term in terms),
+            )
+    return offered
+
+
+def require_offered(method: str, amount_idr: int | None) -> None:
+    """No amount asks for a fixed VA."""
+    offer = offers().get(method)
+    if offer is None or (amount_idr is None and not offer.reusable):
+        raise Refused(_("That way to pay is not available right now. Choose another."), "method")
+    if amount_idr is not None and amount_idr < offer.minimum_idr:
+        raise Refused(_("The smallest deposit this way is %(amount)s.", amount=rupiah(offer.minimum_idr)), "amount")
+    if amount_idr is not None and amount_idr > offer.maximum_idr:
+        most = rupiah(offer.maximum_idr)
+        raise Refused(
+            _("The largest deposit this way is %(amount)s. Choose another way for more.", amount=most), "amount"
+        )
+
+
+def _can_take(gateway: Gateway, request: OrderRequest) -> bool:
+    terms = gateway.methods.get(request.method)
+    if terms is None:
+        return False
+    return (
+        terms.reusable if request.amount_idr is None else terms.minimum_idr <= request.amount_idr <= terms.maximum_idr
+    )
+
+
+def issue(request: OrderRequest) -> tuple[str, Instructions] | None:
+    """The provider that answered and its instructions. Each is asked once, so a reference has one order at each."""
+    with transaction():
+        candidates = [gateway for gateway in providers.in_order(request.method) if _can_take(gateway, request)]
+    for gateway in candidates:
+        if not gateway.lists_payments:
+            with transaction():
+                watch(gateway.name, request)
+        try:
+            return gateway.name, gateway.create_order(request)
+        except ProviderError as error:
+            log.warning("%s gave no instructions: %s", gateway.name, error, extra={"reference": request.reference})
+            if not isinstance(error, ProviderRefused):
+                providers.note_failure(gateway.name, error)
+    return None
+
+
+def watch(provider: str, request: OrderRequest) -> None:
+    """Poll this order, often at first."""
+    soon = {"used_at": now(), "due_at": in_seconds(settings().order_poll_seconds)}
+    statement = insert(OrderWatch).values(
+        provider=provider,
+        reference=request.reference,
+        reusable=request.amount_idr is None,
+        closes_at=request.expires_at,
+        **soon,
+    )
+    db.session.execute(statement.on_conflict_do_update(index_elements=["reference", "provider"], set_=soon))
+
+
+def store_instructions(order: Order, provider: str, instructions: Instructions) -> None:
+    order.provider, order.order_id = provider, instructions.order_id
+    order.code, order.biller_code = instructions.code, instructions.biller_code
+    order.expires_at = instructions.expires_at or order.expires_at
+
+
+def no_instructions() -> Refused:
+    message = _("We could not get payment instructions just now, and nothing was charged. Try again, or another way.")
+    return Refused(message, "method", status=503)

@@ -1,0 +1,106 @@
+"""Starting a one-time deposit."""
+
+from dataclasses import dataclass
+from datetime import timedelta
+from decimal import Decimal
+
+from flask_babel import gettext as _
+from sqlalchemy import select
+
+from cashier import audit, pauses
+from cashier.accounts.binding import lock_own, rupiah_denomination
+from cashier.database import lock, transaction
+from cashier.deposits import methods
+from cashier.gateways.provider import OrderRequest
+from cashier.money import Money
+from cashier.policy import denomination, policy, require_feature
+from cashier.rates.quotes import Market, Quote
+from cashier.references import reference_for, require_same_request
+from cashier.refusal import Refused
+from cashier.times import now
+from models.accounts import Account
+from models.base import db
+from models.deposits import Deposit, DepositState
+from models.policy import currency_of
+from models.users import Feature, User
+
+QUOTE_LIFE = timedelta(minutes=30)
+QRIS_LIFE = timedelta(minutes=30)
+VA_LIFE = timedelta(hours=24)
+
+
+@dataclass(frozen=True)
+class Preview:
+    denomination: str
+    quote: Quote | None  # None while the rate is stale: the payment then takes the next one
+    amount: Decimal | None
+
+    @property
+    def arrives(self) -> Money | None:
+        return None if self.amount is None else Money(self.amount, currency_of(self.denomination))
+
+
+def require_may_deposit(customer: User, account: Account) -> str:
+    """Returns the denomination that the rupiah will become."""
+    require_feature(customer, Feature.DEPOSIT)
+    pauses.require_running(customer.id)
+    code = rupiah_denomination(account)
+    if not denomination(code).enabled:
+        raise Refused(_("%(denomination)s is not on offer.", denomination=code))
+    return code
+
+
+def payer_name(customer: User) -> str:
+    return customer.legal_name or policy().brand_name
+
+
+def preview(customer: User, account_id: int, method: str, amount_idr: int) -> Preview:
+    with transaction():
+        return _checked(customer, lock_own(customer, account_id), method, amount_idr)
+
+
+def _checked(customer: User, account: Account, method: str, amount_idr: int) -> Preview:
+    code = require_may_deposit(customer, account)
+    methods.require_offered(method, amount_idr)
+    quote = Market().deposit_quote(code, account.fixed_rate)
+    return Preview(code, quote, quote.from_rupiah(amount_idr, code) if quote else None)
+
+
+def start(customer: User, account_id: int, method: str, amount_idr: int, token: str) -> Deposit:
+    """The row commits before any provider hears of it. It ends `waiting`, or `failed` if none gave instructions."""
+    reference = reference_for("deposit", customer.id, token)
+    with transaction():
+        account = lock_own(customer, account_id)
+        if earlier := db.session.scalar(select(Deposit).where(Deposit.reference == reference)):
+            require_same_request(
+                (earlier.account_id, earlier.method, earlier.amount_idr), (account_id, method, amount_idr)
+            )
+            return earlier
+        terms = _checked(customer, account, method, amount_idr)
+        deposit = Deposit(
+            reference=reference,
+            customer_id=customer.id,
+            account_id=account.id,
+            denomination=terms.denomination,
+            fixed_rate=account.fixed_rate,
+            method=method,
+            state=DepositState.ISSUING,
+            amount_idr=amount_idr,
+            amount=terms.amount,
+            expires_at=now() + (QRIS_LIFE if method == methods.QRIS else VA_LIFE),
+        )
+        if terms.quote:
+            terms.quote.store_on(deposit)
+            deposit.quote_expires_at = now() + QUOTE_LIFE
+        db.session.add(deposit)
+        request = OrderRequest(reference, method, payer_name(customer), amount_idr, deposit.expires_at)
+    deposit_id = deposit.id
+
+    issued = methods.issue(request)
+    with transaction():
+        deposit = lock(Deposit, deposit_id)
+        if deposit.state is DepositState.ISSUING:
+            if issued:
+                methods.store_instructions(deposit, *issued)
+            audit.move(deposit, DepositState.WAITING if issued else DepositState.FAILED, customer)
+    return deposit

@@ -1,0 +1,113 @@
+"""Getting a sent payout's status: by its id, by replaying its key, or by looking it up."""
+
+import logging
+from functools import partial
+
+from sqlalchemy import select
+
+from cashier import audit, pauses, providers, webhooks
+from cashier.database import each_alone, lock, take_due, transaction
+from cashier.gateways.provider import Gateway, PayoutReport, PayoutStatus, ProviderError, ProviderRefused
+from cashier.payouts import reports
+from cashier.times import now
+from cashier.withdrawals import outcomes
+from models.base import db
+from models.providers import ProviderEvent
+from models.withdrawals import IN_FLIGHT, Withdrawal
+from models.withdrawals import WithdrawalState as State
+
+log = logging.getLogger(__name__)
+
+BATCH = 10
+
+
+def follow_due(gateway: Gateway) -> bool:
+    due = take_due(Withdrawal, Withdrawal.provider == gateway.name, limit=BATCH)
+    each_alone(partial(follow, gateway), due)
+    return len(due) == BATCH
+
+
+def follow_events(gateway: Gateway) -> bool:
+    events = webhooks.take(gateway.name, "payout", BATCH)
+    each_alone(partial(_follow_event, gateway), events)
+    webhooks.mark_handled(events)  # whatever failed is polled anyway
+    return len(events) == BATCH
+
+
+def _follow_event(gateway: Gateway, event: ProviderEvent) -> None:
+    with transaction():
+        its_own = select(Withdrawal).filter_by(provider=gateway.name, payout_id=event.subject_id)
+        if withdrawal := db.session.scalar(its_own):
+            db.session.expunge(withdrawal)
+    if withdrawal:
+        follow(gateway, withdrawal)
+
+
+def follow(gateway: Gateway, seen: Withdrawal) -> None:
+    """`seen` is a detached copy. This is also how a payout is sent for the first time."""
+    try:
+        report = _ask(gateway, seen)
+    except ProviderError as error:
+        log.warning("no status for a payout: %s", error, extra={"reference": seen.reference})
+        _no_answer(seen, error)
+        return
+    if report is None:
+        _no_answer(seen, None)
+        return
+    reports.apply(seen, report)
+    if report.status is PayoutStatus.UNRELEASED:
+        _release(gateway, seen, report.payout_id)
+
+
+def _may_send(withdrawal: Withdrawal) -> bool:
+    is_paused = pauses.is_paused(withdrawal.customer_id, pauses.PAYOUTS, pauses.of_provider(str(withdrawal.provider)))
+    is_in_time = withdrawal.replay_until is not None and now() < withdrawal.replay_until
+    return withdrawal.state in IN_FLIGHT and is_in_time and not is_paused
+
+
+def _ask(gateway: Gateway, seen: Withdrawal) -> PayoutReport | None:
+    if seen.payout_id:
+        return gateway.get_payout(seen.payout_id)
+    with transaction():
+        may_send = _may_send(db.session.get_one(Withdrawal, seen.id))
+    look_up = partial(gateway.find_payout, seen.reference, str(seen.payout_body), seen.created_at)
+    if not may_send:
+        return look_up()
+    try:
+        return gateway.send_payout(seen.payout_key, str(seen.payout_body))
+    except ProviderError:
+        if seen.state is State.UNKNOWN and (found := look_up()):
+            return found
+        raise
+
+
+def _release(gateway: Gateway, seen: Withdrawal, payout_id: str) -> None:
+    """Only the payout whose id has been committed is ever released, so a duplicate moves no money."""
+    with transaction():
+        withdrawal = lock(Withdrawal, seen.id)
+        may_release = withdrawal.payout_id == payout_id and _may_send(withdrawal)
+        _hand_over_if_overdue(withdrawal)
+    try:
+        if may_release:
+            gateway.release_payout(payout_id)
+    except ProviderError as error:
+        log.warning("could not release a payout: %s", error, extra={"reference": seen.reference})
+
+
+def _no_answer(seen: Withdrawal, error: ProviderError | None) -> None:
+    with transaction():
+        withdrawal = lock(Withdrawal, seen.id)
+        if withdrawal.state in IN_FLIGHT and withdrawal.payout_id is None:
+            if isinstance(error, ProviderRefused) and withdrawal.replay_until:
+                outcomes.in_doubt(withdrawal, "refused", error=str(error))
+            elif withdrawal.state is State.SENDING:
+                audit.move(withdrawal, State.UNKNOWN)
+            _hand_over_if_overdue(withdrawal)
+        withdrawal.due_at = reports.next_look(withdrawal)
+    if error and not isinstance(error, ProviderRefused) and seen.payout_id is None:
+        providers.note_failure(str(seen.provider), error)
+
+
+def _hand_over_if_overdue(withdrawal: Withdrawal) -> None:
+    if withdrawal.state in IN_FLIGHT and withdrawal.replay_until and now() >= withdrawal.replay_until:
+        outcomes.in_doubt(withdrawal, "no_answer")

@@ -1,0 +1,88 @@
+"""Choosing an approved payout's provider, once, and committing what will be sent."""
+
+from datetime import timedelta
+from functools import partial
+
+from cashier import alarms, audit, pauses, providers
+from cashier.database import each_alone, lock, take_due, transaction
+from cashier.deposits import debts
+from cashier.gateways.provider import Gateway, PayoutRequest, ProviderError
+from cashier.payouts.following import follow
+from cashier.refusal import Refused
+from cashier.settings import settings
+from cashier.stopping import stopping
+from cashier.times import in_seconds, now
+from cashier.withdrawals.approval import require_reviewed
+from models.alarms import AlarmKind
+from models.base import db
+from models.destinations import Destination
+from models.withdrawals import Withdrawal
+from models.withdrawals import WithdrawalState as State
+
+BATCH = 10
+REPLAY_FOR = timedelta(hours=23)  # providers keep a key for at least 24
+FEE_ROOM_IDR = 10_000  # the provider's own fee comes out of the same balance
+PAGE = "/admin/withdrawals?state=approved"
+
+
+def send_due() -> bool:
+    is_running = pauses.is_running(Withdrawal.customer_id, pauses.PAYOUTS)
+    due = take_due(Withdrawal, Withdrawal.state == State.APPROVED, is_running, limit=BATCH)
+    balances_idr: dict[str, int | None] = {}
+    each_alone(partial(_send, balances_idr), due)
+    return len(due) == BATCH
+
+
+def _send(balances_idr: dict[str, int | None], seen: Withdrawal) -> None:
+    """One that cannot go yet stays approved, and its lease brings it back."""
+    if stopping.is_set():
+        return
+    with transaction():
+        bank = db.session.get_one(Destination, seen.destination_id).bank
+        routes = [gateway for gateway in providers.in_order(providers.PAYOUT) if bank in gateway.payout_banks]
+        alarms.sound_while(not routes, AlarmKind.NO_PAYOUT_ROUTE, bank, PAGE, reference=seen.reference)
+    needed_idr = (seen.amount_idr or 0) + FEE_ROOM_IDR
+    for gateway in routes:
+        if gateway.name not in balances_idr:
+            balances_idr[gateway.name] = _balance_idr(gateway)
+        if (balance_idr := balances_idr[gateway.name]) is not None and balance_idr >= needed_idr:
+            if claimed := _claim(seen.id, gateway):
+                balances_idr[gateway.name] = balance_idr - needed_idr
+                follow(gateway, claimed)
+            return
+    with transaction():
+        for gateway in routes:
+            if (balance_idr := balances_idr[gateway.name]) is not None:
+                evidence = {"balance_idr": balance_idr, "needed_idr": needed_idr}
+                alarms.sound(AlarmKind.PROVIDER_BALANCE_LOW, gateway.name, PAGE, **evidence)
+
+
+def _balance_idr(gateway: Gateway) -> int | None:
+    try:
+        return providers.read_balance_idr(gateway)
+    except ProviderError as error:
+        providers.note_failure(gateway.name, error)
+        return None
+
+
+def _claim(withdrawal_id: int, gateway: Gateway) -> Withdrawal | None:
+    with transaction():
+        withdrawal = lock(Withdrawal, withdrawal_id)
+        destination = withdrawal.destination
+        if withdrawal.state is not State.APPROVED or destination is None or withdrawal.amount_idr is None:
+            return None  # a cancel, or another worker, came first
+        try:
+            pauses.require_running(withdrawal.customer_id, pauses.PAYOUTS)
+            debts.require_none(withdrawal.customer_id)
+            require_reviewed(withdrawal)
+        except Refused:
+            return None
+        request = PayoutRequest(
+            withdrawal.reference, withdrawal.amount_idr, destination.bank, destination.number, destination.holder_name
+        )
+        withdrawal.provider, withdrawal.payout_body = gateway.name, gateway.payout_body(request)
+        withdrawal.sent_at, withdrawal.replay_until = now(), now() + REPLAY_FOR
+        withdrawal.due_at = in_seconds(settings().lease_seconds)
+        audit.move(withdrawal, State.SENDING, provider=gateway.name)
+    db.session.expunge(withdrawal)
+    return withdrawal

@@ -1,0 +1,1 @@
+"""Rupiah rates: where they come from, and what a conversion uses."""

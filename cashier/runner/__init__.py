@@ -1,0 +1,1 @@
+"""Carries out balance operations, above the flows that request them."""

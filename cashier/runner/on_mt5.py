@@ -1,0 +1,114 @@
+"""Carrying out operations on one MT5 server: search, claim, send once, record."""
+
+import logging
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+from decimal import Decimal
+from functools import partial
+
+from sqlalchemy import ARRAY, BigInteger, func, literal, update
+
+from cashier import pauses
+from cashier.database import take_due, together_or_alone, transaction, update_rows
+from cashier.gateways.mt5 import Connection, Mt5Error, NotSent, Pool, Rejected
+from cashier.runner.outcomes import Outcome, Result, record
+from cashier.runner.search import search
+from cashier.servers import pool_for
+from cashier.settings import settings
+from cashier.stopping import stopping
+from cashier.times import in_seconds
+from models.base import db
+from models.operations import Operation
+from models.operations import OperationState as State
+
+log = logging.getLogger(__name__)
+
+BATCH = 96  # served by one search
+CLAIM = 16  # claimed at a time; a crash leaves these waiting out the quiet period
+LONGEST_BATCH_SECONDS = 10
+
+
+def run_due(server_id: int) -> bool:
+    pool = pool_for(server_id, for_money=True)
+    batch = take_due(Operation, Operation.server_id == server_id, pauses.is_running(Operation.customer_id), limit=BATCH)
+    if not batch:
+        return False
+    try:
+        searched = search(pool, batch)
+    except Mt5Error as error:
+        log.warning("could not search server %s: %s", server_id, error)
+        _hand_back(batch, settings().retry_seconds)
+        return False
+
+    outcomes, to_send = [], []
+    for operation in batch:
+        if (outcome := searched.get(operation.id)) is None:
+            continue  # its lease brings it back
+        if outcome.result is not Result.NOT_FOUND or operation.state is State.UNKNOWN:
+            outcomes.append(outcome)
+        elif operation.state is State.SENDING:  # its worker died or froze
+            outcomes.append(replace(outcome, result=Result.NO_ANSWER))
+        else:
+            to_send.append(operation)
+
+    try:
+        stop_at = time.monotonic() + LONGEST_BATCH_SECONDS
+        while to_send and time.monotonic() < stop_at and not stopping.is_set():
+            outcomes += _claim_and_send(pool, to_send[:CLAIM])
+            del to_send[:CLAIM]
+    finally:
+        if outcomes:
+            together_or_alone(record, outcomes)
+    _hand_back(to_send, 0)
+    return len(batch) == BATCH or bool(to_send)
+
+
+def _hand_back(batch: Sequence[Operation], seconds: float) -> None:
+    if batch:
+        with transaction():
+            is_waiting = Operation.state.in_((State.QUEUED, State.UNKNOWN))
+            update_rows(Operation, batch, is_waiting, due_at=in_seconds(seconds))
+
+
+def _claim_and_send(pool: Pool, batch: Sequence[Operation]) -> list[Outcome]:
+    # Taken before the stored deadline, so that it passes first.
+    deadline = time.monotonic() + settings().mt5_timeout_seconds
+    claimed_ids = claim(batch)
+    sends = [pool.submit(partial(_send, o, deadline)) for o in batch if o.id in claimed_ids]
+    claimed = [operation for operation in batch if operation.id in claimed_ids]
+    return [_outcome(o, send.exception() or send.result()) for o, send in zip(claimed, sends, strict=True)]
+
+
+def claim(batch: Sequence[Operation]) -> set[int]:
+    """Commit `sending` for those whose attempt is still the one seen before the search."""
+    timeout_seconds = settings().mt5_timeout_seconds
+    ids, attempts = [operation.id for operation in batch], [operation.attempt for operation in batch]
+    pairs = func.unnest(literal(ids, ARRAY(BigInteger)), literal(attempts, ARRAY(BigInteger)))
+    seen = pairs.table_valued("id", "attempt").render_derived()
+    statement = (
+        update(Operation)
+        .where(Operation.id == seen.c.id, Operation.attempt == seen.c.attempt, Operation.state == State.QUEUED)
+        .where(pauses.is_running(Operation.customer_id))
+        .values(state=State.SENDING, attempt=Operation.attempt + 1)
+        .values(deadline=in_seconds(timeout_seconds), due_at=in_seconds(2 * timeout_seconds))
+    )
+    with transaction():
+        return set(
+            db.session.scalars(statement.returning(Operation.id), execution_options={"synchronize_session": False})
+        )
+
+
+def _send(operation: Operation, deadline: float, connection: Connection) -> int:
+    amount = operation.mt5_amount or Decimal(0)
+    return connection.post_balance(str(operation.login), amount, operation.comment, deadline)
+
+
+def _outcome(operation: Operation, answer: int | BaseException) -> Outcome:
+    of_this_attempt = partial(Outcome, operation.id, operation.attempt + 1)
+    if isinstance(answer, int):
+        return of_this_attempt(Result.BOOKED, [answer])
+    log.warning("MT5 gave no ticket: %s", answer, extra={"reference": operation.reference})
+    if isinstance(answer, Rejected):
+        return of_this_attempt(Result.REFUSED, retcode=answer.retcode)
+    return of_this_attempt(Result.NOT_WRITTEN if isinstance(answer, NotSent) else Result.NO_ANSWER)

@@ -1,0 +1,29 @@
+"""Whom to tell when an operation is done, voided, or refused for good."""
+
+from collections.abc import Callable, Sequence
+
+from cashier.accounts import adjustments, keeper
+from cashier.deposits import crediting, debts
+from cashier.withdrawals import outcomes
+from models.operations import Flow, Operation
+
+Settled = Callable[[Sequence[Operation]], None]
+
+
+def each(settled: Callable[[Operation], None]) -> Settled:
+    def settle_each(operations: Sequence[Operation]) -> None:
+        for operation in operations:
+            settled(operation)
+
+    return settle_each
+
+
+SETTLED: dict[Flow, Settled] = {
+    Flow.DEPOSIT: crediting.settled,
+    Flow.DEBT: each(debts.settled),
+    Flow.WITHDRAWAL: each(outcomes.debit_settled),
+    Flow.REFUND: each(outcomes.refund_settled),
+    Flow.TO_WALLET: each(outcomes.wallet_credit_settled),
+    Flow.KEEPER: each(keeper.settled),
+    Flow.ADJUSTMENT: each(adjustments.settled),
+}

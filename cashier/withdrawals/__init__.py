@@ -1,0 +1,1 @@
+"""Withdrawals: debit first, then approve, then pay once or refund once."""

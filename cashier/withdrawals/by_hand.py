@@ -1,0 +1,78 @@
+"""Payouts that staff make from the broker's own bank account or address."""
+
+from flask_babel import gettext as _
+from sqlalchemy import select
+
+from cashier import audit, pauses
+from cashier.database import lock, lock_customers, transaction
+from cashier.deposits import debts
+from cashier.proposals import require_not_own
+from cashier.refusal import Refused
+from cashier.times import now
+from cashier.withdrawals import approval, outcomes
+from models.base import db
+from models.providers import BANK
+from models.users import User
+from models.withdrawals import Withdrawal
+from models.withdrawals import WithdrawalState as State
+
+
+def plain_reference(text: str) -> str:
+    """One spelling, so that a bank reference or transaction id cannot be used twice by retyping it."""
+    plain = "".join(character for character in text.upper() if character.isalnum()).removeprefix("0X")
+    if not 4 <= len(plain) <= 128:
+        raise Refused(
+            _("Enter the bank's reference or the transaction id: 4 to 128 letters and digits."), "bank_reference"
+        )
+    return plain
+
+
+def take(withdrawal_id: int, by: User) -> Withdrawal:
+    """Approve it if need be, and keep it from the worker and from cancelling, before staff make the transfer."""
+    with transaction():
+        withdrawal = lock(Withdrawal, withdrawal_id)
+        if withdrawal.state is not State.HELD or approval.approve_locked(withdrawal, by):
+            _take(withdrawal, by)
+    return withdrawal
+
+
+def _take(withdrawal: Withdrawal, by: User) -> None:
+    require_not_own(withdrawal.customer_id, by)
+    if withdrawal.state is not State.APPROVED or withdrawal.wallet_id:
+        raise Refused(_("Only an approved payout that nobody has sent or taken can be paid by hand."), status=409)
+    pauses.require_running(withdrawal.customer_id, pauses.PAYOUTS)
+    debts.require_none(withdrawal.customer_id)
+    approval.require_reviewed(withdrawal)
+    withdrawal.provider, withdrawal.sent_at, withdrawal.due_at = BANK, now(), None
+    audit.move(withdrawal, State.SENDING, by)
+
+
+def mark_paid(withdrawal_id: int, bank_reference: str, by: User) -> None:
+    payout_id = plain_reference(bank_reference)
+    with transaction():
+        lock_customers([None])  # two withdrawals must not take one reference at once
+        withdrawal = lock(Withdrawal, withdrawal_id)
+        require_not_own(withdrawal.customer_id, by)
+        user = db.session.scalar(select(Withdrawal).filter_by(provider=BANK, payout_id=payout_id))
+        if user is withdrawal:
+            return
+        if user:
+            message = _("That reference belongs to withdrawal %(reference)s.", reference=user.reference)
+            raise Refused(message, "bank_reference", status=409)
+        if (withdrawal.state, withdrawal.provider) != (State.SENDING, BANK):
+            _take(withdrawal, by)
+        withdrawal.payout_id = payout_id
+        outcomes.paid(withdrawal, by)
+
+
+def mark_failed(withdrawal_id: int, reason: str, by: User) -> None:
+    """The transfer was not made, or the bank returned it."""
+    with transaction():
+        withdrawal = lock(Withdrawal, withdrawal_id)
+        require_not_own(withdrawal.customer_id, by)
+        pauses.require_not_restoring()
+        if withdrawal.provider != BANK:
+            raise Refused(_("Only a payout made by hand can be marked as failed."), status=409)
+        if withdrawal.state in (State.SENDING, State.PAID):
+            withdrawal.reason = reason
+            outcomes.came_back(withdrawal, State.FAILED, None, by)

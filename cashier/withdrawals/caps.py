@@ -1,0 +1,81 @@
+"""The daily and monthly caps on an account or wallet. Each window runs from the first approval inside it."""
+
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from decimal import Decimal
+
+from flask_babel import gettext as _
+
+from cashier.accounts.binding import denomination_of
+from cashier.money import Money
+from cashier.policy import denomination
+from cashier.refusal import Refused
+from cashier.times import now
+from models.accounts import Account
+from models.withdrawals import Withdrawal
+
+DAY, MONTH = timedelta(hours=24), timedelta(days=30)
+
+
+@dataclass(frozen=True)
+class Window:
+    cap: Money
+    used: Decimal
+    anchor: datetime | None  # None when no window is running
+    period: timedelta
+
+    @property
+    def remaining(self) -> Money:
+        return Money(max(self.cap.amount - self.used, Decimal(0)), self.cap.currency)
+
+    @property
+    def resets_at(self) -> datetime | None:
+        return self.anchor + self.period if self.anchor else None
+
+
+def windows(source: Account) -> tuple[Window, Window]:
+    """The daily and the monthly one, as they stand now."""
+    defaults = denomination(denomination_of(source))
+
+    def window(
+        own: Decimal | None, default: Decimal | None, used: Decimal, anchor: datetime | None, period: timedelta
+    ) -> Window:
+        cap = Money(own if own is not None else default or Decimal(0), defaults.currency)
+        if anchor is None or now() >= anchor + period:
+            return Window(cap, Decimal(0), None, period)
+        return Window(cap, used, anchor, period)
+
+    return (
+        window(source.daily_cap, defaults.daily_cap, source.daily_used, source.daily_anchor, DAY),
+        window(source.monthly_cap, defaults.monthly_cap, source.monthly_used, source.monthly_anchor, MONTH),
+    )
+
+
+def require_room(source: Account, gross: Decimal) -> None:
+    daily, monthly = windows(source)
+    if gross > monthly.remaining.amount:
+        message = _("That passes the 30-day cap: %(left)s is left, fee included.", left=monthly.remaining)
+        raise Refused(message, "amount")
+    if gross > daily.remaining.amount:
+        message = _("That passes the 24-hour cap: %(left)s is left, fee included.", left=daily.remaining)
+        raise Refused(message, "amount")
+
+
+def consume(source: Account, withdrawal: Withdrawal) -> None:
+    require_room(source, withdrawal.gross)
+    daily, monthly = windows(source)
+    source.daily_used, source.monthly_used = daily.used + withdrawal.gross, monthly.used + withdrawal.gross
+    source.daily_anchor = withdrawal.daily_anchor = daily.anchor or now()
+    source.monthly_anchor = withdrawal.monthly_anchor = monthly.anchor or now()
+
+
+def give_back(source: Account, withdrawal: Withdrawal) -> None:
+    if withdrawal.daily_anchor and withdrawal.daily_anchor == source.daily_anchor:
+        source.daily_used -= withdrawal.gross
+    if withdrawal.monthly_anchor and withdrawal.monthly_anchor == source.monthly_anchor:
+        source.monthly_used -= withdrawal.gross
+
+
+def reset(source: Account) -> None:
+    source.daily_cap = source.monthly_cap = source.daily_anchor = source.monthly_anchor = None
+    source.daily_used = source.monthly_used = Decimal(0)

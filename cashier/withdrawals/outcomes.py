@@ -1,0 +1,97 @@
+"""What follows when a withdrawal's debit, payout or refund has an outcome. Callers hold the transaction."""
+
+from cashier import audit, ledger, reviews
+from cashier.database import lock_where
+from cashier.money import Money, rupiah
+from cashier.times import now
+from cashier.withdrawals import approval, refunds
+from models.ledger import Book
+from models.operations import Operation, OperationState
+from models.reviews import ReviewItem, ReviewKind
+from models.users import User
+from models.withdrawals import Withdrawal
+from models.withdrawals import WithdrawalState as State
+
+
+def _owner(operation: Operation) -> Withdrawal:
+    return lock_where(Withdrawal, Withdrawal.reference == operation.reference)
+
+
+def debit_settled(debit: Operation) -> None:
+    withdrawal = _owner(debit)
+    called_off = State.REJECTED if withdrawal.reason else State.CANCELLED
+    if debit.state is OperationState.VOIDED:
+        refunds.close(withdrawal, called_off, None)
+    elif debit.state is OperationState.REFUSED:
+        withdrawal.failure_code = f"debit-{debit.retcode}"
+        refunds.close(withdrawal, State.REJECTED, None)
+    elif withdrawal.cancel_requested:
+        refunds.end(withdrawal, called_off, None)
+    else:
+        audit.move(withdrawal, State.HELD)
+        approval.approve_if_small(withdrawal)
+
+
+def refund_settled(refund: Operation) -> None:
+    _owner(refund).refunded_at = now()
+
+
+def wallet_credit_settled(credit: Operation) -> None:
+    paid(_owner(credit))
+
+
+def paid(withdrawal: Withdrawal, by: User | None = None) -> None:
+    refunds.close(withdrawal, State.PAID, by)
+    _post_payout(withdrawal)
+    _close_doubt(withdrawal, by)
+
+
+def came_back(withdrawal: Withdrawal, state: State, failure_code: str | None, by: User | None = None) -> None:
+    """`failed` or `returned`. The fee is refunded too."""
+    if withdrawal.state is State.PAID:
+        state = State.RETURNED
+        _post_payout(withdrawal, undo=True)
+    withdrawal.failure_code = failure_code
+    refunds.end(withdrawal, state, by)
+    _close_doubt(withdrawal, by)
+
+
+def _post_payout(withdrawal: Withdrawal, *, undo: bool = False) -> None:
+    def post(step: str, money: Money, debit: Book, credit: Book) -> None:
+        provider = withdrawal.provider if credit is Book.PROVIDER else None
+        step, money = (f"{step}_undone", -money) if undo else (step, money)
+        ledger.post(withdrawal.reference, step, money, debit, credit, provider=provider)
+
+    amount = Money(withdrawal.amount, withdrawal.currency)
+    post("fee", Money(withdrawal.fee, withdrawal.currency), Book.TRANSIT, Book.FEES)
+    if withdrawal.amount_idr is not None:
+        post("sold", amount, Book.TRANSIT, Book.EXCHANGE)
+        post("paid", rupiah(withdrawal.amount_idr), Book.EXCHANGE, Book.PROVIDER)
+    elif withdrawal.wallet_id is None:
+        post("paid", amount, Book.TRANSIT, Book.PROVIDER)
+
+
+def in_doubt(withdrawal: Withdrawal, why: str, **evidence: object) -> None:
+    """Hand it to a person. Kasir sends it no more, and goes on asking about it."""
+    if withdrawal.state is State.SENDING:
+        audit.move(withdrawal, State.UNKNOWN, why=why)
+    withdrawal.replay_until = None
+    open_item(ReviewKind.PAYOUT_IN_DOUBT, withdrawal, why, **evidence)
+
+
+def open_item(kind: ReviewKind, withdrawal: Withdrawal, why: str, **evidence: object) -> None:
+    reviews.open_item(
+        kind,
+        f"{withdrawal.reference}#{why}",
+        customer_id=withdrawal.customer_id,
+        reference=withdrawal.reference,
+        payment_id=None,
+        operation_id=None,
+        why=why,
+        **evidence,
+    )
+
+
+def _close_doubt(withdrawal: Withdrawal, by: User | None) -> None:
+    about_it = (ReviewItem.reference == withdrawal.reference, ReviewItem.kind == ReviewKind.PAYOUT_IN_DOUBT)
+    reviews.close(*about_it, resolution=withdrawal.state, by=by, reason=withdrawal.reason)

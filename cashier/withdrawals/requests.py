@@ -1,0 +1,202 @@
+"""Asking for a withdrawal, and calling one off before it is sent."""
+
+from dataclasses import dataclass
+from decimal import Decimal
+
+from flask_babel import gettext as _
+from sqlalchemy import select
+
+from cashier import audit, ledger, operations, pauses
+from cashier.accounts.balances import require_available
+from cashier.accounts.binding import denomination_of, lock_own, require_denomination, rupiah_denomination
+from cashier.database import lock, lock_where, transaction
+from cashier.deposits import debts
+from cashier.money import Money, percent_of, round_down, rupiah
+from cashier.payments import suspense
+from cashier.policy import denomination, policy, require_feature
+from cashier.proposals import require_not_own
+from cashier.rates.quotes import Market, Quote
+from cashier.references import reference_for, require_same_request
+from cashier.refusal import Refused
+from cashier.withdrawals import caps, outcomes, refunds
+from models.accounts import Account, AccountType, Keeper
+from models.audit import Event
+from models.base import db
+from models.destinations import Destination, DestinationKind, DestinationState
+from models.ledger import Book
+from models.operations import Flow
+from models.payments import Payment, PaymentState
+from models.policy import FIAT_IDR
+from models.users import Feature, User
+from models.withdrawals import UNSENT, Withdrawal
+from models.withdrawals import WithdrawalState as State
+
+
+@dataclass(frozen=True)
+class Ask:
+    source_id: int
+    amount: Decimal  # what the customer receives; the fee comes on top
+    destination_id: int | None = None
+    wallet_id: int | None = None
+
+
+@dataclass(frozen=True)
+class Preview:
+    amount: Money
+    fee: Money
+    quote: Quote | None  # today's; the payout takes the rate at approval
+
+    @property
+    def gross(self) -> Money:
+        return Money(self.amount.amount + self.fee.amount, self.amount.currency)
+
+    @property
+    def expected_idr(self) -> int | None:
+        return self.quote.to_rupiah(self.amount.amount) if self.quote else None
+
+
+def preview(customer: User, ask: Ask) -> Preview:
+    with transaction():
+        return _checked(customer, lock_own(customer, ask.source_id), ask)
+
+
+def request(customer: User, ask: Ask, token: str) -> Withdrawal:
+    reference = reference_for("withdrawal", customer.id, token)
+    with transaction():
+        source = lock_own(customer, ask.source_id)
+        if first := db.session.scalar(select(Withdrawal).where(Withdrawal.reference == reference)):
+            require_same_request(Ask(first.account_id or 0, first.amount, first.destination_id, first.wallet_id), ask)
+            return first
+        terms = _checked(customer, source, ask)
+        withdrawal = Withdrawal(
+            reference=reference,
+            customer_id=customer.id,
+            account_id=source.id,
+            destination_id=ask.destination_id,
+            wallet_id=ask.wallet_id,
+            denomination=denomination_of(source),
+            fixed_rate=source.fixed_rate,
+            amount=ask.amount,
+            fee=terms.fee.amount,
+            state=State.REQUESTED,
+        )
+        db.session.add(withdrawal)
+        audit.entered(withdrawal, customer)
+        operations.request(Flow.WITHDRAWAL, reference, source, withdrawal.denomination, -withdrawal.gross)
+    return withdrawal
+
+
+def _checked(customer: User, source: Account, ask: Ask) -> Preview:
+    require_feature(customer, Feature.WITHDRAW)
+    pauses.require_running(customer.id)
+    debts.require_none(customer.id)
+    quote = None
+    if ask.wallet_id is not None and ask.destination_id is None:
+        wallet = lock_own(customer, ask.wallet_id)
+        require_transferable(source, wallet)
+        leaves_as = str(wallet.denomination)
+    elif (destination := require_payable(customer, ask.destination_id)).kind is DestinationKind.ADDRESS:
+        leaves_as = destination.bank
+    else:
+        leaves_as = rupiah_denomination(source)
+        quote = Market().withdrawal_quote(leaves_as, source.fixed_rate)
+    require_denomination(source, leaves_as)
+    if source.denomination is None and source.keeper is Keeper.KASIR:
+        raise Refused(_("This account holds nothing yet."), "amount")
+
+    terms = denomination(denomination_of(source))
+    if ask.amount <= 0 or ask.amount != round_down(ask.amount, terms.places):
+        raise Refused(_("Enter an amount above zero, with at most %(places)s decimals.", places=terms.places), "amount")
+    fee = terms.withdrawal_fee + percent_of(ask.amount, terms.withdrawal_fee_percent, terms.places)
+    if ask.amount < terms.minimum_withdrawal:
+        least = Money(terms.minimum_withdrawal, terms.currency)
+        raise Refused(_("The smallest withdrawal is %(amount)s.", amount=least), "amount")
+    require_available(source, ask.amount + fee)
+    caps.require_room(source, ask.amount + fee)
+    return Preview(Money(ask.amount, terms.currency), Money(fee, terms.currency), quote)
+
+
+def require_transferable(account: Account, wallet: Account) -> None:
+    """For money between the LIVE account and a wallet, either way. They never convert."""
+    if (account.type, wallet.type) != (AccountType.LIVE, AccountType.WALLET):
+        raise Refused(_("A transfer is between your LIVE account and one of your wallets."))
+    if account.fixed_rate:
+        raise Refused(_("A fixed-rate account has no wallet transfers."))
+    require_denomination(account, str(wallet.denomination))
+
+
+def require_payable(customer: User, destination_id: int | None) -> Destination:
+    """One that is still in review can be asked for; approval waits for the review."""
+    destination = db.session.get(Destination, destination_id) if destination_id else None
+    is_standing = destination and destination.state in (DestinationState.PENDING, DestinationState.APPROVED)
+    if destination is None or destination.customer_id != customer.id or not is_standing:
+        raise Refused(_("Choose one of the saved destinations."), "destination")
+    if destination.holder_name != customer.legal_name:
+        raise Refused(_("That destination is not in the verified name. Add it again."), "destination")
+    if destination.kind is DestinationKind.EWALLET and not policy().ewallet_payouts:
+        raise Refused(_("Payouts to e-wallets are turned off. Choose a bank account."), "destination")
+    return destination
+
+
+def refund_payment(payment: Payment, destination_id: int, by: User, reason: str) -> Withdrawal:
+    """Inside the caller's transaction: send a payment in suspense back. It then waits for approval like any other."""
+    destination = lock(Destination, destination_id)
+    require_not_own(destination.customer_id, by)
+    if destination.kind is not DestinationKind.BANK or destination.state is not DestinationState.APPROVED:
+        raise Refused(_("A refund goes to a bank account that has been reviewed."), "destination")
+    if payment.customer_id not in (None, destination.customer_id):
+        raise Refused(_("A refund goes to the customer who was to receive the payment."), "destination")
+    suspense.take_out(payment, PaymentState.REFUNDED, by, reason)
+    withdrawal = Withdrawal(
+        reference=reference_for("refund", payment.cause),
+        customer_id=destination.customer_id,
+        payment_id=payment.id,
+        destination_id=destination.id,
+        denomination=FIAT_IDR,
+        amount=Decimal(payment.amount_idr),
+        fee=Decimal(0),
+        state=State.HELD,
+        # Staff chose whose money this is, so the one who did cannot be the one who lets it go.
+        first_approver_id=by.id if payment.customer_id is None else None,
+    )
+    db.session.add(withdrawal)
+    audit.entered(withdrawal, by, payment=payment.key, reason=reason)
+    ledger.post(withdrawal.reference, "held", rupiah(payment.amount_idr), Book.SUSPENSE, Book.TRANSIT)
+    return withdrawal
+
+
+def can_cancel(withdrawal: Withdrawal) -> bool:
+    return withdrawal.state in UNSENT and withdrawal.account_id is not None and not withdrawal.cancel_requested
+
+
+def cancel(customer: User, reference: str) -> None:
+    with transaction():
+        withdrawal = lock_where(Withdrawal, Withdrawal.reference == reference, Withdrawal.customer_id == customer.id)
+        if withdrawal.state is State.CANCELLED or withdrawal.cancel_requested:
+            return
+        if not can_cancel(withdrawal):
+            raise Refused(_("This withdrawal can no longer be cancelled."), status=409)
+        _call_off(withdrawal, State.CANCELLED, customer)
+
+
+def reject(withdrawal_id: int, reason: str, by: User) -> None:
+    with transaction():
+        withdrawal = lock(Withdrawal, withdrawal_id)
+        if withdrawal.state is State.REJECTED or withdrawal.cancel_requested:
+            return
+        if withdrawal.state not in UNSENT:
+            raise Refused(_("This withdrawal has been sent or closed, so it cannot be rejected."), status=409)
+        withdrawal.reason = reason
+        _call_off(withdrawal, State.REJECTED, by)
+
+
+def _call_off(withdrawal: Withdrawal, state: State, by: User) -> None:
+    pauses.require_not_restoring()
+    if withdrawal.state is not State.REQUESTED:
+        refunds.end(withdrawal, state, by)
+        return
+    withdrawal.cancel_requested = True
+    audit.record(Event.CANCEL_REQUESTED, by, customer_id=withdrawal.customer_id, reference=withdrawal.reference)
+    debit = operations.lock_for(Flow.WITHDRAWAL, withdrawal.reference)
+    if operations.void(debit):
+        outcomes.debit_settled(debit)

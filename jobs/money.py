@@ -1,0 +1,74 @@
+"""The jobs that move money, and the readings that they depend on."""
+
+from cashier import providers
+from cashier.accounts import balances
+from cashier.deposits import crediting, fixed_vas
+from cashier.operations import LEDGER
+from cashier.payments import events, polling
+from cashier.payouts import following, sending
+from cashier.providers import gateways
+from cashier.rates import sources
+from cashier.runner import in_ledger, on_mt5
+from cashier.servers import connected_server_ids
+from jobs.registry import job
+
+
+def _servers() -> list[str]:
+    return [str(server_id) for server_id in connected_server_ids()]
+
+
+@job("payments", arguments=gateways)
+def read_payments(provider: str) -> bool:
+    return events.read_due(gateways()[provider])
+
+
+@job("orders", arguments=lambda: [name for name, gateway in gateways().items() if not gateway.lists_payments])
+def poll_orders(provider: str) -> bool:
+    return polling.poll_due(gateways()[provider])
+
+
+@job("conversions")
+def convert() -> bool:
+    return crediting.convert_waiting()
+
+
+# Three threads, so that the connections stay busy while one searches and another records.
+@job("operations", arguments=lambda: [LEDGER, *_servers()], threads=3)
+def run_operations(keeper: str) -> bool:
+    return in_ledger.run_due() if keeper == LEDGER else on_mt5.run_due(int(keeper))
+
+
+@job("payouts", threads=2)
+def send_payouts() -> bool:
+    return sending.send_due()
+
+
+@job("payout_events", arguments=gateways)
+def follow_payouts(provider: str) -> bool:
+    gateway = gateways()[provider]
+    return any([following.follow_events(gateway), following.follow_due(gateway)])
+
+
+@job("balances", every_seconds=15, arguments=_servers)
+def read_balances(server_id: str) -> bool:
+    return balances.read_due(int(server_id))
+
+
+@job("providers", every_seconds=120, arguments=gateways)
+def check_provider(provider: str) -> None:
+    providers.check(gateways()[provider])
+
+
+@job("retired_vas", every_seconds=60)
+def close_retired_vas() -> None:
+    fixed_vas.close_retired()
+
+
+@job("jisdor", every_seconds=600)
+def refresh_jisdor() -> None:
+    sources.refresh_jisdor()
+
+
+@job("mt5_quote", every_seconds=60)
+def refresh_mt5_quote() -> None:
+    sources.refresh_mt5_quote()

@@ -1,0 +1,63 @@
+"""`kasir worker`: a non-forking RQ worker that outlives Redis."""
+
+import logging
+import sys
+import threading
+
+import click
+from flask import Flask, current_app
+from flask.cli import with_appcontext
+from rq import SimpleWorker
+from rq.serializers import JSONSerializer
+from rq.timeouts import TimerDeathPenalty
+
+from cashier import heartbeats
+from cashier.servers import close_pools
+from cashier.settings import settings
+from cashier.stopping import stop_on_signals, stopping
+from cashier.wake import BACKGROUND, MONEY, connect_redis
+from jobs import lanes
+
+log = logging.getLogger(__name__)
+
+GRACE_SECONDS = 25  # platforms kill 30 s after SIGTERM
+SWITCH_SECONDS = 0.0005  # a connection's thread must not wait Python's usual 5 ms behind a busy one
+
+
+class _Worker(SimpleWorker):
+    """Runs beside the main thread, which keeps the signals."""
+
+    death_penalty_class = TimerDeathPenalty
+
+    def _install_signal_handlers(self) -> None:
+        pass
+
+
+def _listen(app: Flask, queues: tuple[str, ...]) -> None:
+    with app.app_context():
+        while not stopping.is_set():
+            try:
+                connection = connect_redis(settings().redis_url, timeout_seconds=None)
+                worker = _Worker(queues, connection=connection, serializer=JSONSerializer, worker_ttl=45)
+                worker.work(logging_level="WARNING")
+            except Exception as error:
+                log.warning("lost the queue: %s", type(error).__name__)
+            stopping.wait(1)
+
+
+@click.command("worker")
+@click.argument("queues", nargs=-1, type=click.Choice([MONEY, BACKGROUND]))
+@with_appcontext
+def command(queues: tuple[str, ...]) -> None:
+    """Run the jobs of the money queue, the background queue, or both."""
+    queues = queues or (MONEY, BACKGROUND)
+    sys.setswitchinterval(SWITCH_SECONDS)
+    stop_on_signals()
+    app: Flask = current_app._get_current_object()  # type: ignore[attr-defined]
+    threading.Thread(target=_listen, args=(app, queues), name="rq", daemon=True).start()
+    while not stopping.is_set():
+        for queue in queues:
+            heartbeats.beat(queue)
+        stopping.wait(settings().clock_seconds)
+    lanes.finish(GRACE_SECONDS)
+    close_pools()
