@@ -1,0 +1,241 @@
+"""A broker to test with: an MT5 server in the sandbox, a rate, people, and the jobs run on this thread."""
+
+import itertools
+import time
+from datetime import timedelta
+from decimal import Decimal
+from functools import cached_property
+
+import pytest
+from sqlalchemy import func, select, update
+
+from cashier import providers, webhooks
+from cashier.database import transaction
+from cashier.deposits import orders
+from cashier.policy import denomination, policy
+from cashier.references import new_token
+from cashier.servers import close_pools
+from cashier.staff import add_staff, create_customer
+from cashier.times import now
+from cashier.wake import MONEY_JOBS
+from cashier.withdrawals import requests
+from jobs import money  # noqa: F401  (declares the jobs)
+from jobs.clock import lanes_of
+from jobs.lanes import run_once
+from jobs.registry import JOBS
+from models.accounts import Account, AccountType, Keeper
+from models.base import Base, db
+from models.destinations import Destination, DestinationKind, DestinationState
+from models.ledger import Entry
+from models.policy import FIAT_USD
+from models.rates import Rate, RateSource
+from models.reviews import ReviewItem
+from models.servers import Group, Server
+from models.users import Level, StaffRole
+from sandbox.settings import MT5_MANAGER, MT5_PASSWORD
+
+PASSWORD = "correct horse battery 42"
+TOTP_SECRET = "JBSWY3DPEHPK3PXPJBSWY3DPEHPK3PXP"
+RATE = 16_000  # with no spread, so that IDR 5,000,000 is USD 312.50
+
+
+class World:
+    def __init__(self, app, sandbox):
+        self.app, self.sandbox = app, sandbox
+        self._numbers = itertools.count(1)
+        self.server = Server(
+            name="Kasir-Live",
+            api_url=sandbox.url,
+            manager_login=str(MT5_MANAGER),
+            manager_password=MT5_PASSWORD,
+            connections=2,
+        )
+        self.group = Group(server=self.server, name="real\\std", denomination=FIAT_USD, multiplier=1)
+        self.add(self.server, self.group)
+        self.set_policy(deposit_spread_percent=0, withdrawal_spread_percent=0)
+        self.set_rate(RATE, since=now() - timedelta(days=1))
+        sandbox.set_payouts(delay_seconds=0)
+
+    # Setting the scene
+
+    def add(self, *rows):
+        with transaction():
+            db.session.add_all(rows)
+        return rows[0]
+
+    def change(self, row, **values):
+        with transaction():
+            for name, value in values.items():
+                setattr(row, name, value)
+        return row
+
+    def set_policy(self, **values):
+        self.change(policy(), **values)
+
+    def set_denomination(self, code=FIAT_USD, **values):
+        self.change(denomination(code), **values)
+
+    def set_rate(self, rate, since=None):
+        """None makes the rate stale from now on."""
+        with transaction():
+            db.session.execute(update(Rate).where(Rate.valid_until > now()).values(valid_until=now()))
+            if rate:
+                period = {"valid_from": since or now(), "valid_until": now() + timedelta(days=365)}
+                db.session.add(Rate(currency="USD", source=RateSource.JISDOR, rate=rate, published_at=now(), **period))
+
+    def use_provider(self, name):
+        """Put it first for every method and for payouts."""
+        purposes = {method for gateway in providers.gateways().values() for method in gateway.methods}
+        self.set_policy(provider_order={purpose: [name] for purpose in (*purposes, providers.PAYOUT)})
+
+    def new_customer(self, *, verified=True, name="Contoh Satu"):
+        customer = create_customer(f"trader{next(self._numbers)}@example.com", PASSWORD, "en")
+        if verified:
+            self.change(customer, legal_name=name, level=db.session.scalar(select(Level).where(~Level.is_starting)))
+        return customer
+
+    def new_staff(self, role=StaffRole.ADMINISTRATOR):
+        staff = add_staff(f"staff{next(self._numbers)}@example.com", role, None, PASSWORD, TOTP_SECRET)
+        return self.change(staff, language="en")
+
+    def new_account(self, customer=None, *, keeper=Keeper.MT5, group=None, **columns):
+        """A LIVE account, by default of a new verified customer."""
+        account = Account(customer=customer or self.new_customer(), type=AccountType.LIVE, keeper=keeper, **columns)
+        if keeper is Keeper.MT5:
+            group = group or self.group
+            (login,) = self.sandbox.add_logins(1, group=group.name)
+            account.server_id, account.group_id, account.login = group.server_id, group.id, str(login)
+            account.password, account.mt_version, account.active = "Trader#123", 5, True
+        return self.add(account)
+
+    def new_destination(self, customer, **columns):
+        defaults = {"kind": DestinationKind.BANK, "bank": "bca", "state": DestinationState.APPROVED}
+        number = f"{next(self._numbers):010}"
+        return self.add(
+            Destination(customer=customer, number=number, holder_name=customer.legal_name, **defaults | columns)
+        )
+
+    @cached_property
+    def account(self):
+        return self.new_account()
+
+    @property
+    def customer(self):
+        return self.account.customer
+
+    @cached_property
+    def staff(self):
+        return self.new_staff()
+
+    @cached_property
+    def second_staff(self):
+        return self.new_staff()
+
+    # Acting
+
+    def start_deposit(self, amount_idr=5_000_000, *, account=None, method="qris"):
+        account = account or self.account
+        return orders.start(account.customer, account.id, method, amount_idr, new_token())
+
+    def pay(self, reference, amount_idr=None, *, deliveries=1, **options):
+        """Pay in the sandbox, and hand its webhook to Kasir as the view would."""
+        receipt = self.sandbox.pay(reference, amount_idr, deliveries=0, **options)
+        for _ in range(deliveries):
+            self.deliver(receipt)
+        return receipt
+
+    def deliver(self, receipt):
+        webhook = receipt.webhook
+        webhooks.store(providers.gateways()[receipt.provider], webhook.headers, webhook.body.encode())
+
+    def deposit(self, amount_idr=5_000_000, *, account=None, method="va-bri"):
+        """Start, pay and credit."""
+        deposit = self.start_deposit(amount_idr, account=account, method=method)
+        self.pay(deposit.reference)
+        self.run_jobs()
+        return deposit
+
+    def withdraw(self, amount, *, account=None, destination=None):
+        """Request it and run the debit, which leaves it held."""
+        account = account or self.account
+        destination = destination or self.new_destination(account.customer)
+        withdrawal = requests.request(
+            account.customer, requests.Ask(account.id, Decimal(amount), destination.id), new_token()
+        )
+        self.run_jobs()
+        return withdrawal
+
+    def run_jobs(self, *names, rounds=3):
+        """What is due now in these jobs, by default those that move money. Rows are read afresh afterwards."""
+        names = names or [name for name in JOBS if name in MONEY_JOBS and name != "sweep"]
+        db.session.rollback()
+        for name in list(names) * rounds:
+            with self.app.app_context():
+                for lane in lanes_of(name, JOBS[name]):
+                    while run_once(lane):
+                        pass
+        db.session.expire_all()
+
+    def make_all_due(self):
+        """As if every lease and back-off had run out."""
+        with transaction():
+            for table in Base.metadata.tables.values():
+                if "due_at" in table.c:
+                    db.session.execute(update(table).where(table.c.due_at > now()).values(due_at=now()))
+        db.session.expire_all()
+
+    def run_until(self, condition, *names, timeout_seconds=20):
+        def after_a_run():
+            self.make_all_due()
+            self.run_jobs(*names, rounds=1)
+            return condition()
+
+        return wait_until(after_a_run, timeout_seconds)
+
+    # Looking
+
+    def all(self, model, *where):
+        db.session.rollback()
+        return db.session.scalars(select(model).where(*where).order_by(model.id)).all()
+
+    def open_items(self):
+        return self.all(ReviewItem, ReviewItem.resolved_at.is_(None))
+
+    def deals(self, account=None):
+        return self.sandbox.deals(int((account or self.account).login))
+
+    def book(self, book, currency="IDR"):
+        """Credits less debits: what the book owes."""
+
+        def total(side):
+            return (
+                db.session.scalar(select(func.sum(Entry.amount)).where(side == book, Entry.currency == currency)) or 0
+            )
+
+        return total(Entry.credit) - total(Entry.debit)
+
+
+def wait_until(condition, timeout_seconds=30):
+    """For what another thread or process does. Rows are read afresh each time."""
+    deadline = time.monotonic() + timeout_seconds
+    while True:
+        db.session.rollback()
+        db.session.expire_all()
+        if result := condition():
+            return result
+        if time.monotonic() > deadline:
+            raise TimeoutError("the condition never came true")
+        time.sleep(0.03)
+
+
+@pytest.fixture
+def world(app, sandbox):
+    yield World(app, sandbox)
+    close_pools()
+
+
+@pytest.fixture(params=["xendit", "midtrans"])
+def provider(request, world):
+    """Runs the test once with each provider first in line."""
+    world.use_provider(request.param)
+    return request.param
