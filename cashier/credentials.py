@@ -1,6 +1,7 @@
 """What signs a person in: their address, their second factor, and what follows when either changes."""
 
 import secrets
+from typing import Any
 
 from email_validator import EmailNotValidError, validate_email
 from flask_babel import gettext as _
@@ -42,7 +43,7 @@ def end_sessions(user: User) -> None:
     user.fs_uniquifier = new_session_key()
 
 
-def record_change(user: User, event: Event, by: User | None, **details: object) -> None:
+def record_change(user: User, event: Event, by: User | None, **details: Any) -> None:
     """Stamp, audit and announce a changed password, email or second factor. Needs an open transaction."""
     user.credentials_changed_at = now()
     audit.record(event, by, customer_id=user.id, **details)

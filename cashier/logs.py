@@ -13,7 +13,7 @@ SECRETS = re.compile(
     r"""
     (?<=://)[^/\s@"]+(?=@)                                                    # a password in an address
     | (?:(?<=/reset/)|(?<=/confirm/)|(?<=/change-email/)|(?<=/tf-setup/))[\w.-]{20,}  # a sign-in link
-    | (?<=Failing\ row\ contains\ )[^"]*?(?=\\n|")                            # PostgreSQL quoting a whole row
+    | (?<=Failing\ row\ contains\ )(?:[^"\\]|\\[^n])*                       # PostgreSQL quoting a whole row
     """,
     re.VERBOSE,
 )

@@ -35,4 +35,5 @@ def absolute_url(path: str) -> str:
 
 
 def set_password_link(user: User) -> str:
-    return absolute_url(f"/reset/{generate_reset_password_token(user)}")
+    token = generate_reset_password_token(user)  # type: ignore[no-untyped-call]
+    return absolute_url(f"/reset/{token}")

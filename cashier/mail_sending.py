@@ -3,6 +3,7 @@
 import json
 import logging
 import re
+from collections import deque
 from collections.abc import Callable
 from datetime import timedelta
 from email.message import EmailMessage
@@ -87,22 +88,24 @@ def send_due() -> bool:
     batch = take_due(Mail, limit=BATCH) if url else []
     if not url or not batch:
         return False
-    lease_ends_at = now() + timedelta(seconds=settings().lease_seconds / 2)
+    stop_at = now() + timedelta(seconds=settings().lease_seconds / 2)  # well before another worker may take the rest
+    untried = deque(batch)
     try:
         with mail_sender(url) as send:
-            for mail in batch:
-                if now() > lease_ends_at:
-                    break  # the rest come due again, rather than race whoever takes them next
-                _send_one(mail, send)
+            while untried and _send_one(untried.popleft(), send) and now() < stop_at:
+                pass
     except MailError as error:
         log.warning("mail waits: %s", error)
-        for mail in batch:
+        for mail in untried:
             _try_later(mail)
         return False
-    return len(batch) == BATCH
+    with transaction():
+        update_rows(Mail, untried, due_at=now())
+    return bool(untried) or len(batch) == BATCH
 
 
-def _send_one(mail: Mail, send: Callable[[EmailMessage], None]) -> None:
+def _send_one(mail: Mail, send: Callable[[EmailMessage], None]) -> bool:
+    """False when the connection may be broken, so that the mail behind this one gets a new one."""
     try:
         with transaction():
             message = compose(mail)
@@ -112,11 +115,16 @@ def _send_one(mail: Mail, send: Callable[[EmailMessage], None]) -> None:
     except RecipientRefused as error:
         log.error("mail %s (%s) cannot be delivered: %s", mail.id, mail.template, error)
         _update(mail, due_at=None, secret_context=None)
-    except Exception as error:
-        log.warning("mail %s (%s) waits: %s", mail.id, mail.template, error, exc_info=not isinstance(error, MailError))
+    except MailError as error:
+        log.warning("mail %s (%s) waits: %s", mail.id, mail.template, error)
+        _try_later(mail)
+        return False
+    except Exception:
+        log.exception("mail %s (%s) could not be written", mail.id, mail.template)
         _try_later(mail)
     else:
         _update(mail, due_at=None, secret_context=None, sent_at=now())
+    return True
 
 
 def _try_later(mail: Mail) -> None:

@@ -5,7 +5,8 @@ from enum import StrEnum, auto
 from flask_babel import gettext as _
 from flask_security import hash_password, verify_password
 from flask_security.proxies import _security
-from passlib.totp import TOTP
+from passlib.exc import PasswordSizeError  # type: ignore[import-untyped]
+from passlib.totp import TOTP  # type: ignore[import-untyped]
 from sqlalchemy import select
 from sqlalchemy.dialects.postgresql import insert
 
@@ -79,7 +80,10 @@ def create_customer(email: str, password: str, language: str = "id") -> User:
 
 
 def password_is_right(user: User, text: str) -> bool:
-    return bool(user.password and verify_password(_security.password_util.normalize(text), user.password))
+    try:
+        return bool(user.password and verify_password(_security.password_util.normalize(text), user.password))
+    except PasswordSizeError:
+        return False
 
 
 def _hashed(password: str) -> str:

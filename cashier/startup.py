@@ -27,11 +27,11 @@ def describe(error: ValidationError) -> str:
 
 def load_settings() -> Settings:
     try:
-        settings = Settings()
+        settings = Settings()  # type: ignore[call-arg]
     except ValidationError as error:
         raise BadSettings(describe(error)) from None
     try:
-        parse_url(settings.redis_url)
+        parse_url(settings.redis_url)  # type: ignore[no-untyped-call]
     except ValueError:
         raise BadSettings("REDIS_URL must look like redis://host:6379/0.") from None
     secrets = {"SECRET_KEY": [settings.secret_key.get_secret_value()], "ENCRYPTION_KEYS": _encryption_keys(settings)}

@@ -37,7 +37,7 @@ class Level(Row):
 class Role(Row, RoleMixin):
     __tablename__ = "roles"
 
-    name: Mapped[str] = mapped_column(unique=True)  # type: ignore[assignment]
+    name: Mapped[str] = mapped_column(unique=True)
 
 
 user_roles = Table(
@@ -67,7 +67,7 @@ class User(Row, UserMixin):
     level_id: Mapped[int | None] = mapped_column(ForeignKey("levels.id"))
 
     level: Mapped[Level | None] = relationship()
-    roles: Mapped[list[Role]] = relationship(secondary=user_roles)
+    roles: Mapped[list[Role]] = relationship(secondary=user_roles)  # type: ignore[assignment]
 
     @property
     def is_staff(self) -> bool:

@@ -7,7 +7,7 @@ from werkzeug.exceptions import BadRequest, RequestEntityTooLarge
 
 from cashier.web import headers
 from cashier.web.access import Audience, access_of
-from cashier.web.guard import has_nul
+from cashier.web.guard import check_chunked_body, has_nul
 
 compress = Compress()
 
@@ -25,6 +25,7 @@ class Application(Flask):
         if (this.content_length or 0) > this.max_content_length:
             raise RequestEntityTooLarge
         if access_of(this.endpoint) in (Audience.MACHINE, Audience.ASSET):
+            check_chunked_body()
             return None
         return super().preprocess_request()
 

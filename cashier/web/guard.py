@@ -30,6 +30,20 @@ def has_nul(pairs: Iterable[tuple[str, str]]) -> bool:
     return any("\0" in name or "\0" in value for name, value in pairs)
 
 
+def is_on_this_site(target: str) -> bool:
+    """Browsers read `//host` and `/\\host` as other sites, and skip tabs and newlines."""
+    path = target.removeprefix(request.host_url.rstrip("/"))
+    return path.startswith("/") and path.isprintable() and path[1:2] not in ("/", "\\")
+
+
+def check_chunked_body() -> None:
+    """Werkzeug cuts a body of unstated length at the limit without a word, so read one byte more."""
+    if "HTTP_TRANSFER_ENCODING" in request.environ and (limit_bytes := request.max_content_length):
+        request.max_content_length = limit_bytes + 1
+        if len(request.get_data()) > limit_bytes:
+            abort(413)
+
+
 def check_request() -> Response | None:
     user = visitor()
     language.follow(user)
@@ -45,8 +59,12 @@ def check_request() -> Response | None:
         return redirect(url_for("security.login", next=here))
     if request.is_json:
         abort(415)
+    check_chunked_body()
     file_names = ((name, file.filename or "") for name, file in request.files.items(multi=True))
     if has_nul(request.form.items(multi=True)) or has_nul(file_names):
+        abort(400)
+    targets = request.args.getlist("next") + request.form.getlist("next")
+    if not all(is_on_this_site(target) for target in targets if target):
         abort(400)
     return None
 

@@ -51,12 +51,26 @@ def test_the_plain_part_keeps_facts_and_links():
 
 def test_one_bad_mail_blocks_none_behind_it(sandbox, app):
     user = new_customer()
+    settings().retry_seconds = 600
     queue(user, "no_such_template")
     for _ in range(BATCH):
         queue(user)
     assert send_mail() is True
     assert send_mail() is False
     assert (len(sandbox.mail()), waiting()) == (BATCH, ["no_such_template"])
+
+
+def test_mail_that_the_server_defers_is_kept_and_each_gets_its_own_try(sandbox, sent_mail):
+    settings().retry_seconds = 600
+    user = new_customer()
+    queue(user)
+    queue(user)
+    sandbox.switch("smtp", on=False)
+    assert sent_mail() == []
+    assert all(due_at > now() + timedelta(minutes=5) for due_at in db.session.scalars(select(Mail.due_at)))
+    sandbox.switch("smtp", on=True)
+    change_all(due_at=now())
+    assert len(sent_mail()) == 2
 
 
 def test_mail_waits_out_an_outage_with_growing_pauses(sent_mail):

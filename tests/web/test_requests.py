@@ -42,6 +42,13 @@ def test_a_body_is_limited_to_64_kb_unless_its_view_allows_more(trader):
     assert "1 MB" in trader.forge("/samples/upload", file=(io.BytesIO(b"x" * 1_100_000), "a.png"), expect=413).words
 
 
+@pytest.mark.parametrize(("url", "usual_status"), [("/samples/hook", 200), ("/login", 400)])
+def test_a_chunked_body_past_the_limit_is_refused_and_not_cut_short(client, url, usual_status):
+    chunked = {"HTTP_TRANSFER_ENCODING": "chunked", "wsgi.input_terminated": True}
+    client.post(url, data=b"x" * 65536, environ_overrides=chunked, expect=usual_status)
+    client.post(url, data=b"x" * 65537, environ_overrides=chunked, expect=413)
+
+
 def test_a_post_without_its_csrf_token_is_refused(trader):
     assert "This form has expired" in trader.post("/logout", expect=400).words
     assert trader.visit("/profile").path == "/profile"
@@ -145,6 +152,17 @@ def test_the_language_switch_returns_to_the_page_and_is_remembered(client, sign_
     assert user.language == "en"
 
 
-@pytest.mark.parametrize("target", ["//example.com", "/\\example.com", "https://example.com", "/\t/example.com"])
-def test_the_language_switch_never_leaves_the_site(client, target):
-    assert client.forge("/language", language="en", next=target).location == "/"
+@pytest.mark.parametrize(
+    "target",
+    [
+        "//example.com",
+        "/\\example.com",
+        "https://example.com",
+        "http://[",
+        "http://localhost.example.com/",
+        "/\t/example.com",
+    ],
+)
+def test_next_never_leads_off_the_site(client, target):
+    client.forge("/language", language="en", next=target, expect=400)
+    client.get("/login", query_string={"next": target}, expect=400)

@@ -6,9 +6,11 @@ from passlib.totp import TOTP
 from sqlalchemy import select
 
 from app import cli
+from cashier.mail import set_password_link
 from cashier.refusal import Refused
 from cashier.settings import settings
 from cashier.staff import add_staff, password_is_right
+from cashier.web.limits import limiter
 from models.audit import AuditEntry
 from models.base import db
 from models.mail import Mail
@@ -62,6 +64,21 @@ def test_a_short_password_or_a_bad_address_is_explained(client):
     words = client.submit("/register", email="trader@", password="short", expect=422).words
     assert "Enter an email address" in words
     assert words.count("Use at least 10 characters") == 2
+
+
+@pytest.mark.parametrize("text", ["", " ", "x" * 5000, "\ufdfa" * 300, "%s{0}<b>\r\n", "a@" + "b." * 2000 + "id"])
+def test_no_text_in_any_field_of_a_sign_in_form_is_a_server_error(client, sign_in, text):
+    user = new_customer()
+    public = ["/login", "/register", "/reset", "/confirm", set_password_link(user)]
+    private = ["/change", "/change-email", "/verify"]
+    for visitor, urls in ((client, public), (sign_in(user), private)):
+        for url in urls:
+            page = visitor.visit(url)
+            names = [control["name"] for control in page.page.select("main input:not([type=hidden])")]
+            for name in names:
+                usual = {each: EMAIL if each == "email" else "another password" for each in names}
+                assert visitor.submit(page, **usual | {name: text}, expect=None).status_code in (200, 422)
+    assert not password_is_right(user, text)
 
 
 def test_no_answer_tells_whether_an_address_has_an_account(new_client):
@@ -143,6 +160,14 @@ def test_staff_need_a_code_and_a_code_works_once(new_client):
     for wrong in (code, "abcdef", "١٢٣٤٥٦", "1"):
         assert "wrong or already used" in second.submit(asked, code=wrong, expect=422).words
     assert user.credentials_changed_at is None
+
+
+def test_signing_in_with_nowhere_to_return_to_ends_at_the_users_home(new_client):
+    staff, client = new_staff(), new_client()
+    asked = client.submit("/login", email=staff.email, password=PASSWORD)
+    assert client.submit(asked, code=fresh_code(staff), expect=None).path == "/admin"
+    home = new_client().submit("/login", email=new_customer().email, password=PASSWORD, expect=None)
+    assert home.path == "/forex/dashboard"
 
 
 def test_one_code_sent_from_four_browsers_at_once_signs_in_one(new_client):
@@ -232,7 +257,8 @@ def test_any_other_post_has_a_generous_limit_and_webhooks_have_none(client):
     assert {client.post("/samples/hook").status_code for _ in range(130)} == {200}
 
 
-def test_sign_in_works_and_is_still_throttled_while_redis_is_down(client, new_client, redis_server):
+def test_sign_in_works_and_is_still_throttled_while_redis_is_down(client, new_client, redis_server, monkeypatch):
+    monkeypatch.setattr(limiter, "_storage_dead", False)  # undone afterwards, so later tests count in Redis again
     settings().rate_limits = True
     email = new_customer("outage@example.com").email
     redis_server.kill()

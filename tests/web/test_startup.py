@@ -77,6 +77,12 @@ def test_a_log_line_has_the_request_id_and_reference_and_no_secrets(app, capsys)
     assert (line["request_id"], line["reference"], line["level"]) == ("request-1234", "7K2M9QX4AB", "WARNING")
 
 
+def test_a_row_that_postgresql_quotes_stays_out_of_the_log(capsys):
+    logs.configure()
+    logging.getLogger("test").error('Failing row contains (1, "hunter2", C:\\x).\nnext line')
+    assert json.loads(capsys.readouterr().err)["message"] == "Failing row contains [hidden]\nnext line"
+
+
 def test_the_web_server_answers_and_stops_cleanly_on_sigterm(environment):
     port = free_port()
     web = subprocess.Popen([*KASIR, "web"], env=environment | {"PORT": str(port)}, stderr=subprocess.PIPE, text=True)

@@ -39,7 +39,7 @@ def _with_commit(record: Callable[[], object]) -> None:
     @after_this_request
     def commit(response: Response) -> Response:  # the views that only send mail do not commit for themselves
         if g.get("sign_in_records"):
-            _datastore.commit()
+            cast(Datastore, _datastore).commit()
         return response
 
 

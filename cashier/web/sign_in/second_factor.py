@@ -1,8 +1,10 @@
 """Authenticator codes that work once."""
 
+from typing import cast
+
 import segno
 from flask_security import Totp, UserMixin
-from passlib.totp import TotpMatch
+from passlib.totp import TotpMatch  # type: ignore[import-untyped]
 from sqlalchemy import select
 
 from cashier.web.brand import brand
@@ -20,14 +22,16 @@ class OneUseTotp(Totp):
         db.session.execute(select(User.id).where(User.id == user.id).with_for_update(key_share=True))
         db.session.refresh(user, ["tf_last_counter"])
         if totp_secret != user.tf_totp_secret:
-            self.set_last_counter(user, None)  # a new secret has spent no codes; a failure here is never committed
+            cast(
+                User, user
+            ).tf_last_counter = None  # a new secret has spent no codes; a failure here is never committed
         return super().verify_totp(token, totp_secret, user, window)
 
     def get_last_counter(self, user: User) -> int | None:  # type: ignore[override]
         return user.tf_last_counter
 
-    def set_last_counter(self, user: User, tmatch: TotpMatch | None) -> None:  # type: ignore[override]
-        user.tf_last_counter = tmatch.counter if tmatch else None
+    def set_last_counter(self, user: User, tmatch: TotpMatch) -> None:  # type: ignore[override]
+        user.tf_last_counter = tmatch.counter
 
     def get_totp_uri(self, username: str, totp_secret: str) -> str:
         issuer = brand().name.replace(":", " ")

@@ -4,12 +4,15 @@ from datetime import timedelta
 from pathlib import Path
 from typing import Any, NoReturn
 
-from flask import Flask, abort
+from flask import Flask, Response, abort
+from flask_babel import gettext as _
 from flask_security import Security
+from passlib.exc import PasswordSizeError  # type: ignore[import-untyped]
 
 from cashier.credentials import AUTHENTICATOR
 from cashier.times import now
 from cashier.web.access import public, signed_in
+from cashier.web.errors import error_page
 from cashier.web.forms import render
 from cashier.web.sign_in import forms, records
 from cashier.web.sign_in.messages import MESSAGES
@@ -57,8 +60,16 @@ CONFIG = {
     **{f"MSG_{name}": message for name, message in MESSAGES.items()},
 }
 PUBLIC_VIEWS = (
-    *("login", "logout", "register", "send_confirmation", "confirm_email", "forgot_password", "reset_password"),
-    *("change_email_confirm", "two_factor_setup", "two_factor_token_validation"),
+    "login",
+    "logout",
+    "register",
+    "send_confirmation",
+    "confirm_email",
+    "forgot_password",
+    "reset_password",
+    "change_email_confirm",
+    "two_factor_setup",
+    "two_factor_token_validation",
 )
 SIGNED_IN_VIEWS = ("verify", "change_password", "change_email")
 # Staff reset a lost second factor. The set-up link is not tied to a user, so set-up goes through the session instead.
@@ -71,8 +82,12 @@ class KasirSecurity(Security):
 
 
 @public
-def _not_offered(**_: object) -> NoReturn:
+def _not_offered(**path_values: object) -> NoReturn:
     abort(404)
+
+
+def _password_too_long(error: Exception) -> Response:
+    return error_page(422, _("This could not be done"), _("This password is too long."))
 
 
 def init_app(app: Flask) -> None:
@@ -92,6 +107,7 @@ def init_app(app: Flask) -> None:
     security.want_json(lambda request: False)
     security.login_manager.request_loader(lambda request: None)  # no API tokens
     records.listen(app)
+    app.register_error_handler(PasswordSizeError, _password_too_long)
 
     views = app.view_functions
     for names, mark in ((PUBLIC_VIEWS, public), (SIGNED_IN_VIEWS, signed_in)):
