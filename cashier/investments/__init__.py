@@ -1,0 +1,1 @@
+"""Plans, investments, their realised results and their settlement."""

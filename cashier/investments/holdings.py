@@ -1,0 +1,20 @@
+"""What a customer has invested."""
+
+from sqlalchemy import exists, select
+
+from models.accounts import Account
+from models.base import db
+from models.investments import UNFINISHED, Investment, Plan
+from models.users import User
+
+
+def has_active(account: Account) -> bool:
+    """From the request until the payout or refund is done. Such an account cannot be deleted or unbound."""
+    its_own = (Investment.customer_id == account.customer_id, Investment.account_id == account.id)
+    return bool(db.session.scalar(select(exists().where(*its_own, Investment.state.in_(UNFINISHED)))))
+
+
+def are_offered(customer: User) -> bool:
+    """Investments stay hidden until a plan is enabled, except from someone who has had one."""
+    has_any = exists().where(Investment.customer_id == customer.id)
+    return bool(db.session.scalar(select(exists().where(Plan.enabled) | has_any)))

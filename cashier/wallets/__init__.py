@@ -1,0 +1,1 @@
+"""Wallets, and transfers from them to the LIVE account."""
