@@ -1,0 +1,43 @@
+"""Deposits that were paid some minutes ago and still have no deal."""
+
+from datetime import timedelta
+
+from sqlalchemy import select
+
+from cashier import alarms
+from cashier.database import transaction
+from cashier.operations import LEDGER
+from cashier.times import now
+from cashier.wake import wake
+from models.alarms import Alarm, AlarmKind
+from models.base import db
+from models.deposits import Deposit, DepositState
+from models.operations import Flow, Operation, OperationState
+
+OVERDUE_AFTER = timedelta(minutes=3)
+MOST_DEPOSITS = 5000
+NO_RATE = "rate"
+
+
+def check() -> None:
+    """One alarm for each thing that they wait on, so that an outage is not a thousand mails."""
+    its_credit = (Operation.reference == Deposit.reference) & (Operation.flow == Flow.DEPOSIT)
+    overdue = (
+        select(Deposit.reference, Operation.id, Operation.server_id)
+        .outerjoin(Operation, its_credit)
+        .where(Deposit.state == DepositState.PAID, Deposit.paid_at < now() - OVERDUE_AFTER)
+        # One that was recorded late gets the same minutes, and a refused one has its review item.
+        .where(Operation.id.is_(None) | (Operation.created_at < now() - OVERDUE_AFTER))
+        .where(Operation.state.is_distinct_from(OperationState.REFUSED))
+        .order_by(Deposit.id)
+        .limit(MOST_DEPOSITS)
+    )
+    with transaction():
+        waiting: dict[str, list[str]] = {}
+        for reference, operation_id, server_id in db.session.execute(overdue):
+            waiting.setdefault(str(server_id or LEDGER) if operation_id else NO_RATE, []).append(reference)
+        for cause, references in waiting.items():
+            wake("conversions" if cause == NO_RATE else f"operations:{cause}")
+            evidence = {"reference": references[0], "count": len(references)}
+            alarms.sound(AlarmKind.CREDIT_OVERDUE, cause, f"/admin/movements/{references[0]}", **evidence)
+        alarms.clear_all(AlarmKind.CREDIT_OVERDUE, Alarm.cause.not_in(waiting))

@@ -1,0 +1,99 @@
+"""Starting a run, noting its progress and findings, and ending it. Callers hold the transaction."""
+
+from datetime import datetime
+from typing import Any
+
+from sqlalchemy import ColumnElement, delete, func, select, update
+
+from cashier import alarms, reviews
+from cashier.database import as_json
+from cashier.settings import settings
+from cashier.times import WATCH_PERIOD, in_seconds, now
+from models.alarms import AlarmKind
+from models.base import db
+from models.deposits import Deposit, FixedVa
+from models.operations import Operation
+from models.reconciliation import Finding, Run, RunKind, RunState
+from models.reviews import ReviewItem, ReviewKind
+from models.withdrawals import Withdrawal
+
+PAGE = "/admin/reconciliation"
+GONE = "gone"  # the resolution of an item that closed itself
+
+
+def start(kind: RunKind, subject: str, since: datetime, until: datetime | None = None, **columns: Any) -> Run:
+    """The run comes back detached, and leased to the caller unless `due_at` says otherwise."""
+    columns = {"due_at": in_seconds(settings().lease_seconds), **columns}
+    run = Run(kind=kind, subject=subject, state=RunState.RUNNING, since=since, until=until or now(), **columns)
+    db.session.add(run)
+    db.session.flush()
+    db.session.refresh(run)
+    db.session.expunge(run)
+    return run
+
+
+def latest(kind: RunKind, subject: str, *where: ColumnElement[bool]) -> Run | None:
+    its_own = select(Run).where(Run.kind == kind, Run.subject == subject, *where)
+    return db.session.scalar(its_own.order_by(Run.id.desc()).limit(1))
+
+
+def take_turn(name: str) -> None:
+    """Until commit, nobody else does what goes by this name."""
+    db.session.execute(select(func.pg_advisory_xact_lock(func.hashtext("reconciliation"), func.hashtext(name))))
+
+
+def first_movement_at() -> datetime:
+    """Where a first run begins: what a provider did before Kasir was another system's business."""
+    firsts = [select(m.created_at).order_by(m.id).limit(1).scalar_subquery() for m in (Deposit, FixedVa, Withdrawal)]
+    first_operation = select(Operation.created_at).order_by(Operation.id).limit(1).scalar_subquery()
+    return max(db.session.scalar(select(func.least(*firsts, first_operation))) or now(), now() - WATCH_PERIOD)
+
+
+def change(run: Run, **values: Any) -> None:
+    db.session.execute(
+        update(Run).where(Run.id == run.id).values(**values).execution_options(synchronize_session=False)
+    )
+
+
+def note(run: Run, *, checked: int = 0, repaired: int = 0, **progress: object) -> None:
+    """Count a batch and renew the lease."""
+    run.progress = {**run.progress, **as_json(progress)}
+    counts = {"checked": Run.checked + checked, "repaired": Run.repaired + repaired}
+    change(run, progress=run.progress, error=None, due_at=in_seconds(settings().lease_seconds), **counts)
+
+
+def report(run: Run, kind: ReviewKind, cause: str, evidence: dict[str, Any], **about: Any) -> None:
+    """Open an item, unless it has been opened before. `about` is the customer, reference or payment."""
+    if reviews.open_item(kind, cause, **about):
+        _link(run, kind, cause, evidence)
+
+
+def report_operation(run: Run, kind: ReviewKind, operation: Operation, evidence: dict[str, Any]) -> None:
+    if reviews.open_for_operation(kind, operation, evidence["ticket"]):
+        _link(run, kind, f"{operation.comment}#{evidence['ticket']}", evidence)
+
+
+def _link(run: Run, kind: ReviewKind, cause: str, evidence: dict[str, Any]) -> None:
+    # Stored here because `payment_id` is the provider's in evidence, and Kasir's own to `open_item`.
+    its_item = update(ReviewItem).filter_by(kind=kind, cause=cause).values(evidence=as_json(evidence))
+    db.session.add(Finding(run_id=run.id, item_id=db.session.scalars(its_item.returning(ReviewItem.id)).one()))
+    change(run, found=Run.found + 1)
+
+
+def finish(run: Run) -> None:
+    change(run, state=RunState.DONE, due_at=None, finished_at=now(), error=None, gzipped_file=None)
+    alarms.clear(AlarmKind.RECONCILIATION_FAILED, _name(run))
+    if run.kind is RunKind.SWEEP:  # there is one a minute, and nearly all have nothing to show
+        db.session.execute(delete(Run).where(Run.id == run.id, Run.found == 0, Run.repaired == 0))
+
+
+def fail(run: Run, error: str) -> None:
+    change(run, state=RunState.FAILED, due_at=None, finished_at=now(), error=error, gzipped_file=None)
+
+
+def sound_alarm(run: Run, error: str) -> None:
+    alarms.sound(AlarmKind.RECONCILIATION_FAILED, _name(run), PAGE, error=error)
+
+
+def _name(run: Run) -> str:
+    return f"{run.kind} {run.subject}".strip()

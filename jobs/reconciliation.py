@@ -1,0 +1,23 @@
+"""The jobs that compare Kasir with the outside."""
+
+from cashier.providers import gateways
+from cashier.reconciliation import overdue, running, sweep
+from cashier.settings import settings
+from jobs.registry import job
+from models.reconciliation import Run, RunKind
+
+
+def _listing_providers() -> list[str]:
+    return [name for name, gateway in gateways().items() if gateway.lists_payments]
+
+
+@job("sweep", every_seconds=lambda: settings().sweep_seconds, arguments=_listing_providers)
+def sweep_payments(provider: str) -> None:
+    """One pass a turn, which leaves most of the provider's rate limit to the reads that webhooks prompt."""
+    sweep.start_if_idle(provider)
+    running.advance_due(Run.kind == RunKind.SWEEP, Run.subject == provider)
+
+
+@job("overdue_credits", every_seconds=lambda: settings().sweep_seconds)
+def check_overdue_credits() -> None:
+    overdue.check()

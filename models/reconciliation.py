@@ -1,0 +1,120 @@
+"""Reconciliation's runs, what they found, and what they must remember."""
+
+from datetime import datetime
+from decimal import Decimal
+from enum import StrEnum, auto
+from uuid import UUID
+
+from sqlalchemy import CheckConstraint, ForeignKey, Index, UniqueConstraint
+from sqlalchemy.orm import Mapped, mapped_column, relationship
+
+from models.base import Base, Counter, Details, Row, UserId, Work, due_index, partial_index
+from models.reviews import ReviewItem
+from models.users import User
+
+
+class RunKind(StrEnum):
+    SWEEP = auto()  # a provider's list of payments
+    ORDERS = auto()  # the open orders at a provider that has no list
+    REPORT = auto()  # a settlement report, fetched
+    UPLOAD = auto()  # a settlement report, from staff
+    PAYOUTS = auto()
+    DEALS = auto()
+    BOOKS = auto()
+    RESTORE = auto()
+
+
+class RunState(StrEnum):
+    RUNNING = auto()
+    DONE = auto()
+    FAILED = auto()
+
+
+class Run(Work):
+    __tablename__ = "reconciliation_runs"
+    __table_args__ = (
+        Index(None, "kind", "subject", "id"),
+        partial_index("ix_reconciliation_runs_running", "kind", where="state = 'running'"),
+        due_index("reconciliation_runs"),
+    )
+
+    kind: Mapped[RunKind]
+    subject: Mapped[str]  # a provider's name or a server's id; else empty
+    state: Mapped[RunState]
+    since: Mapped[datetime]
+    until: Mapped[datetime]
+    progress: Mapped[Details]  # where to go on from, and the totals so far
+    checked: Mapped[Counter]
+    repaired: Mapped[Counter]  # put right without a person
+    found: Mapped[Counter]
+    error: Mapped[str | None]
+    finished_at: Mapped[datetime | None]
+
+    started_by_id: Mapped[UserId | None]
+    file_name: Mapped[str | None]
+    gzipped_file: Mapped[bytes | None] = mapped_column(deferred=True)  # until it has been read
+
+    started_by: Mapped[User | None] = relationship()
+
+
+class Finding(Row):
+    """The run that opened a review item."""
+
+    __tablename__ = "reconciliation_findings"
+    __table_args__ = (UniqueConstraint("item_id"), Index(None, "run_id", "id"))
+
+    run_id: Mapped[int] = mapped_column(ForeignKey("reconciliation_runs.id"))
+    item_id: Mapped[int] = mapped_column(ForeignKey("review_items.id"))
+
+    item: Mapped[ReviewItem] = relationship()
+
+
+class Question(StrEnum):
+    PAYMENT = auto()  # in the report, and absent or different here
+    REVERSAL = auto()
+    PAYOUT = auto()
+    RETURN = auto()
+    UNREPORTED_PAYMENT = auto()  # here, and not in the report
+    UNREPORTED_PAYOUT = auto()
+    CHARGE = auto()  # a fee or tax that an earlier report gave otherwise
+    OTHER = auto()
+
+
+class Difference(Base):
+    """Where a settlement report and Kasir disagree. It is kept until the provider has been asked about it."""
+
+    __tablename__ = "settlement_differences"
+
+    run_id: Mapped[int] = mapped_column(primary_key=True)
+    position: Mapped[int] = mapped_column(primary_key=True)
+    question: Mapped[Question]
+    row_number: Mapped[int | None]
+    subject_id: Mapped[str]
+    reference: Mapped[str]
+    amount_idr: Mapped[Decimal]
+    expected_idr: Mapped[Decimal | None]
+    at: Mapped[datetime]
+
+
+class Reported(Base):
+    """A payment, payout or charge that some report has shown, with the fee and VAT that are booked for it."""
+
+    __tablename__ = "settlement_subjects"
+
+    key: Mapped[UUID] = mapped_column(primary_key=True)  # a digest of the provider, its id and the sign
+    fee_idr: Mapped[Decimal | None]
+    vat_idr: Mapped[Decimal | None]
+
+
+class DatabaseIdentity(Base):
+    """Where this database last lived. A copy that finds itself elsewhere has been restored."""
+
+    __tablename__ = "database_identity"
+    __table_args__ = (CheckConstraint("id = 1", name="one_row"),)
+
+    id: Mapped[int] = mapped_column(primary_key=True, autoincrement=False)
+    fingerprint: Mapped[str]
+    lineage: Mapped[str]  # random, and names this database's mark in Redis
+    beats: Mapped[Counter]
+    beat_at: Mapped[datetime]
+    gap_since: Mapped[datetime | None]  # set from when a restore is noticed until it has been covered
