@@ -1,6 +1,6 @@
 """Deposits, fixed virtual accounts, and the debt that a reversed deposit leaves."""
 
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 from enum import StrEnum
 from typing import ClassVar
@@ -65,6 +65,7 @@ class DepositState(StrEnum):
 
 
 S = DepositState
+LONGEST_ISSUING = timedelta(minutes=2)
 
 
 class Deposit(Work, Order, Converted, Stateful):
@@ -100,6 +101,12 @@ class Deposit(Work, Order, Converted, Stateful):
     customer: Mapped[User] = relationship()
     account: Mapped[Account] = relationship()
     payment: Mapped[Payment | None] = relationship()
+
+    @property
+    def has_failed(self) -> bool:
+        """Also when its web process died while it was asking the providers."""
+        is_abandoned = self.state is S.ISSUING and datetime.now(UTC) - self.created_at > LONGEST_ISSUING
+        return self.state is S.FAILED or is_abandoned
 
     @property
     def is_expired(self) -> bool:
