@@ -1,15 +1,20 @@
-"""Raising and clearing alarms, inside the caller's transaction."""
+"""Raising and clearing alarms, inside the caller's transaction, and acknowledging those that nothing clears."""
 
 from typing import Any
 
+from flask_babel import gettext as _
 from sqlalchemy import ColumnElement, update
 from sqlalchemy.dialects.postgresql import insert
 
-from cashier.database import as_json
+from cashier import audit
+from cashier.database import as_json, lock, transaction
+from cashier.refusal import Refused
 from cashier.times import now
 from cashier.wake import wake
 from models.alarms import Alarm, AlarmKind
+from models.audit import Event
 from models.base import db
+from models.users import User
 
 
 def sound(kind: AlarmKind, cause: str, link: str, **evidence: Any) -> None:
@@ -33,3 +38,13 @@ def sound_while(condition: bool, kind: AlarmKind, cause: str, link: str, **evide
         sound(kind, cause, link, **evidence)
     else:
         clear(kind, cause)
+
+
+def acknowledge(alarm_id: int, by: User) -> None:
+    with transaction():
+        alarm = lock(Alarm, alarm_id)
+        if not alarm.is_one_off:
+            raise Refused(_("This alarm ends by itself once its cause is mended."), status=409)
+        if alarm.cleared_at is None:
+            alarm.cleared_at = now()
+            audit.record(Event.ALARM_ACKNOWLEDGED, by, kind=alarm.kind, cause=alarm.cause)

@@ -41,3 +41,14 @@ class Alarm(Row):
     evidence: Mapped[Details]
     notified_at: Mapped[datetime | None]
     cleared_at: Mapped[datetime | None]
+
+    @property
+    def is_one_off(self) -> bool:
+        """It tells of something that happened, so there may be no condition whose end would clear it."""
+        return self.kind in (
+            AlarmKind.UNCONFIRMED_WEBHOOK,
+            AlarmKind.RATE_IMPLAUSIBLE,
+            AlarmKind.POOL_LOGIN_UNFIT,
+            AlarmKind.POOL_REFILL_FAILED,
+            AlarmKind.RECONCILIATION_FAILED,
+        )

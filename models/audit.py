@@ -44,6 +44,7 @@ class Event(StrEnum):
     REVIEW_RESOLVED = auto()
     SETTLEMENT_IMPORTED = auto()
     PROVIDER_ASKED = auto()
+    ALARM_ACKNOWLEDGED = auto()
     NOTE_ADDED = auto()
     EXPORTED = auto()
     KEYS_ROTATED = auto()

@@ -1,0 +1,22 @@
+"""The jobs that keep the morning page true, and tell staff when it needs them."""
+
+from cashier.desk import totals, watch
+from cashier.servers import connected_server_ids
+from jobs.registry import job
+
+
+@job("watch", every_seconds=20)
+def keep_watch() -> None:
+    watch.check_processes()
+    watch.check_queues()
+    watch.forget_disconnected_servers()
+
+
+@job("probes", every_seconds=20, arguments=lambda: map(str, connected_server_ids()))
+def probe_server(server_id: str) -> None:
+    watch.probe(int(server_id))
+
+
+@job("totals", every_seconds=60)
+def count_totals() -> bool:
+    return totals.refresh()

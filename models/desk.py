@@ -1,0 +1,81 @@
+"""What the staff's desk keeps for itself, and the indexes that its search and exports need on other tables."""
+
+from datetime import date, datetime
+from decimal import Decimal
+
+from sqlalchemy import ForeignKey, Index, text
+from sqlalchemy.orm import Mapped, mapped_column, relationship
+
+from models.audit import AuditEntry
+from models.base import Base, Details, Row, UserId, Work, due_index
+from models.deposits import Deposit
+from models.ledger import Entry
+from models.users import User
+from models.withdrawals import Withdrawal
+
+# A query uses an index on an expression, or on part of a table, only when it repeats these words.
+NAME_WORDS = "to_tsvector('simple'::regconfig, translate(legal_name, './-'::text, '   '::text))"
+HAS_VA_NUMBER = "code IS NOT NULL AND method <> 'qris'"
+IS_FEE = "(debit IN ('fees', 'provider_fees', 'vat') OR credit IN ('fees', 'provider_fees', 'vat'))"
+
+
+class Note(Row):
+    """What staff wrote about a customer, or about one reference."""
+
+    __tablename__ = "notes"
+    __table_args__ = (Index(None, "customer_id", "id"), Index(None, "reference"))
+
+    author_id: Mapped[UserId]
+    customer_id: Mapped[UserId | None]
+    reference: Mapped[str | None]
+    text: Mapped[str]
+
+    author: Mapped[User] = relationship(foreign_keys="Note.author_id")
+
+
+class DailyTotal(Base):
+    """One day in WIB. Only the totals job writes it."""
+
+    __tablename__ = "daily_totals"
+
+    day: Mapped[date] = mapped_column(primary_key=True)
+    counted_at: Mapped[datetime]
+    payments: Mapped[int]
+    received_idr: Mapped[int]
+    payouts: Mapped[int]
+    paid_out_idr: Mapped[int]
+    credits: Mapped[int]
+    median_credit_seconds: Mapped[Decimal | None]
+    p95_credit_seconds: Mapped[Decimal | None]
+
+
+class ServerProbe(Base):
+    """How an MT5 server answered when it was last tried."""
+
+    __tablename__ = "server_probes"
+
+    server_id: Mapped[int] = mapped_column(ForeignKey("servers.id", ondelete="CASCADE"), primary_key=True)
+    probed_at: Mapped[datetime]
+    failing_since: Mapped[datetime | None]
+    error: Mapped[str | None]
+
+
+class Alert(Work):
+    """One message to staff about new alarms and review items. It is due until the chat webhook has taken it."""
+
+    __tablename__ = "alerts"
+    __table_args__ = (due_index("alerts"),)
+
+    news: Mapped[Details]
+
+
+User.__table__.append_constraint(Index("ix_users_name_words", text(NAME_WORDS), postgresql_using="gin"))  # type: ignore[attr-defined]
+Index("ix_users_email_prefix", User.email, postgresql_ops={"email": "text_pattern_ops"})
+Index("ix_users_phone", User.phone)
+Index("ix_deposits_amount_idr", Deposit.amount_idr, Deposit.id)
+Index("ix_deposits_va_number", Deposit.code, Deposit.id, postgresql_where=text(HAS_VA_NUMBER))
+Index("ix_withdrawals_amount", Withdrawal.amount, Withdrawal.id)
+Index("ix_withdrawals_amount_idr", Withdrawal.amount_idr, Withdrawal.id)
+Index("ix_withdrawals_finished", Withdrawal.finished_at, postgresql_where=text("finished_at IS NOT NULL"))
+Index("ix_entries_fees", Entry.created_at, Entry.id, postgresql_where=text(IS_FEE))
+Index("ix_audit_entries_created_at", AuditEntry.created_at)
