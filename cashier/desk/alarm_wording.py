@@ -43,7 +43,10 @@ WORDING = {
         _l("A Kasir process has stopped"),
         _l("Restart it and read its log. Its work waits, and none is lost."),
     ),
-    Kind.POOL_LOW: (_l("The account pool is running low"), _l("Import more logins, or raise the server's pool target.")),
+    Kind.POOL_LOW: (
+        _l("The account pool is running low"),
+        _l("Import more logins, or raise the server's pool target."),
+    ),
     Kind.POOL_LOGIN_UNFIT: (
         _l("A login in the pool cannot be given out"),
         _l("Check its group, balance and password in MT5, then mend or delete it."),
