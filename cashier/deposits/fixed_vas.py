@@ -16,19 +16,26 @@ from cashier.wake import wake
 from models.accounts import Account
 from models.audit import Event
 from models.base import db
-from models.deposits import FixedVa
+from models.deposits import Deposit, FixedVa
+from models.payments import Payment
 from models.users import User
 
 
-def of_account(account_id: int) -> Sequence[FixedVa]:
-    usable = (FixedVa.account_id == account_id, FixedVa.retired_at.is_(None), FixedVa.code.is_not(None))
+def usable(account: Account) -> list[FixedVa]:
+    issued = (FixedVa.account_id == account.id, FixedVa.retired_at.is_(None), FixedVa.code.is_not(None))
     is_live = FixedVa.expires_at.is_(None) | (FixedVa.expires_at > now())  # some providers end one after months
-    return db.session.scalars(select(FixedVa).where(*usable, is_live).order_by(FixedVa.id)).all()
+    vas = db.session.scalars(select(FixedVa).where(*issued, is_live).order_by(FixedVa.id))
+    return [va for va in vas if takes(account, va.denomination, va.fixed_rate) and va.provider in providers.gateways()]
 
 
 def _usable(account: Account, method: str) -> FixedVa | None:
-    current = (va for va in of_account(account.id) if takes(account, va.denomination, va.fixed_rate))
-    return next((va for va in current if va.method == method), None)
+    return next((va for va in usable(account) if va.method == method), None)
+
+
+def recent_deposits(va: FixedVa) -> Sequence[Deposit]:
+    paid_in = select(Deposit).join(Deposit.payment).where(Payment.reference == va.reference)
+    its_own = paid_in.where(Deposit.customer_id == va.customer_id)
+    return db.session.scalars(its_own.order_by(Deposit.id.desc()).limit(5)).all()
 
 
 def open_for(customer: User, account_id: int, method: str) -> FixedVa:
@@ -38,8 +45,8 @@ def open_for(customer: User, account_id: int, method: str) -> FixedVa:
         code = require_may_deposit(customer, account)
         methods.require_offered(method, None)
         if existing := _usable(account, method):
-            gateway = providers.gateways().get(str(existing.provider))
-            if gateway and not gateway.lists_payments:
+            gateway = providers.gateways()[str(existing.provider)]
+            if not gateway.lists_payments:
                 methods.watch(gateway.name, OrderRequest(existing.reference, method, "", None, None))
             return existing
         va = FixedVa(

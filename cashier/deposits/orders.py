@@ -9,7 +9,7 @@ from sqlalchemy import select
 
 from cashier import audit, pauses
 from cashier.accounts.binding import lock_own, rupiah_denomination
-from cashier.database import lock, transaction
+from cashier.database import NoSuchRow, lock, transaction
 from cashier.deposits import methods
 from cashier.gateways.provider import OrderRequest
 from cashier.money import Money
@@ -103,4 +103,11 @@ def start(customer: User, account_id: int, method: str, amount_idr: int, token: 
             if issued:
                 methods.store_instructions(deposit, *issued)
             audit.move(deposit, DepositState.WAITING if issued else DepositState.FAILED, customer)
+    return deposit
+
+
+def by_reference(reference: str) -> Deposit:
+    deposit = db.session.scalar(select(Deposit).where(Deposit.reference == reference))
+    if deposit is None:
+        raise NoSuchRow("Deposit")
     return deposit

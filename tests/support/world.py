@@ -9,7 +9,7 @@ from functools import cached_property
 import pytest
 from sqlalchemy import func, select, update
 
-from cashier import providers, webhooks
+from cashier import books, providers, webhooks
 from cashier.database import transaction
 from cashier.deposits import orders
 from cashier.policy import denomination, policy
@@ -33,13 +33,14 @@ from models.reviews import ReviewItem
 from models.servers import Group, Server
 from models.users import Level, StaffRole
 from sandbox.settings import MT5_MANAGER, MT5_PASSWORD
+from tests.support.people import PASSWORD, TOTP_SECRET
 
-PASSWORD = "correct horse battery 42"
-TOTP_SECRET = "JBSWY3DPEHPK3PXPJBSWY3DPEHPK3PXP"
 RATE = 16_000  # with no spread, so that IDR 5,000,000 is USD 312.50
 
 
 class World:
+    plants_breaks = False
+
     def __init__(self, app, sandbox):
         self.app, self.sandbox = app, sandbox
         self._numbers = itertools.count(1)
@@ -230,8 +231,12 @@ def wait_until(condition, timeout_seconds=30):
 
 @pytest.fixture
 def world(app, sandbox):
-    yield World(app, sandbox)
+    """Whatever a test does, the books must hold afterwards, unless it sets `plants_breaks`."""
+    world = World(app, sandbox)
+    yield world
     close_pools()
+    db.session.rollback()
+    assert world.plants_breaks or list(books.breaks()) == []
 
 
 @pytest.fixture(params=["xendit", "midtrans"])

@@ -1,0 +1,110 @@
+"""Each kind of review item in plain words: what it is, and what it means."""
+
+from flask_babel import lazy_gettext as _l
+
+from models.reviews import ReviewKind as Kind
+
+_WORDS = {
+    Kind.LATE_PAYMENT: (
+        _l("Paid late"),
+        _l("The provider took this payment after the order had expired, so it was not credited by itself."),
+    ),
+    Kind.SHORT_PAYMENT: (_l("Paid too little"), _l("The customer paid less than the deposit asked for.")),
+    Kind.OVER_PAYMENT: (_l("Paid too much"), _l("The customer paid more than the deposit asked for.")),
+    Kind.SECOND_PAYMENT: (
+        _l("Paid a second time"),
+        _l("This deposit had been paid already. This is separate money, which has not been credited."),
+    ),
+    Kind.UNKNOWN_REFERENCE: (
+        _l("Payment to an unknown reference"),
+        _l("The provider received this money under a reference that Kasir does not know. Find out whose it is."),
+    ),
+    Kind.ABANDONED_ORDER: (
+        _l("Payment to an abandoned order"),
+        _l("Kasir had given up on this provider's order and never showed it, yet it was paid."),
+    ),
+    Kind.OTHER_BINDING: (
+        _l("The account changed before the money came"),
+        _l("Its denomination, rate mode or owner is no longer the one ordered, or the virtual account is closed."),
+    ),
+    Kind.TOO_SMALL: (_l("Too small to credit"), _l("A payment under Rp 1,000 is not converted by itself.")),
+    Kind.DEPOSIT_REVERSED: (
+        _l("Money of a reversed deposit"),
+        _l("Staff reversed this deposit. The provider still has the rupiah: refund them, or place them elsewhere."),
+    ),
+    Kind.REFUND_UNDONE: (
+        _l("A refund did not go through"),
+        _l("The refund of this payment was rejected, failed or came back, so the money is in suspense again."),
+    ),
+    Kind.OPERATION_REFUSED: (
+        _l("MT5 refused a credit"),
+        _l(
+            "Nothing was booked, and the customer is still owed it. Mend the cause and retry, or attach a dealer's deal."
+        ),
+    ),
+    Kind.OPERATION_AMBIGUOUS: (
+        _l("A similar deal is in MT5"),
+        _l(
+            "A deal carries this movement's mark with another amount, type or reference. Kasir sends nothing "
+            "while it is there. Attach it if it is right; otherwise have a dealer correct or delete it."
+        ),
+    ),
+    Kind.DEBT_UNCOLLECTED: (
+        _l("A debt could not be collected"),
+        _l(
+            "A deposit was reversed, and the account could not cover it. The customer cannot withdraw until it is settled."
+        ),
+    ),
+    Kind.PAYOUT_IN_DOUBT: (
+        _l("Payout in doubt"),
+        _l(
+            "Kasir cannot tell whether the bank paid, and will neither resend nor refund. Ask the provider, then decide."
+        ),
+    ),
+    Kind.PAID_AFTER_REFUND: (
+        _l("Paid after it was refunded"),
+        _l("The provider now reports this payout as paid, and the customer has had the refund too."),
+    ),
+    Kind.UNKNOWN_PAYOUT: (
+        _l("Payout that Kasir does not know"),
+        _l("Money left the provider's balance with no matching withdrawal here."),
+    ),
+    Kind.DUPLICATE_DEAL: (_l("Deal booked twice"), _l("MT5 holds a second deal for a movement that was done already.")),
+    Kind.MISSING_DEAL: (
+        _l("Deal missing from MT5"),
+        _l("Kasir has a ticket for this movement, and MT5's history no longer shows that deal as it was booked."),
+    ),
+    Kind.STRAY_DEAL: (
+        _l("Deal without a finished movement"),
+        _l("A deal in MT5 carries Kasir's prefix, but its movement is absent here or did not go through."),
+    ),
+    Kind.REVERSED_AFTER_USE: (
+        _l("Reversed after a refund or write-off"),
+        _l("The provider took back a payment that had left suspense. The loss is booked; reject its refund if unsent."),
+    ),
+    Kind.AMOUNT_DIFFERS: (_l("Amounts differ"), _l("The provider's report shows another amount than Kasir recorded.")),
+    Kind.MISSING_AT_PROVIDER: (
+        _l("Missing from the provider's report"),
+        _l("Kasir recorded this, and the report for the same period does not list it."),
+    ),
+    Kind.MISSING_IN_KASIR: (
+        _l("In the report, but not confirmed"),
+        _l("The provider's report or list has this row, but Kasir could not read it back, so nothing was booked."),
+    ),
+    Kind.UNEXPLAINED_LINE: (
+        _l("Unexplained line in a report"),
+        _l("The provider's balance moved for a reason that Kasir cannot match to a payment, payout or fee."),
+    ),
+    Kind.BOOKS_BROKEN: (
+        _l("The books do not agree"),
+        _l("A check of the ledger failed. Kasir cannot cause this in normal use: pause money and call an engineer."),
+    ),
+}
+
+
+def title(kind: Kind) -> str:
+    return str(_WORDS[kind][0])
+
+
+def explanation(kind: Kind) -> str:
+    return str(_WORDS[kind][1])

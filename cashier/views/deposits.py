@@ -1,0 +1,132 @@
+"""Choosing a deposit, paying it, and its receipt."""
+
+import io
+
+import segno
+from flask import Blueprint, Response, abort, redirect, request, send_file, url_for
+from flask.typing import ResponseReturnValue
+from flask_babel import lazy_gettext as _l
+from sqlalchemy import select
+from wtforms import RadioField, SelectChoice, StringField
+from wtforms.validators import DataRequired
+
+from cashier.accounts.binding import denomination_of, live_account_of, require_real
+from cashier.deposits import fixed_vas, methods, orders, wording
+from cashier.policy import denomination, has_feature
+from cashier.rates.quotes import Market
+from cashier.reading.amounts import read_rupiah
+from cashier.references import new_token
+from cashier.web.access import customer_only, me
+from cashier.web.forms import Form, MoneyForm, refusals, render
+from cashier.web.limits import limiter
+from models.accounts import Account
+from models.base import db
+from models.deposits import Deposit, FixedVa
+from models.policy import FIAT_IDR
+from models.users import Feature
+
+blueprint = Blueprint("deposits", __name__, url_prefix="/forex/deposit")
+blueprint.add_app_template_global(wording.method_label)
+blueprint.add_app_template_global(wording.bank_label)
+blueprint.add_app_template_global(wording.status, "deposit_status")
+blueprint.add_app_template_global(orders.by_reference, "deposit_by_reference")
+
+new_orders = limiter.shared_limit("20/minute;200/day", scope="orders", methods=["POST"])
+
+
+class FixedVaForm(Form):
+    # The use case says why a method is not on offer.
+    method = RadioField(_l("Pay with"), [DataRequired(_l("Choose a way to pay."))], validate_choice=False)
+
+
+class DepositForm(MoneyForm, FixedVaForm):
+    amount = StringField(_l("Amount in rupiah"), [DataRequired(_l("Enter the amount that you want to deposit."))])
+
+
+def _chosen_account() -> Account:
+    """The LIVE account, unless `?account=` names a wallet."""
+    if "account" not in request.values:
+        return live_account_of(me()) or abort(redirect("/forex/dashboard"))
+    own = select(Account).filter_by(id=request.values.get("account", 0, int), customer_id=me().id, deleted_at=None)
+    account: Account = db.first_or_404(own)
+    require_real(account)
+    return account
+
+
+def _terms(account: Account) -> dict[str, object]:
+    code = denomination_of(account)
+    return {
+        "account": account,
+        "code": code,
+        "quote": Market().deposit_quote(code, account.fixed_rate),
+        "may_deposit": has_feature(me(), Feature.DEPOSIT),
+        "takes_transfers": bool(denomination(FIAT_IDR).deposit_instructions),
+    }
+
+
+@blueprint.route("", methods=["GET", "POST"])
+@customer_only
+@new_orders
+def new() -> ResponseReturnValue:
+    account, offers = _chosen_account(), methods.offers()
+    form = DepositForm(method=next(iter(offers), None))
+    form.method.choices = [SelectChoice(method, wording.method_label(method)) for method in offers]
+    if form.validate_on_submit() and request.form.get("step") != "change":
+        with refusals(form, "amount"):
+            order = (me(), account.id, form.method.data, read_rupiah(form.amount.data or ""))
+            if request.form.get("step") != "confirm":
+                preview, offer = orders.preview(*order), offers[form.method.data]
+                facts = {"amount_idr": order[3], "preview": preview, "offer": offer}
+                return render("deposits/confirm.html", form=form, account=account, **facts)
+            deposit = orders.start(*order, form.token.data or "")
+            if not deposit.has_failed:
+                return redirect(url_for(".show", reference=deposit.reference))
+            form.token.data = new_token()
+            raise methods.no_instructions()
+    return render("deposits/new.html", form=form, offers=offers, **_terms(account))
+
+
+@blueprint.route("/fixed", methods=["GET", "POST"])
+@customer_only
+@new_orders
+def fixed() -> ResponseReturnValue:
+    account, form = _chosen_account(), FixedVaForm()
+    reusable = [offer.method for offer in methods.offers().values() if offer.reusable]
+    form.method.choices = [SelectChoice(method, wording.bank_label(method)) for method in reusable]
+    if form.validate_on_submit():
+        with refusals(form):
+            va = fixed_vas.open_for(me(), account.id, form.method.data)
+            return redirect(url_for(".show_fixed", reference=va.reference))
+    return render("deposits/fixed.html", form=form, vas=fixed_vas.usable(account), **_terms(account))
+
+
+@blueprint.get("/fixed/<reference>")
+@customer_only
+def show_fixed(reference: str) -> Response:
+    va: FixedVa = db.first_or_404(select(FixedVa).filter_by(reference=reference, customer_id=me().id))
+    is_usable = va in fixed_vas.usable(va.account)
+    facts = {"va": va, "is_usable": is_usable, "arrived": fixed_vas.recent_deposits(va)}
+    return render("deposits/fixed_va.html", **facts, **_terms(va.account))
+
+
+def _own(reference: str) -> Deposit:
+    deposit: Deposit = db.first_or_404(select(Deposit).filter_by(reference=reference, customer_id=me().id))
+    return deposit
+
+
+@blueprint.get("/<reference>")
+@customer_only
+def show(reference: str) -> Response:
+    return render("deposits/show.html", deposit=_own(reference))
+
+
+@blueprint.get("/<reference>/qris.png")
+@customer_only
+def qr_image(reference: str) -> Response:
+    deposit = _own(reference)
+    if deposit.method != methods.QRIS or not deposit.code:
+        abort(404)
+    image = io.BytesIO()
+    segno.make_qr(deposit.code, error="m").save(image, kind="png", scale=10, border=4)
+    image.seek(0)
+    return send_file(image, "image/png", download_name=f"qris-{deposit.reference}.png")

@@ -1,0 +1,30 @@
+"""For the platform's health check and an uptime monitor."""
+
+from flask import Blueprint
+from sqlalchemy import text
+from sqlalchemy.exc import SQLAlchemyError
+
+from cashier import heartbeats
+from cashier.web.access import machine
+from models.base import db
+
+blueprint = Blueprint("health", __name__)
+
+
+@blueprint.get("/healthz")
+@machine
+def healthz() -> tuple[dict[str, object], int]:
+    alive = heartbeats.alive()
+    parts = {"database": _database_answers(), "redis": alive is not None, **(alive or {})}
+    is_healthy = all(parts.values())
+    money_moves = all(is_up for part, is_up in parts.items() if part != heartbeats.BACKGROUND)
+    report = {"status": "ok" if is_healthy else "degraded", "money": "moving" if money_moves else "waiting"}
+    return {**report, "up": parts}, 200 if is_healthy else 503
+
+
+def _database_answers() -> bool:
+    try:
+        db.session.execute(text("SELECT 1"))
+    except SQLAlchemyError:
+        return False
+    return True
