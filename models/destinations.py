@@ -6,7 +6,7 @@ from typing import ClassVar
 from sqlalchemy import Index
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
-from models.base import Stateful, UserId, Work, due_index, partial_index
+from models.base import Flag, Stateful, UserId, Work, due_index, partial_index
 from models.encrypted import EncryptedBytes
 from models.users import User
 
@@ -51,9 +51,10 @@ class Destination(Work, Stateful):
     number: Mapped[str]
     holder_name: Mapped[str]  # the customer's verified name
     bank_name: Mapped[str | None]  # the holder as the bank writes it
-    name_match: Mapped[str | None]
+    name_match: Mapped[str | None]  # match, review, mismatch, masked or no_account; None without an inquiry
     proof: Mapped[bytes | None] = mapped_column(EncryptedBytes, deferred=True)
+    has_proof: Mapped[Flag]
     state: Mapped[DestinationState]
-    reason: Mapped[str | None]
+    reason: Mapped[str | None]  # a member of staff's words
 
     customer: Mapped[User] = relationship()

@@ -1,6 +1,6 @@
 """Money on its way to a customer's bank, address or wallet."""
 
-from datetime import datetime
+from datetime import datetime, timedelta
 from decimal import Decimal
 from enum import StrEnum
 from typing import ClassVar
@@ -29,6 +29,16 @@ class WithdrawalState(StrEnum):
     FAILED = "failed"
     RETURNED = "returned"
 
+
+class Hold(StrEnum):
+    """Why the worker last left an approved payout unsent."""
+
+    BALANCE_LOW = "balance_low"
+    NO_ROUTE = "no_route"
+    PROVIDER_DOWN = "provider_down"
+
+
+REPLAY_FOR = timedelta(hours=23)  # providers keep a key for at least 24
 
 S = WithdrawalState
 UNSENT = (S.REQUESTED, S.HELD, S.APPROVED)
@@ -80,16 +90,20 @@ class Withdrawal(Work, Converted, Stateful):
     daily_anchor: Mapped[datetime | None]  # the cap windows that it was counted in
     monthly_anchor: Mapped[datetime | None]
 
+    hold: Mapped[Hold | None]
+    taken_by_id: Mapped[UserId | None]  # who is paying it by hand
     provider: Mapped[str | None]
     payout_body: Mapped[str | None]
     payout_id: Mapped[str | None]  # the provider's, or the bank reference of a transfer by hand
     sent_at: Mapped[datetime | None]
     replay_until: Mapped[datetime | None]
+    calling_until: Mapped[datetime | None]  # the last call that could move its money is over by then
     finished_at: Mapped[datetime | None]
     refunded_at: Mapped[datetime | None]
 
     customer: Mapped[User] = relationship(foreign_keys="Withdrawal.customer_id")
     first_approver: Mapped[User | None] = relationship(foreign_keys="Withdrawal.first_approver_id")
+    taken_by: Mapped[User | None] = relationship(foreign_keys="Withdrawal.taken_by_id")
     account: Mapped[Account | None] = relationship(foreign_keys="Withdrawal.account_id")
     wallet: Mapped[Account | None] = relationship(foreign_keys="Withdrawal.wallet_id")
     destination: Mapped[Destination | None] = relationship()

@@ -1,12 +1,14 @@
 """Getting a sent payout's status: by its id, by replaying its key, or by looking it up."""
 
 import logging
+from datetime import datetime, timedelta
 from functools import partial
 
-from sqlalchemy import select
+from sqlalchemy import inspect, select
 
 from cashier import audit, pauses, providers, webhooks
 from cashier.database import each_alone, lock, take_due, transaction
+from cashier.deposits import debts
 from cashier.gateways.provider import Gateway, PayoutReport, PayoutStatus, ProviderError, ProviderRefused
 from cashier.payouts import reports
 from cashier.times import now
@@ -19,6 +21,8 @@ from models.withdrawals import WithdrawalState as State
 log = logging.getLogger(__name__)
 
 BATCH = 10
+START_WITHIN = timedelta(seconds=30)  # a worker that stalls longer after getting leave makes no call
+OVER_WITHIN = timedelta(minutes=5)  # by then a call has timed out, and the provider lists what it did
 
 
 def follow_due(gateway: Gateway) -> bool:
@@ -36,11 +40,16 @@ def follow_events(gateway: Gateway) -> bool:
 
 def _follow_event(gateway: Gateway, event: ProviderEvent) -> None:
     with transaction():
-        its_own = select(Withdrawal).filter_by(provider=gateway.name, payout_id=event.subject_id)
-        if withdrawal := db.session.scalar(its_own):
-            db.session.expunge(withdrawal)
-    if withdrawal:
-        follow(gateway, withdrawal)
+        is_named = (Withdrawal.payout_id == (event.subject_id or "")) | (Withdrawal.reference == event.reference)
+        withdrawal = db.session.scalar(select(Withdrawal).where(Withdrawal.provider == gateway.name, is_named))
+        seen = withdrawal and snapshot(withdrawal)
+    if seen:
+        follow(gateway, seen)
+
+
+def snapshot(withdrawal: Withdrawal) -> Withdrawal:
+    """A copy in no session, which can be read during an outside call without opening a transaction."""
+    return Withdrawal(**{name: getattr(withdrawal, name) for name in inspect(Withdrawal).columns.keys()})  # noqa: SIM118
 
 
 def follow(gateway: Gateway, seen: Withdrawal) -> None:
@@ -59,24 +68,34 @@ def follow(gateway: Gateway, seen: Withdrawal) -> None:
         _release(gateway, seen, report.payout_id)
 
 
-def _may_send(withdrawal: Withdrawal) -> bool:
+def _leave_to_send(withdrawal: Withdrawal) -> datetime | None:
+    """The moment by which a send or release must start. It is committed first, so a verdict can wait it out."""
     is_paused = pauses.is_paused(withdrawal.customer_id, pauses.PAYOUTS, pauses.of_provider(str(withdrawal.provider)))
     is_in_time = withdrawal.replay_until is not None and now() < withdrawal.replay_until
-    return withdrawal.state in IN_FLIGHT and is_in_time and not is_paused
+    if withdrawal.state not in IN_FLIGHT or not is_in_time or is_paused or debts.open_debts(withdrawal.customer_id):
+        return None
+    withdrawal.calling_until = now() + OVER_WITHIN
+    return now() + START_WITHIN
+
+
+def read_status(gateway: Gateway, seen: Withdrawal) -> PayoutReport | None:
+    """It moves no money."""
+    if seen.payout_id:
+        return gateway.get_payout(seen.payout_id)
+    return gateway.find_payout(seen.reference, str(seen.payout_body), seen.created_at)
 
 
 def _ask(gateway: Gateway, seen: Withdrawal) -> PayoutReport | None:
     if seen.payout_id:
-        return gateway.get_payout(seen.payout_id)
+        return read_status(gateway, seen)
     with transaction():
-        may_send = _may_send(db.session.get_one(Withdrawal, seen.id))
-    look_up = partial(gateway.find_payout, seen.reference, str(seen.payout_body), seen.created_at)
-    if not may_send:
-        return look_up()
+        start_by = _leave_to_send(lock(Withdrawal, seen.id))
+    if start_by is None or now() > start_by:
+        return read_status(gateway, seen)
     try:
         return gateway.send_payout(seen.payout_key, str(seen.payout_body))
     except ProviderError:
-        if seen.state is State.UNKNOWN and (found := look_up()):
+        if seen.state is State.UNKNOWN and (found := read_status(gateway, seen)):
             return found
         raise
 
@@ -85,10 +104,10 @@ def _release(gateway: Gateway, seen: Withdrawal, payout_id: str) -> None:
     """Only the payout whose id has been committed is ever released, so a duplicate moves no money."""
     with transaction():
         withdrawal = lock(Withdrawal, seen.id)
-        may_release = withdrawal.payout_id == payout_id and _may_send(withdrawal)
+        start_by = _leave_to_send(withdrawal) if withdrawal.payout_id == payout_id else None
         _hand_over_if_overdue(withdrawal)
     try:
-        if may_release:
+        if start_by and now() <= start_by:
             gateway.release_payout(payout_id)
     except ProviderError as error:
         log.warning("could not release a payout: %s", error, extra={"reference": seen.reference})

@@ -18,7 +18,7 @@ _CAME_BACK = {PayoutStatus.FAILED: State.FAILED, PayoutStatus.RETURNED: State.RE
 
 def apply(seen: Withdrawal, report: PayoutReport) -> None:
     """`seen` is the row as it was before the provider was asked."""
-    was_refunded = seen.state in (State.FAILED, State.RETURNED)
+    was_refunded = seen.state in (State.FAILED, State.RETURNED)  # a success read before the refund is only late
     with transaction():
         withdrawal = lock(Withdrawal, seen.id)
         apply_locked(withdrawal, report)
@@ -35,15 +35,22 @@ def apply_locked(withdrawal: Withdrawal, report: PayoutReport) -> None:
     elif is_open and report.amount_idr != withdrawal.amount_idr:
         outcomes.in_doubt(withdrawal, "amount", amount_idr=report.amount_idr)
     elif is_open and report.status is PayoutStatus.PAID:
+        withdrawal.failure_code = None
         outcomes.paid(withdrawal)
     elif is_open or withdrawal.state is State.PAID:
         if report.status in _CAME_BACK:
             outcomes.came_back(withdrawal, _CAME_BACK[report.status], report.failure_code)
         elif report.status is PayoutStatus.DOUBTFUL:
-            outcomes.in_doubt(withdrawal, "code", failure_code=report.failure_code)
+            _doubt_code(withdrawal, report.failure_code or "none")
         elif withdrawal.state is State.UNKNOWN and withdrawal.replay_until:
             audit.move(withdrawal, State.SENDING)
     withdrawal.due_at = next_look(withdrawal)
+
+
+def _doubt_code(withdrawal: Withdrawal, failure_code: str) -> None:
+    if withdrawal.failure_code != failure_code:  # else staff have it, or have ruled on it
+        withdrawal.failure_code = failure_code
+        outcomes.in_doubt(withdrawal, "code", failure_code=failure_code)
 
 
 def next_look(withdrawal: Withdrawal) -> datetime | None:

@@ -1,26 +1,25 @@
 """Choosing an approved payout's provider, once, and committing what will be sent."""
 
-from datetime import timedelta
 from functools import partial
 
+from sqlalchemy import exists, select
+
 from cashier import alarms, audit, pauses, providers
-from cashier.database import each_alone, lock, take_due, transaction
-from cashier.deposits import debts
+from cashier.database import each_alone, lock, take_due, transaction, update_rows
 from cashier.gateways.provider import Gateway, PayoutRequest, ProviderError
-from cashier.payouts.following import follow
+from cashier.payouts.following import follow, snapshot
 from cashier.refusal import Refused
 from cashier.settings import settings
 from cashier.stopping import stopping
 from cashier.times import in_seconds, now
-from cashier.withdrawals.approval import require_reviewed
+from cashier.withdrawals.approval import require_sendable
 from models.alarms import AlarmKind
 from models.base import db
 from models.destinations import Destination
-from models.withdrawals import Withdrawal
+from models.withdrawals import REPLAY_FOR, Hold, Withdrawal
 from models.withdrawals import WithdrawalState as State
 
 BATCH = 10
-REPLAY_FOR = timedelta(hours=23)  # providers keep a key for at least 24
 FEE_ROOM_IDR = 10_000  # the provider's own fee comes out of the same balance
 PAGE = "/admin/withdrawals?state=approved"
 
@@ -50,11 +49,15 @@ def _send(balances_idr: dict[str, int | None], seen: Withdrawal) -> None:
                 balances_idr[gateway.name] = balance_idr - needed_idr
                 follow(gateway, claimed)
             return
+    too_low = [gateway.name for gateway in routes if balances_idr[gateway.name] is not None]
+    hold = Hold.BALANCE_LOW if too_low else Hold.PROVIDER_DOWN if routes else Hold.NO_ROUTE
     with transaction():
-        for gateway in routes:
-            if (balance_idr := balances_idr[gateway.name]) is not None:
-                evidence = {"balance_idr": balance_idr, "needed_idr": needed_idr}
-                alarms.sound(AlarmKind.PROVIDER_BALANCE_LOW, gateway.name, PAGE, **evidence)
+        update_rows(Withdrawal, [seen], Withdrawal.state == State.APPROVED, hold=hold)
+    for name in too_low:
+        with transaction():
+            alarms.sound(
+                AlarmKind.PROVIDER_BALANCE_LOW, name, PAGE, balance_idr=balances_idr[name], needed_idr=needed_idr
+            )
 
 
 def _balance_idr(gateway: Gateway) -> int | None:
@@ -71,10 +74,10 @@ def _claim(withdrawal_id: int, gateway: Gateway) -> Withdrawal | None:
         destination = withdrawal.destination
         if withdrawal.state is not State.APPROVED or destination is None or withdrawal.amount_idr is None:
             return None  # a cancel, or another worker, came first
+        was_short, withdrawal.hold = withdrawal.hold is Hold.BALANCE_LOW, None
         try:
-            pauses.require_running(withdrawal.customer_id, pauses.PAYOUTS)
-            debts.require_none(withdrawal.customer_id)
-            require_reviewed(withdrawal)
+            pauses.require_running(withdrawal.customer_id, pauses.of_provider(gateway.name))
+            require_sendable(withdrawal)
         except Refused:
             return None
         request = PayoutRequest(
@@ -84,5 +87,7 @@ def _claim(withdrawal_id: int, gateway: Gateway) -> Withdrawal | None:
         withdrawal.sent_at, withdrawal.replay_until = now(), now() + REPLAY_FOR
         withdrawal.due_at = in_seconds(settings().lease_seconds)
         audit.move(withdrawal, State.SENDING, provider=gateway.name)
-    db.session.expunge(withdrawal)
-    return withdrawal
+        others_wait = exists().where(Withdrawal.state == State.APPROVED, Withdrawal.hold == Hold.BALANCE_LOW)
+        if was_short and not db.session.scalar(select(others_wait)):
+            alarms.clear_all(AlarmKind.PROVIDER_BALANCE_LOW)
+        return snapshot(withdrawal)

@@ -8,6 +8,7 @@ from flask_babel import gettext as _
 from cashier import audit, operations, pauses
 from cashier.database import lock, transaction
 from cashier.deposits import debts
+from cashier.money import round_down
 from cashier.policy import denomination, has_feature, policy
 from cashier.proposals import require_not_own
 from cashier.rates.quotes import Market, Quote
@@ -19,7 +20,7 @@ from models.audit import Event
 from models.destinations import DestinationKind, DestinationState
 from models.operations import Flow
 from models.users import Feature, User
-from models.withdrawals import Withdrawal
+from models.withdrawals import REPLAY_FOR, Withdrawal
 from models.withdrawals import WithdrawalState as State
 
 
@@ -93,6 +94,15 @@ def require_reviewed(withdrawal: Withdrawal) -> None:
         raise Refused(_("The destination has not passed review, or has been removed."), status=409)
     if destination.holder_name != withdrawal.customer.legal_name:
         raise Refused(_("That destination is not in the verified name. Add it again."), status=409)
+    if destination.kind is DestinationKind.EWALLET and not policy().ewallet_payouts:
+        raise Refused(_("Payouts to e-wallets are turned off. Choose a bank account."), status=409)
+
+
+def require_sendable(withdrawal: Withdrawal) -> None:
+    """Asked last of all, because any of these can change after approval."""
+    pauses.require_running(withdrawal.customer_id, pauses.PAYOUTS)
+    debts.require_none(withdrawal.customer_id)
+    require_reviewed(withdrawal)
 
 
 def _require_approvable(withdrawal: Withdrawal) -> Quote | None:
@@ -124,6 +134,19 @@ def _approve(withdrawal: Withdrawal, quote: Quote | None, by: User | None) -> No
         withdrawal.amount_idr = quote.to_rupiah(withdrawal.amount)
     withdrawal.approved_at = now()
     audit.move(withdrawal, State.APPROVED, by)
+
+
+def record_as_sent(withdrawal: Withdrawal) -> None:
+    """For one whose payout exists already, so that no check applies and it counts even beyond the caps."""
+    if withdrawal.state is State.HELD:
+        if withdrawal.account:
+            caps.count(withdrawal.account, withdrawal)
+        withdrawal.rate = round_down((withdrawal.amount_idr or 0) / withdrawal.amount, 8)
+        withdrawal.approved_at = now()
+        audit.move(withdrawal, State.APPROVED, adopted=True)
+    withdrawal.sent_at = withdrawal.due_at = now()
+    withdrawal.hold, withdrawal.replay_until = None, now() + REPLAY_FOR  # with its id known, this only allows a release
+    audit.move(withdrawal, State.SENDING, provider=withdrawal.provider, adopted=True)
 
 
 def dispatch(withdrawal: Withdrawal) -> None:

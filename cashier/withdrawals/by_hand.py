@@ -1,15 +1,17 @@
 """Payouts that staff make from the broker's own bank account or address."""
 
+import re
+import unicodedata
+
 from flask_babel import gettext as _
 from sqlalchemy import select
 
 from cashier import audit, pauses
 from cashier.database import lock, lock_customers, transaction
-from cashier.deposits import debts
 from cashier.proposals import require_not_own
 from cashier.refusal import Refused
 from cashier.times import now
-from cashier.withdrawals import approval, outcomes
+from cashier.withdrawals import approval, outcomes, refunds
 from models.base import db
 from models.providers import BANK
 from models.users import User
@@ -19,7 +21,7 @@ from models.withdrawals import WithdrawalState as State
 
 def plain_reference(text: str) -> str:
     """One spelling, so that a bank reference or transaction id cannot be used twice by retyping it."""
-    plain = "".join(character for character in text.upper() if character.isalnum()).removeprefix("0X")
+    plain = re.sub("[^A-Z0-9]", "", unicodedata.normalize("NFKC", text).upper()).removeprefix("0X")
     if not 4 <= len(plain) <= 128:
         raise Refused(
             _("Enter the bank's reference or the transaction id: 4 to 128 letters and digits."), "bank_reference"
@@ -31,6 +33,8 @@ def take(withdrawal_id: int, by: User) -> Withdrawal:
     """Approve it if need be, and keep it from the worker and from cancelling, before staff make the transfer."""
     with transaction():
         withdrawal = lock(Withdrawal, withdrawal_id)
+        if withdrawal.state is State.SENDING and withdrawal.taken_by_id == by.id:
+            return withdrawal  # a double click; a colleague is refused, or both would make the transfer
         if withdrawal.state is not State.HELD or approval.approve_locked(withdrawal, by):
             _take(withdrawal, by)
     return withdrawal
@@ -40,9 +44,8 @@ def _take(withdrawal: Withdrawal, by: User) -> None:
     require_not_own(withdrawal.customer_id, by)
     if withdrawal.state is not State.APPROVED or withdrawal.wallet_id:
         raise Refused(_("Only an approved payout that nobody has sent or taken can be paid by hand."), status=409)
-    pauses.require_running(withdrawal.customer_id, pauses.PAYOUTS)
-    debts.require_none(withdrawal.customer_id)
-    approval.require_reviewed(withdrawal)
+    approval.require_sendable(withdrawal)
+    withdrawal.taken_by_id, withdrawal.hold = by.id, None
     withdrawal.provider, withdrawal.sent_at, withdrawal.due_at = BANK, now(), None
     audit.move(withdrawal, State.SENDING, by)
 
@@ -74,5 +77,6 @@ def mark_failed(withdrawal_id: int, reason: str, by: User) -> None:
         if withdrawal.provider != BANK:
             raise Refused(_("Only a payout made by hand can be marked as failed."), status=409)
         if withdrawal.state in (State.SENDING, State.PAID):
+            refunds.require_refundable(withdrawal)
             withdrawal.reason = reason
             outcomes.came_back(withdrawal, State.FAILED, None, by)

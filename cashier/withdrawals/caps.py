@@ -15,6 +15,7 @@ from models.accounts import Account
 from models.withdrawals import Withdrawal
 
 DAY, MONTH = timedelta(hours=24), timedelta(days=30)
+NO_CAP = Decimal(10**15)  # only a disabled denomination can lack caps, and what is left in it must be able to leave
 
 
 @dataclass(frozen=True)
@@ -40,7 +41,7 @@ def windows(source: Account) -> tuple[Window, Window]:
     def window(
         own: Decimal | None, default: Decimal | None, used: Decimal, anchor: datetime | None, period: timedelta
     ) -> Window:
-        cap = Money(own if own is not None else default or Decimal(0), defaults.currency)
+        cap = Money(next(cap for cap in (own, default, NO_CAP) if cap is not None), defaults.currency)
         if anchor is None or now() >= anchor + period:
             return Window(cap, Decimal(0), None, period)
         return Window(cap, used, anchor, period)
@@ -63,6 +64,10 @@ def require_room(source: Account, gross: Decimal) -> None:
 
 def consume(source: Account, withdrawal: Withdrawal) -> None:
     require_room(source, withdrawal.gross)
+    count(source, withdrawal)
+
+
+def count(source: Account, withdrawal: Withdrawal) -> None:
     daily, monthly = windows(source)
     source.daily_used, source.monthly_used = daily.used + withdrawal.gross, monthly.used + withdrawal.gross
     source.daily_anchor = withdrawal.daily_anchor = daily.anchor or now()

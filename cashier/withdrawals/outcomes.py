@@ -1,5 +1,7 @@
 """What follows when a withdrawal's debit, payout or refund has an outcome. Callers hold the transaction."""
 
+from sqlalchemy import ColumnElement
+
 from cashier import audit, ledger, reviews
 from cashier.database import lock_where
 from cashier.money import Money, rupiah
@@ -20,11 +22,16 @@ def _owner(operation: Operation) -> Withdrawal:
 def debit_settled(debit: Operation) -> None:
     withdrawal = _owner(debit)
     called_off = State.REJECTED if withdrawal.reason else State.CANCELLED
+    if withdrawal.payout_id and debit.state is not OperationState.DONE:  # adopted, and the customer was never debited
+        open_item(ReviewKind.PAID_AFTER_REFUND, withdrawal, "not_debited", payout_id=withdrawal.payout_id)
     if debit.state is OperationState.VOIDED:
         refunds.close(withdrawal, called_off, None)
     elif debit.state is OperationState.REFUSED:
         withdrawal.failure_code = f"debit-{debit.retcode}"
         refunds.close(withdrawal, State.REJECTED, None)
+    elif withdrawal.payout_id:
+        audit.move(withdrawal, State.HELD)
+        approval.record_as_sent(withdrawal)
     elif withdrawal.cancel_requested:
         refunds.end(withdrawal, called_off, None)
     else:
@@ -48,6 +55,9 @@ def paid(withdrawal: Withdrawal, by: User | None = None) -> None:
 
 def came_back(withdrawal: Withdrawal, state: State, failure_code: str | None, by: User | None = None) -> None:
     """`failed` or `returned`. The fee is refunded too."""
+    if not refunds.is_refundable(withdrawal):
+        in_doubt(withdrawal, "source_closed", failure_code=failure_code)
+        return
     if withdrawal.state is State.PAID:
         state = State.RETURNED
         _post_payout(withdrawal, undo=True)
@@ -80,9 +90,10 @@ def in_doubt(withdrawal: Withdrawal, why: str, **evidence: object) -> None:
 
 
 def open_item(kind: ReviewKind, withdrawal: Withdrawal, why: str, **evidence: object) -> None:
+    is_new_doubt = kind is ReviewKind.PAYOUT_IN_DOUBT and withdrawal.state is State.PAID
     reviews.open_item(
         kind,
-        f"{withdrawal.reference}#{why}",
+        f"{withdrawal.reference}#{why}{'#paid' if is_new_doubt else ''}",
         customer_id=withdrawal.customer_id,
         reference=withdrawal.reference,
         payment_id=None,
@@ -92,6 +103,9 @@ def open_item(kind: ReviewKind, withdrawal: Withdrawal, why: str, **evidence: ob
     )
 
 
+def is_doubt_about(withdrawal: Withdrawal) -> ColumnElement[bool]:
+    return (ReviewItem.reference == withdrawal.reference) & (ReviewItem.kind == ReviewKind.PAYOUT_IN_DOUBT)
+
+
 def _close_doubt(withdrawal: Withdrawal, by: User | None) -> None:
-    about_it = (ReviewItem.reference == withdrawal.reference, ReviewItem.kind == ReviewKind.PAYOUT_IN_DOUBT)
-    reviews.close(*about_it, resolution=withdrawal.state, by=by, reason=withdrawal.reason)
+    reviews.close(is_doubt_about(withdrawal), resolution=withdrawal.state, by=by, reason=withdrawal.reason)

@@ -1,9 +1,13 @@
 """Ending a withdrawal whose debit is done, and giving exactly that back to where it came from."""
 
+from flask_babel import gettext as _
+
 from cashier import audit, ledger, mail, operations, reviews
+from cashier.accounts.binding import takes
 from cashier.database import lock
 from cashier.money import Money
 from cashier.payments import suspense
+from cashier.refusal import Refused
 from cashier.times import now
 from cashier.withdrawals import caps
 from models.ledger import Book
@@ -14,9 +18,19 @@ from models.users import User
 from models.withdrawals import Withdrawal, WithdrawalState
 
 
+def is_refundable(withdrawal: Withdrawal) -> bool:
+    """A source can be deleted or rebound after its withdrawal is paid, and the payout can still come back."""
+    return withdrawal.account is None or takes(withdrawal.account, withdrawal.denomination, withdrawal.fixed_rate)
+
+
+def require_refundable(withdrawal: Withdrawal) -> None:
+    if not is_refundable(withdrawal):
+        raise Refused(_("The source account has been deleted or rebound, so it cannot take the refund."), status=409)
+
+
 def close(withdrawal: Withdrawal, state: WithdrawalState, by: User | None) -> None:
     audit.move(withdrawal, state, by, reason=withdrawal.reason, failure_code=withdrawal.failure_code)
-    withdrawal.due_at, withdrawal.finished_at = None, now()
+    withdrawal.due_at, withdrawal.hold, withdrawal.finished_at = None, None, now()
     mail.queue(withdrawal.customer_id, "withdrawal_finished", reference=withdrawal.reference, state=state)
 
 

@@ -91,7 +91,9 @@ def _checked(customer: User, source: Account, ask: Ask) -> Preview:
     pauses.require_running(customer.id)
     debts.require_none(customer.id)
     quote = None
-    if ask.wallet_id is not None and ask.destination_id is None:
+    if ask.wallet_id is not None and ask.destination_id is not None:
+        raise Refused(_("Choose one of the saved destinations."), "destination")
+    if ask.wallet_id is not None:
         wallet = lock_own(customer, ask.wallet_id)
         require_transferable(source, wallet)
         leaves_as = str(wallet.denomination)
@@ -165,8 +167,12 @@ def refund_payment(payment: Payment, destination_id: int, by: User, reason: str)
     return withdrawal
 
 
+def is_unsent(withdrawal: Withdrawal) -> bool:
+    return withdrawal.state in UNSENT and withdrawal.payout_id is None  # an adopted one may still wait for its debit
+
+
 def can_cancel(withdrawal: Withdrawal) -> bool:
-    return withdrawal.state in UNSENT and withdrawal.account_id is not None and not withdrawal.cancel_requested
+    return is_unsent(withdrawal) and withdrawal.account_id is not None and not withdrawal.cancel_requested
 
 
 def cancel(customer: User, reference: str) -> None:
@@ -182,9 +188,10 @@ def cancel(customer: User, reference: str) -> None:
 def reject(withdrawal_id: int, reason: str, by: User) -> None:
     with transaction():
         withdrawal = lock(Withdrawal, withdrawal_id)
+        require_not_own(withdrawal.customer_id, by)
         if withdrawal.state is State.REJECTED or withdrawal.cancel_requested:
             return
-        if withdrawal.state not in UNSENT:
+        if not is_unsent(withdrawal):
             raise Refused(_("This withdrawal has been sent or closed, so it cannot be rejected."), status=409)
         withdrawal.reason = reason
         _call_off(withdrawal, State.REJECTED, by)

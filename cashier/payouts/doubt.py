@@ -1,0 +1,103 @@
+"""A person's verdict on a payout whose provider gives no final answer."""
+
+from flask_babel import gettext as _
+from sqlalchemy import exists, select
+
+from cashier import audit, pauses, reviews
+from cashier.database import lock, lock_where, transaction
+from cashier.gateways.provider import PayoutReport, PayoutStatus, ProviderError
+from cashier.payouts import following, reports
+from cashier.proposals import require_not_own
+from cashier.providers import gateways
+from cashier.refusal import Refused
+from cashier.times import now
+from cashier.withdrawals import outcomes, refunds
+from models.audit import Event
+from models.base import db
+from models.providers import BANK
+from models.reviews import ReviewItem
+from models.users import User
+from models.withdrawals import IN_FLIGHT, Withdrawal
+from models.withdrawals import WithdrawalState as State
+
+
+def is_in_doubt(withdrawal: Withdrawal) -> bool:
+    is_open = exists().where(outcomes.is_doubt_about(withdrawal), ReviewItem.resolved_at.is_(None))
+    return withdrawal.state in (*IN_FLIGHT, State.PAID) and bool(db.session.scalar(select(is_open)))
+
+
+def ask_again(reference: str, by: User | None = None) -> PayoutReport | None:
+    """Read the status now and act on it. It sends nothing. None means that the provider shows no such payout."""
+    with transaction():
+        seen = lock_where(Withdrawal, Withdrawal.reference == reference)
+        gateway = gateways().get(seen.provider or "")
+        if gateway is None:
+            raise Refused(_("No configured provider has been sent this payout."), status=409)
+        audit.record(Event.PROVIDER_ASKED, by, customer_id=seen.customer_id, reference=reference)
+        seen = following.snapshot(seen)
+    try:
+        report = following.read_status(gateway, seen)
+    except ProviderError:
+        raise Refused(_("The provider did not answer, so nothing was changed. Try again soon."), status=409) from None
+    if report:
+        reports.apply(seen, report)
+    return report
+
+
+def resolve(reference: str, *, was_paid: bool, by: User, reason: str) -> None:
+    """Book it as paid, or refund it. The reason is for staff; the customer does not see it."""
+    with transaction():
+        withdrawal = lock_where(Withdrawal, Withdrawal.reference == reference)
+        require_not_own(withdrawal.customer_id, by)
+        if _is_settled(withdrawal, was_paid):
+            return
+        withdrawal.replay_until = None  # from this commit on, no worker is given leave to send or release it
+        withdrawal_id, is_by_hand = withdrawal.id, withdrawal.provider == BANK
+    asked_at = now()
+    report = None if is_by_hand else ask_again(reference, by)
+    with transaction():
+        withdrawal = lock(Withdrawal, withdrawal_id)
+        if _is_settled(withdrawal, was_paid):
+            return
+        pauses.require_not_restoring()
+        if report:
+            _require_agreement(report.status, was_paid)
+        elif not was_paid and not is_by_hand:
+            # A call that had leave before the doubt may still land, or has landed since the provider was asked.
+            if withdrawal.payout_id or (withdrawal.calling_until and withdrawal.calling_until > asked_at):
+                raise Refused(_("The last attempt may still reach the provider. Try again in 5 minutes."), status=409)
+        if not was_paid:
+            refunds.require_refundable(withdrawal)
+        resolution = State.PAID if was_paid else State.FAILED
+        reviews.close(outcomes.is_doubt_about(withdrawal), resolution=resolution, by=by, reason=reason)
+        if not was_paid:
+            outcomes.came_back(withdrawal, State.FAILED, withdrawal.failure_code, by)
+        elif withdrawal.state is not State.PAID:
+            outcomes.paid(withdrawal, by)
+        if not is_by_hand:
+            withdrawal.due_at = reports.next_look(withdrawal)  # the provider may yet prove the verdict wrong
+
+
+def _is_settled(withdrawal: Withdrawal, was_paid: bool) -> bool:
+    """True when it already stands as the verdict says; refuses when it stands otherwise."""
+    if is_in_doubt(withdrawal):
+        return False
+    if withdrawal.state not in (State.PAID, State.FAILED, State.RETURNED):
+        raise Refused(_("This payout is not in doubt."), status=409)
+    if was_paid == (withdrawal.state is State.PAID):
+        return True
+    if was_paid:
+        raise Refused(_("This payout has been settled as not paid, and refunded."), status=409)
+    raise Refused(_("This payout has been settled as paid, so it cannot be refunded."), status=409)
+
+
+def _require_agreement(status: PayoutStatus, was_paid: bool) -> None:
+    if status is PayoutStatus.UNRELEASED:
+        message = _("The provider holds this payout unreleased. Approve or reject it there, and Kasir will follow.")
+    elif was_paid and status in (PayoutStatus.FAILED, PayoutStatus.RETURNED):
+        message = _("The provider says that this payout was not paid.")
+    elif not was_paid and status in (PayoutStatus.PAID, PayoutStatus.IN_FLIGHT):
+        message = _("The provider says that this payout is paid or on its way, so it cannot be refunded.")
+    else:
+        return
+    raise Refused(message, status=409)
