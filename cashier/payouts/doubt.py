@@ -1,5 +1,7 @@
 """A person's verdict on a payout whose provider gives no final answer."""
 
+from datetime import datetime
+
 from flask_babel import gettext as _
 from sqlalchemy import exists, select
 
@@ -62,10 +64,8 @@ def resolve(reference: str, *, was_paid: bool, by: User, reason: str) -> None:
         pauses.require_not_restoring()
         if report:
             _require_agreement(report.status, was_paid)
-        elif not was_paid and not is_by_hand:
-            # A call that had leave before the doubt may still land, or has landed since the provider was asked.
-            if withdrawal.payout_id or (withdrawal.calling_until and withdrawal.calling_until > asked_at):
-                raise Refused(_("The last attempt may still reach the provider. Try again in 5 minutes."), status=409)
+        elif not was_paid and not is_by_hand and _may_have_landed_since(withdrawal, asked_at):
+            raise Refused(_("The last attempt may still reach the provider. Try again in 5 minutes."), status=409)
         if not was_paid:
             refunds.require_refundable(withdrawal)
         resolution = State.PAID if was_paid else State.FAILED
@@ -76,6 +76,11 @@ def resolve(reference: str, *, was_paid: bool, by: User, reason: str) -> None:
             outcomes.paid(withdrawal, by)
         if not is_by_hand:
             withdrawal.due_at = reports.next_look(withdrawal)  # the provider may yet prove the verdict wrong
+
+
+def _may_have_landed_since(withdrawal: Withdrawal, asked_at: datetime) -> bool:
+    """A call that had leave before the doubt can land after the provider has answered that it has nothing."""
+    return withdrawal.payout_id is not None or (withdrawal.calling_until or asked_at) > asked_at
 
 
 def _is_settled(withdrawal: Withdrawal, was_paid: bool) -> bool:
