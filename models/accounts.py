@@ -2,13 +2,13 @@
 
 from datetime import datetime
 from decimal import Decimal
-from enum import StrEnum
+from enum import StrEnum, auto
 
-from sqlalchemy import CheckConstraint, ForeignKey
+from sqlalchemy import CheckConstraint, ForeignKey, Index, func
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
-from models.base import DenominationCode, Flag, UserId, Work, due_index, partial_index
-from models.encrypted import EncryptedText
+from models.base import AccountId, DenominationCode, Flag, Row, UserId, Work, due_index, partial_index
+from models.encrypted import EncryptedBytes, EncryptedText
 from models.servers import Group, Server
 from models.users import User
 
@@ -22,6 +22,31 @@ class AccountType(StrEnum):
 class Keeper(StrEnum):
     KASIR = "kasir"
     MT5 = "mt5"
+
+
+class Problem(StrEnum):
+    """What a check on the MT5 server found wrong with a login."""
+
+    NOT_FOUND = auto()
+    LEADING_ZERO = auto()
+    DISABLED = auto()
+    DEMO_GROUP = auto()
+    UNKNOWN_GROUP = auto()
+    NOT_EMPTY = auto()
+    OTHER_DENOMINATION = auto()
+    BOTH_HOLD_MONEY = auto()
+
+
+TRADING_TYPES = (AccountType.DEMO, AccountType.LIVE)
+
+# Each is an index's predicate. Queries repeat the text, because a prepared plan cannot match one to parameters.
+IN_POOL = "customer_id IS NULL AND deleted_at IS NULL"
+WAITING = "login IS NULL AND customer_id IS NOT NULL AND type <> 'WALLET' AND deleted_at IS NULL"
+UNFIT = "problem IS NOT NULL AND deleted_at IS NULL"
+TO_CHECK = (
+    "checked_at IS NULL AND mt_version = 5 AND keeper = 'kasir' AND deleted_at IS NULL AND NOT to_create "
+    "AND (customer_id IS NULL OR type = 'LIVE')"
+)
 
 
 class Account(Work):
@@ -38,6 +63,15 @@ class Account(Work):
         partial_index("uq_accounts_one_wallet", "customer_id", "denomination", where="type = 'WALLET'", unique=True),
         partial_index("uq_accounts_login", "login", "server_id", where="deleted_at IS NULL", unique=True),
         partial_index("ix_accounts_customer", "customer_id", where="customer_id IS NOT NULL"),
+        partial_index("ix_accounts_pool", "type", "id", where=IN_POOL),
+        partial_index("ix_accounts_waiting", "type", "id", where=WAITING),
+        partial_index("ix_accounts_unfit", "id", where=UNFIT),
+        partial_index("ix_accounts_to_check", "server_id", "check_due_at", where=TO_CHECK),
+        partial_index("ix_accounts_changing_keeper", "id", where="changing_keeper"),
+        partial_index("ix_accounts_claimed", "type", "claimed_at", where="claimed_at IS NOT NULL"),
+        partial_index("ix_accounts_listed", "type", "active", "id", where="type <> 'WALLET' AND deleted_at IS NULL"),
+        Index("ix_accounts_server", "server_id", "id"),
+        Index("ix_accounts_login_prefix", "login", postgresql_ops={"login": "text_pattern_ops"}),
         due_index("accounts"),
         CheckConstraint("keeper = 'mt5' OR balance >= 0", name="not_overdrawn"),
         CheckConstraint("(login IS NULL) = (server_id IS NULL)", name="login_with_server"),
@@ -60,8 +94,17 @@ class Account(Work):
     leverage: Mapped[int] = mapped_column(server_default="1")
     group_id: Mapped[int | None] = mapped_column(ForeignKey("groups.id"))
 
+    claimed_at: Mapped[datetime | None]  # when a first visit asked for it, which measures demand
+    to_create: Mapped[Flag]  # Kasir chose this login, and the server may not have it yet
+    to_announce: Mapped[Flag]  # its owner has yet to hear that the login is ready
+
+    check_due_at: Mapped[datetime] = mapped_column(server_default=func.now())
+    checked_at: Mapped[datetime | None]  # when it passed
+    problem: Mapped[Problem | None]
+    found_group: Mapped[str | None]
+
     keeper: Mapped[Keeper] = mapped_column(server_default=Keeper.KASIR)
-    changing_keeper: Mapped[Flag]
+    changing_keeper: Mapped[Flag]  # new operations wait until it is known who carries them out
     denomination: Mapped[DenominationCode | None]  # None until the first money binds it
     fixed_rate: Mapped[Decimal | None]  # None is the floating rate
 
@@ -83,3 +126,41 @@ class Account(Work):
     customer: Mapped[User | None] = relationship()
     server: Mapped[Server | None] = relationship()
     group: Mapped[Group | None] = relationship()
+
+    @property
+    def is_unchecked(self) -> bool:
+        """Whether its server can be asked about it, and it has yet to pass."""
+        matters = self.customer_id is None or self.type is AccountType.LIVE
+        if not matters or self.keeper is Keeper.MT5 or self.checked_at or self.mt_version != 5:
+            return False
+        return self.server is not None and self.server.api_url is not None
+
+    @property
+    def awaits_keeper(self) -> bool:
+        """Whether MT5 may turn out to keep its money, so that the ledger must not move any."""
+        return self.is_unchecked and self.problem in (None, Problem.UNKNOWN_GROUP, Problem.BOTH_HOLD_MONEY)
+
+
+Index(
+    "ix_users_email_account_search",
+    func.lower(User.email).label("lowered"),
+    postgresql_ops={"lowered": "text_pattern_ops"},
+)
+
+
+class PasswordReset(Work):
+    """A new trading password. It is stored before MT5 hears of it, so that every try sends the same one."""
+
+    __tablename__ = "password_resets"
+
+    account_id: Mapped[AccountId] = mapped_column(unique=True)
+    password: Mapped[str] = mapped_column(EncryptedText)
+
+
+class StagedFile(Row):
+    """An upload between its preview and its import."""
+
+    __tablename__ = "staged_files"
+
+    user_id: Mapped[UserId]
+    content: Mapped[bytes] = mapped_column(EncryptedBytes)

@@ -6,6 +6,7 @@ from flask_babel import gettext as _
 from sqlalchemy import select
 
 from cashier import audit
+from cashier.accounts.logins import ask_for_check
 from cashier.database import lock_where
 from cashier.refusal import Refused
 from models.accounts import Account, AccountType
@@ -74,8 +75,12 @@ def rupiah_denomination(account: Account) -> str:
 
 
 def bind(account: Account, denomination: str) -> None:
+    """Every operation starts here. On a login that has yet to be checked it waits for the check."""
     require_real(account)
     require_denomination(account, denomination)
+    if account.awaits_keeper:
+        account.changing_keeper = True
+        ask_for_check(account)
     if account.denomination is None:
         account.denomination = denomination
         audit.record(

@@ -1,0 +1,90 @@
+"""Resetting the trading password of an account that MT5 keeps."""
+
+import logging
+from functools import partial
+
+from flask_babel import gettext as _
+from sqlalchemy import delete
+
+from cashier import audit, mail
+from cashier.accounts.binding import lock_own
+from cashier.accounts.keeper import any_row
+from cashier.database import each_alone, lock, take_due, transaction, update_rows
+from cashier.gateways.mt5 import Connection, Mt5Error, Rejected, new_password
+from cashier.refusal import Refused
+from cashier.servers import pool_for
+from cashier.staff import password_is_right
+from cashier.times import next_try, now
+from cashier.wake import wake
+from models.accounts import Account, Keeper, PasswordReset
+from models.audit import Event
+from models.base import db
+from models.users import User
+
+log = logging.getLogger(__name__)
+
+BATCH = 5
+LONGEST_WAIT_SECONDS = 120
+NO_SUCH_LOGIN = 13
+FINAL_CODES = frozenset({3, 8, NO_SUCH_LOGIN, 3006})
+
+
+def can_reset(account: Account) -> bool:
+    return account.keeper is Keeper.MT5 and account.active
+
+
+def is_resetting(account: Account) -> bool:
+    return any_row(PasswordReset.account_id == account.id)
+
+
+def request_reset(customer: User, account_id: int, own_password: str) -> None:
+    if not password_is_right(customer, own_password):
+        raise Refused(_("That is not the password that you sign in here with."), "password")
+    with transaction():
+        account = lock_own(customer, account_id)
+        if not can_reset(account):
+            raise Refused(_("Only support can reset this account's trading password."), status=409)
+        if not is_resetting(account):
+            db.session.add(PasswordReset(account_id=account.id, password=new_password(), due_at=now()))
+            wake("trading_passwords")
+
+
+def send_due() -> bool:
+    resets = take_due(PasswordReset, limit=BATCH)
+    each_alone(_send, resets)
+    return len(resets) == BATCH
+
+
+def _change(login: str, password: str, connection: Connection) -> bool:
+    """False when MT5 will never take it."""
+    try:
+        connection.change_password(login, password)
+    except Rejected as error:
+        if error.retcode not in FINAL_CODES:
+            raise
+        # An earlier try may have set it, and lost its answer.
+        return error.retcode != NO_SUCH_LOGIN and connection.check_password(login, password)
+    return True
+
+
+def _send(reset: PasswordReset) -> None:
+    account = db.session.get_one(Account, reset.account_id)
+    server_id, login = account.server_id or 0, str(account.login)
+    try:
+        is_changed = pool_for(server_id).call(partial(_change, login, reset.password))
+    except Mt5Error as error:
+        log.warning("could not change a trading password: %s", error)
+        if not (isinstance(error, Rejected) and error.retcode in FINAL_CODES):
+            with transaction():
+                update_rows(PasswordReset, [reset], due_at=next_try(reset.created_at, LONGEST_WAIT_SECONDS))
+            return
+        is_changed = False
+    with transaction():
+        account = lock(Account, reset.account_id)
+        finish = delete(PasswordReset).where(PasswordReset.id == reset.id).returning(PasswordReset.id)
+        if db.session.scalar(finish) and (owner := account.customer):
+            if is_changed:
+                account.password = reset.password
+            details = {"account_id": account.id, "login": login, "changed": is_changed}
+            audit.record(Event.TRADING_PASSWORD_RESET, owner, customer_id=owner.id, reference=None, **details)
+            mail.queue(owner.id, "trading_password", **details)

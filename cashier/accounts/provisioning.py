@@ -1,0 +1,128 @@
+"""Giving every customer one DEMO and one LIVE account, and a login to those who had to wait."""
+
+from decimal import Decimal
+from functools import partial
+
+from sqlalchemy import ColumnElement, exists, or_, select
+
+from cashier import audit
+from cashier.accounts import keeper, stock
+from cashier.accounts.binding import denomination_of
+from cashier.database import each_alone, lock, lock_customers, transaction
+from cashier.policy import has_feature, policy
+from cashier.times import now
+from cashier.wake import wake
+from models.accounts import TRADING_TYPES, WAITING, Account, AccountType
+from models.audit import Event
+from models.base import db
+from models.deposits import Deposit, FixedVa
+from models.policy import FIAT_USD
+from models.servers import Group
+from models.users import Feature, User
+
+BATCH = 50
+LOGIN_COLUMNS = ("server_id", "login", "password", "mt_version", "leverage", "checked_at", "found_group")
+
+
+def accounts_of(customer: User) -> dict[AccountType, Account]:
+    held = (Account.customer_id == customer.id, Account.type.in_(TRADING_TYPES), Account.deleted_at.is_(None))
+    return {account.type: account for account in db.session.scalars(select(Account).where(*held))}
+
+
+def ensure_accounts(customer: User) -> dict[AccountType, Account]:
+    """The customer's accounts, with any that was missing. LIVE is absent only while their level forbids it."""
+    held = accounts_of(customer)
+    if not _missing(customer, held):
+        return held
+    with transaction():
+        lock_customers([customer.id])
+        for account_type in _missing(customer, accounts_of(customer)):
+            _provide(customer, account_type)
+    return accounts_of(customer)
+
+
+def _missing(customer: User, held: dict[AccountType, Account]) -> list[AccountType]:
+    absent = [each for each in TRADING_TYPES if each not in held]
+    return [each for each in absent if each is AccountType.DEMO or has_feature(customer, Feature.CREATE_FOREX_ACCOUNT)]
+
+
+def _provide(customer: User, account_type: AccountType) -> None:
+    of_type = Account.type == account_type
+    waiting = stock.count(of_type, stock.predicate(WAITING))
+    is_spare = not waiting or stock.count(of_type, stock.is_offered(), most=waiting + 1) > waiting
+    pooled = _take_from_pool(of_type) if is_spare else None
+    account = pooled or Account(type=account_type)
+    account.fixed_rate = account.fixed_rate or default_fixed_rate(account)
+    account.customer_id, account.active, account.claimed_at = customer.id, pooled is not None, now()
+    db.session.add(account)
+    db.session.flush()
+    event = Event.ACCOUNT_CLAIMED if pooled else Event.ACCOUNT_CREATED
+    audit.record(
+        event, customer, customer_id=customer.id, account_id=account.id, type=account_type, login=account.login
+    )
+    if not pooled:
+        wake("waiting_accounts")
+        wake("pool_stock")
+
+
+def default_fixed_rate(account: Account) -> Decimal | None:
+    """The policy's rate is rupiah for a dollar, and would be wrong for any other currency."""
+    takes_it = account.type is AccountType.LIVE and denomination_of(account) == FIAT_USD
+    return policy().default_fixed_rate if takes_it else None
+
+
+def _take_from_pool(*where: ColumnElement[bool]) -> Account | None:
+    oldest = select(Account).where(stock.is_offered(), *where).order_by(Account.id).limit(1)
+    locked = oldest.with_for_update(skip_locked=True, of=Account).execution_options(populate_existing=True)
+    return db.session.scalar(locked)
+
+
+def has_orders() -> ColumnElement[bool]:
+    """Whether the account has ever given out payment instructions, which name its owner and denomination."""
+    deposits = exists().where(Deposit.customer_id == Account.customer_id, Deposit.account_id == Account.id)
+    return deposits | exists().where(FixedVa.account_id == Account.id, FixedVa.retired_at.is_(None))
+
+
+def fill_waiting() -> None:
+    """Longest wait first. Whoever cannot take a login now keeps their place and holds nobody up."""
+    for account_type in TRADING_TYPES:
+        of_type, last_id = Account.type == account_type, 0
+        while True:
+            waiting = select(Account.id).where(of_type, stock.predicate(WAITING), Account.id > last_id)
+            account_ids = db.session.scalars(waiting.order_by(Account.id).limit(BATCH)).all()
+            if not account_ids or not stock.count(of_type, stock.is_offered(), most=1):
+                break
+            each_alone(partial(_fill, account_type), account_ids)
+            last_id = account_ids[-1]
+
+
+def _fill(account_type: AccountType, account_id: int) -> None:
+    with transaction():
+        account = lock(Account, account_id)
+        if account.login or account.deleted_at or account.type is not account_type or keeper.has_open_movement(account):
+            return
+        suits = [Account.type == account_type]
+        if account.denomination or keeper.any_row(Account.id == account_id, has_orders()):
+            its_groups = select(Group.id).where(Group.denomination == denomination_of(account))
+            suits.append(or_(Account.group_id.is_(None), Account.group_id.in_(its_groups)))
+        if pooled := _take_from_pool(*suits):
+            move_login(pooled, account, None)
+
+
+def move_login(pooled: Account, account: Account, by: User | None) -> None:
+    """The customer's row stays, because their deposits and VAs name it. The pool's row has no history, and goes."""
+    login, group = {name: getattr(pooled, name) for name in LOGIN_COLUMNS}, pooled.group
+    if group and group.denomination != denomination_of(account):
+        account.fixed_rate = pooled.fixed_rate
+    if account.type is AccountType.DEMO and not account.balance:
+        account.balance = pooled.balance
+    db.session.delete(pooled)
+    db.session.flush()
+    for name, value in login.items():
+        setattr(account, name, value)
+    account.to_announce = True
+    audit.record(Event.ACCOUNT_CLAIMED, by, customer_id=account.customer_id, account_id=account.id, login=account.login)
+    if group and account.type is AccountType.LIVE:
+        keeper.hand_to_mt5(account, group)
+    else:
+        keeper.announce(account)

@@ -1,0 +1,110 @@
+"""Keeping the pool at a server's target by creating logins on it."""
+
+import logging
+from dataclasses import dataclass, field
+from functools import partial
+
+from sqlalchemy import delete, select, update
+
+from cashier import alarms, audit
+from cashier.accounts import stock
+from cashier.accounts.checks import group_named
+from cashier.database import lock, transaction
+from cashier.gateways.mt5 import Connection, Mt5Error, Rejected, new_password
+from cashier.policy import policy
+from cashier.servers import pool_for
+from cashier.wake import wake
+from models.accounts import IN_POOL, TRADING_TYPES, Account, AccountType
+from models.alarms import AlarmKind
+from models.audit import Event
+from models.base import db
+from models.servers import Server
+
+log = logging.getLogger(__name__)
+
+LEVERAGE = 100
+NOT_OUR_RANGE, LOGIN_TAKEN = 3003, 3004
+
+
+@dataclass(frozen=True)
+class Order:
+    account_id: int
+    login: str
+    group: str
+    name: str
+    alarm_cause: str
+    password: str = field(repr=False)
+
+
+def top_up(server_id: int) -> bool:
+    """One login of each type. True when more may be needed."""
+    orders = [_reserve(server_id, account_type) for account_type in TRADING_TYPES]
+    progress = [_create(server_id, order) for order in orders if order]
+    return any(progress)
+
+
+def _reserve(server_id: int, account_type: AccountType) -> Order | None:
+    """The row and its password commit first, so that a try whose answer is lost is repeated and not doubled."""
+    with transaction():
+        server = lock(Server, server_id)
+        is_demo, cause = account_type is AccountType.DEMO, f"{server.name} {account_type}"
+        target = server.demo_pool_target if is_demo else server.live_pool_target
+        group = server.demo_pool_group if is_demo else server.live_pool_group
+        its_pool = (stock.predicate(IN_POOL), Account.type == account_type, Account.server_id == server_id)
+        account = db.session.scalar(select(Account).where(*its_pool, Account.to_create).limit(1)) if target else None
+        # Unfit logins count too: a wrong group must not have Kasir create logins without end.
+        if account is None and stock.count(*its_pool, most=target) >= target:
+            alarms.clear(AlarmKind.POOL_REFILL_FAILED, cause)
+            return None
+        if not group or not server.next_login or not (is_demo or group_named(server_id, group)):
+            reason = "the server needs a next login and a configured group"
+            alarms.sound(AlarmKind.POOL_REFILL_FAILED, cause, stock.PAGE, reason=reason)
+            return None
+        account = account or _new_row(server, server.next_login, account_type)
+        return Order(account.id, str(account.login), group, policy().brand_name, cause, str(account.password))
+
+
+def _new_row(server: Server, login: int, account_type: AccountType) -> Account:
+    while stock.count(Account.server_id == server.id, Account.login == str(login), most=1):
+        login += 1
+    server.next_login = login + 1
+    account = Account(type=account_type, server=server, login=str(login), password=new_password(), to_create=True)
+    account.mt_version, account.leverage = 5, LEVERAGE
+    db.session.add(account)
+    db.session.flush()
+    return account
+
+
+def _add_user(order: Order, connection: Connection) -> bool:
+    """False when the login is somebody else's."""
+    try:
+        connection.add_user(
+            order.login, order.group, order.name, LEVERAGE, order.password, new_password(), "Kasir pool"
+        )
+    except Rejected as error:
+        if error.retcode != LOGIN_TAKEN:
+            raise
+        return connection.user(order.login) is not None and connection.check_password(order.login, order.password)
+    return True
+
+
+def _create(server_id: int, order: Order) -> bool:
+    its_row = (Account.id == order.account_id, Account.to_create)
+    try:
+        is_ours = pool_for(server_id).call(partial(_add_user, order))
+    except Mt5Error as error:
+        log.warning("could not create a login: %s", error)
+        if isinstance(error, Rejected):
+            with transaction():
+                alarms.sound(AlarmKind.POOL_REFILL_FAILED, order.alarm_cause, stock.PAGE, retcode=error.retcode)
+                if error.retcode == NOT_OUR_RANGE:
+                    db.session.execute(delete(Account).where(*its_row))
+        return False
+    with transaction():
+        if not is_ours:
+            db.session.execute(delete(Account).where(*its_row))
+        elif db.session.scalar(update(Account).where(*its_row).values(to_create=False).returning(Account.id)):
+            audit.record(Event.ACCOUNT_CREATED, account_id=order.account_id, login=order.login)
+            alarms.clear(AlarmKind.POOL_REFILL_FAILED, order.alarm_cause)
+            wake(f"logins:{server_id}")
+    return True
