@@ -7,6 +7,7 @@ from decimal import Decimal
 from sqlalchemy import text
 
 from models.base import db
+from models.operations import OFF_LEDGER
 
 MOST_BREAKS_PER_CHECK = 1000
 
@@ -37,7 +38,8 @@ def _book_by_cause(book: str) -> str:
     return f"SELECT cause, {_net(book)} FROM entries WHERE '{book}' IN (debit, credit)"
 
 
-_OPEN_OPERATIONS = "operations WHERE state NOT IN ('done', 'voided') AND flow NOT IN ('KPR', 'COR')"
+_ON_LEDGER = f"flow NOT IN {tuple(flow.value for flow in OFF_LEDGER)}"
+_OPEN_OPERATIONS = f"operations WHERE state NOT IN ('done', 'voided') AND {_ON_LEDGER}"
 
 CHECKS = {
     "an account's balance equals its entries": _compare(
@@ -48,7 +50,7 @@ CHECKS = {
         f"SELECT step || ':' || cause || ' on ' || account_id, {_net('customer')} FROM entries"
         " WHERE account_id IS NOT NULL AND step <> 'written_off'",
         "SELECT flow || ':' || reference || ' on ' || account_id, amount FROM operations"
-        " WHERE state = 'done' AND flow NOT IN ('KPR', 'COR')",
+        f" WHERE state = 'done' AND {_ON_LEDGER}",
     ),
     "each done MT5 operation has a ticket": _compare(
         "SELECT '', 0",
@@ -80,6 +82,9 @@ CHECKS = {
     ),
     "the debt book holds exactly the open debts": _compare(
         _book_by_cause("debt"), "SELECT reference, -amount FROM debts WHERE state = 'open'"
+    ),
+    "the invested book holds exactly the active investments": _compare(
+        _book_by_cause("invested"), "SELECT reference, principal FROM investments WHERE state = 'active'"
     ),
     "a finished movement leaves nothing in transit": _compare(
         f"""{_book_by_cause("transit")}

@@ -5,7 +5,7 @@ from typing import Any
 from sqlalchemy import ColumnElement, update
 from sqlalchemy.dialects.postgresql import insert
 
-from cashier import audit
+from cashier import audit, proposals
 from cashier.database import as_json
 from cashier.times import now
 from cashier.wake import wake
@@ -13,6 +13,7 @@ from models.audit import Event
 from models.base import db
 from models.operations import Operation
 from models.payments import Payment
+from models.proposals import ProposalKind
 from models.reviews import ReviewItem, ReviewKind
 from models.users import User
 
@@ -64,7 +65,8 @@ def open_for_operation(kind: ReviewKind, operation: Operation, occasion: object,
 def close(*where: ColumnElement[bool], resolution: str, by: User | None = None, reason: str | None = None) -> None:
     statement = update(ReviewItem).where(ReviewItem.resolved_at.is_(None), *where)
     statement = statement.values(resolved_at=now(), resolved_by_id=by and by.id, resolution=resolution, reason=reason)
-    for item in db.session.scalars(statement.returning(ReviewItem)):
+    for item in db.session.scalars(statement.returning(ReviewItem)).all():
+        proposals.drop(ProposalKind.REMEDY, item.id)
         audit.record(
             Event.REVIEW_RESOLVED,
             by,

@@ -22,11 +22,15 @@ class Flow(StrEnum):
     TO_WALLET = "WAL"
     KEEPER = "KPR"
     ADJUSTMENT = "ADJ"
+    CORRECTION = "COR"
     TRANSFER_OUT = "TRO"
     TRANSFER_IN = "TRI"
     SPOT_DEPOSIT = "SPT"
     INVESTMENT = "INV"
     INVESTMENT_RETURN = "RET"
+
+
+OFF_LEDGER = (Flow.KEEPER, Flow.CORRECTION)  # these bring MT5 to what the ledger says already
 
 
 class OperationState(StrEnum):

@@ -7,6 +7,7 @@ from sqlalchemy import ForeignKey, Index, UniqueConstraint
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 from models.base import Details, Row, UserId, partial_index
+from models.operations import Operation
 from models.payments import Payment
 from models.users import User
 
@@ -72,3 +73,4 @@ class ReviewItem(Row):
     customer: Mapped[User | None] = relationship(foreign_keys="ReviewItem.customer_id")
     resolved_by: Mapped[User | None] = relationship(foreign_keys="ReviewItem.resolved_by_id")
     payment: Mapped[Payment | None] = relationship()
+    operation: Mapped[Operation | None] = relationship()

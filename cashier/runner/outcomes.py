@@ -13,7 +13,7 @@ from cashier.runner.owners import SETTLED
 from cashier.settings import settings
 from cashier.times import next_try, now
 from models.ledger import Book
-from models.operations import UNFINISHED, Flow, Operation
+from models.operations import OFF_LEDGER, UNFINISHED, Flow, Operation
 from models.operations import OperationState as State
 from models.reviews import ReviewKind
 
@@ -80,7 +80,7 @@ def _apply(operation: Operation, outcome: Outcome) -> bool:
 
 def complete(operation: Operation) -> None:
     operations.finish(operation, State.DONE)
-    if operation.flow is not Flow.KEEPER:  # that one changes who keeps the balance, not the balance
+    if operation.flow not in OFF_LEDGER:
         money = Money(operation.amount, operation.currency)
         ledger.post(
             operation.reference, operation.flow, money, Book.TRANSIT, Book.CUSTOMER, account_id=operation.account_id

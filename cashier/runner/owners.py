@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
+from cashier import corrections
 from cashier.accounts import adjustments, keeper
 from cashier.deposits import crediting, debts
 from cashier.withdrawals import outcomes
@@ -26,4 +27,5 @@ SETTLED: dict[Flow, Settled] = {
     Flow.TO_WALLET: each(outcomes.wallet_credit_settled),
     Flow.KEEPER: each(keeper.settled),
     Flow.ADJUSTMENT: each(adjustments.settled),
+    Flow.CORRECTION: each(corrections.settled),
 }

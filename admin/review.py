@@ -1,0 +1,145 @@
+"""The one queue of exceptions, each with its evidence and its remedies."""
+
+from flask import Blueprint, Response, flash, redirect, request, url_for
+from flask.typing import ResponseReturnValue
+from flask_babel import gettext as _
+from flask_babel import lazy_gettext as _l
+from sqlalchemy import select
+from sqlalchemy.orm import selectinload
+from wtforms import IntegerField, SelectChoice, SelectField, StringField
+from wtforms.validators import DataRequired, InputRequired, NumberRange
+
+from cashier import proposals, review_wording
+from cashier.reading.amounts import read_rate, spell_amount
+from cashier.reading.banks import BANKS
+from cashier.refusal import Refused
+from cashier.remedies import applying, deals, differences, placing
+from cashier.remedies.offers import NEED_TWO, Remedy, offered
+from cashier.staff import Permission
+from cashier.web.access import me, staff_only
+from cashier.web.forms import ReasonForm, refusals, render
+from cashier.web.paging import paginate
+from models.base import db
+from models.destinations import Destination, DestinationKind, DestinationState
+from models.proposals import Proposal, ProposalKind, ProposalState
+from models.reviews import ReviewItem
+
+blueprint = Blueprint("review", __name__, url_prefix="/review")
+blueprint.add_app_template_global(review_wording, "review_wording")
+
+
+class RemedyForm(ReasonForm):
+    def terms(self) -> applying.Terms:
+        return applying.Terms()
+
+
+class CreditForm(RemedyForm):
+    rate = StringField(_l("Rate"), description=_l("Blank takes the rate at the time of payment."))
+
+    def terms(self) -> applying.Terms:
+        return applying.Terms(rate=read_rate(self.rate.data) if self.rate.data else None)
+
+
+class PlaceForm(CreditForm):
+    customer = StringField(_l("Customer's email address or LIVE login"), [DataRequired()])
+
+    def terms(self) -> applying.Terms:
+        return applying.Terms(super().terms().rate, placing.find_account(self.customer.data or "").id)
+
+
+class RefundForm(RemedyForm):
+    destination = SelectField(_l("Reviewed bank account"), [InputRequired()], coerce=int)
+
+    def terms(self) -> applying.Terms:
+        return applying.Terms(destination_id=self.destination.data)
+
+
+class AttachForm(RemedyForm):
+    ticket = IntegerField(_l("The dealer's ticket"), [InputRequired(), NumberRange(min=1)])
+
+    def terms(self) -> applying.Terms:
+        return applying.Terms(ticket=self.ticket.data)
+
+
+FORMS = {Remedy.CREDIT: CreditForm, Remedy.PLACE: PlaceForm, Remedy.REFUND: RefundForm, Remedy.ATTACH: AttachForm}
+
+
+@blueprint.get("")
+@staff_only(Permission.VIEW)
+def queue() -> Response:
+    is_settled = request.args.get("show") == "settled"
+    query = select(ReviewItem).where(
+        ReviewItem.resolved_at.is_not(None) if is_settled else ReviewItem.resolved_at.is_(None)
+    )
+    related = (selectinload(ReviewItem.customer), selectinload(ReviewItem.payment), selectinload(ReviewItem.operation))
+    page = paginate(query.options(*related), ReviewItem.id, descending=is_settled)
+    proposed = select(Proposal.subject_id).filter_by(kind=ProposalKind.REMEDY, state=ProposalState.OPEN)
+    return render("review/queue.html", page=page, is_settled=is_settled, proposed=set(db.session.scalars(proposed)))
+
+
+@blueprint.get("/<int:item_id>")
+@staff_only(Permission.VIEW)
+def show(item_id: int) -> Response:
+    return _page(db.get_or_404(ReviewItem, item_id), {})
+
+
+@blueprint.post(f"/<int:item_id>/<any({', '.join(Remedy)}):name>")
+@staff_only(Permission.MOVE_MONEY)
+def apply(item_id: int, name: str) -> ResponseReturnValue:
+    item, remedy = db.get_or_404(ReviewItem, item_id), Remedy(name)
+    form = _form(item, remedy, is_posted=True)
+    if form.validate_on_submit():
+        with refusals(form):
+            applying.apply(item_id, remedy, form.terms(), form.reason.data or "", me())
+            flash(_("Proposed. A second person must confirm it.") if remedy in NEED_TWO else _("Done."), "success")
+            return redirect(url_for(".show", item_id=item_id))
+    return _page(item, {remedy: form})
+
+
+@blueprint.post("/proposals/<int:proposal_id>/<any(confirm, decline):verdict>")
+@staff_only(Permission.MOVE_MONEY)
+def decide(proposal_id: int, verdict: str) -> ResponseReturnValue:
+    if verdict == "confirm":
+        applying.confirm(proposal_id, me())
+    else:
+        proposals.decline(ProposalKind.REMEDY, proposal_id, me())
+    flash(_("Done."), "success")
+    return redirect(url_for(".show", item_id=db.session.get_one(Proposal, proposal_id).subject_id))
+
+
+def _form(item: ReviewItem, remedy: Remedy, *, is_posted: bool) -> RemedyForm:
+    form: RemedyForm = FORMS.get(remedy, RemedyForm)() if is_posted else FORMS.get(remedy, RemedyForm)(formdata=None)
+    if isinstance(form, RefundForm):
+        form.destination.choices = [
+            SelectChoice(bank.id, f"{BANKS[bank.bank].label} {bank.number} · {bank.holder_name}")
+            for bank in _reviewed_banks(item, form)
+        ]
+    elif remedy is Remedy.CREDIT and not is_posted and item.payment and (account := placing.own_account(item.payment)):
+        going = placing.going_quote(item.payment, account)
+        form["rate"].data = spell_amount(going.rate) if going and going.rate != 1 else ""
+    return form
+
+
+def _reviewed_banks(item: ReviewItem, form: RefundForm) -> list[Destination]:
+    """The payer's, or those of the customer that staff look up for a payment that is nobody's."""
+    customer_id = item.customer_id
+    if customer_id is None and (typed := request.args.get("payer", "").strip()):
+        try:
+            customer_id = placing.find_customer(typed).id
+        except Refused as refusal:
+            form.form_errors.append(refusal.message)
+    banks = select(Destination).filter_by(customer_id=customer_id, kind=DestinationKind.BANK)
+    return list(db.session.scalars(banks.filter_by(state=DestinationState.APPROVED))) if customer_id else []
+
+
+def _page(item: ReviewItem, posted: dict[Remedy, RemedyForm]) -> Response:
+    return render(
+        "review/item.html",
+        item=item,
+        forms={remedy: _form(item, remedy, is_posted=False) for remedy in offered(item)} | posted,
+        posted=next(iter(posted.values()), None),
+        need_two=NEED_TWO,
+        proposal=proposals.open_proposal(ProposalKind.REMEDY, item.id),
+        correction=deals.correction_of(item),
+        shortfall_idr=differences.shortfall_idr(item),
+    )

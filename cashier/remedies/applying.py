@@ -1,0 +1,178 @@
+"""The use cases of the review queue. Each is safe to repeat: a settled item stays as it is."""
+
+from dataclasses import dataclass
+from decimal import Decimal
+
+from flask_babel import gettext as _
+from sqlalchemy import select
+
+from cashier import operations, pauses, proposals, reviews
+from cashier.accounts.binding import rupiah_denomination
+from cashier.database import NoSuchRow, lock, lock_customers, lock_where, transaction
+from cashier.deposits import debts
+from cashier.gateways.mt5 import Deal
+from cashier.payments import suspense
+from cashier.payouts import doubt
+from cashier.refusal import Refused
+from cashier.remedies import deals, differences, placing
+from cashier.remedies.offers import DEAL_KINDS, NEED_TWO, Remedy, offered
+from cashier.withdrawals.requests import refund_payment
+from models.accounts import Account
+from models.base import db
+from models.deposits import Deposit, DepositState
+from models.destinations import Destination
+from models.operations import Operation
+from models.payments import Payment
+from models.proposals import Proposal, ProposalKind
+from models.reviews import ReviewItem, ReviewKind
+from models.users import User
+
+
+@dataclass(frozen=True)
+class Terms:
+    rate: Decimal | None = None
+    account_id: int | None = None
+    destination_id: int | None = None
+    ticket: int | None = None
+
+
+def apply(item_id: int, remedy: Remedy, terms: Terms, reason: str, by: User) -> None:
+    """Carry a remedy out, or propose it if it needs a second person."""
+    deal = _deal_behind(item_id, remedy, terms.ticket)
+    with transaction():
+        item = _lock_item(item_id, terms, by)
+        if item.resolved_at:
+            return
+        _require_offered(item, remedy)
+        if remedy in NEED_TWO:
+            _propose(item, remedy, terms, deal, reason, by)
+        elif remedy not in (Remedy.PAID, Remedy.NOT_PAID):
+            _carry_out_alone(item, remedy, terms, deal, reason, by)
+        reference = str(item.reference)
+    if remedy in (Remedy.PAID, Remedy.NOT_PAID):
+        doubt.resolve(reference, was_paid=remedy is Remedy.PAID, by=by, reason=reason)
+
+
+def confirm(proposal_id: int, by: User) -> None:
+    seen = db.session.scalar(select(Proposal).filter_by(id=proposal_id, kind=ProposalKind.REMEDY))
+    if seen is None:
+        raise NoSuchRow("Proposal")
+    item_id, remedy, rate = seen.subject_id, Remedy(seen.terms["remedy"]), seen.terms.get("rate")
+    terms = Terms(rate=Decimal(rate) if rate else None, account_id=seen.terms.get("account_id"))
+    deal = _deal_behind(item_id, remedy, None)
+    with transaction():
+        item = _lock_item(item_id, terms, by)
+        if proposal := proposals.accept(ProposalKind.REMEDY, proposal_id, by):
+            _require_offered(item, remedy)
+            if proposal.terms["effect"] != _effect(item, remedy, terms, deal):
+                raise Refused(_("Things have changed since this was proposed. Decline it, and look again."), status=409)
+            _carry_out_confirmed(item, remedy, terms, deal, proposal, by)
+
+
+def reverse_deposit(reference: str, reason: str, by: User) -> None:
+    with transaction():
+        deposit = lock_where(Deposit, Deposit.reference == reference)
+        proposals.require_not_own(deposit.customer_id, by)
+        pauses.require_not_restoring()
+        if deposit.state is not DepositState.REVERSED:
+            suspense.reverse_by_staff(deposit, by, reason)
+
+
+def _deal_behind(item_id: int, remedy: Remedy, ticket: int | None) -> Deal | None:
+    """MT5 is asked before any lock is taken."""
+    item = db.session.get(ReviewItem, item_id)
+    if item is None:
+        raise NoSuchRow("ReviewItem")
+    if item.resolved_at:
+        return None
+    if remedy is Remedy.ATTACH and ticket and item.operation and item.operation.server_id:
+        return deals.read_deal(item.operation.server_id, ticket)
+    if remedy in (Remedy.CORRECT, Remedy.WRITE_OFF) and item.kind in DEAL_KINDS and (account := deals.account_of(item)):
+        return deals.read_deal(account.server_id or 0, int(item.evidence["ticket"]))
+    return None
+
+
+def _lock_item(item_id: int, terms: Terms, by: User) -> ReviewItem:
+    item = db.session.get_one(ReviewItem, item_id)
+    named = (
+        db.session.get(Account, terms.account_id or 0),
+        db.session.get(Destination, terms.destination_id or 0),
+        deals.account_of(item) if item.kind in DEAL_KINDS else None,
+    )
+    customer_ids = [item.customer_id, *(row.customer_id for row in named if row)]
+    lock_customers(customer_ids)
+    for customer_id in customer_ids:
+        proposals.require_not_own(customer_id, by)
+    pauses.require_not_restoring()
+    return lock(ReviewItem, item_id)
+
+
+def _require_offered(item: ReviewItem, remedy: Remedy) -> None:
+    if remedy not in offered(item):
+        raise Refused(_("That remedy does not apply to this item now."), status=409)
+
+
+def _carry_out_alone(item: ReviewItem, remedy: Remedy, terms: Terms, deal: Deal | None, reason: str, by: User) -> None:
+    if remedy is Remedy.RETRY:
+        operations.retry(lock(Operation, item.operation_id or 0), by, reason)
+    elif remedy is Remedy.ATTACH:
+        deals.attach(item.operation_id or 0, deal, by, reason)
+        reviews.close(ReviewItem.id == item.id, resolution="attached", by=by, reason=reason)
+    elif remedy is Remedy.REFUND:
+        refund_payment(_lock_payment(item), terms.destination_id or 0, by, reason)
+    elif account := placing.own_account(payment := _lock_payment(item)):
+        suspense.credit(
+            payment, account.id, placing.stated_quote(payment, account, terms.rate, is_alone=True), by, reason
+        )
+
+
+def _propose(item: ReviewItem, remedy: Remedy, terms: Terms, deal: Deal | None, reason: str, by: User) -> None:
+    stated = {"remedy": remedy, "rate": terms.rate, "account_id": terms.account_id}
+    effect = _effect(item, remedy, terms, deal)
+    proposals.propose(ProposalKind.REMEDY, item.id, item.customer_id, by, reason, effect=effect, **stated)
+
+
+def _effect(item: ReviewItem, remedy: Remedy, terms: Terms, deal: Deal | None) -> dict[str, str]:
+    """What the second person is shown. It must still be true when they confirm."""
+    if remedy is Remedy.PLACE and item.payment:
+        account = lock(Account, terms.account_id or 0)
+        placing.stated_quote(item.payment, account, terms.rate, is_alone=False)
+        owner = account.customer.email if account.customer else ""
+        return {"customer": owner, "denomination": rupiah_denomination(account)}
+    if remedy in (Remedy.CORRECT, Remedy.WRITE_OFF) and item.kind in DEAL_KINDS and (on := deals.account_of(item)):
+        too_much = deals.excess(item, on, deal)
+        return {"amount": f"{too_much.amount.normalize():f}", "currency": too_much.currency}
+    return {}
+
+
+def _carry_out_confirmed(
+    item: ReviewItem, remedy: Remedy, terms: Terms, deal: Deal | None, proposal: Proposal, by: User
+) -> None:
+    reason = proposal.reason
+    if remedy is Remedy.PLACE:
+        payment, account = _lock_payment(item), lock(Account, terms.account_id or 0)
+        suspense.credit(
+            payment, account.id, placing.stated_quote(payment, account, terms.rate, is_alone=False), by, reason
+        )
+    elif remedy is Remedy.DISMISS:
+        reviews.close(ReviewItem.id == item.id, resolution="explained", by=by, reason=reason)
+    elif remedy is Remedy.NEVER_RECEIVED:
+        suspense.reverse_by_provider(_lock_payment(item))
+        reviews.close(ReviewItem.id == item.id, resolution="reversed", by=by, reason=reason)
+    elif item.kind in DEAL_KINDS and (on := deals.account_of(item)):
+        if remedy is Remedy.CORRECT:
+            deals.correct(item, on, deals.excess(item, on, deal), proposal.reference)
+        else:
+            deals.write_off(item, on, deals.excess(item, on, deal), by, reason, proposal.reference)
+    elif item.kind in suspense.SUSPENSE_KINDS:
+        suspense.write_off(_lock_payment(item), by, reason)
+    elif item.kind is ReviewKind.DEBT_UNCOLLECTED:
+        debts.write_off(str(item.reference), by, reason)
+    else:
+        differences.write_off(item, proposal.reference)
+        reviews.close(ReviewItem.id == item.id, resolution="written_off", by=by, reason=reason)
+
+
+def _lock_payment(item: ReviewItem) -> Payment:
+    payment = differences.payment_of(item)
+    return lock(Payment, payment.id if payment else 0)

@@ -1,0 +1,123 @@
+"""Remedies that rest on a deal in MT5, which is read again before anything is booked."""
+
+from datetime import timedelta
+from decimal import Decimal
+
+from flask_babel import gettext as _
+from sqlalchemy import exists, select
+
+from cashier import audit, ledger, operations, reviews
+from cashier.accounts.binding import bind, denomination_of
+from cashier.database import lock
+from cashier.gateways.mt5 import Deal, Mt5Error
+from cashier.money import Money
+from cashier.refusal import Refused
+from cashier.runner.outcomes import complete, tell_owners
+from cashier.runner.search import is_its_deal
+from cashier.servers import pool_for
+from cashier.settings import settings
+from cashier.times import now
+from models.accounts import Account, Keeper
+from models.audit import Event
+from models.base import db
+from models.ledger import Book
+from models.operations import Flow, Operation, OperationState
+from models.policy import currency_of
+from models.reviews import ReviewItem
+from models.servers import Server
+from models.users import User
+
+
+def read_deal(server_id: int, ticket: int) -> Deal | None:
+    """Outside a transaction."""
+    try:
+        return pool_for(server_id).call(lambda connection: connection.deal(ticket))
+    except Mt5Error:
+        raise Refused(_("MT5 did not answer, so nothing was changed. Try again soon."), status=409) from None
+
+
+def awaits_a_deal(operation: Operation) -> bool:
+    is_refused = operation.state is OperationState.REFUSED and operations.is_still_owed(operation)
+    return is_refused or operation.state is OperationState.UNKNOWN
+
+
+def attach(operation_id: int, deal: Deal | None, by: User, reason: str) -> None:
+    """Take a dealer's deal as this operation's."""
+    operation = lock(Operation, operation_id)
+    quiet = timedelta(seconds=settings().mt5_quiet_seconds)
+    may_yet_land = (
+        operation.state is OperationState.UNKNOWN and operation.deadline and now() < operation.deadline + quiet
+    )
+    if not awaits_a_deal(operation) or may_yet_land:
+        raise Refused(_("Kasir's own attempt may still be booked. Wait a few minutes."), status=409)
+    if deal is None:
+        raise Refused(_("MT5 has no deal with that ticket."), "ticket")
+    if not is_its_deal(operation, deal):
+        wanted = {"amount": f"{operation.mt5_amount or 0:.2f}", "login": operation.login}
+        raise Refused(_("That is not a balance deal of %(amount)s on login %(login)s.", **wanted), "ticket")
+    mark = operation.comment[-operations.DIGEST_LENGTH :]
+    is_anothers = deal.comment.startswith(tuple(f"{flow}:" for flow in Flow)) and not deal.comment.endswith(mark)
+    is_taken = exists().where(Operation.ticket == deal.ticket, Operation.server_id == operation.server_id)
+    if is_anothers or db.session.scalar(select(is_taken)):
+        raise Refused(_("That deal belongs to another movement."), "ticket", 409)
+    operation.ticket = deal.ticket
+    complete(operation)
+    tell_owners([operation])
+    operations.close_items(operation.id, "attached", by, reason)
+    about = {"ticket": deal.ticket, "reason": reason}
+    audit.record(
+        Event.TICKET_ATTACHED, by, customer_id=operation.customer_id, reference=operation.reference, terms=about
+    )
+
+
+def account_of(item: ReviewItem) -> Account | None:
+    """The MT5-kept account that a duplicate, missing or stray deal is on."""
+    if item.operation:
+        account: Account | None = item.operation.account
+    else:
+        on_login = select(Account).join(Account.server).where(Account.login == str(item.evidence.get("login")))
+        account = db.session.scalar(
+            on_login.where(Server.name == item.evidence.get("server"), Account.deleted_at.is_(None))
+        )
+    is_usable = account and account.keeper is Keeper.MT5 and account.customer_id and not account.deleted_at
+    return account if is_usable and "ticket" in item.evidence else None
+
+
+def excess(item: ReviewItem, account: Account, deal: Deal | None) -> Money:
+    """What MT5 gave the account beyond what the ledger says; negative when it gave less."""
+    operation = item.operation
+    is_booked = (
+        operation and operation.state is OperationState.DONE and operation.ticket == int(item.evidence["ticket"])
+    )
+    expected = operation.mt5_amount if operation and is_booked else None
+    found = deal.amount if deal and deal.login == account.login else Decimal(0)
+    multiplier = account.group.multiplier if account.group else 1
+    difference = Money((found - (expected or 0)) / multiplier, currency_of(denomination_of(account)))
+    if not difference.amount:
+        raise Refused(_("MT5 and the ledger agree about this deal now. Close the item as explained."), status=409)
+    return difference
+
+
+def correct(item: ReviewItem, account: Account, too_much: Money, reference: str) -> None:
+    """Bring MT5 back to the ledger. The item closes when that is done, and stays if MT5 refuses."""
+    operations.request(Flow.CORRECTION, reference, account, denomination_of(account), -too_much.amount)
+    item.evidence = {**item.evidence, "correction": reference}
+
+
+def correction_of(item: ReviewItem) -> Operation | None:
+    reference = item.evidence.get("correction")
+    return (
+        db.session.scalar(select(Operation).filter_by(reference=reference, flow=Flow.CORRECTION)) if reference else None
+    )
+
+
+def is_being_corrected(item: ReviewItem) -> bool:
+    correction = correction_of(item)
+    return correction is not None and (correction.state is not OperationState.REFUSED or correction.amount > 0)
+
+
+def write_off(item: ReviewItem, account: Account, too_much: Money, by: User, reason: str, reference: str) -> None:
+    """Leave MT5 as it is, and make the ledger say so."""
+    bind(account, denomination_of(account))
+    ledger.post(reference, "written_off", too_much, Book.WRITE_OFFS, Book.CUSTOMER, account_id=account.id)
+    reviews.close(ReviewItem.id == item.id, resolution="written_off", by=by, reason=reason)

@@ -1,0 +1,59 @@
+"""Which remedies an item offers, and which of them need a second person."""
+
+from enum import StrEnum, auto
+
+from cashier.payments.suspense import SUSPENSE_KINDS
+from cashier.remedies import deals, differences, placing
+from models.operations import OperationState
+from models.payments import PaymentState
+from models.reviews import ReviewItem
+from models.reviews import ReviewKind as Kind
+
+
+class Remedy(StrEnum):
+    CREDIT = auto()
+    PLACE = auto()
+    REFUND = auto()
+    RETRY = auto()
+    ATTACH = auto()
+    CORRECT = auto()
+    PAID = auto()
+    NOT_PAID = auto()
+    NEVER_RECEIVED = auto()
+    WRITE_OFF = auto()
+    DISMISS = auto()
+
+
+NEED_TWO = frozenset({Remedy.PLACE, Remedy.CORRECT, Remedy.NEVER_RECEIVED, Remedy.WRITE_OFF, Remedy.DISMISS})
+DEAL_KINDS = (Kind.DUPLICATE_DEAL, Kind.MISSING_DEAL, Kind.STRAY_DEAL)
+
+
+def offered(item: ReviewItem) -> list[Remedy]:
+    if item.resolved_at:
+        return []
+    if item.kind in SUSPENSE_KINDS:
+        others = [Remedy.PLACE, Remedy.REFUND, Remedy.WRITE_OFF]
+        return [Remedy.CREDIT, *others] if item.payment and placing.own_account(item.payment) else others
+    if item.kind in DEAL_KINDS:
+        if deals.is_being_corrected(item):
+            return []
+        if item.operation and deals.awaits_a_deal(item.operation):
+            return [Remedy.ATTACH, Remedy.DISMISS]
+        return [Remedy.CORRECT, Remedy.WRITE_OFF, Remedy.DISMISS] if deals.account_of(item) else [Remedy.DISMISS]
+    match item.kind:
+        case Kind.OPERATION_REFUSED | Kind.DEBT_UNCOLLECTED | Kind.OPERATION_AMBIGUOUS:
+            return _for_operation(item)
+        case Kind.PAYOUT_IN_DOUBT:
+            return [Remedy.PAID, Remedy.NOT_PAID]
+    remedies = [Remedy.WRITE_OFF, Remedy.DISMISS] if differences.shortfall_idr(item) else [Remedy.DISMISS]
+    payment = differences.payment_of(item) if item.kind is Kind.MISSING_AT_PROVIDER else None
+    return [Remedy.NEVER_RECEIVED, *remedies] if payment and payment.state is not PaymentState.REVERSED else remedies
+
+
+def _for_operation(item: ReviewItem) -> list[Remedy]:
+    remedies = []
+    if item.operation and item.operation.state is OperationState.REFUSED:
+        remedies.append(Remedy.RETRY)
+    if item.operation and item.operation.server_id:
+        remedies.append(Remedy.ATTACH)
+    return [*remedies, Remedy.WRITE_OFF] if item.kind is Kind.DEBT_UNCOLLECTED else remedies

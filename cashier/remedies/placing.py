@@ -1,0 +1,69 @@
+"""Whose account a payment in suspense goes to, and at what rate."""
+
+from decimal import Decimal
+
+from flask_babel import gettext as _
+from sqlalchemy import select
+
+from cashier.accounts.binding import denomination_of, live_account_of, takes
+from cashier.money import rupiah
+from cashier.rates.quotes import Market, Quote
+from cashier.rates.sources import require_plausible
+from cashier.refusal import Refused
+from models.accounts import Account, AccountType
+from models.base import db
+from models.deposits import Deposit, FixedVa
+from models.payments import Payment
+from models.policy import currency_of
+from models.rates import RateSource
+from models.users import User
+
+LEEWAY = Decimal("0.02")  # how far from the going rate one person may go alone
+
+
+def _order_of(payment: Payment) -> Deposit | FixedVa | None:
+    deposit = db.session.scalar(select(Deposit).filter_by(reference=payment.reference))
+    return deposit or db.session.scalar(select(FixedVa).filter_by(reference=payment.reference))
+
+
+def own_account(payment: Payment) -> Account | None:
+    """The account that it was paid to, if that can still take it."""
+    order = _order_of(payment)
+    if order is None or not payment.customer_id == order.customer_id == order.account.customer_id:
+        return None
+    return order.account if takes(order.account, denomination_of(order.account), order.account.fixed_rate) else None
+
+
+def find_customer(text: str) -> User:
+    """By email address or LIVE login."""
+    by_login = select(User).join(Account, Account.customer_id == User.id)
+    by_login = by_login.where(Account.login == text, Account.type == AccountType.LIVE, Account.deleted_at.is_(None))
+    found = db.session.scalars(select(User).where(User.email == text.lower()) if "@" in text else by_login).all()
+    if len(found) != 1:
+        raise Refused(_("No single customer has that email address or LIVE login."), "customer")
+    return found[0]
+
+
+def find_account(text: str) -> Account:
+    account = live_account_of(find_customer(text))
+    if account is None:
+        raise Refused(_("That customer has no LIVE account yet."), "customer")
+    return account
+
+
+def going_quote(payment: Payment, account: Account) -> Quote | None:
+    return Market([payment.paid_at]).deposit_quote(denomination_of(account), account.fixed_rate, payment.paid_at)
+
+
+def stated_quote(payment: Payment, account: Account, rate: Decimal | None, *, is_alone: bool) -> Quote | None:
+    """No rate means the going one, which is waited for if it is stale."""
+    going = going_quote(payment, account)
+    if rate is None or (going and rate == going.rate):
+        return going
+    if going and going.source in (RateSource.FIXED, RateSource.NONE):
+        raise Refused(_("This account converts only at %(rate)s.", rate=rupiah(going.rate)), "rate")
+    require_plausible(currency_of(denomination_of(account)), rate)
+    if is_alone and (going is None or abs(rate / going.rate - 1) > LEEWAY):
+        message = _("A rate more than 2 percent from the going one needs a second person. Use “Place on an account”.")
+        raise Refused(message, "rate")
+    return Quote(rate, Decimal(0), RateSource.STAFF)
