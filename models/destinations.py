@@ -24,7 +24,18 @@ class DestinationState(StrEnum):
     REMOVED = "removed"
 
 
+class NameCheck(StrEnum):
+    """What the provider's name inquiry showed."""
+
+    MATCH = "match"
+    REVIEW = "review"
+    MASKED = "masked"
+    MISMATCH = "mismatch"
+    NO_ACCOUNT = "no_account"
+
+
 S = DestinationState
+STANDING = (S.PENDING, S.APPROVED)
 
 
 class Destination(Work, Stateful):
@@ -51,10 +62,15 @@ class Destination(Work, Stateful):
     number: Mapped[str]
     holder_name: Mapped[str]  # the customer's verified name
     bank_name: Mapped[str | None]  # the holder as the bank writes it
-    name_match: Mapped[str | None]  # match, review, mismatch, masked or no_account; None without an inquiry
+    name_match: Mapped[str | None]  # a NameCheck, or None without an inquiry
     proof: Mapped[bytes | None] = mapped_column(EncryptedBytes, deferred=True)
     has_proof: Mapped[Flag]
     state: Mapped[DestinationState]
     reason: Mapped[str | None]  # a member of staff's words
 
     customer: Mapped[User] = relationship()
+
+    @property
+    def needs_proof(self) -> bool:
+        is_unconfirmed = self.due_at is None and self.name_match in (None, NameCheck.MASKED)
+        return self.state is S.PENDING and is_unconfirmed and not self.has_proof

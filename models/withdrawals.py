@@ -5,12 +5,13 @@ from decimal import Decimal
 from enum import StrEnum
 from typing import ClassVar
 
-from sqlalchemy import CheckConstraint, ForeignKey, Index
+from sqlalchemy import CheckConstraint, ForeignKey, Index, exists, select
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 from models.accounts import Account
-from models.base import AccountId, DenominationCode, Flag, Stateful, UserId, Work, due_index, partial_index
+from models.base import AccountId, DenominationCode, Flag, Stateful, UserId, Work, db, due_index, partial_index
 from models.destinations import Destination
+from models.operations import Flow, Operation, OperationState
 from models.payments import Payment
 from models.policy import currency_of
 from models.rates import Converted
@@ -116,6 +117,12 @@ class Withdrawal(Work, Converted, Stateful):
     @property
     def currency(self) -> str:
         return currency_of(self.denomination)
+
+    @property
+    def was_debited(self) -> bool:
+        """It runs a query, so it is not for lists."""
+        debit = (Operation.reference == self.reference, Operation.flow == Flow.WITHDRAWAL)
+        return bool(db.session.scalar(select(exists().where(*debit, Operation.state == OperationState.DONE))))
 
     @property
     def payout_key(self) -> str:

@@ -1,6 +1,6 @@
 """Approving a withdrawal whose money is held."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from datetime import timedelta
 
 from flask_babel import gettext as _
@@ -62,11 +62,15 @@ def approve_locked(withdrawal: Withdrawal, by: User) -> bool:
 
 
 def approve_each(withdrawal_ids: Iterable[int], by: User) -> dict[int, Withdrawal | Refused]:
+    return decide_each(withdrawal_ids, lambda withdrawal_id: approve(withdrawal_id, by))
+
+
+def decide_each(withdrawal_ids: Iterable[int], decide: Callable[[int], Withdrawal]) -> dict[int, Withdrawal | Refused]:
     """Oldest first, each by itself: one refusal stops no other."""
     results: dict[int, Withdrawal | Refused] = {}
     for withdrawal_id in sorted(set(withdrawal_ids)):
         try:
-            results[withdrawal_id] = approve(withdrawal_id, by)
+            results[withdrawal_id] = decide(withdrawal_id)
         except Refused as refusal:
             results[withdrawal_id] = refusal
     return results

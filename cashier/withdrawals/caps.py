@@ -30,6 +30,10 @@ class Window:
         return Money(max(self.cap.amount - self.used, Decimal(0)), self.cap.currency)
 
     @property
+    def is_capped(self) -> bool:
+        return self.cap.amount < NO_CAP
+
+    @property
     def resets_at(self) -> datetime | None:
         return self.anchor + self.period if self.anchor else None
 

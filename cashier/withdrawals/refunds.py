@@ -31,7 +31,8 @@ def require_refundable(withdrawal: Withdrawal) -> None:
 def close(withdrawal: Withdrawal, state: WithdrawalState, by: User | None) -> None:
     audit.move(withdrawal, state, by, reason=withdrawal.reason, failure_code=withdrawal.failure_code)
     withdrawal.due_at, withdrawal.hold, withdrawal.finished_at = None, None, now()
-    mail.queue(withdrawal.customer_id, "withdrawal_finished", reference=withdrawal.reference, state=state)
+    facts = {name: getattr(withdrawal, name) for name in ("reference", "amount", "currency", "amount_idr", "reason")}
+    mail.queue(withdrawal.customer_id, "withdrawal_finished", state=state, **facts)
 
 
 def end(withdrawal: Withdrawal, state: WithdrawalState, by: User | None) -> None:

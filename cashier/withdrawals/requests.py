@@ -1,5 +1,6 @@
 """Asking for a withdrawal, and calling one off before it is sent."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from decimal import Decimal
 
@@ -18,11 +19,11 @@ from cashier.proposals import require_not_own
 from cashier.rates.quotes import Market, Quote
 from cashier.references import reference_for, require_same_request
 from cashier.refusal import Refused
-from cashier.withdrawals import caps, outcomes, refunds
+from cashier.withdrawals import approval, caps, outcomes, refunds
 from models.accounts import Account, AccountType, Keeper
 from models.audit import Event
 from models.base import db
-from models.destinations import Destination, DestinationKind, DestinationState
+from models.destinations import STANDING, Destination, DestinationKind, DestinationState
 from models.ledger import Book
 from models.operations import Flow
 from models.payments import Payment, PaymentState
@@ -130,7 +131,7 @@ def require_transferable(account: Account, wallet: Account) -> None:
 def require_payable(customer: User, destination_id: int | None) -> Destination:
     """One that is still in review can be asked for; approval waits for the review."""
     destination = db.session.get(Destination, destination_id) if destination_id else None
-    is_standing = destination and destination.state in (DestinationState.PENDING, DestinationState.APPROVED)
+    is_standing = destination and destination.state in STANDING
     if destination is None or destination.customer_id != customer.id or not is_standing:
         raise Refused(_("Choose one of the saved destinations."), "destination")
     if destination.holder_name != customer.legal_name:
@@ -185,16 +186,21 @@ def cancel(customer: User, reference: str) -> None:
         _call_off(withdrawal, State.CANCELLED, customer)
 
 
-def reject(withdrawal_id: int, reason: str, by: User) -> None:
+def reject(withdrawal_id: int, reason: str, by: User) -> Withdrawal:
     with transaction():
         withdrawal = lock(Withdrawal, withdrawal_id)
         require_not_own(withdrawal.customer_id, by)
         if withdrawal.state is State.REJECTED or withdrawal.cancel_requested:
-            return
+            return withdrawal
         if not is_unsent(withdrawal):
             raise Refused(_("This withdrawal has been sent or closed, so it cannot be rejected."), status=409)
         withdrawal.reason = reason
         _call_off(withdrawal, State.REJECTED, by)
+    return withdrawal
+
+
+def reject_each(withdrawal_ids: Iterable[int], reason: str, by: User) -> dict[int, Withdrawal | Refused]:
+    return approval.decide_each(withdrawal_ids, lambda withdrawal_id: reject(withdrawal_id, reason, by))
 
 
 def _call_off(withdrawal: Withdrawal, state: State, by: User) -> None:

@@ -1,0 +1,162 @@
+"""The queue of withdrawals, and everything that staff do to one."""
+
+from flask import Blueprint, Response, abort, flash, redirect, request, url_for
+from flask.typing import ResponseReturnValue
+from flask_babel import gettext as _
+from flask_babel import lazy_gettext as _l
+from sqlalchemy import select
+from sqlalchemy.orm import joinedload
+from wtforms import StringField
+from wtforms.validators import Length
+
+from cashier.payouts import doubt
+from cashier.providers import gateways
+from cashier.rates.quotes import Market
+from cashier.refusal import Refused
+from cashier.staff import Permission
+from cashier.web.access import me, staff_only
+from cashier.web.forms import Form, refusals, render
+from cashier.web.paging import PAGE_SIZE, paginate
+from cashier.withdrawals import approval, by_hand, requests
+from cashier.withdrawals.background import backgrounds
+from models.base import db
+from models.reviews import ReviewItem
+from models.withdrawals import IN_FLIGHT, UNSENT, Withdrawal
+from models.withdrawals import WithdrawalState as State
+
+blueprint = Blueprint("admin_withdrawals", __name__)
+
+LISTS: dict[str, tuple[State, ...]] = {state: (state,) for state in State} | {"sending": IN_FLIGHT, "all": ()}
+
+
+class ActionForm(Form):
+    reason = StringField(_l("Reason, which the customer will read"), [Length(max=500)])
+    bank_reference = StringField(_l("Bank reference or transaction id"))
+
+    def required_reason(self) -> str:
+        if not self.reason.data:
+            raise Refused(_("Give the reason."), "reason")
+        return str(self.reason.data)
+
+
+@blueprint.get("/withdrawals")
+@staff_only(Permission.VIEW)
+def index() -> ResponseReturnValue:
+    return _queue(ActionForm())
+
+
+def _queue(form: ActionForm) -> Response:
+    shown = request.args.get("state", State.HELD)
+    if shown not in LISTS:
+        abort(400)
+    related = (Withdrawal.customer, Withdrawal.account, Withdrawal.destination)
+    query = select(Withdrawal).options(*map(joinedload, related))
+    if LISTS[shown]:
+        query = query.where(Withdrawal.state.in_(LISTS[shown]))
+    page = paginate(query, Withdrawal.id, descending=shown not in (*UNSENT, *IN_FLIGHT))
+    return render("admin/withdrawals/index.html", page=page, shown=shown, about=backgrounds(page.rows), form=form)
+
+
+@blueprint.post("/withdrawals")
+@staff_only(Permission.MOVE_MONEY)
+def decide_many() -> ResponseReturnValue:
+    form, action = ActionForm(), request.form.get("action")
+    if action not in ("approve", "reject"):
+        abort(400)
+    if form.validate_on_submit():
+        with refusals(form):
+            references = _selected()
+            if action == "approve":
+                _report(approval.approve_each(references, me()), references)
+            else:
+                _report(requests.reject_each(references, form.required_reason(), me()), references)
+            return redirect(request.full_path.removesuffix("?"))
+    return _queue(form)
+
+
+def _selected() -> dict[int, str]:
+    named = request.form.getlist("references")
+    if len(named) > PAGE_SIZE:
+        raise Refused(_("Select at most %(most)s withdrawals at a time.", most=PAGE_SIZE))
+    rows = db.session.execute(select(Withdrawal.id, Withdrawal.reference).where(Withdrawal.reference.in_(named))).all()
+    if not rows:
+        raise Refused(_("Select at least one withdrawal."))
+    return {row.id: row.reference for row in rows}
+
+
+def _report(results: dict[int, Withdrawal | Refused], references: dict[int, str]) -> None:
+    """Grouped by outcome, because the notices travel in a cookie."""
+    groups: dict[tuple[str, str], list[str]] = {}
+    for withdrawal_id, result in results.items():
+        outcome = (result.message, "danger") if isinstance(result, Refused) else _outcome_of(result)
+        groups.setdefault(outcome, []).append(references[withdrawal_id])
+    for (message, tone), its_references in groups.items():
+        flash(f"{', '.join(its_references)}: {message}", tone)
+
+
+def _outcome_of(withdrawal: Withdrawal) -> tuple[str, str]:
+    if withdrawal.state is State.HELD:
+        return _("Your approval is recorded. A second person must approve too."), "info"
+    if withdrawal.state in (State.REJECTED, State.REQUESTED, State.CANCELLED):
+        return _("Rejected. Whatever was debited goes back to the customer."), "success"
+    return _("Approved."), "success"
+
+
+def _find(reference: str) -> Withdrawal:
+    withdrawal: Withdrawal = db.first_or_404(select(Withdrawal).filter_by(reference=reference))
+    return withdrawal
+
+
+@blueprint.get("/withdrawals/<reference>")
+@staff_only(Permission.VIEW)
+def show(reference: str) -> ResponseReturnValue:
+    return _page(reference, ActionForm())
+
+
+def _page(reference: str, form: ActionForm) -> Response:
+    withdrawal = _find(reference)
+    is_unpriced = withdrawal.state is State.HELD and approval.is_in_rupiah(withdrawal)
+    open_items = select(ReviewItem).where(ReviewItem.reference == reference, ReviewItem.resolved_at.is_(None))
+    return render(
+        "admin/withdrawals/show.html",
+        withdrawal=withdrawal,
+        background=backgrounds([withdrawal])[withdrawal.id],
+        is_unpriced=is_unpriced,
+        quote=Market().withdrawal_quote(withdrawal.denomination, withdrawal.fixed_rate) if is_unpriced else None,
+        can_reject=requests.is_unsent(withdrawal) and not withdrawal.cancel_requested,
+        gateway=gateways().get(withdrawal.provider or ""),
+        items=db.session.scalars(open_items).all(),
+        form=form,
+    )
+
+
+@blueprint.post("/withdrawals/<reference>/<any(approve, reject, take, paid, failed, ask):action>")
+@staff_only(Permission.MOVE_MONEY)
+def act(reference: str, action: str) -> ResponseReturnValue:
+    form = ActionForm()
+    if form.validate_on_submit():
+        with refusals(form):
+            flash(*_act(_find(reference), action, form))
+            return redirect(url_for(".show", reference=reference))
+    return _page(reference, form)
+
+
+def _act(withdrawal: Withdrawal, action: str, form: ActionForm) -> tuple[str, str]:
+    match action:
+        case "approve":
+            return _outcome_of(approval.approve(withdrawal.id, me()))
+        case "reject":
+            return _outcome_of(requests.reject(withdrawal.id, form.required_reason(), me()))
+        case "take":
+            if by_hand.take(withdrawal.id, me()).state is State.HELD:
+                return _outcome_of(withdrawal)
+            return _("It is yours to pay. Make the transfer, then enter its reference."), "success"
+        case "paid":
+            by_hand.mark_paid(withdrawal.id, form.bank_reference.data or "", me())
+            return _("Marked as paid."), "success"
+        case "failed":
+            by_hand.mark_failed(withdrawal.id, form.required_reason(), me())
+            return _("Marked as not paid. The money goes back to the customer."), "success"
+    if doubt.ask_again(withdrawal.reference, me()):
+        return _("The provider has answered, and this page is up to date."), "success"
+    return _("The provider shows no such payout so far."), "warning"

@@ -1,0 +1,81 @@
+"""The customer's bank accounts, e-wallets and addresses."""
+
+from flask import Blueprint, Response, flash, redirect, request, url_for
+from flask.typing import ResponseReturnValue
+from flask_babel import gettext as _
+from flask_babel import lazy_gettext as _l
+from sqlalchemy import select
+from wtforms import SelectChoice, SelectField, StringField
+from wtforms.validators import DataRequired
+
+from cashier.destinations import saving
+from cashier.reading.images import MAX_IMAGE_BYTES, read_image
+from cashier.refusal import Refused
+from cashier.web.access import body_limit, customer_only, me
+from cashier.web.forms import Form, refusals, render
+from cashier.web.limits import limiter
+from models.base import db
+from models.destinations import Destination, DestinationKind, DestinationState
+
+blueprint = Blueprint("destinations", __name__)
+blueprint.add_app_template_filter(saving.label_of, "bank_label")
+blueprint.add_app_template_filter(saving.short_name, "destination_name")
+
+REJECTED_SHOWN = 3
+
+
+class DestinationForm(Form):
+    bank = SelectField(_l("Bank"), [DataRequired()], validate_choice=False)
+    number = StringField(_l("Account number"), [DataRequired()])
+
+
+@blueprint.route("/forex/destinations", methods=["GET", "POST"])
+@customer_only
+def index() -> ResponseReturnValue:
+    form = DestinationForm()
+    if form.validate_on_submit():
+        with refusals(form, "number"):
+            saving.add(me(), form.bank.data, form.number.data or "")
+            return redirect(url_for(".index"))
+    return _page(form)
+
+
+def _page(form: DestinationForm) -> Response:
+    offered = saving.offered_to(me())
+    form.bank.choices = [SelectChoice("", _("Choose…")), *(SelectChoice(key, saving.label_of(key)) for key in offered)]
+    standing = saving.standing(me())
+    latest = select(Destination).filter_by(customer_id=me().id, state=DestinationState.REJECTED)
+    rejected = db.session.scalars(latest.order_by(Destination.id.desc()).limit(REJECTED_SHOWN))
+    added_again = {(each.bank, each.number) for each in standing}
+    return render(
+        "destinations/index.html",
+        form=form,
+        destinations=[*reversed(standing), *(each for each in rejected if (each.bank, each.number) not in added_again)],
+        has_ewallets=DestinationKind.EWALLET in offered.values(),
+        has_addresses=DestinationKind.ADDRESS in offered.values(),
+    )
+
+
+@blueprint.post("/forex/destinations/<int:destination_id>/proof")
+@customer_only
+@body_limit(MAX_IMAGE_BYTES + 64_000)
+@limiter.limit("10/minute")
+def attach_proof(destination_id: int) -> ResponseReturnValue:
+    try:
+        if not (upload := request.files.get("proof")):
+            raise Refused(_("Choose a photo or screenshot to send."))
+        saving.attach_proof(me(), destination_id, read_image(upload.stream))
+    except Refused as refusal:
+        flash(refusal.message, "danger")
+        return _page(DestinationForm(formdata=None)), refusal.status
+    return redirect(url_for(".index"))
+
+
+@blueprint.post("/forex/destinations/<int:destination_id>/remove")
+@customer_only
+def remove(destination_id: int) -> ResponseReturnValue:
+    try:
+        saving.remove(me(), destination_id)
+    except Refused as refusal:
+        flash(refusal.message, "danger")
+    return redirect(url_for(".index"))

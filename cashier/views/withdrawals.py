@@ -1,0 +1,125 @@
+"""Asking for a withdrawal, and following it."""
+
+from flask import Blueprint, abort, flash, redirect, request, url_for
+from flask.typing import ResponseReturnValue
+from flask_babel import gettext as _
+from flask_babel import lazy_gettext as _l
+from sqlalchemy import select
+from wtforms import PasswordField, RadioField, SelectChoice, StringField
+from wtforms.validators import DataRequired
+
+from cashier.accounts import balances
+from cashier.accounts.binding import denomination_of, require_real
+from cashier.deposits import debts
+from cashier.destinations.saving import short_name
+from cashier.policy import denomination, has_feature
+from cashier.rates.quotes import Market
+from cashier.reading.amounts import read_amount
+from cashier.refusal import Refused
+from cashier.staff import password_is_right
+from cashier.web.access import customer_only, me
+from cashier.web.forms import MoneyForm, refusals, render
+from cashier.web.limits import limiter
+from cashier.withdrawals import caps, choices, requests
+from models.accounts import Account
+from models.base import db
+from models.users import Feature
+from models.withdrawals import Withdrawal
+
+blueprint = Blueprint("withdrawals", __name__)
+
+RECENT = 5
+WALLET = "wallet"  # the destination field's value for the customer's own wallet
+
+
+class WithdrawalForm(MoneyForm):
+    destination = RadioField(_l("Send to"), validate_choice=False)
+    amount = StringField(_l("Amount"), [DataRequired()])
+    password = PasswordField(_l("Your password"))
+
+
+@blueprint.route("/forex/withdraw", methods=["GET", "POST"])
+@customer_only
+@limiter.limit("10/minute;60/hour", methods=["POST"], exempt_when=lambda: "password" not in request.form)
+def new() -> ResponseReturnValue:
+    accounts = choices.accounts_of(me())
+    source = _named_source() or next(iter(accounts), None)
+    if source is None or not has_feature(me(), Feature.WITHDRAW):
+        page = render("withdrawals/unavailable.html", has_source=source is not None, recent=_recent())
+        return page, 403 if request.method == "POST" else 200
+    wallet = choices.wallet_for(source, accounts)
+    destinations = {str(each.id): each for each in choices.destinations_for(me(), source)}
+    options = [SelectChoice(key, short_name(each)) for key, each in destinations.items()]
+    options += [SelectChoice(WALLET, _("My %(currency)s wallet", currency=wallet.denomination))] if wallet else []
+    wants_wallet = wallet is not None and request.args.get("wallet") == str(wallet.id)
+    form = WithdrawalForm(destination=WALLET if wants_wallet else next(iter(destinations), None))
+    form.destination.choices = options
+    terms = denomination(denomination_of(source))
+    context = {"form": form, "source": source, "terms": terms, "destinations": destinations}
+
+    if "change" not in request.form and form.validate_on_submit():
+        with refusals(form):
+            with refusals(form, "amount"):
+                amount = read_amount(form.amount.data or "", terms.currency, terms.places)
+            if not form.errors:
+                chosen = destinations.get(form.destination.data)
+                wallet_id = wallet.id if wallet and form.destination.data == WALLET else None
+                ask = requests.Ask(source.id, amount, chosen.id if chosen else None, wallet_id)
+                if _is_confirmed(form):
+                    withdrawal = requests.request(me(), ask, form.token.data)
+                    return redirect(url_for(".show", reference=withdrawal.reference))
+                preview = requests.preview(me(), ask)
+                return render("withdrawals/confirm.html", preview=preview, destination=chosen, **context)
+
+    balances.ask_for_reading(source)
+    return render(
+        "withdrawals/new.html",
+        sources=[each for each in accounts if each is source or each is accounts[0] or each.balance > 0],
+        available=balances.available(source),
+        is_fresh=balances.is_fresh(source),
+        windows=caps.windows(source),
+        quote=Market().withdrawal_quote(terms.code, source.fixed_rate),
+        debts=debts.open_debts(me().id),
+        recent=_recent(),
+        **context,
+    )
+
+
+def _named_source() -> Account | None:
+    if not (named := request.args.get("account") or request.form.get("account")):
+        return None
+    own = db.session.scalars(select(Account).where(Account.customer_id == me().id, Account.deleted_at.is_(None)))
+    source = next((account for account in own if str(account.id) == named), None) or abort(404)
+    require_real(source)
+    return source
+
+
+def _is_confirmed(form: WithdrawalForm) -> bool:
+    if not form.password.raw_data:
+        return False
+    with refusals(form, "password"):
+        if not password_is_right(me(), form.password.data or ""):
+            raise Refused(_("That is not your password."))
+    return not form.errors
+
+
+def _recent() -> list[Withdrawal]:
+    own = select(Withdrawal).where(Withdrawal.customer_id == me().id)
+    return list(db.session.scalars(own.order_by(Withdrawal.created_at.desc()).limit(RECENT)))
+
+
+@blueprint.get("/forex/withdraw/<reference>")
+@customer_only
+def show(reference: str) -> ResponseReturnValue:
+    withdrawal = db.first_or_404(select(Withdrawal).filter_by(reference=reference, customer_id=me().id))
+    return render("withdrawals/show.html", withdrawal=withdrawal, can_cancel=requests.can_cancel(withdrawal))
+
+
+@blueprint.post("/forex/withdraw/<reference>/cancel")
+@customer_only
+def cancel(reference: str) -> ResponseReturnValue:
+    try:
+        requests.cancel(me(), reference)
+    except Refused as refusal:
+        flash(refusal.message, "danger")
+    return redirect(url_for(".show", reference=reference))

@@ -1,0 +1,40 @@
+"""Where a customer can withdraw from, and to."""
+
+from collections.abc import Sequence
+
+from sqlalchemy import select
+
+from cashier.accounts.binding import denomination_of
+from cashier.destinations.saving import standing
+from cashier.policy import policy
+from models.accounts import Account, AccountType
+from models.base import db
+from models.destinations import Destination, DestinationKind
+from models.policy import WalletType
+from models.users import User
+
+
+def accounts_of(customer: User) -> Sequence[Account]:
+    """The LIVE account first, then every wallet, those of disabled denominations included."""
+    own = (Account.customer_id == customer.id, Account.deleted_at.is_(None), Account.type != AccountType.DEMO)
+    return db.session.scalars(select(Account).where(*own).order_by(Account.type, Account.id)).all()
+
+
+def wallet_for(source: Account, accounts: Sequence[Account]) -> Account | None:
+    if source.type is not AccountType.LIVE or source.fixed_rate:
+        return None
+    wallets = (account for account in accounts if account.type is AccountType.WALLET)
+    return next((wallet for wallet in wallets if wallet.denomination == denomination_of(source)), None)
+
+
+def destinations_for(customer: User, source: Account) -> list[Destination]:
+    code = denomination_of(source)
+
+    def takes_it(destination: Destination) -> bool:
+        if destination.kind is DestinationKind.ADDRESS:
+            return destination.bank == code
+        return code.startswith(WalletType.FIAT) and (
+            destination.kind is DestinationKind.BANK or policy().ewallet_payouts
+        )
+
+    return [each for each in standing(customer) if each.holder_name == customer.legal_name and takes_it(each)]

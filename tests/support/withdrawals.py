@@ -1,0 +1,93 @@
+"""Shared steps and checks for the withdrawal tests."""
+
+import threading
+from decimal import Decimal
+
+import pytest
+
+from cashier import providers
+from cashier.refusal import Refused
+from cashier.withdrawals import approval
+from jobs import destinations  # noqa: F401  (declares the job)
+from models.ledger import Book
+from models.withdrawals import WithdrawalState as State
+
+FEE = 2
+START = Decimal("312.50")
+SYSTEMS = {"xendit": "xendit", "midtrans": "iris"}
+
+
+@pytest.fixture
+def funded(world):
+    """The world, with USD 312.50 on its account and a fee of USD 2."""
+    world.set_denomination(withdrawal_fee=FEE)
+    world.deposit()
+    return world
+
+
+def approved(world, amount=100):
+    withdrawal = world.withdraw(amount)
+    approval.approve(withdrawal.id, world.staff)
+    return withdrawal
+
+
+def fault_on_send(world, provider, effect, **options):
+    return world.sandbox.add_fault(SYSTEMS[provider], "/payouts", effect, method="POST", **options)
+
+
+def gateway(provider):
+    return providers.gateways()[provider]
+
+
+def settle(world):
+    """Every lease and back-off runs out, twice."""
+    for _ in range(2):
+        world.make_all_due()
+        world.run_jobs(rounds=2)
+
+
+def on_mt5(world):
+    return world.sandbox.account(int(world.account.login)).balance
+
+
+def assert_paid_once(world, withdrawal):
+    world.run_until(lambda: withdrawal.state is State.PAID)
+    settle(world)
+    payouts = [(payout.status, payout.amount_idr) for payout in world.sandbox.payouts()]
+    assert payouts == [("succeeded", withdrawal.amount_idr)]
+    assert (withdrawal.state, on_mt5(world)) == (State.PAID, START - withdrawal.gross)
+    assert (world.book(Book.FEES, "USD"), world.book(Book.TRANSIT, "USD")) == (FEE, 0)
+    assert world.book(Book.PROVIDER) == withdrawal.amount_idr - 5_000_000
+    assert world.account.daily_used == world.account.monthly_used == withdrawal.gross
+
+
+def assert_refunded_once(world, withdrawal, state):
+    world.run_until(lambda: withdrawal.refunded_at)
+    settle(world)
+    assert [deal.comment[:3] for deal in world.deals()] == ["DEP", "WDR", "RFD"]
+    assert (withdrawal.state, on_mt5(world), world.account.balance) == (state, START, START)
+    assert (world.book(Book.FEES, "USD"), world.book(Book.TRANSIT, "USD")) == (0, 0)
+    assert world.book(Book.PROVIDER) == -5_000_000
+    assert world.account.daily_used == world.account.monthly_used == 0
+
+
+def at_once(app, *calls):
+    """Each on its own thread and connection. Gives what each returned, or the exception that it raised."""
+    results, start = [None] * len(calls), threading.Barrier(len(calls))
+
+    def run(place, call):
+        with app.app_context():
+            start.wait()
+            try:
+                results[place] = call()
+            except Exception as error:
+                results[place] = error
+
+    threads = [threading.Thread(target=run, args=pair) for pair in enumerate(calls)]
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join()
+    crashes = [result for result in results if isinstance(result, Exception) and not isinstance(result, Refused)]
+    assert not crashes, crashes
+    return results

@@ -1,0 +1,126 @@
+from dataclasses import replace
+from datetime import timedelta
+
+import pytest
+
+from cashier.gateways.provider import PayoutStatus
+from cashier.payouts import doubt, following, reports
+from cashier.refusal import Refused
+from cashier.times import now
+from models.reviews import ReviewKind
+from models.withdrawals import WithdrawalState as State
+from tests.support.withdrawals import (
+    SYSTEMS,
+    approved,
+    assert_paid_once,
+    assert_refunded_once,
+    fault_on_send,
+    gateway,
+    settle,
+)
+
+DOUBTFUL = [("xendit", "UNKNOWN_BANK_NETWORK_ERROR"), ("midtrans", "005"), ("midtrans", "006"), ("midtrans", "007")]
+
+
+def rule(world, withdrawal, was_paid):
+    doubt.resolve(withdrawal.reference, was_paid=was_paid, by=world.staff, reason="The bank confirmed it")
+
+
+def unanswered(world, provider):
+    """In doubt after a send that the provider shows nothing of."""
+    fault_on_send(world, provider, "drop_request")
+    withdrawal = approved(world)
+    world.run_jobs("payouts", rounds=1)
+    world.change(withdrawal, replay_until=now() - timedelta(seconds=1))
+    settle(world)
+    return withdrawal
+
+
+def land_late(world, withdrawal):
+    provider = gateway(withdrawal.provider)
+    provider.release_payout(provider.send_payout(withdrawal.payout_key, withdrawal.payout_body).payout_id)
+
+
+@pytest.mark.parametrize("was_paid", [True, False])
+@pytest.mark.parametrize(("name", "code"), DOUBTFUL)
+def test_a_code_under_which_the_bank_may_have_paid_waits_for_one_lasting_verdict(funded, name, code, was_paid):
+    funded.use_provider(name)
+    funded.sandbox.set_payouts("fail", delay_seconds=0, failure_code=code)
+    withdrawal = approved(funded)
+    funded.run_until(funded.open_items)
+    settle(funded)
+    assert (withdrawal.state, len(funded.deals())) == (State.UNKNOWN, 2)
+
+    rule(funded, withdrawal, was_paid)
+    rule(funded, withdrawal, was_paid)
+    with pytest.raises(Refused, match="has been settled"):
+        rule(funded, withdrawal, not was_paid)
+    settle(funded)
+    if was_paid:
+        assert (withdrawal.state, len(funded.deals())) == (State.PAID, 2)
+    else:
+        assert_refunded_once(funded, withdrawal, State.FAILED)
+    assert (funded.open_items(), withdrawal.reason) == ([], None)
+
+
+def test_a_refund_waits_out_the_last_send_and_nothing_is_sent_afterwards(funded, provider):
+    withdrawal = unanswered(funded, provider)
+    stale = following.snapshot(withdrawal)
+    with pytest.raises(Refused, match="may still reach"):
+        rule(funded, withdrawal, False)
+    funded.change(withdrawal, calling_until=now())
+    rule(funded, withdrawal, False)
+    following.follow(gateway(provider), stale)
+    assert_refunded_once(funded, withdrawal, State.FAILED)
+    assert not funded.sandbox.payouts()
+
+
+def test_a_verdict_that_the_provider_contradicts_is_refused(funded, provider):
+    withdrawal = funded.change(unanswered(funded, provider), calling_until=now())
+    funded.sandbox.set_payouts("hold")
+    land_late(funded, withdrawal)
+    with pytest.raises(Refused, match="on its way"):
+        rule(funded, withdrawal, False)
+    funded.sandbox.finish_payout(withdrawal.reference)
+    with pytest.raises(Refused, match="settled as paid"):
+        rule(funded, withdrawal, False)
+    assert_paid_once(funded, withdrawal)
+
+
+def test_no_verdict_is_taken_while_the_provider_is_down(funded, provider):
+    withdrawal = funded.change(unanswered(funded, provider), calling_until=now())
+    funded.sandbox.add_fault(SYSTEMS[provider], "", "error_before", probability=1)
+    with pytest.raises(Refused, match="did not answer"):
+        rule(funded, withdrawal, False)
+
+
+def test_a_payout_that_lands_after_a_refund_by_verdict_is_reported(funded, provider):
+    withdrawal = funded.change(unanswered(funded, provider), calling_until=now())
+    rule(funded, withdrawal, False)
+    land_late(funded, withdrawal)
+    assert [item.kind for item in funded.run_until(funded.open_items)] == [ReviewKind.PAID_AFTER_REFUND]
+
+
+def test_a_paid_payout_that_turns_doubtful_can_be_refunded(funded, provider):
+    withdrawal = approved(funded)
+    assert_paid_once(funded, withdrawal)
+    funded.sandbox.set_payouts("hold")
+    paid = gateway(provider).get_payout(withdrawal.payout_id)
+    doubtful = replace(paid, status=PayoutStatus.DOUBTFUL, failure_code="005")
+    reports.apply(following.snapshot(withdrawal), doubtful)
+    with pytest.raises(Refused, match="is paid"):
+        rule(funded, withdrawal, False)
+    funded.sandbox.finish_payout(withdrawal.reference, "reversed", failure_code="005")
+    rule(funded, withdrawal, False)
+    assert_refunded_once(funded, withdrawal, State.RETURNED)
+
+
+def test_a_return_to_a_deleted_account_waits_for_a_person(funded, provider):
+    withdrawal = approved(funded)
+    assert_paid_once(funded, withdrawal)
+    funded.change(funded.account, deleted_at=now())
+    funded.sandbox.reverse_payout(withdrawal.reference)
+    assert [item.evidence["why"] for item in funded.run_until(funded.open_items)] == ["source_closed"]
+    funded.change(funded.account, deleted_at=None)
+    assert_refunded_once(funded, withdrawal, State.RETURNED)
+    assert not funded.open_items()
