@@ -5,8 +5,8 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from cashier.refusal import Refused
 from cashier.references import new_token
+from cashier.refusal import Refused
 from cashier.runner import in_ledger
 from cashier.withdrawals import approval, caps, requests
 from models.accounts import Account, Keeper

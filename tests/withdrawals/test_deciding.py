@@ -7,9 +7,9 @@ import pytest
 
 from cashier import database
 from cashier.payments import suspense
-from cashier.runner import on_mt5 as on_mt5_runner
 from cashier.references import new_token
 from cashier.refusal import Refused
+from cashier.runner import on_mt5 as on_mt5_runner
 from cashier.settings import settings
 from cashier.times import now
 from cashier.withdrawals import approval, by_hand, caps, requests
@@ -159,7 +159,8 @@ def test_a_stale_rate_makes_approval_wait(funded):
 def test_a_debt_that_arises_after_approval_stops_the_payout_and_staff_see_it(world, sign_in):
     deposit = world.deposit()
     withdrawal = approved(world)
-    suspense.reverse_by_staff(deposit, world.staff, "Paid from a stolen account")
+    with database.transaction():
+        suspense.reverse_by_staff(database.lock(type(deposit), deposit.id), world.staff, "Paid from a stolen account")
     settle(world)
     assert (withdrawal.state, world.sandbox.payouts()) == (State.APPROVED, [])
     assert "Owes USD 312.50" in sign_in(world.staff).visit("/admin/withdrawals?state=approved").words

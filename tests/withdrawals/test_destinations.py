@@ -6,8 +6,7 @@ import pytest
 from PIL import Image
 from sqlalchemy import text
 
-from cashier import ledger
-from cashier.money import Money
+from cashier.accounts import adjustments
 from cashier.database import transaction
 from cashier.destinations import review, saving
 from cashier.refusal import Refused
@@ -71,13 +70,18 @@ def test_a_masked_name_needs_proof_which_is_encrypted_and_whose_viewing_is_audit
     with pytest.raises(Refused, match="not sent proof"):
         review.approve(destination.id, world.staff)
     trader, desk, path = sign_in(world.customer), sign_in(world.staff), f"/admin/destinations/{destination.id}"
-    assert "not a JPEG" in trader.submit("/forex/destinations", "Send proof", proof=(BytesIO(b"x"), "a.png"), expect=422).words
+    assert (
+        "not a JPEG"
+        in trader.submit("/forex/destinations", "Send proof", proof=(BytesIO(b"x"), "a.png"), expect=422).words
+    )
     trader.submit("/forex/destinations", "Send proof", proof=photo())
 
     assert b"JFIF" not in db.session.scalar(text("SELECT proof FROM destinations"))
     sign_in(world.new_staff(StaffRole.SUPPORT)).visit(f"{path}/proof", expect=403)
     assert b"JFIF" in desk.visit(f"{path}/proof").data
-    assert [entry.actor_id for entry in world.all(AuditEntry, AuditEntry.event == Event.DOCUMENT_VIEWED)] == [world.staff.id]
+    assert [entry.actor_id for entry in world.all(AuditEntry, AuditEntry.event == Event.DOCUMENT_VIEWED)] == [
+        world.staff.id
+    ]
     desk.submit(path, "Approve destination")
     assert [mail.subject for mail in sent_mail(world.customer.email)][1:] == [
         "Please send proof for GoPay ••7890",
@@ -98,7 +102,9 @@ def test_an_inquiry_that_stays_down_gives_way_to_proof(world):
 
 def test_adding_needs_a_verified_name_and_a_number_of_the_right_length(world, sign_in):
     sign_in(world.new_customer(verified=False)).forge("/forex/destinations", bank="bca", number=NUMBER, expect=403)
-    refused = sign_in(world.customer).submit("/forex/destinations", "Add destination", bank="bca", number="123456789", expect=422)
+    refused = sign_in(world.customer).submit(
+        "/forex/destinations", "Add destination", bank="bca", number="123456789", expect=422
+    )
     assert "has 10 digits" in refused.words
     assert refused.page.select_one("#bank [selected]")["value"] == "bca"
     assert not world.all(Destination)
@@ -144,8 +150,11 @@ def test_what_is_left_in_a_disabled_spot_wallet_is_paid_by_hand_to_an_address(wo
     with pytest.raises(Refused, match="listed banks"):
         saving.add(world.customer, "SPOT USDT", ADDRESS)
     wallet = world.add(Account(customer=world.customer, type=AccountType.WALLET, denomination="SPOT USDT"))
+    proposer = world.staff
     with transaction():
-        ledger.post("SAMPLE", "in", Money(Decimal(50), "USDT"), Book.ADJUSTMENTS, Book.CUSTOMER, account_id=wallet.id)
+        proposal = adjustments.propose(wallet, Decimal(50), "An opening balance", proposer)
+    adjustments.confirm(proposal.id, world.second_staff)
+    world.run_jobs()
     address = saving.add(world.customer, "SPOT USDT", f" {ADDRESS} ")
     saving.attach_proof(world.customer, address.id, b"an image")
     review.approve(address.id, world.staff)
