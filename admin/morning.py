@@ -5,7 +5,7 @@ from flask.typing import ResponseReturnValue
 from flask_babel import gettext as _
 
 from cashier import alarms, heartbeats
-from cashier.desk import alarm_wording, morning, queues, totals, watch
+from cashier.desk import alarm_wording, alerts, morning, queues, totals, watch
 from cashier.desk.chart import chart_of
 from cashier.rates.quotes import Market
 from cashier.staff import Permission
@@ -13,6 +13,7 @@ from cashier.web.access import me, staff_only
 from cashier.web.forms import render
 
 blueprint = Blueprint("morning", __name__)
+blueprint.add_app_template_global(alerts.lines, "alert_lines")  # for the alert mail
 
 
 @blueprint.get("")

@@ -1,7 +1,8 @@
 """The jobs that keep the morning page true, and tell staff when it needs them."""
 
-from cashier.desk import totals, watch
+from cashier.desk import alerts, totals, watch
 from cashier.servers import connected_server_ids
+from jobs import lanes
 from jobs.registry import job
 
 
@@ -20,3 +21,16 @@ def probe_server(server_id: str) -> None:
 @job("totals", every_seconds=60)
 def count_totals() -> bool:
     return totals.refresh()
+
+
+@job("alerts", every_seconds=10)
+def tell_staff() -> None:
+    alerts.gather()
+    alerts.post_due()
+
+
+def report_dead_processes() -> None:
+    """For every worker's own loop: a dead clock wakes no job, and a dead background worker runs none."""
+    if watch.dead_processes():
+        for name in ("watch", "alerts", "mail"):
+            lanes.look(name)

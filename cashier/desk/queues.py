@@ -9,7 +9,10 @@ from flask_babel import lazy_gettext as _l
 from sqlalchemy import ColumnElement, TextClause, func, literal, select, text, union_all
 
 from cashier.times import now
+from models.bank_transfers import BankTransfer, BankTransferState
 from models.base import db
+from models.investments import Investment, InvestmentState
+from models.verifications import Verification, VerificationState
 from models.deposits import Deposit, DepositState
 from models.destinations import Destination, DestinationState
 from models.mail import Mail
@@ -37,27 +40,38 @@ class Queue:
     is_for_people: bool = False
 
 
-def _for_people(label: str, patience: timedelta, page: str, model: Any, state: str) -> Queue:
+def _for_people(
+    label: str, patience: timedelta, page: str, where: ColumnElement[bool], since: Any, *index_order: Any
+) -> Queue:
     advice = _l("Open the list and decide the oldest first.")
-    return Queue(label, advice, patience, page, model.state == state, model.created_at, (model.id,), None, True)
+    return Queue(label, advice, patience, page, where, since, index_order, is_for_people=True)
 
 
 QUEUES = {
-    "review_items": Queue(
-        _l("Review items"),
-        _l("Open the list and decide the oldest first."),
-        HOURS_4,
-        "/admin/review",
-        ReviewItem.resolved_at.is_(None),
-        ReviewItem.created_at,
-        (ReviewItem.id,),
-        is_for_people=True,
+    "review_items": _for_people(
+        _l("Review items"), HOURS_4, "/admin/review", ReviewItem.resolved_at.is_(None), ReviewItem.created_at, ReviewItem.id
     ),
     "held_withdrawals": _for_people(
-        _l("Withdrawals to approve"), HOURS_4, "/admin/withdrawals", Withdrawal, WithdrawalState.HELD
+        _l("Withdrawals to approve"), HOURS_4, "/admin/withdrawals", Withdrawal.state == WithdrawalState.HELD, Withdrawal.created_at, Withdrawal.id
     ),
     "destinations": _for_people(
-        _l("Bank accounts to check"), DAY, "/admin/destinations", Destination, DestinationState.PENDING
+        _l("Bank accounts to check"), DAY, "/admin/destinations", Destination.state == DestinationState.PENDING, Destination.created_at, Destination.id
+    ),
+    "verifications": _for_people(
+        _l("Identities to check"), DAY, "/admin/verifications", Verification.state == VerificationState.PENDING, Verification.submitted_at, Verification.submitted_at
+    ),
+    "bank_transfers": _for_people(
+        _l("Bank transfers to confirm"), DAY, "/admin/bank-transfers", BankTransfer.state == BankTransferState.SUBMITTED, BankTransfer.submitted_at, BankTransfer.id
+    ),
+    "investments": Queue(
+        _l("Matured investments with no result"),
+        _l("Enter its result, and have a second person confirm it."),
+        DAY,
+        "/admin/investments",
+        (Investment.state == InvestmentState.ACTIVE) & Investment.result.is_(None) & (Investment.matures_at < func.now()),
+        Investment.matures_at,
+        (Investment.matures_at, Investment.id),
+        is_for_people=True,
     ),
     "proposals": Queue(
         _l("Waiting for a second person"),

@@ -2,8 +2,10 @@
 
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from datetime import timedelta
 
+from redis import RedisError
 from sqlalchemy import Row, select
 
 from cashier import alarms, heartbeats
@@ -34,19 +36,27 @@ def check_queues() -> None:
 
 def check_processes() -> None:
     """While Redis is down nothing is known of them, so their alarms stay as they are."""
-    for process, is_alive in (heartbeats.alive() or {}).items():
-        if is_alive:
-            redis().hdel(_MISSING_SINCE, process)
-            with transaction():
+    dead = dead_processes()
+    with transaction():
+        for process, is_alive in (heartbeats.alive() or {}).items():
+            if is_alive:
                 alarms.clear(AlarmKind.WORKER_DOWN, process)
-        elif _missing_seconds(process) >= PROCESS_GRACE_SECONDS:
-            with transaction():
+            elif process in dead:
                 alarms.sound(AlarmKind.WORKER_DOWN, process, "/admin")
 
 
-def _missing_seconds(process: str) -> float:
-    redis().hsetnx(_MISSING_SINCE, process, time.time())
-    return time.time() - float(redis().hget(_MISSING_SINCE, process) or time.time())
+def dead_processes() -> list[str]:
+    """Those whose heartbeat has been missing for longer than a restart takes."""
+    dead = []
+    with suppress(RedisError):
+        for process, is_alive in (heartbeats.alive() or {}).items():
+            if is_alive:
+                redis().hdel(_MISSING_SINCE, process)
+                continue
+            redis().hsetnx(_MISSING_SINCE, process, time.time())
+            if time.time() - float(redis().hget(_MISSING_SINCE, process) or "inf") >= PROCESS_GRACE_SECONDS:
+                dead.append(process)
+    return dead
 
 
 def probe(server_id: int) -> None:

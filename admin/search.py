@@ -1,0 +1,36 @@
+"""The search box, and the list of customers."""
+
+from flask import Blueprint, Response, redirect, request, url_for
+from flask.typing import ResponseReturnValue
+from sqlalchemy import select
+from sqlalchemy.orm import joinedload
+
+from cashier.desk import search
+from cashier.policy import level_of
+from cashier.staff import Permission
+from cashier.web.access import staff_only
+from cashier.web.forms import render
+from cashier.web.paging import paginate
+from models.users import User
+
+blueprint = Blueprint("search", __name__)
+
+
+@blueprint.get("/search")
+@staff_only(Permission.VIEW)
+def results() -> ResponseReturnValue:
+    typed = request.args.get("q", "").strip()
+    hits = search.find(typed)
+    match hits.customers, hits.subjects:
+        case [customer], []:
+            return redirect(url_for("timelines.customer", customer_id=customer.id))
+        case [], [subject] if subject.reference:
+            return redirect(url_for("timelines.movement", reference=subject.reference))
+    return render("desk/search.html", typed=typed, hits=hits)
+
+
+@blueprint.get("/customers")
+@staff_only(Permission.VIEW)
+def customers() -> Response:
+    page = paginate(select(User).where(~User.roles.any()).options(joinedload(User.level)), User.id)
+    return render("desk/customers.html", page=page, starting_level=level_of(User()))

@@ -1,0 +1,49 @@
+"""Searching the audit trail. Every filter narrows one index that ends in the entry's id."""
+
+from datetime import date
+from typing import Any
+
+from flask_babel import gettext as _
+from sqlalchemy import Select, func, select
+from sqlalchemy.orm import joinedload
+
+from cashier.desk.periods import end_of, start_of
+from cashier.refusal import Refused
+from models.audit import AuditEntry
+from models.base import db
+from models.users import User
+
+OUT_OF_ORDER_ROWS = 2000  # an entry has its transaction's starting time, so ids follow times only roughly
+
+
+def matching(
+    event: str | None, actor: str | None, about: str | None, first_day: date | None, last_day: date | None
+) -> Select[AuditEntry]:
+    """`actor` is an email address; `about` is a customer's, or a reference."""
+    query = select(AuditEntry).options(joinedload(AuditEntry.actor))
+    if event:
+        query = query.where(AuditEntry.event == event)
+    if actor:
+        query = query.where(AuditEntry.actor_id == _user_id(actor, "actor"))
+    if about and "@" in about:
+        query = query.where(AuditEntry.customer_id == _user_id(about, "about"))
+    elif about:
+        query = query.where(AuditEntry.reference.in_({about, about.upper()}))
+    if first_day:
+        is_after = AuditEntry.created_at >= start_of(first_day)
+        query = query.where(is_after, AuditEntry.id >= _edge_id(func.min, is_after, AuditEntry.created_at.asc()))
+    if last_day:
+        is_before = AuditEntry.created_at < end_of(last_day)
+        query = query.where(is_before, AuditEntry.id <= _edge_id(func.max, is_before, AuditEntry.created_at.desc()))
+    return query
+
+
+def _edge_id(extreme: Any, side: Any, nearest_first: Any) -> Any:
+    nearest = select(AuditEntry.id).where(side).order_by(nearest_first).limit(OUT_OF_ORDER_ROWS).subquery()
+    return select(extreme(nearest.c.id)).scalar_subquery()
+
+
+def _user_id(email: str, field: str) -> int:
+    if user_id := db.session.scalar(select(User.id).where(func.lower(User.email) == email.lower())):
+        return user_id
+    raise Refused(_("Nobody has this email address. Type the whole of it."), field)

@@ -1,0 +1,120 @@
+"""A row for each deposit, withdrawal or other movement that was started in a period, as it stands now."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from flask_babel import gettext as _
+from sqlalchemy import Text, cast, func, select
+from sqlalchemy.orm import aliased
+
+from cashier.desk import wording
+from cashier.desk.periods import Period
+from cashier.exports.batches import in_batches
+from cashier.exports.files import Cell, Sheet
+from models.accounts import Account
+from models.bank_transfers import BankTransfer
+from models.deposits import Deposit
+from models.destinations import Destination
+from models.investments import Investment, Plan
+from models.payments import Payment
+from models.transfers import Transfer
+from models.users import User
+from models.withdrawals import Withdrawal
+
+
+def _currency(denomination: Any) -> Any:
+    return func.split_part(denomination, " ", 2)
+
+
+def _sheet(title: str, model: Any, period: Period, columns: dict[str, Any], *joins: tuple[Any, Any]) -> Sheet:
+    columns = {
+        _("Status"): model.state,
+        _("Reference"): model.reference,
+        _("Created (WIB)"): model.created_at,
+        _("Customer"): User.legal_name,
+        _("Email"): User.email,
+        _("Login"): Account.login,
+        **columns,
+    }
+    query = select(*(column.label(None) for column in columns.values())).select_from(model)
+    for table, on in ((User, User.id == model.customer_id), (Account, Account.id == model.account_id), *joins):
+        query = query.outerjoin(table, on)
+    states = {state: wording.state(state)[0] for state in model.state.type.enum_class}
+
+    def rows() -> Iterator[Sequence[Cell]]:
+        for state, reference, *rest in in_batches(query.where(period.holds(model.created_at)), model.created_at, model.id):
+            yield reference, states[state], *rest
+
+    state_label, reference_label, *labels = columns
+    return Sheet(title, [reference_label, state_label, *labels], rows())
+
+
+def deposits(period: Period) -> Sheet:
+    columns = {
+        _("Method"): Deposit.method,
+        _("Provider"): Deposit.provider,
+        _("Provider's id"): Payment.payment_id,
+        _("Ordered (IDR)"): Deposit.amount_idr,
+        _("Received (IDR)"): Payment.amount_idr,
+        _("Rate"): Deposit.rate,
+        _("Spread (percent)"): Deposit.spread_percent,
+        _("After conversion"): Deposit.amount,
+        _("Currency"): _currency(Deposit.denomination),
+        _("Paid (WIB)"): Deposit.paid_at,
+        _("Credited (WIB)"): Deposit.credited_at,
+        _("Ticket"): cast(Deposit.ticket, Text),
+    }
+    return _sheet(_("Deposits"), Deposit, period, columns, (Payment, Payment.id == Deposit.payment_id))
+
+
+def withdrawals(period: Period) -> Sheet:
+    wallet = aliased(Account)
+    columns = {
+        _("Amount"): Withdrawal.amount,
+        _("Fee"): Withdrawal.fee,
+        _("Currency"): _currency(Withdrawal.denomination),
+        _("Rate"): Withdrawal.rate,
+        _("Spread (percent)"): Withdrawal.spread_percent,
+        _("Payout (IDR)"): Withdrawal.amount_idr,
+        _("Destination"): func.coalesce(func.upper(Destination.bank) + " " + Destination.number, wallet.denomination),
+        _("Provider"): Withdrawal.provider,
+        _("Provider's id"): Withdrawal.payout_id,
+        _("Approved (WIB)"): Withdrawal.approved_at,
+        _("Finished (WIB)"): Withdrawal.finished_at,
+        _("Reason"): func.coalesce(Withdrawal.reason, Withdrawal.failure_code),
+    }
+    joins = (Destination, Destination.id == Withdrawal.destination_id), (wallet, wallet.id == Withdrawal.wallet_id)
+    return _sheet(_("Withdrawals"), Withdrawal, period, columns, *joins)
+
+
+def transfers(period: Period) -> Sheet:
+    columns = {
+        _("Amount"): Transfer.amount,
+        _("Fee"): Transfer.fee,
+        _("Currency"): _currency(Transfer.denomination),
+        _("Finished (WIB)"): Transfer.finished_at,
+        _("Ticket"): cast(Transfer.ticket, Text),
+    }
+    return _sheet(_("Wallet transfers"), Transfer, period, columns)
+
+
+def bank_transfers(period: Period) -> Sheet:
+    columns = {
+        _("Amount"): BankTransfer.amount,
+        _("Currency"): _currency(BankTransfer.sent_as),
+        _("Bank reference"): BankTransfer.bank_reference,
+        _("Paid (WIB)"): BankTransfer.received_at,
+    }
+    return _sheet(_("Bank transfers"), BankTransfer, period, columns)
+
+
+def investments(period: Period) -> Sheet:
+    columns = {
+        _("Plan"): Plan.name,
+        _("Amount"): Investment.principal,
+        _("Result"): Investment.result,
+        _("Currency"): _currency(Investment.denomination),
+        _("Matures (WIB)"): Investment.matures_at,
+        _("Finished (WIB)"): Investment.finished_at,
+    }
+    return _sheet(_("Investments"), Investment, period, columns, (Plan, Plan.id == Investment.plan_id))
