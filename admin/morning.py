@@ -5,6 +5,7 @@ from flask.typing import ResponseReturnValue
 from flask_babel import gettext as _
 
 from cashier import alarms, heartbeats
+from cashier.accounts import stock
 from cashier.desk import alarm_wording, alerts, morning, queues, totals, watch
 from cashier.desk.chart import chart_of
 from cashier.rates.quotes import Market
@@ -30,6 +31,7 @@ def show() -> ResponseReturnValue:
         rate=Market().rate("USD"),
         alive=heartbeats.alive(),
         servers=[(name, probe, watch.is_up(probe)) for name, probe in watch.last_probes()],
+        stock=stock,
         morning=morning,
         wording=alarm_wording,
     )

@@ -48,7 +48,6 @@ class Alarm(Row):
         return self.kind in (
             AlarmKind.UNCONFIRMED_WEBHOOK,
             AlarmKind.RATE_IMPLAUSIBLE,
-            AlarmKind.POOL_LOGIN_UNFIT,
             AlarmKind.POOL_REFILL_FAILED,
             AlarmKind.RECONCILIATION_FAILED,
         )

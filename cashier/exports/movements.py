@@ -40,9 +40,11 @@ def _sheet(title: str, model: Any, period: Period, columns: dict[str, Any], *joi
     for table, on in ((User, User.id == model.customer_id), (Account, Account.id == model.account_id), *joins):
         query = query.outerjoin(table, on)
     states = {state: wording.state(state)[0] for state in model.state.type.enum_class}
+    # The smaller tables have no index on their time, and are read once through by id.
+    keys = (model.created_at, model.id) if model in (Deposit, Withdrawal) else (model.id,)
 
     def rows() -> Iterator[Sequence[Cell]]:
-        for state, reference, *rest in in_batches(query.where(period.holds(model.created_at)), model.created_at, model.id):
+        for state, reference, *rest in in_batches(query.where(period.holds(model.created_at)), *keys):
             yield reference, states[state], *rest
 
     state_label, reference_label, *labels = columns
