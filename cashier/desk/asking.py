@@ -63,7 +63,9 @@ def _ask_payout(gateway: Gateway, seen: Withdrawal) -> str:
     elif found := gateway.find_payout(seen.reference, str(seen.payout_body), seen.created_at):
         report = found
     else:
-        return str(_("%(provider)s shows no such payout. That is no proof that it was not paid.", provider=gateway.label))
+        return str(
+            _("%(provider)s shows no such payout. That is no proof that it was not paid.", provider=gateway.label)
+        )
     reports.apply(seen, report)
     if db.session.get_one(Withdrawal, seen.id).state is not seen.state:
         return str(_("%(provider)s had news, and it is recorded below.", provider=gateway.label))

@@ -11,15 +11,15 @@ from sqlalchemy import ColumnElement, TextClause, func, literal, select, text, u
 from cashier.times import now
 from models.bank_transfers import BankTransfer, BankTransferState
 from models.base import db
-from models.investments import Investment, InvestmentState
-from models.verifications import Verification, VerificationState
 from models.deposits import Deposit, DepositState
 from models.destinations import Destination, DestinationState
+from models.investments import Investment, InvestmentState
 from models.mail import Mail
 from models.operations import UNFINISHED, Operation
 from models.proposals import Proposal, ProposalState
 from models.providers import ProviderEvent
 from models.reviews import ReviewItem
+from models.verifications import Verification, VerificationState
 from models.withdrawals import IN_FLIGHT, Withdrawal, WithdrawalState
 
 SHOWN_UP_TO = 1000
@@ -49,26 +49,53 @@ def _for_people(
 
 QUEUES = {
     "review_items": _for_people(
-        _l("Review items"), HOURS_4, "/admin/review", ReviewItem.resolved_at.is_(None), ReviewItem.created_at, ReviewItem.id
+        _l("Review items"),
+        HOURS_4,
+        "/admin/review",
+        ReviewItem.resolved_at.is_(None),
+        ReviewItem.created_at,
+        ReviewItem.id,
     ),
     "held_withdrawals": _for_people(
-        _l("Withdrawals to approve"), HOURS_4, "/admin/withdrawals", Withdrawal.state == WithdrawalState.HELD, Withdrawal.created_at, Withdrawal.id
+        _l("Withdrawals to approve"),
+        HOURS_4,
+        "/admin/withdrawals",
+        Withdrawal.state == WithdrawalState.HELD,
+        Withdrawal.created_at,
+        Withdrawal.id,
     ),
     "destinations": _for_people(
-        _l("Bank accounts to check"), DAY, "/admin/destinations", Destination.state == DestinationState.PENDING, Destination.created_at, Destination.id
+        _l("Bank accounts to check"),
+        DAY,
+        "/admin/destinations",
+        Destination.state == DestinationState.PENDING,
+        Destination.created_at,
+        Destination.id,
     ),
     "verifications": _for_people(
-        _l("Identities to check"), DAY, "/admin/verifications", Verification.state == VerificationState.PENDING, Verification.submitted_at, Verification.submitted_at
+        _l("Identities to check"),
+        DAY,
+        "/admin/verifications",
+        Verification.state == VerificationState.PENDING,
+        Verification.submitted_at,
+        Verification.submitted_at,
     ),
     "bank_transfers": _for_people(
-        _l("Bank transfers to confirm"), DAY, "/admin/bank-transfers", BankTransfer.state == BankTransferState.SUBMITTED, BankTransfer.submitted_at, BankTransfer.id
+        _l("Bank transfers to confirm"),
+        DAY,
+        "/admin/bank-transfers",
+        BankTransfer.state == BankTransferState.SUBMITTED,
+        BankTransfer.submitted_at,
+        BankTransfer.id,
     ),
     "investments": Queue(
         _l("Matured investments with no result"),
         _l("Enter its result, and have a second person confirm it."),
         DAY,
         "/admin/investments",
-        (Investment.state == InvestmentState.ACTIVE) & Investment.result.is_(None) & (Investment.matures_at < func.now()),
+        (Investment.state == InvestmentState.ACTIVE)
+        & Investment.result.is_(None)
+        & (Investment.matures_at < func.now()),
         Investment.matures_at,
         (Investment.matures_at, Investment.id),
         is_for_people=True,

@@ -6,7 +6,7 @@ from datetime import datetime
 from decimal import Decimal
 from typing import Any
 
-from sqlalchemy import select
+from sqlalchemy import func, select
 
 from cashier.database import is_in
 from cashier.money import Money, rupiah
@@ -24,7 +24,17 @@ from models.users import User
 from models.withdrawals import Withdrawal
 
 # Where several tables hold one reference, the first speaks for it.
-MODELS: tuple[Any, ...] = (Deposit, Withdrawal, Transfer, BankTransfer, Investment, FixedVa, Proposal, Operation, Payment)
+MODELS: tuple[Any, ...] = (
+    Deposit,
+    Withdrawal,
+    Transfer,
+    BankTransfer,
+    Investment,
+    FixedVa,
+    Proposal,
+    Operation,
+    Payment,
+)
 IS_PLACED = "deposits.state IN ('paid', 'credited')"  # the index from a payment to its deposit covers these
 
 
@@ -63,8 +73,8 @@ def describe(references: Iterable[str]) -> dict[str, Subject]:
     rows = {}
     for model in (*MODELS, ReviewItem, AuditEntry):
         if wanted:
-            first_ids = select(model.id).where(is_in(model.reference, wanted)).distinct(model.reference)
-            firsts = select(model).where(model.id.in_(first_ids.order_by(model.reference, model.id)))
+            first_ids = select(func.min(model.id)).where(is_in(model.reference, wanted)).group_by(model.reference)
+            firsts = select(model).where(model.id.in_(first_ids.correlate(None)))
             rows |= {row.reference: row for row in db.session.scalars(firsts)}
             wanted -= rows.keys()
     customers = users_by_id(row.customer_id for row in rows.values())

@@ -39,7 +39,14 @@ def fees(period: Period) -> Sheet:
                 if book in names:
                     yield at, cause, names[book], provider, earned, currency
 
-    header = [_("Time (WIB)"), _("Reference"), _("Kind"), _("Provider"), _("Earned (a cost is negative)"), _("Currency")]
+    header = [
+        _("Time (WIB)"),
+        _("Reference"),
+        _("Kind"),
+        _("Provider"),
+        _("Earned (a cost is negative)"),
+        _("Currency"),
+    ]
     return Sheet(_("Fees"), header, rows())
 
 
@@ -62,7 +69,14 @@ def trial_balance(period: Period) -> Sheet:
             totals = [ZERO] * 6
             for (_currency, book, provider), (opening, debits, credits) in lines:
                 closing = opening + debits - credits
-                amounts = [max(ZERO, opening), max(ZERO, -opening), debits, credits, max(ZERO, closing), max(ZERO, -closing)]
+                amounts = [
+                    max(ZERO, opening),
+                    max(ZERO, -opening),
+                    debits,
+                    credits,
+                    max(ZERO, closing),
+                    max(ZERO, -closing),
+                ]
                 totals = [total + amount for total, amount in zip(totals, amounts, strict=True)]
                 yield currency, wording.book(book), provider_label(provider), *amounts
             yield currency, _("Total"), None, *totals
@@ -78,8 +92,18 @@ def client_money(period: Period) -> Sheet:
     balance = func.sum(CHANGE_OF_BALANCE)
     its_entries = (Entry.account_id == Account.id, Entry.created_at < min(period.end, now()))
     held = select(Entry.currency, balance.label("balance")).where(*its_entries).group_by(Entry.currency).lateral()
-    columns = (Account.keeper, User.legal_name, User.email, Account.type, Account.login, held.c.currency, held.c.balance)
-    query = select(*columns, Account.mt5_balance, Account.mt5_read_at).select_from(Account).join(User).join(held, true())
+    columns = (
+        Account.keeper,
+        User.legal_name,
+        User.email,
+        Account.type,
+        Account.login,
+        held.c.currency,
+        held.c.balance,
+    )
+    query = (
+        select(*columns, Account.mt5_balance, Account.mt5_read_at).select_from(Account).join(User).join(held, true())
+    )
     kinds = {Keeper.KASIR: _("Balance kept by Kasir"), Keeper.MT5: _("Net transfers to MT5")}
 
     def rows() -> Rows:

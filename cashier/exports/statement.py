@@ -55,7 +55,9 @@ def summaries(customer_id: int, period: Period) -> list[Summary]:
 def statement(customer_id: int, period: Period) -> Sheet:
     def rows() -> Iterator[Sequence[Cell]]:
         for summary in summaries(customer_id, period):
-            name = _("%(account)s (without trading results)", account=summary.name) if summary.is_on_mt5 else summary.name
+            name = (
+                _("%(account)s (without trading results)", account=summary.name) if summary.is_on_mt5 else summary.name
+            )
             balance, currency = summary.opening, summary.currency
             yield name, period.start, _("Opening balance"), None, None, balance, currency
             entries = select(Entry.created_at, Entry.step, Entry.cause, CHANGE_OF_BALANCE).where(
@@ -64,7 +66,15 @@ def statement(customer_id: int, period: Period) -> Sheet:
             for at, step, reference, change in in_batches(entries, Entry.id):
                 balance += change
                 yield name, at, wording.flow(step), reference, change, balance, currency
-            yield name, min(period.end - timedelta(seconds=1), now()), _("Closing balance"), None, None, balance, currency
+            yield (
+                name,
+                min(period.end - timedelta(seconds=1), now()),
+                _("Closing balance"),
+                None,
+                None,
+                balance,
+                currency,
+            )
 
     header = [_("Account"), _("Time (WIB)"), _("Description"), _("Reference"), _("Amount"), _("Balance"), _("Currency")]
     return Sheet(_("Statement"), header, rows())

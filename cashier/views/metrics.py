@@ -21,4 +21,6 @@ def show() -> Response:
     scheme, _, offered = request.headers.get("Authorization", "").partition(" ")
     if scheme.lower() != "bearer" or not hmac.compare_digest(offered.encode(), token.get_secret_value().encode()):
         return Response("send METRICS_TOKEN as a bearer token", 401, {"WWW-Authenticate": "Bearer"}, "text/plain")
-    return Response(generate_latest(Readings()), content_type=CONTENT_TYPE_LATEST, headers={"Cache-Control": "no-store"})
+    return Response(
+        generate_latest(Readings()), content_type=CONTENT_TYPE_LATEST, headers={"Cache-Control": "no-store"}
+    )

@@ -23,7 +23,7 @@ def csv_rows(data):
 
 
 def xlsx_sheets(data):
-    workbook = CalamineWorkbook.from_filelike(io.BytesIO(data))
+    workbook = CalamineWorkbook.from_filelike(io.BytesIO(data), load_merged_cells=False)
     return [workbook.get_sheet_by_name(name).to_python() for name in workbook.sheet_names]
 
 
@@ -82,6 +82,7 @@ def test_every_export_opens_as_a_workbook_and_needs_finance(world, finance, sign
 
 
 def test_the_trial_balance_matches_a_model_and_balances_in_each_currency(world, finance):
+    world.plants_breaks = True  # these entries belong to no movement
     chance, midnight = random.Random(7), start_of(today())
     books = [book for book in Book if book not in (Book.CUSTOMER, Book.PROVIDER)]
     entries = [
