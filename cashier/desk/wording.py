@@ -113,6 +113,7 @@ FLOWS: dict[str, Any] = {
     Flow.TO_WALLET: lazy_pgettext("flow", "Received from the trading account"),
     Flow.KEEPER: lazy_pgettext("flow", "Balance moved to MT5"),
     Flow.ADJUSTMENT: lazy_pgettext("flow", "Adjustment"),
+    Flow.CORRECTION: lazy_pgettext("flow", "Correction in MT5"),
     Flow.TRANSFER_OUT: lazy_pgettext("flow", "Transfer out, with its fee"),
     Flow.TRANSFER_IN: lazy_pgettext("flow", "Transfer in"),
     Flow.SPOT_DEPOSIT: lazy_pgettext("flow", "Crypto deposit"),
