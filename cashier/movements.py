@@ -6,13 +6,19 @@ from datetime import datetime
 from typing import Any
 
 from flask_babel import pgettext
-from sqlalchemy import Subquery, literal, select, union_all
+from sqlalchemy import Subquery, literal, select, true, union_all
 
+from cashier.bank_transfers import wording as bank_transfer_wording
 from cashier.database import is_in
 from cashier.deposits import wording
+from cashier.investments import wording as investment_wording
 from cashier.money import Money, rupiah
+from cashier.wallets import wording as transfer_wording
+from models.bank_transfers import BankTransfer, BankTransferState
 from models.base import db
 from models.deposits import Deposit, DepositState
+from models.investments import Investment, InvestmentState
+from models.transfers import Transfer
 from models.withdrawals import IN_FLIGHT, UNSENT, Withdrawal, WithdrawalState
 
 
@@ -58,10 +64,53 @@ def _withdrawal(withdrawal: Withdrawal) -> Movement:
     )
 
 
+def _transfer(transfer: Transfer) -> Movement:
+    return Movement(
+        transfer.reference,
+        transfer.created_at,
+        pgettext("movement", "Wallet to account"),
+        Money(transfer.amount, transfer.currency),
+        transfer_wording.status(transfer),
+        f"/forex/transfer/{transfer.reference}",
+        "arrow-left-right",
+    )
+
+
+def _bank_transfer(transfer: BankTransfer) -> Movement:
+    return Movement(
+        transfer.reference,
+        transfer.created_at,
+        bank_transfer_wording.title(transfer.sent_as),
+        Money(transfer.amount, transfer.currency),
+        bank_transfer_wording.status(transfer),
+        f"/forex/bank-transfer/{transfer.reference}",
+        "bank",
+    )
+
+
+def _investment(investment: Investment) -> Movement:
+    """Its amount is its effect on the account: the principal out, and in the end only the result."""
+    is_completed = investment.state is InvestmentState.COMPLETED
+    return Movement(
+        investment.reference,
+        investment.created_at,
+        pgettext("movement", "Investment result") if is_completed else pgettext("movement", "Investment"),
+        Money((investment.payout if is_completed else 0) - investment.principal, investment.currency),
+        investment_wording.status(investment),
+        f"/forex/investments/{investment.reference}",
+        "graph-up-arrow",
+    )
+
+
 KINDS: dict[str, tuple[Any, Callable[[Any], Movement]]] = {
     "deposit": (Deposit, _deposit),
     "withdrawal": (Withdrawal, _withdrawal),
+    "transfer": (Transfer, _transfer),
+    "bank-transfer": (BankTransfer, _bank_transfer),
+    "investment": (Investment, _investment),
 }
+# Rupiah that the bank has received are listed once, as the deposit that they became.
+_LISTED = {"bank-transfer": BankTransfer.state != BankTransferState.DEPOSITED}
 
 
 def index_of(customer_id: int, kind: str | None = None) -> Subquery:
@@ -72,7 +121,7 @@ def index_of(customer_id: int, kind: str | None = None) -> Subquery:
             model.id.label("row_id"),
             model.created_at,
             (model.id * len(KINDS) + place).label("position"),
-        ).where(model.customer_id == customer_id)
+        ).where(model.customer_id == customer_id, _LISTED.get(name, true()))
         for place, (name, (model, _)) in enumerate(KINDS.items())
         if kind not in KINDS or name == kind
     ]

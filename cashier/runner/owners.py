@@ -4,7 +4,10 @@ from collections.abc import Callable, Sequence
 
 from cashier import corrections
 from cashier.accounts import adjustments, keeper
+from cashier.bank_transfers import booking
 from cashier.deposits import crediting, debts
+from cashier.investments import settlement
+from cashier.wallets import transfers
 from cashier.withdrawals import outcomes
 from models.operations import Flow, Operation
 
@@ -28,4 +31,9 @@ SETTLED: dict[Flow, Settled] = {
     Flow.KEEPER: each(keeper.settled),
     Flow.ADJUSTMENT: each(adjustments.settled),
     Flow.CORRECTION: each(corrections.settled),
+    Flow.TRANSFER_OUT: each(transfers.debit_settled),
+    Flow.TRANSFER_IN: each(transfers.credit_settled),
+    Flow.SPOT_DEPOSIT: each(booking.spot_credit_settled),
+    Flow.INVESTMENT: each(settlement.debit_settled),
+    Flow.INVESTMENT_RETURN: each(settlement.return_settled),
 }

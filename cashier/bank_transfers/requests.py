@@ -1,0 +1,117 @@
+"""The customer's side: instructions with a reference, then proof. Nothing here moves money."""
+
+from decimal import Decimal
+
+from flask_babel import gettext as _
+from sqlalchemy import func, select
+
+from cashier import audit, pauses, proposals
+from cashier.accounts.binding import denomination_of, lock_own, rupiah_denomination
+from cashier.database import lock_where, transaction
+from cashier.money import rupiah
+from cashier.policy import denomination, policy, require_feature
+from cashier.references import reference_for, require_same_request
+from cashier.refusal import Refused
+from cashier.times import now
+from cashier.wallets.transfers import require_exact
+from models.accounts import Account, AccountType
+from models.bank_transfers import OPEN, BankTransfer
+from models.bank_transfers import BankTransferState as State
+from models.base import db
+from models.policy import FIAT_IDR, Denomination, WalletType
+from models.proposals import ProposalKind
+from models.users import Feature, User
+
+METHOD = "bank-transfer"  # of the deposit that rupiah become, and of the stop switch
+MOST_OPEN = 10
+
+
+def sent_as(account: Account) -> Denomination:
+    """What the customer sends to fund it: a SPOT wallet's own currency, and otherwise rupiah."""
+    held = denomination(denomination_of(account))
+    return (
+        held if account.type is AccountType.WALLET and held.wallet_type is WalletType.SPOT else denomination(FIAT_IDR)
+    )
+
+
+def require_offered(customer: User, account: Account) -> None:
+    require_feature(customer, Feature.DEPOSIT)
+    pauses.require_running(customer.id, pauses.of_method(METHOD))
+    sent = sent_as(account)
+    held = rupiah_denomination(account) if sent.code == FIAT_IDR else sent.code
+    if not denomination(held).enabled:
+        raise Refused(_("%(denomination)s is not on offer.", denomination=held))
+    if not sent.deposit_instructions.strip():
+        raise Refused(_("Direct transfers in %(currency)s are not on offer yet.", currency=sent.currency))
+
+
+def start(customer: User, account_id: int, amount: Decimal, token: str) -> BankTransfer:
+    reference = reference_for("bank transfer", customer.id, token)
+    with transaction():
+        account = lock_own(customer, account_id)
+        if first := db.session.scalar(select(BankTransfer).where(BankTransfer.reference == reference)):
+            require_same_request((first.account_id, first.amount), (account_id, amount))
+            return first
+        require_offered(customer, account)
+        sent = sent_as(account)
+        require_exact(amount, sent.code)
+        if sent.code == FIAT_IDR:
+            _require_within_limits(amount)
+        its_open = (BankTransfer.customer_id == customer.id, BankTransfer.state.in_(OPEN))
+        if db.session.scalars(select(func.count()).where(*its_open)).one() >= MOST_OPEN:
+            message = _("You have %(count)s open transfers. Finish or cancel one first.", count=MOST_OPEN)
+            raise Refused(message, status=409)
+        transfer = BankTransfer(
+            reference=reference,
+            customer_id=customer.id,
+            account_id=account.id,
+            denomination=denomination_of(account),
+            fixed_rate=account.fixed_rate,
+            sent_as=sent.code,
+            instructions=sent.deposit_instructions.strip(),
+            amount=amount,
+            state=State.WAITING,
+        )
+        db.session.add(transfer)
+        audit.entered(transfer, customer, amount=amount)
+    return transfer
+
+
+def _require_within_limits(amount_idr: Decimal) -> None:
+    least, most = policy().minimum_deposit_idr, policy().maximum_deposit_idr
+    if not least <= amount_idr <= most:
+        raise Refused(
+            _("Enter an amount from %(least)s to %(most)s.", least=rupiah(least), most=rupiah(most)), "amount"
+        )
+
+
+def submit_proof(customer: User, reference: str, image: bytes | None, claimed_reference: str) -> None:
+    """It can be sent again, until staff have recorded the money."""
+    with transaction():
+        transfer = _lock_own(customer, reference)
+        if transfer.state not in OPEN or proposals.open_proposal(ProposalKind.BANK_TRANSFER, transfer.id):
+            raise Refused(_("This transfer has been recorded or closed, so it needs no more proof."), status=409)
+        if transfer.is_rupiah and not image:
+            raise Refused(_("Choose a photo or screenshot of the receipt."), "proof")
+        if not transfer.is_rupiah and not claimed_reference:
+            raise Refused(_("Enter the transaction id."), "bank_reference")
+        if image:
+            transfer.proof = image
+        transfer.claimed_reference = claimed_reference or None
+        if transfer.state is State.WAITING:
+            transfer.move_to(State.SUBMITTED)
+            transfer.submitted_at = now()
+        audit.entered(transfer, customer, claimed_reference=transfer.claimed_reference)
+
+
+def cancel(customer: User, reference: str) -> None:
+    with transaction():
+        transfer = _lock_own(customer, reference)
+        if transfer.state is State.WAITING:
+            audit.move(transfer, State.CANCELLED, customer)
+        elif transfer.state is not State.CANCELLED:
+            raise Refused(_("This transfer can no longer be cancelled."), status=409)
+
+
+def _lock_own(customer: User, reference: str) -> BankTransfer:
+    return lock_where(BankTransfer, BankTransfer.reference == reference, BankTransfer.customer_id == customer.id)

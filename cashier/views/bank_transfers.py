@@ -1,0 +1,85 @@
+"""The customer's bank transfers and SPOT top-ups."""
+
+from flask import Blueprint, flash, redirect, request, url_for
+from flask.typing import ResponseReturnValue
+from flask_babel import gettext as _
+from flask_babel import lazy_gettext as _l
+from flask_wtf.file import FileField
+from sqlalchemy import select
+from wtforms import StringField
+from wtforms.validators import DataRequired
+
+from cashier.bank_transfers import requests, wording
+from cashier.policy import policy
+from cashier.reading.amounts import read_amount
+from cashier.reading.images import MAX_IMAGE_BYTES, read_image
+from cashier.reading.text import tidy
+from cashier.wallets.holdings import named_or_live
+from cashier.web.access import body_limit, customer_only, me
+from cashier.web.forms import Form, MoneyForm, refusals, render
+from cashier.web.limits import limiter
+from models.bank_transfers import OPEN, BankTransfer, BankTransferState
+from models.base import db
+
+blueprint = Blueprint("bank_transfers", __name__, url_prefix="/forex/bank-transfer")
+
+
+class AnnounceForm(MoneyForm):
+    amount = StringField(_l("Amount that you will send"), [DataRequired()])
+
+
+class ProofForm(Form):
+    proof = FileField(_l("Photo or screenshot of the receipt"))
+    bank_reference = StringField(_l("Transaction id"))
+
+
+@blueprint.route("", methods=["GET", "POST"])
+@customer_only
+def new() -> ResponseReturnValue:
+    account = named_or_live(me(), request.values.get("account"))
+    sent, form = requests.sent_as(account), AnnounceForm()
+    if form.validate_on_submit():
+        with refusals(form, "amount"):
+            amount = read_amount(form.amount.data or "", sent.currency, sent.places)
+            transfer = requests.start(me(), account.id, amount, form.token.data or "")
+            return redirect(url_for(".show", reference=transfer.reference))
+    elif not form.is_submitted():
+        requests.require_offered(me(), account)
+    its_open = select(BankTransfer).where(BankTransfer.customer_id == me().id, BankTransfer.state.in_(OPEN))
+    return render(
+        "bank_transfers/new.html",
+        form=form,
+        account=account,
+        sent=sent,
+        policy=policy(),
+        open_transfers=db.session.scalars(its_open.order_by(BankTransfer.created_at.desc())).all(),
+        wording=wording,
+    )
+
+
+@blueprint.route("/<reference>", methods=["GET", "POST"])
+@customer_only
+@body_limit(MAX_IMAGE_BYTES + 64 * 1024)
+@limiter.limit("10/minute", methods=["POST"])
+def show(reference: str) -> ResponseReturnValue:
+    transfer = db.one_or_404(select(BankTransfer).filter_by(reference=reference, customer_id=me().id))
+    if transfer.state is BankTransferState.DEPOSITED:
+        return redirect(f"/forex/deposit/{reference}")
+    form = ProofForm(bank_reference=transfer.claimed_reference)
+    if form.validate_on_submit():
+        image = None
+        with refusals(form, "proof"):
+            image = read_image(form.proof.data.stream) if form.proof.data else None
+        if not form.errors:
+            with refusals(form):
+                requests.submit_proof(me(), reference, image, tidy(form.bank_reference.data or ""))
+                flash(_("Thank you. We will email you once we have checked it."), "success")
+                return redirect(url_for(".show", reference=reference))
+    return render("bank_transfers/show.html", form=form, transfer=transfer, wording=wording)
+
+
+@blueprint.post("/<reference>/cancel")
+@customer_only
+def cancel(reference: str) -> ResponseReturnValue:
+    requests.cancel(me(), reference)
+    return redirect(url_for(".show", reference=reference))

@@ -1,0 +1,103 @@
+"""The customer's plans and investments."""
+
+from flask import Blueprint, Response, abort, redirect, request, url_for
+from flask.typing import ResponseReturnValue
+from flask_babel import lazy_gettext as _l
+from flask_babel import ngettext
+from sqlalchemy import select
+from sqlalchemy.orm import joinedload
+from wtforms import BooleanField, IntegerField, RadioField, SelectChoice, StringField
+from wtforms.validators import DataRequired
+from wtforms.widgets import HiddenInput
+
+from cashier.accounts.balances import ask_for_reading, available
+from cashier.accounts.binding import live_account_of
+from cashier.investments import holdings, requests, wording
+from cashier.policy import denomination
+from cashier.reading.amounts import read_amount
+from cashier.wallets.holdings import named_or_live
+from cashier.web.access import customer_only, me, visitor
+from cashier.web.forms import MoneyForm, refusals, render
+from cashier.web.paging import paginate
+from models.base import db
+from models.investments import Cancellation, Investment, Plan
+
+blueprint = Blueprint("investments", __name__, url_prefix="/forex/investments")
+
+
+@blueprint.app_template_global()
+def investments_offered() -> bool:
+    user = visitor()
+    return user is not None and holdings.are_offered(user)
+
+
+@blueprint.app_template_filter()
+def in_days(count: int) -> str:
+    return str(ngettext("%(num)s day", "%(num)s days", count))
+
+
+class InvestForm(MoneyForm):
+    version = IntegerField(_l("Terms"), [DataRequired()], widget=HiddenInput())
+    amount = StringField(_l("Amount"), [DataRequired()])
+    duration = RadioField(_l("Duration"), coerce=int)
+    accepted = BooleanField(
+        _l("I accept the terms, and I understand that I can lose all of this money."),
+        [DataRequired(_l("Accept the terms to continue."))],
+    )
+
+
+@blueprint.get("")
+@customer_only
+def index() -> Response:
+    if not investments_offered():
+        abort(404)
+    own = select(Investment).where(Investment.customer_id == me().id).options(joinedload(Investment.plan))
+    return render(
+        "investments/index.html",
+        plans=db.session.scalars(select(Plan).where(Plan.enabled).order_by(Plan.name)).all(),
+        page=paginate(own, Investment.created_at, Investment.id),
+        account=live_account_of(me()),
+        status=wording.status,
+    )
+
+
+@blueprint.route("/plans/<int:plan_id>", methods=["GET", "POST"])
+@customer_only
+def new(plan_id: int) -> ResponseReturnValue:
+    plan = db.get_or_404(Plan, plan_id)
+    if not plan.enabled and request.method != "POST":
+        abort(404)
+    account = named_or_live(me(), request.values.get("account"))
+    form = InvestForm(version=plan.terms.version, duration=plan.durations_days[0])
+    form.duration.choices = [SelectChoice(str(days), in_days(days)) for days in plan.durations_days]
+    if form.validate_on_submit():
+        with refusals(form, "amount"):
+            principal = read_amount(form.amount.data or "", plan.currency, denomination(plan.denomination).places)
+            ask = requests.Ask(account.id, plan.id, form.version.data or 0, principal, form.duration.data)
+            investment = requests.invest(me(), ask, form.token.data or "")
+            return redirect(url_for(".show", reference=investment.reference))
+    if not form.is_submitted() or not plan.enabled:
+        requests.require_may_invest(me(), account, plan)
+    if form.version.data != plan.terms.version:  # the page now shows the new version, which needs its own tick
+        form.version.data, form.version.raw_data, form.accepted.data = plan.terms.version, None, False
+    ask_for_reading(account)
+    return render("investments/new.html", form=form, plan=plan, account=account, available=available(account))
+
+
+@blueprint.get("/<reference>")
+@customer_only
+def show(reference: str) -> Response:
+    investment = db.one_or_404(select(Investment).filter_by(reference=reference, customer_id=me().id))
+    return render(
+        "investments/show.html",
+        investment=investment,
+        status=wording.status(investment),
+        objection=requests.why_not_cancellable(investment, Cancellation.BY_CUSTOMER),
+    )
+
+
+@blueprint.post("/<reference>/cancel")
+@customer_only
+def cancel(reference: str) -> ResponseReturnValue:
+    requests.cancel(me(), reference)
+    return redirect(url_for(".show", reference=reference))

@@ -1,0 +1,83 @@
+"""The customer's wallets, and transfers from them to the LIVE account."""
+
+from decimal import Decimal
+
+from flask import Blueprint, Response, redirect, request, url_for
+from flask.typing import ResponseReturnValue
+from flask_babel import lazy_gettext as _l
+from sqlalchemy import select
+from wtforms import HiddenField, StringField
+from wtforms.validators import DataRequired
+
+from cashier.accounts.balances import available
+from cashier.accounts.binding import denomination_of, live_account_of
+from cashier.policy import denomination
+from cashier.reading.amounts import read_amount, spell_amount
+from cashier.refusal import Refused
+from cashier.wallets import transfers, wording
+from cashier.wallets.holdings import named_or_live, wallets_of
+from cashier.web.access import customer_only, me
+from cashier.web.forms import MoneyForm, refusals, render
+from cashier.withdrawals.requests import require_transferable
+from models.accounts import Account
+from models.base import db
+from models.transfers import Transfer
+
+blueprint = Blueprint("wallet", __name__)
+blueprint.add_app_template_global(wording.name_of, "funds_name")
+
+
+class TransferForm(MoneyForm):
+    amount = StringField(_l("Amount"), [DataRequired()])
+    fee = HiddenField(_l("Fee"))  # filled once the customer has been shown it
+
+
+@blueprint.get("/forex/wallet")
+@customer_only
+def index() -> Response:
+    wallets, account = wallets_of(me()), live_account_of(me())
+    rows = [(wallet, denomination(denomination_of(wallet)), _why_no_transfers(account, wallet)) for wallet in wallets]
+    return render("wallets/index.html", rows=rows, account=account)
+
+
+def _why_no_transfers(account: Account | None, wallet: Account) -> str | None:
+    try:
+        if account:
+            require_transferable(account, wallet)
+    except Refused as refusal:
+        return refusal.message
+    return None
+
+
+@blueprint.route("/forex/transfer", methods=["GET", "POST"])
+@customer_only
+def new_transfer() -> ResponseReturnValue:
+    if not request.values.get("wallet"):
+        return redirect(url_for(".index"))
+    wallet, account = (named_or_live(me(), request.values.get(name)) for name in ("wallet", "account"))
+    require_transferable(account, wallet)
+    terms, form = denomination(denomination_of(wallet)), TransferForm()
+    context = {"form": form, "wallet": wallet, "account": account, "terms": terms}
+    if form.validate_on_submit():
+        with refusals(form, "amount"):
+            ask = transfers.Ask(
+                wallet.id, account.id, read_amount(form.amount.data or "", terms.currency, terms.places)
+            )
+            if not form.fee.data:
+                fee = transfers.preview_fee(me(), ask)
+                form.fee.data = spell_amount(fee)
+                return render("wallets/review_transfer.html", amount=ask.amount, fee=fee, **context)
+            fee = read_amount(form.fee.data, terms.currency, terms.places, allow_zero=True)
+            transfer = transfers.request(me(), ask, fee, form.token.data or "")
+            return redirect(url_for(".show_transfer", reference=transfer.reference))
+    form.fee.data = ""
+    funds = available(wallet)
+    most = transfers.largest_amount(funds.amount if funds else Decimal(0), terms.code)
+    return render("wallets/new_transfer.html", most=most, **context)
+
+
+@blueprint.get("/forex/transfer/<reference>")
+@customer_only
+def show_transfer(reference: str) -> Response:
+    transfer = db.one_or_404(select(Transfer).filter_by(reference=reference, customer_id=me().id))
+    return render("wallets/transfer.html", transfer=transfer, status=wording.status(transfer))

@@ -1,0 +1,132 @@
+"""Funding the LIVE account from a wallet: a debit, then a credit, with no approval between them."""
+
+from dataclasses import dataclass
+from decimal import Decimal
+
+from flask_babel import gettext as _
+from sqlalchemy import select
+
+from cashier import audit, ledger, mail, operations, pauses
+from cashier.accounts.balances import require_available
+from cashier.accounts.binding import bind, denomination_of, lock_own, takes
+from cashier.database import lock_where, transaction
+from cashier.deposits import debts
+from cashier.money import Money, percent_of, round_down
+from cashier.policy import denomination, require_feature
+from cashier.references import reference_for, require_same_request
+from cashier.refusal import Refused
+from cashier.times import now
+from cashier.withdrawals.requests import require_transferable
+from models.accounts import Account
+from models.base import db
+from models.ledger import Book
+from models.operations import Flow, Operation, OperationState
+from models.transfers import Transfer
+from models.transfers import TransferState as State
+from models.users import Feature, User
+
+
+@dataclass(frozen=True)
+class Ask:
+    wallet_id: int
+    account_id: int
+    amount: Decimal  # what the account receives; the fee comes on top
+
+
+def require_exact(amount: Decimal, code: str) -> None:
+    places = denomination(code).places
+    if amount <= 0 or amount != round_down(amount, places):
+        raise Refused(_("Enter an amount above zero, with at most %(places)s decimals.", places=places), "amount")
+
+
+def largest_amount(funds: Decimal, code: str) -> Decimal:
+    """The most that these funds can send, once they have paid its fee too."""
+    terms = denomination(code)
+    amount = round_down(funds * 100 / (100 + terms.transfer_fee_percent), terms.places)
+    one_more = amount + Decimal(1).scaleb(-terms.places)  # it may fit, because the fee is rounded down
+    return one_more if one_more + fee_for(one_more, code) <= funds else amount
+
+
+def fee_for(amount: Decimal, code: str) -> Decimal:
+    terms = denomination(code)
+    return percent_of(amount, terms.transfer_fee_percent, terms.places)
+
+
+def preview_fee(customer: User, ask: Ask) -> Decimal:
+    with transaction():
+        return _checked_fee(customer, lock_own(customer, ask.wallet_id), lock_own(customer, ask.account_id), ask.amount)
+
+
+def request(customer: User, ask: Ask, shown_fee: Decimal, token: str) -> Transfer:
+    reference = reference_for("transfer", customer.id, token)
+    with transaction():
+        wallet, account = lock_own(customer, ask.wallet_id), lock_own(customer, ask.account_id)
+        if first := db.session.scalar(select(Transfer).where(Transfer.reference == reference)):
+            require_same_request(Ask(first.wallet_id, first.account_id, first.amount), ask)
+            return first
+        fee = _checked_fee(customer, wallet, account, ask.amount)
+        if fee != shown_fee:
+            raise Refused(_("The fee has changed since it was shown. Review the transfer again."), status=409)
+        transfer = Transfer(
+            reference=reference,
+            customer_id=customer.id,
+            wallet_id=wallet.id,
+            account_id=account.id,
+            denomination=wallet.denomination,
+            amount=ask.amount,
+            fee=fee,
+            state=State.REQUESTED,
+        )
+        db.session.add(transfer)
+        audit.entered(transfer, customer)
+        bind(account, transfer.denomination)  # now, so that a second wallet is refused before it is debited
+        operations.request(Flow.TRANSFER_OUT, reference, wallet, transfer.denomination, -transfer.gross)
+    return transfer
+
+
+def _checked_fee(customer: User, wallet: Account, account: Account, amount: Decimal) -> Decimal:
+    require_feature(customer, Feature.DEPOSIT)
+    pauses.require_running(customer.id)
+    debts.require_none(customer.id)
+    require_transferable(account, wallet)
+    require_exact(amount, denomination_of(wallet))
+    fee = fee_for(amount, denomination_of(wallet))
+    require_available(wallet, amount + fee)
+    return fee
+
+
+def debit_settled(debit: Operation) -> None:
+    transfer = lock_where(Transfer, Transfer.reference == debit.reference)
+    if debit.state is not OperationState.DONE:
+        _finish(transfer, State.FAILED)
+        return
+    if transfer.account.customer_id == transfer.customer_id and takes(transfer.account, transfer.denomination, None):
+        audit.move(transfer, State.CREDITING)
+        ledger.post(transfer.reference, "fee", Money(transfer.fee, transfer.currency), Book.TRANSIT, Book.FEES)
+        target, amount = transfer.account, transfer.amount
+    else:
+        audit.move(transfer, State.RETURNING)
+        target, amount = transfer.wallet, transfer.gross
+    operations.request(
+        Flow.TRANSFER_IN, transfer.reference, target, transfer.denomination, amount, caused_at=transfer.created_at
+    )
+
+
+def credit_settled(credit: Operation) -> None:
+    transfer = lock_where(Transfer, Transfer.reference == credit.reference)
+    transfer.ticket = credit.ticket
+    _finish(transfer, State.COMPLETED if transfer.state is State.CREDITING else State.FAILED)
+
+
+def _finish(transfer: Transfer, state: State) -> None:
+    transfer.finished_at = now()
+    audit.move(transfer, state)
+    mail.queue(
+        transfer.customer_id,
+        "transfer_finished",
+        reference=transfer.reference,
+        completed=state is State.COMPLETED,
+        amount=transfer.amount,
+        fee=transfer.fee,
+        denomination=transfer.denomination,
+    )

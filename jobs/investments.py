@@ -1,0 +1,9 @@
+"""Settling investments. It only decides; the operations job moves the money."""
+
+from cashier.investments import settlement
+from jobs.registry import job
+
+
+@job("investments")
+def settle_investments() -> bool:
+    return settlement.settle_due()
