@@ -6,7 +6,7 @@ from decimal import Decimal
 from flask_babel import gettext as _
 from sqlalchemy import select
 
-from cashier import alarms, audit, ledger, mail, operations, proposals, reviews
+from cashier import audit, ledger, mail, operations, proposals, reviews
 from cashier.accounts.binding import takes
 from cashier.bank_transfers.requests import METHOD
 from cashier.database import lock, lock_customers, lock_where, transaction
@@ -18,7 +18,6 @@ from cashier.refusal import Refused
 from cashier.times import now
 from cashier.wallets.transfers import require_exact
 from cashier.withdrawals.by_hand import plain_reference
-from models.alarms import AlarmKind
 from models.audit import Event
 from models.bank_transfers import OPEN, RECEIVED, BankTransfer
 from models.bank_transfers import BankTransferState as State
@@ -76,7 +75,6 @@ def confirm(proposal_id: int, by: User) -> None:
         audit.move(transfer, state, by, announced=transfer.amount, **proposal.terms)
         transfer.amount, transfer.reason = Decimal(proposal.terms["amount"]), None
         transfer.bank_reference, transfer.received_at = bank_reference, received_at
-        alarms.clear(AlarmKind.WAITING_TOO_LONG, transfer.reference)
         if transfer.is_rupiah:
             report = PaymentReport(bank_reference, transfer.reference, int(transfer.amount), received_at)
             _deposit(transfer, report, by, proposal.reason)
@@ -152,7 +150,6 @@ def reject(transfer_id: int, reason: str, by: User) -> None:
             raise Refused(_("This transfer has been recorded or closed, so it cannot be rejected."), status=409)
         transfer.reason = reason
         audit.move(transfer, State.REJECTED, by, reason=reason)
-        alarms.clear(AlarmKind.WAITING_TOO_LONG, transfer.reference)
         mail.queue(transfer.customer_id, "bank_transfer_rejected", reference=transfer.reference, reason=reason)
 
 

@@ -17,6 +17,7 @@ from cashier.refusal import Refused
 from cashier.times import now
 from cashier.wallets import transfers
 from cashier.wallets.holdings import wallets_of
+from jobs import investments  # noqa: F401  (declares the job)
 from models.accounts import Keeper
 from models.base import db
 from models.policy import FIAT_IDR, FIAT_USD
@@ -98,9 +99,8 @@ def age(world, investment, days):
     world.change(investment, started_at=started_at, matures_at=matures_at, due_at=matures_at)
 
 
-def at_once(world, *calls):
+def at_once(world, *calls, refresh=True):
     """Each call on its own thread and connection. A refusal is returned, not raised."""
-    db.session.commit()
     barrier = threading.Barrier(len(calls))
 
     def run(call):
@@ -113,5 +113,6 @@ def at_once(world, *calls):
 
     with ThreadPoolExecutor(len(calls)) as pool:
         outcomes = list(pool.map(lambda call: contextvars.Context().run(run, call), calls))
-    db.session.expire_all()
+    if refresh:
+        db.session.expire_all()
     return outcomes
