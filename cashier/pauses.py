@@ -3,7 +3,7 @@
 from typing import Any
 
 from flask_babel import gettext as _
-from sqlalchemy import ColumnElement, delete, exists, func, select
+from sqlalchemy import BigInteger, ColumnElement, delete, exists, func, select
 from sqlalchemy.dialects.postgresql import insert
 from sqlalchemy.orm import QueryableAttribute
 
@@ -19,6 +19,7 @@ MONEY = "money"
 PAYOUTS = "payouts"
 RESTORE = "restore"  # stops all money, and only a reconciliation lifts it
 _CUSTOMER = "customer:"
+PAUSED_CUSTOMER_ID = func.substring(Pause.scope, f"^{_CUSTOMER}([0-9]+)$").cast(BigInteger)
 
 
 def of_method(method: str) -> str:

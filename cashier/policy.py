@@ -1,5 +1,6 @@
 """Reading the broker's policy, denominations and verification levels."""
 
+from collections.abc import Sequence
 from typing import TypeVar
 
 from flask_babel import gettext as _
@@ -25,6 +26,10 @@ def _kept(row: T) -> T:
     """The session holds rows weakly, and would fetch these again for each row of a batch."""
     db.session.info.setdefault("kept", set()).add(row)
     return row
+
+
+def levels() -> Sequence[Level]:
+    return db.session.scalars(select(Level).order_by(Level.id)).all()
 
 
 def level_of(customer: User) -> Level:

@@ -2,7 +2,7 @@
 
 import threading
 
-from sqlalchemy import select
+from sqlalchemy import LargeBinary, select, type_coerce
 
 from cashier.database import transaction
 from cashier.gateways.mt5 import Endpoint, NotSent, Pool
@@ -10,7 +10,7 @@ from cashier.settings import settings
 from models.base import db
 from models.servers import Server
 
-_pools: dict[tuple[int, bool], tuple[Pool, int]] = {}
+_pools: dict[tuple[int, bool], tuple[Pool, object]] = {}
 _pools_lock = threading.Lock()
 
 
@@ -37,14 +37,16 @@ def pool_for(server_id: int, *, for_money: bool = False) -> Pool:
     Call it outside a transaction. It leaves none open, so none is held while MT5 answers.
     """
     with transaction():
-        server = db.session.get_one(Server, server_id)
+        # Each save encrypts the password afresh, which tells every process to replace a pool that has given up.
+        ciphertext = type_coerce(Server.manager_password, LargeBinary).label("ciphertext")
+        server, last_save = db.session.execute(select(Server, ciphertext).where(Server.id == server_id)).one()
         endpoint, size = endpoint_of(server), server.connections if for_money else 1
     with _pools_lock:
         known = _pools.get((server_id, for_money))
-        if known and (known[0].endpoint, known[1]) == (endpoint, size):
+        if known and known[1] == (endpoint, size, last_save):
             return known[0]
         pool = Pool(endpoint, size)
-        _pools[server_id, for_money] = pool, size
+        _pools[server_id, for_money] = pool, (endpoint, size, last_save)
     if known:
         known[0].close()
     return pool

@@ -2,6 +2,7 @@
 
 from datetime import datetime
 from enum import StrEnum
+from typing import ClassVar
 
 from sqlalchemy import CheckConstraint, ForeignKey, Index
 from sqlalchemy.orm import Mapped, mapped_column, relationship
@@ -27,7 +28,7 @@ class Verification(Row, Stateful):
         partial_index("uq_verifications_open", "customer_id", where="state IN ('draft', 'pending')", unique=True),
         CheckConstraint("state = 'draft' OR num_nulls(legal_name, submitted_at) = 0", name="named"),
     )
-    MOVES = {  # noqa: RUF012
+    MOVES: ClassVar = {
         VerificationState.DRAFT: {VerificationState.PENDING},
         VerificationState.PENDING: {VerificationState.APPROVED, VerificationState.REJECTED},
     }

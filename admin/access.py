@@ -1,0 +1,84 @@
+"""The page on which staff reset a lost second factor or email address, or change a customer's level."""
+
+from flask import Blueprint, Response, flash, redirect, url_for
+from flask.typing import ResponseReturnValue
+from flask_babel import gettext as _
+from flask_babel import lazy_gettext as _l
+from wtforms import SelectChoice, SelectField
+
+from cashier import recovery
+from cashier.credentials import read_email
+from cashier.policy import level_of, levels, policy
+from cashier.staff import Permission
+from cashier.web.access import me, staff_only
+from cashier.web.forms import ReasonForm, refusals, render
+from cashier.web.read_field import ReadField
+from models.base import db
+from models.users import User
+
+blueprint = Blueprint("access", __name__, url_prefix="/customers/<int:user_id>/access")
+
+
+class EmailForm(ReasonForm):
+    email = ReadField(_l("New email address"), read_email)
+
+
+class LevelForm(ReasonForm):
+    level_id = SelectField(_l("Level"), coerce=int)
+
+    def __init__(self, **options: object) -> None:
+        super().__init__(**options)
+        self.level_id.choices = [SelectChoice(level.id, level.name) for level in levels()]
+
+
+def _page(user_id: int, **sent: ReasonForm) -> Response:
+    user = db.get_or_404(User, user_id)
+    recovery.require_may_change(user, me())
+    blank = {
+        "factor_form": ReasonForm(formdata=None),
+        "email_form": EmailForm(formdata=None),
+        "level_form": LevelForm(formdata=None, level_id=level_of(user).id),
+    }
+    return render("admin/access.html", person=user, hold_hours=policy().credentials_hold_hours, **blank | sent)
+
+
+def _done(user_id: int, message: str) -> ResponseReturnValue:
+    flash(message, "success")
+    return redirect(url_for(".show", user_id=user_id))
+
+
+@blueprint.get("")
+@staff_only(Permission.OPERATE)
+def show(user_id: int) -> ResponseReturnValue:
+    return _page(user_id)
+
+
+@blueprint.post("/second-factor")
+@staff_only(Permission.OPERATE)
+def reset_second_factor(user_id: int) -> ResponseReturnValue:
+    form = ReasonForm()
+    if form.validate_on_submit():
+        recovery.reset_second_factor(user_id, form.reason.data, me())
+        return _done(user_id, _("Two-step verification is reset, and they have been told."))
+    return _page(user_id, factor_form=form)
+
+
+@blueprint.post("/email")
+@staff_only(Permission.OPERATE)
+def change_email(user_id: int) -> ResponseReturnValue:
+    form = EmailForm()
+    if form.validate_on_submit():
+        with refusals(form):
+            recovery.change_email(user_id, form.email.value, form.reason.data, me())
+            return _done(user_id, _("The email address is changed. Both addresses have been told."))
+    return _page(user_id, email_form=form)
+
+
+@blueprint.post("/level")
+@staff_only(Permission.OPERATE)
+def change_level(user_id: int) -> ResponseReturnValue:
+    form = LevelForm()
+    if form.validate_on_submit():
+        recovery.change_level(user_id, form.level_id.data, form.reason.data, me())
+        return _done(user_id, _("The level is changed."))
+    return _page(user_id, level_form=form)

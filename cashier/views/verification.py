@@ -1,0 +1,78 @@
+"""The page on which a customer proves who they are."""
+
+from datetime import date
+
+from flask import Blueprint, redirect, request, url_for
+from flask.typing import ResponseReturnValue
+from flask_babel import lazy_gettext as _l
+from flask_wtf.file import FileField
+
+from cashier import verifications
+from cashier.policy import level_of
+from cashier.reading.identity import read_birth_date, read_legal_name, read_nik, read_phone
+from cashier.reading.images import MAX_IMAGE_BYTES, read_image
+from cashier.verifications import Identity, Photo
+from cashier.web.access import body_limit, customer_only, me
+from cashier.web.forms import Form, refusals, render
+from cashier.web.limits import limiter
+from cashier.web.read_field import ReadField
+from models.verifications import Verification, VerificationState
+
+blueprint = Blueprint("verification", __name__)
+
+
+def _read_adult_birth_date(text: str) -> date:
+    born = read_birth_date(text)
+    verifications.require_adult(born)
+    return born
+
+
+class VerificationForm(Form):
+    legal_name = ReadField(_l("Full name"), read_legal_name)
+    nik = ReadField(_l("NIK"), read_nik)
+    birth_date = ReadField(_l("Date of birth"), _read_adult_birth_date)
+    phone = ReadField(_l("Phone number"), read_phone)
+    ktp = FileField(_l("Photo of your KTP"))
+    selfie = FileField(_l("Selfie with your KTP"))
+
+
+def _as_typed(last: Verification | None) -> dict[str, str | None]:
+    if last is None:
+        return {"legal_name": me().legal_name, "phone": me().phone}
+    born = f"{date.fromisoformat(last.birth_date):%d-%m-%Y}" if last.birth_date else None
+    return {"legal_name": last.legal_name, "nik": last.nik, "birth_date": born, "phone": last.phone}
+
+
+def _send(form: VerificationForm) -> None:
+    form.validate()
+    photos = {}
+    for photo in Photo:
+        if form[photo].data:
+            with refusals(form, photo):
+                photos[photo] = read_image(form[photo].data.stream)
+    with refusals(form):
+        if photos:
+            verifications.keep_photos(me(), photos)
+        if not form.errors:
+            identity = Identity(form.legal_name.value, form.nik.value, form.birth_date.value, form.phone.value)
+            verifications.submit(me(), identity)
+
+
+@blueprint.route("/forex/verification", methods=["GET", "POST"])
+@customer_only
+@body_limit(len(Photo) * MAX_IMAGE_BYTES + 64 * 1024)
+@limiter.limit("10/minute", methods=["POST"])
+def show() -> ResponseReturnValue:
+    last = verifications.latest(me().id)
+    is_verified = verifications.is_verified(me())
+    if is_verified or (last and last.state is VerificationState.PENDING):
+        if request.method == "POST":  # a double tap
+            return redirect(url_for(".show"))
+        return render("verification/status.html", verification=last, is_verified=is_verified, level=level_of(me()))
+    form = VerificationForm(data=_as_typed(last))
+    if form.is_submitted():
+        _send(form)
+        if not form.errors:
+            return redirect(url_for(".show"))
+    kept = verifications.photos_of(verifications.latest(me().id, with_draft=True))
+    return render("verification/form.html", form=form, last=last, kept=kept, limit_mb=MAX_IMAGE_BYTES // 10**6)
