@@ -6,6 +6,7 @@ from flask_babel import gettext as _
 from sqlalchemy import Row, func, select
 
 from cashier import pauses
+from cashier.deposits.wording import method_label
 from cashier.operations import LEDGER
 from cashier.providers import gateways
 from cashier.refusal import Refused
@@ -15,20 +16,18 @@ from models.base import db
 from models.policy import Pause
 from models.users import User
 
+BANK_TRANSFER = "bank-transfer"
 LONGEST_ID_DIGITS = 18
 
 
-def methods() -> list[str]:
+def provider_methods() -> list[str]:
     return sorted({method for gateway in gateways().values() for method in gateway.methods})
-
-
-def method_label(method: str) -> str:
-    return method.replace("-", " ").upper()
 
 
 def shared_scopes() -> list[str]:
     """Every switch but the customers' own."""
-    return [pauses.MONEY, pauses.PAYOUTS, *map(pauses.of_provider, gateways()), *map(pauses.of_method, methods())]
+    methods = [*provider_methods(), BANK_TRANSFER]
+    return [pauses.MONEY, pauses.PAYOUTS, *map(pauses.of_provider, gateways()), *map(pauses.of_method, methods)]
 
 
 def find_customer(email_or_id: str) -> User:

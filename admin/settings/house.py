@@ -1,0 +1,118 @@
+"""The list of settings, the brand, and the terms of deposits and withdrawals."""
+
+from decimal import Decimal
+
+from flask import Blueprint, flash, redirect, url_for
+from flask.typing import ResponseReturnValue
+from flask_babel import gettext as _
+from flask_babel import lazy_gettext as _l
+from flask_wtf.file import FileField, FileRequired
+from wtforms import BooleanField
+
+from admin.settings.forms import AmountField, SettingsForm, whole_number
+from cashier.configuration import house
+from cashier.configuration.reading import read_logo, read_name, read_percent
+from cashier.policy import policy
+from cashier.rates.sources import USD, require_plausible
+from cashier.reading.amounts import read_rate
+from cashier.reading.images import MAX_IMAGE_BYTES
+from cashier.reading.text import tidy
+from cashier.refusal import Refused
+from cashier.staff import Permission
+from cashier.web.access import body_limit, me, staff_only
+from cashier.web.brand import HEX_COLOUR, LEAST_CONTRAST, contrast_on_white
+from cashier.web.forms import Form, refusals, render
+from cashier.web.read_field import ReadField
+
+blueprint = Blueprint("settings", __name__, url_prefix="/settings")
+
+LONGEST_BRAND_NAME = 40
+
+
+def _read_brand_name(text: str) -> str:
+    if len(text) > LONGEST_BRAND_NAME:
+        raise Refused(_("This is too long. Use at most %(limit)s characters.", limit=LONGEST_BRAND_NAME))
+    return read_name(text)
+
+
+def _read_colour(text: str) -> str:
+    digits = tidy(text).lower().removeprefix("#")
+    if len(digits) == len("rgb"):
+        digits = "".join(digit * 2 for digit in digits)
+    if not HEX_COLOUR.fullmatch(digits):
+        raise Refused(_("Enter a colour as six hex digits, such as #0b5d52."))
+    if contrast_on_white(tuple(bytes.fromhex(digits))) < LEAST_CONTRAST:
+        raise Refused(_("White text would be hard to read on this colour. Choose a darker shade."))
+    return f"#{digits}"
+
+
+def _read_dollar_rate(text: str) -> Decimal:
+    rate = read_rate(text)
+    require_plausible(USD, rate)
+    return rate
+
+
+class BrandForm(SettingsForm):
+    brand_name = ReadField(_l("Brand name"), _read_brand_name)
+    brand_colour = ReadField(_l("Colour"), _read_colour)
+    support_contact = ReadField(_l("Support contact"), tidy, optional=True, default="")
+
+
+class LogoForm(Form):
+    logo = FileField(_l("Logo file"), [FileRequired(_l("Choose an image first."))])
+
+
+class TermsForm(SettingsForm):
+    minimum_deposit_idr = AmountField(_l("Smallest deposit"))
+    maximum_deposit_idr = AmountField(_l("Largest deposit"))
+    deposit_spread_percent = ReadField(_l("Deposit spread"), read_percent)
+    withdrawal_spread_percent = ReadField(_l("Withdrawal spread"), read_percent)
+    default_fixed_rate = ReadField(_l("Fixed rate for new LIVE accounts"), _read_dollar_rate, optional=True)
+    ewallet_payouts = BooleanField(_l("Allow withdrawals to e-wallets"))
+    credentials_hold_hours = whole_number(_l("Hours of extra checks after a sign-in change"), 0, 720)
+    low_stock_logins = whole_number(_l("Warn below this many logins"), 0, 100_000)
+    low_stock_days = whole_number(_l("Warn below this many days of stock"), 0, 365)
+
+
+@blueprint.get("")
+@staff_only(Permission.VIEW)
+def index() -> ResponseReturnValue:
+    return render("admin/settings/index.html")
+
+
+@blueprint.route("/brand", methods=["GET", "POST"])
+@staff_only(Permission.ADMINISTER)
+def brand() -> ResponseReturnValue:
+    form = BrandForm(policy())
+    if form.saved_by(house.save_brand):
+        return redirect(url_for(".brand"))
+    return render("admin/settings/brand.html", form=form)
+
+
+@blueprint.route("/brand/logo", methods=["GET", "POST"])
+@staff_only(Permission.ADMINISTER)
+@body_limit(MAX_IMAGE_BYTES + 64 * 1024)
+def logo() -> ResponseReturnValue:
+    form = LogoForm()
+    if form.validate_on_submit():
+        with refusals(form, "logo"):
+            house.save_logo(read_logo(form.logo.data.stream), me())
+            flash(_("The settings are saved."), "success")
+            return redirect(url_for(".brand"))
+    return render("admin/settings/logo.html", form=form, limit_mb=MAX_IMAGE_BYTES // 10**6)
+
+
+@blueprint.post("/brand/logo/remove")
+@staff_only(Permission.ADMINISTER)
+def remove_logo() -> ResponseReturnValue:
+    house.save_logo(None, me())
+    return redirect(url_for(".brand"))
+
+
+@blueprint.route("/policy", methods=["GET", "POST"])
+@staff_only(Permission.ADMINISTER)
+def terms() -> ResponseReturnValue:
+    form = TermsForm(policy())
+    if form.saved_by(house.save_terms):
+        return redirect(url_for(".terms"))
+    return render("admin/settings/terms.html", form=form)

@@ -1,0 +1,93 @@
+"""The rates in force, and overriding one."""
+
+from datetime import timedelta
+
+from flask import Blueprint, flash, redirect, url_for
+from flask.typing import ResponseReturnValue
+from flask_babel import gettext as _
+from flask_babel import lazy_gettext as _l
+from sqlalchemy import select
+from sqlalchemy.dialects.postgresql import distinct_on
+from wtforms import BooleanField, SelectChoice, SelectField
+
+from admin.settings.forms import whole_number
+from cashier.configuration.denominations import all_denominations
+from cashier.money import IDR, rupiah
+from cashier.rates import sources
+from cashier.rates.quotes import Market
+from cashier.reading.amounts import read_rate
+from cashier.refusal import Refused
+from cashier.staff import Permission
+from cashier.times import now
+from cashier.web.access import me, staff_only
+from cashier.web.forms import Form, ReasonForm, refusals, render
+from cashier.web.read_field import ReadField
+from models.base import db
+from models.policy import WalletType
+from models.rates import Rate
+
+blueprint = Blueprint("rate_settings", __name__, url_prefix="/settings/rates")
+
+HOUR = timedelta(hours=1)
+
+
+def _currencies() -> list[str]:
+    fiat = (each.currency for each in all_denominations() if each.enabled and each.wallet_type is WalletType.FIAT)
+    return [currency for currency in dict.fromkeys([sources.USD, *fiat]) if currency != IDR]
+
+
+class CurrencyForm(Form):
+    currency = SelectField(_l("Currency"), default=sources.USD)
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.currency.choices = [SelectChoice(currency, currency) for currency in _currencies()]
+
+
+class OverrideForm(CurrencyForm, ReasonForm):
+    rate = ReadField(_l("Rate before the spread"), read_rate)
+    hours = whole_number(_l("Hours until it expires"), 1, sources.LONGEST_OVERRIDE // HOUR, default="24")
+    is_meant = BooleanField(_l("I have checked this rate"))
+
+
+def _require_meant(form: OverrideForm) -> None:
+    current = Market().rate(form.currency.data)
+    if current and abs(form.rate.value / current.rate - 1) > sources.LARGEST_JUMP and not form.is_meant.data:
+        message = _("This is far from the present %(rate)s. Tick the box if you mean it.", rate=rupiah(current.rate))
+        raise Refused(message, "is_meant")
+
+
+def _page(form: OverrideForm) -> ResponseReturnValue:
+    in_force = select(Rate).where(Rate.valid_until > now()).ext(distinct_on(Rate.currency, Rate.source))
+    newest = db.session.scalars(in_force.order_by(Rate.currency, Rate.source, Rate.valid_from.desc())).all()
+    return render("admin/settings/rates.html", form=form, market=Market(), currencies=_currencies(), newest=newest)
+
+
+@blueprint.get("")
+@staff_only(Permission.VIEW)
+def show() -> ResponseReturnValue:
+    return _page(OverrideForm())
+
+
+@blueprint.post("/override")
+@staff_only(Permission.MOVE_MONEY)
+def override() -> ResponseReturnValue:
+    form = OverrideForm()
+    if form.validate_on_submit():
+        with refusals(form):
+            sources.require_plausible(form.currency.data, form.rate.value)
+            _require_meant(form)
+            sources.override(form.currency.data, form.rate.value, form.hours.value * HOUR, form.reason.data, me())
+            flash(_("The override is in force."), "success")
+            return redirect(url_for(".show"))
+    return _page(form)
+
+
+@blueprint.post("/override/end")
+@staff_only(Permission.MOVE_MONEY)
+def end_override() -> ResponseReturnValue:
+    form = CurrencyForm()
+    form.require_valid()
+    sources.end_override(form.currency.data, me())
+    flash(_("The override has ended."), "success")
+    return redirect(url_for(".show"))

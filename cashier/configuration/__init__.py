@@ -1,0 +1,1 @@
+"""The settings that staff change. Every change goes through `edits`."""

@@ -1,0 +1,78 @@
+"""Saving a form over what is stored: only what its sender changed, never over a colleague's change, and audited."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from decimal import Decimal
+from typing import Any, TypeVar
+
+from flask_babel import gettext as _
+from sqlalchemy import ColumnElement, select
+
+from cashier import audit
+from cashier.database import NoSuchRow
+from cashier.reading.amounts import spell_amount
+from cashier.references import digest
+from cashier.refusal import Refused
+from models.audit import Event
+from models.base import Base, db
+from models.users import User
+
+T = TypeVar("T", bound=Base)
+
+
+@dataclass(frozen=True)
+class Edit:
+    by: User
+    values: Mapping[str, Any]
+    seen: Mapping[str, str] = field(default_factory=dict)  # the fingerprint of each value as the form first showed it
+
+
+class ChangedMeanwhile(Refused):
+    def __init__(self, current: Mapping[str, Any]) -> None:
+        message = _(
+            "Nothing was saved: a colleague changed this while you were editing. Save again to use your values."
+        )
+        super().__init__(message, status=409)
+        self.current = current
+
+
+def _plain(value: Any) -> Any:
+    return spell_amount(Decimal(value)) if type(value) in (Decimal, int) else value
+
+
+def fingerprint(value: Any) -> str:
+    return digest(repr(_plain(value)), length=10)
+
+
+def changes_in(edit: Edit, current: Mapping[str, Any]) -> dict[str, Any]:
+    touched = {name: value for name, value in edit.values.items() if fingerprint(value) != edit.seen.get(name)}
+    changes = {name: value for name, value in touched.items() if value != current[name]}
+    if clashes := {name: current[name] for name in changes if fingerprint(current[name]) != edit.seen.get(name)}:
+        raise ChangedMeanwhile(clashes)
+    return changes
+
+
+def record(subject: str, by: User, old: Mapping[str, Any], new: Mapping[str, Any]) -> None:
+    if names := [*new] or [*old]:
+        old, new = ({name: _plain(side.get(name)) for name in names} for side in (old, new))
+        audit.record(Event.SETTINGS_CHANGED, by, subject=subject, old=old, new=new)
+
+
+def apply(row: Base, edit: Edit, subject: str) -> dict[str, Any]:
+    """Change a locked or new row, and give what changed. The caller checks the result, before anything flushes it."""
+    is_new = row not in db.session
+    current = {name: getattr(row, name) for name in edit.values}
+    changes = dict(edit.values) if is_new else changes_in(edit, current)
+    for name, value in changes.items():
+        setattr(row, name, value)
+    if changes:
+        record(subject, edit.by, current, changes)
+    return changes
+
+
+def locked(model: type[T], where: ColumnElement[bool]) -> T:
+    """The strongest row lock: until commit nothing new can come to refer to the row."""
+    row = db.session.scalar(select(model).where(where).with_for_update().execution_options(populate_existing=True))
+    if row is None:
+        raise NoSuchRow(model.__name__)
+    return row

@@ -1,0 +1,89 @@
+"""Reading the kinds of value that only settings have."""
+
+import re
+from decimal import Decimal
+from io import BytesIO
+from typing import IO
+
+from cryptography.hazmat.primitives.serialization import Encoding
+from cryptography.x509 import load_pem_x509_certificates
+from flask_babel import gettext as _
+from PIL import Image, ImageOps
+
+from cashier.gateways.mt5 import check_url
+from cashier.reading.amounts import read_amount
+from cashier.reading.images import read_image
+from cashier.reading.text import tidy
+from cashier.refusal import Refused
+
+MOST_PERCENT = 20
+LOGO_PIXELS = (384, 96)  # three times the size at which it is shown
+
+
+def read_percent(text: str) -> Decimal:
+    refusal = Refused(_("Enter a percentage from 0 to %(most)s, such as 0.5.", most=MOST_PERCENT))
+    try:
+        percent = read_amount(text.removesuffix("%"), "%", 4, allow_zero=True)
+    except Refused:
+        raise refusal from None
+    if percent > MOST_PERCENT:
+        raise refusal
+    return percent
+
+
+def read_whole(text: str, least: int, most: int) -> int:
+    refusal = Refused(_("Enter a whole number from %(least)s to %(most)s.", least=least, most=most))
+    try:
+        number = int(read_amount(text, "#", 0, allow_zero=True))
+    except Refused:
+        raise refusal from None
+    if not least <= number <= most:
+        raise refusal
+    return number
+
+
+def read_name(text: str) -> str:
+    if name := tidy(text):
+        return name
+    raise Refused(_("Enter a name."))
+
+
+def read_currency(text: str) -> str:
+    currency = tidy(text).upper()
+    if not re.fullmatch("[A-Z][A-Z0-9]{1,9}", currency):
+        raise Refused(_("Enter a code of 2 to 10 letters or digits, such as EUR or USDC."))
+    return currency
+
+
+def read_url(text: str) -> str:
+    url = tidy(text)
+    try:
+        check_url(url)
+    except ValueError:
+        raise Refused(
+            _("Enter an https:// address with no user name or spaces, such as https://mt5.example.com:443.")
+        ) from None
+    return url
+
+
+def read_certificates(text: str) -> str:
+    """Only the certificates are kept, so a private key that was pasted with them is never stored."""
+    try:
+        certificates = load_pem_x509_certificates(text.encode())
+    except ValueError:
+        raise Refused(_("This is not a PEM certificate. It begins with -----BEGIN CERTIFICATE-----.")) from None
+    return "".join(certificate.public_bytes(Encoding.PEM).decode() for certificate in certificates)
+
+
+def read_logo(stream: IO[bytes]) -> bytes:
+    """A small PNG that keeps its transparency."""
+    read_image(stream)  # refuses what is too large or damaged
+    stream.seek(0)
+    with Image.open(stream) as image:
+        image.draft(None, LOGO_PIXELS)
+        logo = ImageOps.exif_transpose(image).convert("RGBA")
+    logo.thumbnail(LOGO_PIXELS)
+    logo.info.clear()
+    output = BytesIO()
+    logo.save(output, "PNG", optimize=True)
+    return output.getvalue()

@@ -1,0 +1,127 @@
+"""Adding and changing MT5 servers and their groups."""
+
+from flask_babel import gettext as _
+from sqlalchemy import ColumnElement, exists, func, select
+from sqlalchemy.orm.attributes import flag_modified
+
+from cashier.configuration import edits
+from cashier.configuration.edits import Edit
+from cashier.database import transaction
+from cashier.refusal import Refused
+from cashier.wake import wake
+from models.accounts import Account, Keeper
+from models.base import db
+from models.servers import Group, Server
+from models.users import User
+
+SERVERS_LOCK = (3, 0)  # a key space of its own: it orders the checks that span servers
+
+
+def save_server(server_id: int | None, edit: Edit, new_password: str | None) -> Server:
+    """No id adds one. No password keeps the stored one."""
+    with transaction(), db.session.no_autoflush:
+        _lock_servers()
+        server = Server() if server_id is None else edits.locked(Server, Server.id == server_id)
+        subject = f"server {server.name or edit.values['name']}"
+        changes = edits.apply(server, edit, subject)
+        _require_alone(server)
+        _set_credentials(server, new_password, has_moved=bool({"api_url", "manager_login"} & set(changes)))
+        _require_refillable(server)
+        if new_password:
+            edits.record(subject, edit.by, {}, {"manager_password": "replaced"})
+        db.session.add(server)
+        db.session.flush()
+        if server.api_url:
+            flag_modified(server, "manager_password")  # see cashier.servers.pool_for
+            wake(f"operations:{server.id}")
+    return server
+
+
+def save_group(server_id: int, group_id: int | None, edit: Edit) -> None:
+    with transaction(), db.session.no_autoflush:
+        _lock_servers()
+        server = db.session.get_one(Server, server_id)
+        group = Group(server_id=server_id) if group_id is None else _lock_group(server_id, group_id)
+        old_name = group.name
+        changes = edits.apply(group, edit, f"group {old_name or edit.values['name']} on {server.name}")
+        if any(other is not group and other.name.casefold() == group.name.casefold() for other in server.groups):
+            raise Refused(_("%(name)s exists already.", name=group.name), "name", 409)
+        if group_id and changes and _keeps_accounts(Account.group_id == group_id):
+            message = _("MT5 keeps accounts in this group, so this cannot change: their money would change value.")
+            raise Refused(message, next(iter(changes)), 409)
+        if group_id and "name" in changes:
+            _require_not_pool_group(server, old_name)
+        db.session.add(group)
+
+
+def remove_group(server_id: int, group_id: int, by: User) -> None:
+    with transaction():
+        _lock_servers()
+        group = _lock_group(server_id, group_id)
+        if db.session.scalar(select(exists().where(Account.group_id == group_id))):
+            raise Refused(_("Accounts belong to this group, so it cannot be removed."), status=409)
+        _require_not_pool_group(group.server, group.name)
+        old = {"name": group.name, "denomination": group.denomination, "multiplier": group.multiplier}
+        edits.record(f"group {group.name} on {group.server.name}", by, old, {})
+        db.session.delete(group)
+
+
+def _lock_servers() -> None:
+    db.session.execute(select(func.pg_advisory_xact_lock(*SERVERS_LOCK)))
+
+
+def _lock_group(server_id: int, group_id: int) -> Group:
+    return edits.locked(Group, (Group.id == group_id) & (Group.server_id == server_id))
+
+
+def _keeps_accounts(where: ColumnElement[bool]) -> bool:
+    is_kept = (Account.keeper == Keeper.MT5) | Account.changing_keeper
+    return bool(db.session.scalar(select(exists().where(where, is_kept, Account.deleted_at.is_(None)))))
+
+
+def _require_alone(server: Server) -> None:
+    for other in db.session.scalars(select(Server).where(Server.id != server.id)):
+        if other.name.casefold() == server.name.casefold():
+            raise Refused(_("%(name)s exists already.", name=other.name), "name", 409)
+        if other.rate_symbol and server.rate_symbol:
+            raise Refused(
+                _("The rate already comes from %(name)s. Clear it there first.", name=other.name), "rate_symbol"
+            )
+
+
+def _set_credentials(server: Server, new_password: str | None, *, has_moved: bool) -> None:
+    if not (server.api_url or server.manager_login or new_password):
+        if server.manager_password and _keeps_accounts(Account.server_id == server.id):
+            raise Refused(_("MT5 keeps accounts on this server, so its credentials cannot be removed."), "api_url", 409)
+        if server.rate_symbol:
+            raise _needs_credentials("rate_symbol")
+        server.manager_password = None
+        return
+    for name in ("api_url", "manager_login"):
+        if not getattr(server, name):
+            raise Refused(_("The address, manager and password go together. Fill in all three, or none."), name)
+    # The stored password must not be tried on another host by someone who does not know it.
+    if has_moved and not new_password:
+        raise Refused(_("Enter the password for this address and manager."), "manager_password")
+    server.manager_password = new_password or server.manager_password
+
+
+def _require_refillable(server: Server) -> None:
+    for kind in ("demo", "live"):
+        if getattr(server, f"{kind}_pool_target"):
+            if not server.api_url:
+                raise _needs_credentials(f"{kind}_pool_target")
+            for name in (f"{kind}_pool_group", "next_login"):
+                if not getattr(server, name):
+                    raise Refused(_("Kasir needs this to create logins."), name)
+    if server.live_pool_group and server.live_pool_group not in [group.name for group in server.groups]:
+        raise Refused(_("Add this group to the server first, so that its currency is known."), "live_pool_group")
+
+
+def _require_not_pool_group(server: Server, name: str) -> None:
+    if server.live_pool_group == name:
+        raise Refused(_("New LIVE logins are created in this group. Choose another for them first."), status=409)
+
+
+def _needs_credentials(field: str) -> Refused:
+    return Refused(_("This needs the Web API credentials."), field)
