@@ -2,6 +2,7 @@
 
 import logging
 import time
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from decimal import Decimal
@@ -27,6 +28,7 @@ log = logging.getLogger(__name__)
 BATCH = 96  # served by one search
 CLAIM = 16  # claimed at a time; a crash leaves these waiting out the quiet period
 LONGEST_BATCH_SECONDS = 10
+MOST_FAILED_SEARCHES = 4  # each may cost a reconnect, and MT5 bans an address that makes many
 
 
 def run_due(server_id: int) -> bool:
@@ -34,10 +36,8 @@ def run_due(server_id: int) -> bool:
     batch = take_due(Operation, Operation.server_id == server_id, pauses.is_running(Operation.customer_id), limit=BATCH)
     if not batch:
         return False
-    try:
-        searched = search(pool, batch)
-    except Mt5Error as error:
-        log.warning("could not search server %s: %s", server_id, error)
+    searched = _search_what_can_be(pool, batch)
+    if not searched:
         _hand_back(batch, settings().retry_seconds)
         return False
 
@@ -62,6 +62,27 @@ def run_due(server_id: int) -> bool:
             together_or_alone(record, outcomes)
     _hand_back(to_send, 0)
     return len(batch) == BATCH or bool(to_send)
+
+
+def _search_what_can_be(pool: Pool, batch: Sequence[Operation]) -> dict[int, Outcome]:
+    """One search, or if that fails one for each login, so that an unreadable history holds up only its own."""
+    by_login = defaultdict(list)
+    for operation in reversed(batch):  # newest first: one that keeps failing is among the oldest
+        by_login[operation.login].append(operation)
+    parts = [batch, *by_login.values()] if len(by_login) > 1 else [batch]
+    stop_at, failures = time.monotonic() + LONGEST_BATCH_SECONDS, 0
+    searched: dict[int, Outcome] = {}
+    for part in parts:
+        try:
+            searched |= search(pool, part)
+        except Mt5Error as error:
+            log.warning("could not search server %s: %s", batch[0].server_id, error)
+            failures += 1
+            if isinstance(error, NotSent) or failures == MOST_FAILED_SEARCHES:
+                break
+        if not failures or stopping.is_set() or (searched and time.monotonic() > stop_at):
+            break
+    return searched
 
 
 def _hand_back(batch: Sequence[Operation], seconds: float) -> None:

@@ -4,6 +4,7 @@ from decimal import Decimal
 import pytest
 
 from cashier import pauses
+from cashier.gateways.mt5 import Connection, Mt5Error
 from cashier.runner import on_mt5
 from cashier.runner.outcomes import Outcome, Result, record
 from cashier.settings import settings
@@ -141,3 +142,21 @@ def test_an_outage_only_delays(world, queued):
 def test_a_pause_between_the_search_and_the_claim_stops_it(world, queued):
     pauses.pause(pauses.MONEY, "test", None)
     assert on_mt5.claim([queued]) == set()
+
+
+@pytest.mark.parametrize("command", ["deals", "deal_count"])
+def test_a_login_whose_history_cannot_be_read_holds_up_no_other(world, queued, monkeypatch, command):
+    make_unknown(world, queued)
+    read, login = getattr(Connection, command), queued.login
+
+    def fail_for_one_login(connection, logins, start, end):
+        if login in logins:
+            raise Mt5Error("MT5's reply is too large or was cut short")
+        return read(connection, logins, start, end)
+
+    monkeypatch.setattr(Connection, command, fail_for_one_login)
+    other = world.start_deposit(account=world.new_account())
+    world.pay(other.reference)
+    world.run_jobs("payments")
+    look(world, 2)
+    assert (other.state, queued.state, world.deals()) == (DepositState.CREDITED, State.UNKNOWN, [])
