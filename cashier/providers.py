@@ -1,6 +1,6 @@
 """The configured payment providers: which to use, and which to rest."""
 
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import Any, cast
 
 from flask import current_app
@@ -9,7 +9,7 @@ from sqlalchemy.dialects.postgresql import insert
 
 from cashier import alarms, pauses
 from cashier.database import transaction
-from cashier.gateways.provider import Gateway, ProviderError
+from cashier.gateways.provider import Gateway, ProviderBusy, ProviderError
 from cashier.gateways.registry import configured_gateways
 from cashier.policy import policy
 from cashier.settings import settings
@@ -36,6 +36,11 @@ def in_order(purpose: str) -> list[Gateway]:
     failing = set(db.session.scalars(select(ProviderStatus.name).where(ProviderStatus.failing_until > now())))
     running = [gateway for name, gateway in gateways().items() if pauses.of_provider(name) not in paused]
     return sorted(running, key=lambda g: (g.name in failing, chosen.index(g.name) if g.name in chosen else len(chosen)))
+
+
+def resume_at(busy: ProviderBusy) -> datetime:
+    """Never at once, whatever the provider says: that would be a tight loop of refused calls."""
+    return in_seconds(max(busy.retry_after_seconds, settings().retry_seconds))
 
 
 def set_status(name: str, **values: Any) -> None:

@@ -6,12 +6,12 @@ from collections import defaultdict
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 
-from cashier import alarms, webhooks
+from cashier import alarms, providers, webhooks
 from cashier.database import transaction, update_rows
 from cashier.gateways.provider import Gateway, ProviderBusy, ProviderError
 from cashier.payments.recording import record, recorded_states
 from cashier.stopping import stopping
-from cashier.times import in_seconds, next_try, now
+from cashier.times import next_try, now
 from models.alarms import AlarmKind
 from models.providers import ProviderEvent
 
@@ -40,31 +40,33 @@ def read_due(gateway: Gateway) -> bool:
         (handled if event.says_paid and event.subject_id in known else wanted[str(event.subject_id)]).append(event)
 
     stop_at = time.monotonic() + LONGEST_PASS_SECONDS
-    resume_at = now()
+    resume_at, has_more = now(), len(events) == BATCH
     try:
         if gateway.lists_payments and sum(not its[0].misses for its in wanted.values()) >= LIST_FROM:
-            handled += _read_list(gateway, wanted, stop_at)
+            _read_list(gateway, wanted, handled, stop_at)
         while wanted and _has_time(stop_at):
             handled += _read_one(gateway, wanted)
+        has_more = has_more or bool(wanted)
     except ProviderBusy as busy:
-        resume_at = in_seconds(busy.retry_after_seconds)
+        resume_at, has_more = providers.resume_at(busy), False
     webhooks.mark_handled(handled)
     _put_off([event for its in wanted.values() for event in its], due_at=resume_at)
-    return len(events) == BATCH or bool(wanted)
+    return has_more
 
 
 def _has_time(stop_at: float) -> bool:
     return time.monotonic() < stop_at and not stopping.is_set()
 
 
-def _read_list(gateway: Gateway, wanted: Wanted, stop_at: float) -> list[ProviderEvent]:
+def _read_list(gateway: Gateway, wanted: Wanted, handled: list[ProviderEvent], stop_at: float) -> None:
     """Records whatever the list shows, so webhooks that are still on their way will need no call."""
     since = min(its[0].created_at for its in wanted.values()) - LIST_REACH
-    handled: list[ProviderEvent] = []
     cursor, idle_pages = None, 0
     while wanted and idle_pages < IDLE_PAGES and _has_time(stop_at):
         try:
             page = gateway.list_payments(since, None, cursor)
+        except ProviderBusy:
+            raise  # reading one payment needs the list too
         except ProviderError as error:
             log.warning("could not list %s's payments: %s", gateway.name, error)
             break
@@ -76,7 +78,6 @@ def _read_list(gateway: Gateway, wanted: Wanted, stop_at: float) -> list[Provide
         idle_pages = 0 if found or recorded.news else idle_pages + 1
         if (cursor := page.cursor) is None:
             break
-    return handled
 
 
 def _read_one(gateway: Gateway, wanted: Wanted) -> list[ProviderEvent]:

@@ -1,11 +1,13 @@
 """Polling open and recently closed orders, at a provider that cannot list its payments."""
 
 import logging
+from collections.abc import Sequence
 from datetime import datetime, timedelta
 from functools import partial
 
+from cashier import providers
 from cashier.database import each_alone, take_due, transaction, update_rows
-from cashier.gateways.provider import Gateway, ProviderError
+from cashier.gateways.provider import Gateway, PaymentReport, ProviderBusy, ProviderError
 from cashier.payments.recording import record
 from cashier.settings import settings
 from cashier.times import WATCH_PERIOD, in_seconds, next_try, now
@@ -22,16 +24,21 @@ LONGEST_CLOSED_SECONDS = 3 * 24 * 3600
 
 def poll_due(gateway: Gateway) -> bool:
     due = take_due(OrderWatch, OrderWatch.provider == gateway.name, limit=BATCH)
-    each_alone(partial(_poll, gateway), due)
+    for position, watch in enumerate(due):
+        try:
+            reports = gateway.order_payments(watch.reference, reusable=watch.reusable)
+        except ProviderBusy as busy:
+            with transaction():
+                update_rows(OrderWatch, due[position:], due_at=providers.resume_at(busy))
+            return False
+        except ProviderError as error:  # its lease brings it back
+            log.warning("could not poll an order: %s", error, extra={"reference": watch.reference})
+        else:
+            each_alone(partial(_record, gateway, reports), [watch])
     return len(due) == BATCH
 
 
-def _poll(gateway: Gateway, watch: OrderWatch) -> None:
-    try:
-        reports = gateway.order_payments(watch.reference, reusable=watch.reusable)
-    except ProviderError as error:
-        log.warning("could not poll an order: %s", error, extra={"reference": watch.reference})
-        return  # its lease brings it back
+def _record(gateway: Gateway, reports: Sequence[PaymentReport], watch: OrderWatch) -> None:
     if not record(gateway.name, reports).failed:
         with transaction():
             paid_at = max((report.paid_at for report in reports), default=None)
