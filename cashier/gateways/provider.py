@@ -86,6 +86,7 @@ class PaymentReport:
     amount_idr: int
     paid_at: datetime
     reversed: bool = False
+    partial_status: str | None = None  # the provider's word for a reversal that took back only a part
 
 
 @dataclass(frozen=True)

@@ -67,13 +67,20 @@ def _record(provider: str, reports: Sequence[PaymentReport]) -> None:
             if report.payment_id in known:
                 if report.reversed:
                     its_id = select(Payment.id).filter_by(provider=provider, payment_id=report.payment_id)
-                    suspense.reverse_by_provider(lock(Payment, db.session.scalars(its_id).one()))
+                    _reverse(lock(Payment, db.session.scalars(its_id).one()), report)
             elif not (isinstance(order, FixedVa) and order.counts_from and report.paid_at < order.counts_from):
                 payment = suspense.receive(provider, report, order.customer_id if order else None)
                 if report.reversed:
-                    suspense.reverse_by_provider(payment)
+                    _reverse(payment, report)
                 else:
                     _place_or_review(payment, order, market)
+
+
+def _reverse(payment: Payment, report: PaymentReport) -> None:
+    """The whole payment is taken back. If the provider took only a part, a person must return the rest."""
+    suspense.reverse_by_provider(payment)
+    if report.partial_status:
+        reviews.open_for_payment(ReviewKind.AMOUNT_DIFFERS, payment, error=report.partial_status)
 
 
 def _lock_owners(references: set[str]) -> None:

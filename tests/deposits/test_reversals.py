@@ -3,6 +3,7 @@ from decimal import Decimal
 import pytest
 
 from cashier import providers
+from cashier.gateways.transport import JsonApi
 from cashier.payments.recording import record
 from cashier.refusal import Refused
 from cashier.settings import settings
@@ -95,3 +96,23 @@ def test_reversing_a_payment_in_review_closes_its_item(world):
     reverse(world, deposit)
     assert deposit.state is DepositState.CLOSED
     assert_nothing_is_left(world)
+
+
+@pytest.mark.parametrize("status", ["partial_refund", "partial_chargeback"])
+def test_a_payment_taken_back_in_part_goes_to_a_person(world, queue, monkeypatch, status):
+    world.use_provider("midtrans")
+    deposit, call = world.deposit(), JsonApi.call
+
+    def answer_with_the_status(*arguments, **options):
+        reply = call(*arguments, **options)
+        reply.body["transaction_status"] = status
+        return reply
+
+    monkeypatch.setattr(JsonApi, "call", answer_with_the_status)
+    for _ in range(2):
+        record("midtrans", providers.gateways()["midtrans"].order_payments(deposit.reference, reusable=False))
+    assert deposit.state is DepositState.REVERSED
+    assert [(item.kind, item.reference) for item in world.open_items()] == [
+        (ReviewKind.AMOUNT_DIFFERS, deposit.reference)
+    ]
+    assert status in queue.first.visit(queue.url()).words

@@ -34,7 +34,8 @@ LONGEST_QRIS_EXPIRY_SECONDS = 7 * 86_400
 LONGEST_VA_EXPIRY_SECONDS = 180 * 86_400
 RECENT_PAYMENTS = 50
 # A partial one counts too: staff then see it, where ignoring it would lose money in silence.
-TAKEN_BACK_STATUSES = frozenset({"refund", "partial_refund", "chargeback", "partial_chargeback"})
+PARTIAL_STATUSES = frozenset({"partial_refund", "partial_chargeback"})
+TAKEN_BACK_STATUSES = PARTIAL_STATUSES | {"refund", "chargeback"}
 CHILD_ORDER_ID = re.compile(r"(.+)-[0-9]{15}")
 
 
@@ -143,4 +144,5 @@ def _read_transaction(transaction: Any) -> PaymentReport | None:
         whole_rupiah(transfers[0]["amount"] if len(transfers) == 1 else transaction["gross_amount"]),
         moment(transaction.get("settlement_time") or transaction["transaction_time"], WIB),
         is_reversed,
+        status if status in PARTIAL_STATUSES else None,
     )
