@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from flask_babel import gettext as _
-from sqlalchemy import select
+from sqlalchemy import exists, select
 
 from cashier import audit, ledger, operations, reviews
 from cashier.accounts.binding import takes
@@ -31,6 +31,12 @@ def require_none(customer_id: int) -> None:
                 amount=Money(debts[0].amount, debts[0].currency),
             )
         )
+
+
+def is_unrecovered(payment_id: int) -> bool:
+    """Whether a customer still has what this payment was once credited as."""
+    its_debts = (Deposit.payment_id == payment_id, Debt.reference == Deposit.reference)
+    return bool(db.session.scalar(select(exists().where(*its_debts, Debt.state != DebtState.CLEARED))))
 
 
 def book(deposit: Deposit, owed: Money) -> None:

@@ -13,7 +13,7 @@ from cashier.gateways.mt5 import Deal, Mt5Error
 from cashier.money import Money
 from cashier.refusal import Refused
 from cashier.runner.outcomes import complete, tell_owners
-from cashier.runner.search import is_its_deal
+from cashier.runner.search import MARGIN, is_its_deal
 from cashier.servers import pool_for
 from cashier.settings import settings
 from cashier.times import now
@@ -58,7 +58,8 @@ def attach(operation_id: int, deal: Deal | None, by: User, reason: str) -> None:
     mark = operation.comment[-operations.DIGEST_LENGTH :]
     is_anothers = deal.comment.startswith(tuple(f"{flow}:" for flow in Flow)) and not deal.comment.endswith(mark)
     is_taken = exists().where(Operation.ticket == deal.ticket, Operation.server_id == operation.server_id)
-    if is_anothers or db.session.scalar(select(is_taken)):
+    is_older = deal.time < (operation.caused_at - MARGIN).timestamp()
+    if is_anothers or is_older or db.session.scalar(select(is_taken)):
         raise Refused(_("That deal belongs to another movement."), "ticket", 409)
     operation.ticket = deal.ticket
     complete(operation)

@@ -2,9 +2,10 @@
 
 from enum import StrEnum, auto
 
+from cashier.deposits import debts
 from cashier.payments.suspense import SUSPENSE_KINDS
 from cashier.remedies import deals, differences, placing
-from models.operations import OperationState
+from models.operations import UNFINISHED, OperationState
 from models.payments import PaymentState
 from models.reviews import ReviewItem
 from models.reviews import ReviewKind as Kind
@@ -32,6 +33,8 @@ def offered(item: ReviewItem) -> list[Remedy]:
     if item.resolved_at:
         return []
     if item.kind in SUSPENSE_KINDS:
+        if item.payment_id and debts.is_unrecovered(item.payment_id):
+            return [Remedy.PLACE, Remedy.WRITE_OFF]  # any use gives it out a second time, so each takes two
         others = [Remedy.PLACE, Remedy.REFUND, Remedy.WRITE_OFF]
         return [Remedy.CREDIT, *others] if item.payment and placing.own_account(item.payment) else others
     if item.kind in DEAL_KINDS:
@@ -39,6 +42,8 @@ def offered(item: ReviewItem) -> list[Remedy]:
             return []
         if item.operation and deals.awaits_a_deal(item.operation):
             return [Remedy.ATTACH, Remedy.DISMISS]
+        if item.operation and item.operation.state in UNFINISHED:
+            return [Remedy.DISMISS]  # its search will take this deal as its own
         return [Remedy.CORRECT, Remedy.WRITE_OFF, Remedy.DISMISS] if deals.account_of(item) else [Remedy.DISMISS]
     match item.kind:
         case Kind.OPERATION_REFUSED | Kind.DEBT_UNCOLLECTED | Kind.OPERATION_AMBIGUOUS:

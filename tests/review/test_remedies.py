@@ -1,10 +1,15 @@
 """Each remedy from its page, clicked twice. The `world` fixture checks the books afterwards."""
 
+from datetime import timedelta
 from decimal import Decimal
 
 import pytest
 
+from cashier import reviews
+from cashier.database import transaction
+from cashier.remedies.offers import Remedy, offered
 from cashier.runner.outcomes import Outcome, Result, record
+from cashier.times import now
 from cashier.withdrawals import approval, requests
 from models.deposits import Debt, DebtState, DepositState
 from models.ledger import Book
@@ -105,6 +110,49 @@ def test_a_debt_that_the_account_cannot_cover_is_written_off(world, queue):
     queue.confirm(ReviewKind.DEBT_UNCOLLECTED)
     assert [debt.state for debt in world.all(Debt)] == [DebtState.WRITTEN_OFF]
     assert world.book(Book.WRITE_OFFS, "USD") == Decimal("-312.5")
+
+
+@pytest.mark.parametrize("is_written_off", [False, True])
+def test_one_person_cannot_use_a_payment_again_while_the_customer_keeps_its_first_credit(world, queue, is_written_off):
+    deposit, bank = world.deposit(), world.new_destination(world.customer)
+    world.sandbox.set_trading(int(world.account.login), profit=-100)
+    queue.first.submit(f"/admin/deposits/{deposit.reference}/reverse", "Reverse this deposit", reason="a mistake")
+    world.run_jobs()
+    if is_written_off:
+        queue.use("Write off", ReviewKind.DEBT_UNCOLLECTED)
+        queue.confirm(ReviewKind.DEBT_UNCOLLECTED)
+    url = queue.url(ReviewKind.DEPOSIT_REVERSED)
+    queue.first.forge(f"{url}/credit", reason="again", expect=409)
+    queue.first.forge(f"{url}/refund", reason="again", destination=bank.id, expect=409)
+    world.run_jobs()
+    assert ([deal.amount for deal in world.deals()], world.all(Withdrawal)) == ([Decimal("312.5"), -100], [])
+
+
+def test_one_person_can_credit_a_reversed_deposit_again_once_it_is_collected(world, queue):
+    deposit = world.deposit()
+    queue.first.submit(f"/admin/deposits/{deposit.reference}/reverse", "Reverse this deposit", reason="a mistake")
+    world.run_jobs()
+    queue.use("Credit what was received")
+    assert world.account.balance == sum(deal.amount for deal in world.deals()) == Decimal("312.5")
+
+
+def test_a_deal_from_before_the_movement_cannot_be_attached(world, queue):
+    old = world.sandbox.add_deal(int(world.account.login), "312.50", "by hand", booked_at=now() - timedelta(days=3))
+    world.sandbox.add_fault("mt5", BALANCE, "retcode_before", retcode=8)
+    deposit = world.deposit()
+    queue.first.submit(queue.url(), "Attach a dealer's ticket", ticket=old.ticket, reason="x", expect=409)
+    world.run_jobs()
+    assert deposit.state is DepositState.PAID
+
+
+def test_a_deal_that_its_operation_has_yet_to_find_cannot_be_corrected(world):
+    world.pay(world.start_deposit().reference)
+    world.run_jobs("payments")
+    (operation,) = world.all(Operation)
+    ticket = world.sandbox.add_deal(int(operation.login), "312.50", operation.comment).ticket
+    with transaction():
+        reviews.open_for_operation(ReviewKind.STRAY_DEAL, operation, ticket, ticket=ticket)
+    assert [offered(item) for item in world.open_items()] == [[Remedy.DISMISS]]
 
 
 def test_a_refused_credit_is_tried_again(world, queue):
