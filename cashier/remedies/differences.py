@@ -43,7 +43,7 @@ def shortfall_idr(item: ReviewItem) -> Decimal:
 
 def write_off(item: ReviewItem, reference: str) -> None:
     withdrawal = _withdrawal_of(item)
-    provider = item.evidence.get("provider") or (withdrawal and withdrawal.provider)
+    provider = item.evidence.get("provider") or (withdrawal.provider if withdrawal else None)
     ledger.post(
         reference, "written_off", rupiah(shortfall_idr(item)), Book.WRITE_OFFS, Book.PROVIDER, provider=provider
     )
