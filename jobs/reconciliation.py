@@ -1,9 +1,13 @@
 """The jobs that compare Kasir with the outside."""
 
+from sqlalchemy import exists
+
+from cashier import pauses
 from cashier.providers import gateways
-from cashier.reconciliation import overdue, running, sweep
+from cashier.reconciliation import overdue, running, runs, schedule, sweep
 from cashier.settings import settings
 from jobs.registry import job
+from models.policy import Pause
 from models.reconciliation import Run, RunKind
 
 
@@ -21,3 +25,15 @@ def sweep_payments(provider: str) -> None:
 @job("overdue_credits", every_seconds=lambda: settings().sweep_seconds)
 def check_overdue_credits() -> None:
     overdue.check()
+
+
+@job("nightly_reconciliation", every_seconds=60)
+def start_nightly_runs() -> None:
+    schedule.start_nightly()
+
+
+# Two threads, so that a long report holds up no other run.
+@job(runs.JOB, threads=2)
+def advance_runs() -> bool:
+    """Not after a restore, when they would report what `kasir reconcile` is about to put right."""
+    return running.advance_due(Run.kind != RunKind.SWEEP, ~exists().where(Pause.scope == pauses.RESTORE))

@@ -5,18 +5,23 @@ import sys
 import threading
 
 import click
+import psycopg
 from flask import Flask, current_app
 from flask.cli import with_appcontext
 from rq import SimpleWorker
 from rq.serializers import JSONSerializer
 from rq.timeouts import TimerDeathPenalty
+from sqlalchemy import event
+from sqlalchemy.exc import SQLAlchemyError
 
 from cashier import heartbeats
+from cashier.reconciliation.identity import Watch
 from cashier.servers import close_pools
 from cashier.settings import settings
 from cashier.stopping import stop_on_signals, stopping
-from cashier.wake import BACKGROUND, MONEY, connect_redis
+from cashier.wake import BACKGROUND, MONEY, connect_redis, redis
 from jobs import lanes
+from models.base import db
 
 log = logging.getLogger(__name__)
 
@@ -45,6 +50,13 @@ def _listen(app: Flask, queues: tuple[str, ...]) -> None:
             stopping.wait(1)
 
 
+def _watch_the_database(watch: Watch) -> None:
+    try:
+        watch.beat()
+    except (SQLAlchemyError, psycopg.Error) as error:
+        log.warning("the worker cannot reach the database: %s", type(error).__name__)
+
+
 @click.command("worker")
 @click.argument("queues", nargs=-1, type=click.Choice([MONEY, BACKGROUND]))
 @with_appcontext
@@ -54,10 +66,14 @@ def command(queues: tuple[str, ...]) -> None:
     sys.setswitchinterval(SWITCH_SECONDS)
     stop_on_signals()
     app: Flask = current_app._get_current_object()  # type: ignore[attr-defined]
+    watch = Watch(redis())
+    event.listen(db.engine, "connect", watch.on_connect)  # before a connection can claim anything
+    db.engine.dispose()
     threading.Thread(target=_listen, args=(app, queues), name="rq", daemon=True).start()
     while not stopping.is_set():
         for queue in queues:
             heartbeats.beat(queue)
+        _watch_the_database(watch)
         stopping.wait(settings().clock_seconds)
     lanes.finish(GRACE_SECONDS)
     close_pools()

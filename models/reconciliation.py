@@ -9,8 +9,11 @@ from sqlalchemy import CheckConstraint, ForeignKey, Index, UniqueConstraint
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 from models.base import Base, Counter, Details, Row, UserId, Work, due_index, partial_index
+from models.operations import Operation
 from models.reviews import ReviewItem
 from models.users import User
+
+Index("ix_operations_finished_on_server", Operation.server_id, Operation.finished_at)
 
 
 class RunKind(StrEnum):
@@ -21,7 +24,7 @@ class RunKind(StrEnum):
     PAYOUTS = auto()
     DEALS = auto()
     BOOKS = auto()
-    RESTORE = auto()
+    RESTORE = auto()  # the operations that a backup shows as unfinished
 
 
 class RunState(StrEnum):
@@ -56,6 +59,11 @@ class Run(Work):
 
     started_by: Mapped[User | None] = relationship()
 
+    @property
+    def is_restoring(self) -> bool:
+        """It covers the gap after a restore, so it takes over what it finds, where other runs only report."""
+        return bool(self.progress.get("restoring"))
+
 
 class Finding(Row):
     """The run that opened a review item."""
@@ -74,7 +82,9 @@ class Question(StrEnum):
     REVERSAL = auto()
     PAYOUT = auto()
     RETURN = auto()
-    UNREPORTED_PAYMENT = auto()  # here, and not in the report
+    OMITTED_PAYMENT = auto()  # here, and not in a report that has the like from before and after it
+    OMITTED_PAYOUT = auto()
+    UNREPORTED_PAYMENT = auto()  # here, and not in a report that may have had no reason to show it
     UNREPORTED_PAYOUT = auto()
     CHARGE = auto()  # a fee or tax that an earlier report gave otherwise
     OTHER = auto()
@@ -93,6 +103,7 @@ class Difference(Base):
     reference: Mapped[str]
     amount_idr: Mapped[Decimal]
     expected_idr: Mapped[Decimal | None]
+    fee_idr: Mapped[Decimal | None]  # of a row with no id, which is booked once its payment is known
     at: Mapped[datetime]
 
 

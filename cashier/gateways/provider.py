@@ -154,6 +154,7 @@ class Gateway(Protocol):
     methods: Mapping[str, Method]
     payout_banks: frozenset[str]  # empty when payouts are not configured
     lists_payments: bool  # without a list call, Kasir polls each order
+    sends_reports: bool  # by API; without that, staff upload them
     is_live: bool  # production keys, as opposed to test ones
 
     def create_order(self, request: OrderRequest) -> Instructions: ...

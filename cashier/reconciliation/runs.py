@@ -3,7 +3,9 @@
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import ColumnElement, delete, func, select, update
+from psycopg import Connection
+from sqlalchemy import ColumnElement, case, delete, exists, func, select, update
+from sqlalchemy.dialects.postgresql import insert
 
 from cashier import alarms, reviews
 from cashier.database import as_json
@@ -13,10 +15,11 @@ from models.alarms import AlarmKind
 from models.base import db
 from models.deposits import Deposit, FixedVa
 from models.operations import Operation
-from models.reconciliation import Finding, Run, RunKind, RunState
+from models.reconciliation import Difference, Finding, Run, RunKind, RunState
 from models.reviews import ReviewItem, ReviewKind
 from models.withdrawals import Withdrawal
 
+JOB = "reconciliation"
 PAGE = "/admin/reconciliation"
 GONE = "gone"  # the resolution of an item that closed itself
 
@@ -32,6 +35,14 @@ def start(kind: RunKind, subject: str, since: datetime, until: datetime | None =
     return run
 
 
+def start_if_idle(kind: RunKind, subject: str, since: datetime, **columns: Any) -> None:
+    """For a worker to take."""
+    take_turn(f"start {kind} {subject}")
+    is_running = exists().where(Run.kind == kind, Run.subject == subject, Run.state == RunState.RUNNING)
+    if not db.session.scalar(select(is_running)):
+        start(kind, subject, since, due_at=now(), **columns)
+
+
 def latest(kind: RunKind, subject: str, *where: ColumnElement[bool]) -> Run | None:
     its_own = select(Run).where(Run.kind == kind, Run.subject == subject, *where)
     return db.session.scalar(its_own.order_by(Run.id.desc()).limit(1))
@@ -40,6 +51,10 @@ def latest(kind: RunKind, subject: str, *where: ColumnElement[bool]) -> Run | No
 def take_turn(name: str) -> None:
     """Until commit, nobody else does what goes by this name."""
     db.session.execute(select(func.pg_advisory_xact_lock(func.hashtext("reconciliation"), func.hashtext(name))))
+
+
+def driver_connection() -> Connection[Any]:
+    return db.session.connection().connection.driver_connection  # type: ignore[return-value]
 
 
 def first_movement_at() -> datetime:
@@ -59,36 +74,52 @@ def note(run: Run, *, checked: int = 0, repaired: int = 0, **progress: object) -
     """Count a batch and renew the lease."""
     run.progress = {**run.progress, **as_json(progress)}
     counts = {"checked": Run.checked + checked, "repaired": Run.repaired + repaired}
-    change(run, progress=run.progress, error=None, due_at=in_seconds(settings().lease_seconds), **counts)
+    lease = case((Run.state == RunState.RUNNING, in_seconds(settings().lease_seconds)))
+    change(run, progress=run.progress, due_at=lease, **counts)
 
 
 def report(run: Run, kind: ReviewKind, cause: str, evidence: dict[str, Any], **about: Any) -> None:
     """Open an item, unless it has been opened before. `about` is the customer, reference or payment."""
-    if reviews.open_item(kind, cause, **about):
-        _link(run, kind, cause, evidence)
+    _link(run, kind, cause, evidence, is_new=reviews.open_item(kind, cause, **about))
 
 
 def report_operation(run: Run, kind: ReviewKind, operation: Operation, evidence: dict[str, Any]) -> None:
-    if reviews.open_for_operation(kind, operation, evidence["ticket"]):
-        _link(run, kind, f"{operation.comment}#{evidence['ticket']}", evidence)
+    is_new = reviews.open_for_operation(kind, operation, evidence["ticket"])
+    _link(run, kind, f"{operation.comment}#{evidence['ticket']}", evidence, is_new=is_new)
 
 
-def _link(run: Run, kind: ReviewKind, cause: str, evidence: dict[str, Any]) -> None:
-    # Stored here because `payment_id` is the provider's in evidence, and Kasir's own to `open_item`.
+def _link(run: Run, kind: ReviewKind, cause: str, evidence: dict[str, Any], *, is_new: bool) -> None:
+    # The evidence is stored here because its `payment_id` is the provider's, and `open_item` means Kasir's own.
     its_item = update(ReviewItem).filter_by(kind=kind, cause=cause).values(evidence=as_json(evidence))
-    db.session.add(Finding(run_id=run.id, item_id=db.session.scalars(its_item.returning(ReviewItem.id)).one()))
-    change(run, found=Run.found + 1)
+    if not is_new:  # one that closed itself opens again when its cause comes back
+        its_item = its_item.filter_by(resolution=GONE).values(resolved_at=None, resolution=None, notified_at=None)
+    if item_id := db.session.scalar(its_item.returning(ReviewItem.id)):
+        finding = insert(Finding).values(run_id=run.id, item_id=item_id)
+        db.session.execute(finding.on_conflict_do_update(index_elements=["item_id"], set_={"run_id": run.id}))
+        change(run, found=Run.found + 1)
 
 
 def finish(run: Run) -> None:
-    change(run, state=RunState.DONE, due_at=None, finished_at=now(), error=None, gzipped_file=None)
+    """Leaves the final counts on `run`."""
+    _end(run, RunState.DONE, None)
     alarms.clear(AlarmKind.RECONCILIATION_FAILED, _name(run))
-    if run.kind is RunKind.SWEEP:  # there is one a minute, and nearly all have nothing to show
+    # There is a sweep a minute, and nearly all have nothing to show.
+    if run.kind is RunKind.SWEEP:
         db.session.execute(delete(Run).where(Run.id == run.id, Run.found == 0, Run.repaired == 0))
 
 
 def fail(run: Run, error: str) -> None:
-    change(run, state=RunState.FAILED, due_at=None, finished_at=now(), error=error, gzipped_file=None)
+    _end(run, RunState.FAILED, error)
+    db.session.execute(delete(Difference).filter_by(run_id=run.id))
+
+
+def _end(run: Run, state: RunState, error: str | None) -> None:
+    running = update(Run).filter_by(id=run.id, state=RunState.RUNNING)
+    ended = running.values(state=state, error=error, due_at=None, finished_at=now(), gzipped_file=None)
+    counts = db.session.execute(ended.returning(Run.checked, Run.repaired, Run.found)).first()
+    run.state, run.error = state, error
+    if counts:
+        run.checked, run.repaired, run.found = counts
 
 
 def sound_alarm(run: Run, error: str) -> None:

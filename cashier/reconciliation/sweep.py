@@ -1,9 +1,9 @@
 """Reading a provider's recent payments, so that a lost webhook or a silent reversal costs a minute."""
 
 from collections.abc import Sequence
-from datetime import timedelta
+from datetime import datetime, timedelta
 
-from sqlalchemy import exists
+from sqlalchemy import exists, select
 
 from cashier import reviews
 from cashier.database import transaction
@@ -13,25 +13,22 @@ from cashier.providers import gateways, set_status
 from cashier.reconciliation import runs
 from models.base import db
 from models.payments import Payment
-from models.providers import ProviderStatus
-from models.reconciliation import Run, RunKind, RunState
+from models.providers import OrderWatch, ProviderStatus
+from models.reconciliation import Run, RunKind
 from models.reviews import ReviewItem, ReviewKind
 
 OVERLAP = timedelta(minutes=5)  # for a list that lags, and for drift between clocks
+ORDER_BATCH = 20
 
 
 def start_if_idle(provider: str) -> None:
     with transaction():
-        runs.take_turn(f"sweep {provider}")
-        if not runs.latest(RunKind.SWEEP, provider, Run.state == RunState.RUNNING):
-            run = start(provider)
-            runs.change(run, due_at=run.until)
+        runs.start_if_idle(RunKind.SWEEP, provider, goes_on_from(provider))
 
 
-def start(provider: str) -> Run:
+def goes_on_from(provider: str) -> datetime:
     status = db.session.get(ProviderStatus, provider)
-    swept_until = status.swept_until if status else None
-    return runs.start(RunKind.SWEEP, provider, (swept_until or runs.first_movement_at()) - OVERLAP)
+    return (status.swept_until if status and status.swept_until else runs.first_movement_at()) - OVERLAP
 
 
 def step(run: Run) -> bool:
@@ -49,8 +46,24 @@ def step(run: Run) -> bool:
         runs.note(run, checked=len(page.payments), cursor=page.cursor)
         if page.cursor is None:
             set_status(run.subject, swept_until=run.until)
-            close_recorded()
     return page.cursor is None
+
+
+def step_through_orders(run: Run) -> bool:
+    """For a provider with no list: ask about every order that could have been paid in the run's period."""
+    could_be_paid = OrderWatch.reusable | OrderWatch.closes_at.is_(None) | (OrderWatch.closes_at >= run.since)
+    remaining = (
+        select(OrderWatch.id, OrderWatch.reference, OrderWatch.reusable)
+        .where(OrderWatch.provider == run.subject, OrderWatch.due_at.is_not(None), could_be_paid)
+        .where(OrderWatch.id > run.progress.get("after", 0))
+    )
+    with transaction():
+        orders = db.session.execute(remaining.order_by(OrderWatch.id).limit(ORDER_BATCH)).all()
+    for order in orders:
+        record_all(run, gateways()[run.subject].order_payments(order.reference, reusable=order.reusable))
+        with transaction():
+            runs.note(run, checked=1, after=order.id)
+    return len(orders) < ORDER_BATCH
 
 
 def record_all(run: Run, reports: Sequence[PaymentReport]) -> None:

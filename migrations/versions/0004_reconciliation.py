@@ -31,6 +31,8 @@ def upgrade() -> None:
                 "reversal",
                 "payout",
                 "return",
+                "omitted_payment",
+                "omitted_payout",
                 "unreported_payment",
                 "unreported_payout",
                 "charge",
@@ -46,6 +48,7 @@ def upgrade() -> None:
         sa.Column("reference", sa.Text(), nullable=False),
         sa.Column("amount_idr", sa.Numeric(precision=28, scale=8), nullable=False),
         sa.Column("expected_idr", sa.Numeric(precision=28, scale=8), nullable=True),
+        sa.Column("fee_idr", sa.Numeric(precision=28, scale=8), nullable=True),
         sa.Column("at", sa.DateTime(timezone=True), nullable=False),
         sa.PrimaryKeyConstraint("run_id", "position", name=op.f("pk_settlement_differences")),
     )
@@ -126,4 +129,8 @@ def upgrade() -> None:
     )
     op.create_index(
         op.f("ix_reconciliation_findings_run_id_id"), "reconciliation_findings", ["run_id", "id"], unique=False
+    )
+    op.create_index("ix_operations_finished_on_server", "operations", ["server_id", "finished_at"], unique=False)
+    op.execute(
+        "INSERT INTO database_identity (id, fingerprint, lineage, beat_at) VALUES (1, '', gen_random_uuid(), now())"
     )

@@ -19,6 +19,7 @@ SIGNED_FIELDS = ("order_id", "status_code", "gross_amount")
 class Midtrans(payments.MidtransPayments, payouts.MidtransPayouts):
     name = "midtrans"
     label = payments.LABEL
+    sends_reports = False
 
     def __init__(self, settings: MidtransSettings, transport: Transport) -> None:
         server_key, creator_key = settings.server_key.get_secret_value(), settings.iris_creator_key.get_secret_value()

@@ -30,6 +30,7 @@ MAX_REPORT_BYTES = 1024**3
 class Xendit(XenditPayments, XenditPayouts):
     name = "xendit"
     label = LABEL
+    sends_reports = True
 
     def __init__(self, settings: XenditSettings, transport: Transport) -> None:
         key = settings.api_key.get_secret_value()

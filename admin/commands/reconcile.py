@@ -1,0 +1,69 @@
+"""`kasir reconcile`."""
+
+import time
+from datetime import datetime
+
+import click
+from sqlalchemy import select
+
+from cashier import pauses
+from cashier.database import transaction
+from cashier.reconciliation import restore, schedule
+from cashier.reconciliation.identity import Watch
+from cashier.servers import close_pools
+from cashier.times import WIB, now
+from cashier.wake import redis
+from models.base import db
+from models.policy import Pause
+from models.reconciliation import Finding, Run, RunState
+from models.reviews import ReviewItem
+
+MOST_FINDINGS_SHOWN = 20
+
+
+@click.command("reconcile")
+@click.option("--restored", is_flag=True, help="The database has just been restored: pause money and cover the gap.")
+@click.option("--since", type=click.DateTime(["%Y-%m-%d", "%Y-%m-%d %H:%M"]), help="Look back at least this far (WIB).")
+def command(restored: bool, since: datetime | None) -> None:
+    """Compare Kasir with the providers, MT5 and its own ledger. After a restore, this lets money move again."""
+    since = since and since.replace(tzinfo=WIB)
+    if since and not now() - schedule.LONGEST_PERIOD < since < now():
+        raise click.BadParameter(f"it must be in the last {schedule.LONGEST_PERIOD.days} days.", param_hint="--since")
+    Watch(redis()).check(declared=restored, since=since)
+    try:
+        if noticed_at := restore.paused_at():
+            _cover_the_gap(noticed_at, since)
+            return
+        with transaction():
+            parts = schedule.payment_parts() + schedule.nightly_parts()
+        if failures := sum(show(run).state is RunState.FAILED for run in schedule.complete(parts, since)):
+            raise click.ClickException(f"{failures} of {len(parts)} checks could not finish.")
+    finally:
+        close_pools()
+
+
+def _cover_the_gap(noticed_at: datetime, since: datetime | None) -> None:
+    click.echo("The database has been restored, and all money is paused.")
+    if wait_seconds := restore.seconds_until_history_is_whole(noticed_at):
+        click.echo(f"Waiting {wait_seconds:.0f} s, until MT5's history must show every deal (MT5_QUIET_SECONDS).")
+        time.sleep(wait_seconds)
+    for run in restore.cover(noticed_at, since):
+        show(run)
+    if restore.paused_at():
+        raise click.ClickException("The gap is not covered, so money stays paused. Run `kasir reconcile` again.")
+    click.echo("The gap is covered, and its pause is lifted.")
+    with transaction():
+        for pause in db.session.scalars(select(Pause).where(Pause.scope != pauses.RESTORE).order_by(Pause.id)):
+            click.echo(f"Still paused: {pause.scope}. {pause.reason}")
+
+
+def show(run: Run) -> Run:
+    name = f"{run.kind} {run.subject}".strip()
+    click.echo(f"{name}: {run.checked} checked, {run.repaired} put right, {run.found} for review")
+    with transaction():
+        items = select(ReviewItem).join(Finding).where(Finding.run_id == run.id).order_by(Finding.id)
+        for item in db.session.scalars(items.limit(MOST_FINDINGS_SHOWN)):
+            click.echo(f"  {item.kind} {item.cause!r}: /admin/review/{item.id}")
+    if run.error:
+        click.echo(f"  failed: {run.error}")
+    return run

@@ -1,0 +1,158 @@
+"""An MT5 server's deals against Kasir's operations, a slice of time at a step."""
+
+import re
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+
+from sqlalchemy import select
+
+from cashier import references, reviews
+from cashier.database import is_in, transaction
+from cashier.gateways.mt5 import Deal, Mt5Error, NotSent, Pool
+from cashier.reconciliation import recovery, runs
+from cashier.runner.search import BALANCE_ACTION, MARGIN, is_its_deal
+from cashier.servers import pool_for
+from cashier.settings import settings
+from cashier.times import now
+from models.accounts import Account
+from models.base import db
+from models.operations import UNFINISHED, Flow, Operation, OperationState
+from models.reconciliation import Run
+from models.reviews import ReviewItem, ReviewKind
+from models.servers import Group
+from models.withdrawals import UNSENT, Withdrawal
+
+OUR_COMMENT = re.compile(f"({'|'.join(Flow)}):({references.PATTERN})?")
+# Trades come with the balance deals, so a slice follows how busy the server is.
+FIRST_SLICE_SECONDS, SHORTEST_SLICE_SECONDS, LONGEST_SLICE_SECONDS = 3600, 30, 24 * 3600
+FEW_DEALS, MANY_DEALS = 2_000, 8_000
+_KINDS = (ReviewKind.DUPLICATE_DEAL, ReviewKind.MISSING_DEAL, ReviewKind.STRAY_DEAL)
+
+
+def step(run: Run) -> bool:
+    pool = pool_for(int(run.subject))
+    start = datetime.fromisoformat(run.progress["reached"]) if "reached" in run.progress else run.since
+    slice_seconds = run.progress.get("slice_seconds", FIRST_SLICE_SECONDS)
+    end = min(start + timedelta(seconds=slice_seconds), run.until)
+    with transaction():
+        groups = db.session.scalars(select(Group.name).filter_by(server_id=int(run.subject))).all()
+    try:
+        period = _on_its_clock(pool, start, end + MARGIN if end == run.until else end)
+        deals = pool.call(lambda connection: connection.group_deals(groups, *period)) if groups else []
+    except Mt5Error as error:
+        if not isinstance(error, NotSent):  # the answer may have been too long
+            with transaction():
+                runs.note(run, slice_seconds=max(slice_seconds // 4, SHORTEST_SLICE_SECONDS))
+        raise
+    ours = _compare(run, deals)
+    _find_missing(run, pool, deals, start, end)
+    if end == run.until:
+        if run.is_restoring:
+            _compare(run, _deals_of_those_withdrawing(run, pool))
+        _close_gone(run, pool)
+    factor = 2 if len(deals) < FEW_DEALS else 0.5 if len(deals) > MANY_DEALS else 1
+    slice_seconds = min(max(int(slice_seconds * factor), SHORTEST_SLICE_SECONDS), LONGEST_SLICE_SECONDS)
+    with transaction():
+        runs.note(run, checked=ours, reached=end, slice_seconds=slice_seconds)
+    return end == run.until
+
+
+def _on_its_clock(pool: Pool, start: datetime, end: datetime) -> tuple[int, int]:
+    offset_seconds = pool.server_offset_seconds()
+    return int(start.timestamp()) + offset_seconds, int(end.timestamp()) + offset_seconds
+
+
+def _history_is_whole_until() -> datetime:
+    return now() - timedelta(seconds=settings().mt5_quiet_seconds)
+
+
+def _compare(run: Run, deals: Sequence[Deal]) -> int:
+    """Gives the number that bear Kasir's prefix."""
+    ours = {deal.ticket: deal for deal in deals if deal.action == BALANCE_ACTION and OUR_COMMENT.match(deal.comment)}
+    is_done = (Operation.server_id == int(run.subject), Operation.state == OperationState.DONE)
+    with transaction():
+        accounted_for = set(db.session.scalars(select(Operation.ticket).where(*is_done, is_in(Operation.ticket, ours))))
+    rest = [ours[ticket] for ticket in sorted(ours.keys() - accounted_for)]
+    if run.is_restoring:
+        recovery.restore_deposits(run, rest)
+    for deal in rest:
+        if run.is_restoring:
+            recovery.take_over(run, deal)
+        with transaction():
+            _judge(run, deal)
+    return len(ours)
+
+
+def _judge(run: Run, deal: Deal) -> None:
+    evidence = recovery.evidence_of(run, deal)
+    operation = recovery.operation_of(deal)
+    if operation is None:
+        on_this_server = select(Account.customer_id).filter_by(server_id=int(run.subject), login=deal.login)
+        customer_id = db.session.scalar(on_this_server.order_by(Account.deleted_at.desc()).limit(1))
+        match = OUR_COMMENT.match(deal.comment)
+        about = {"customer_id": customer_id, "reference": match and match[2]}
+        runs.report(run, ReviewKind.STRAY_DEAL, f"{run.subject}:{deal.ticket}", evidence, **about)
+    elif operation.state is OperationState.DONE:
+        if operation.ticket != deal.ticket:
+            runs.report_operation(run, ReviewKind.DUPLICATE_DEAL, operation, evidence)
+    elif operation.state not in UNFINISHED or operation.login != deal.login:  # else the runner's search will meet it
+        runs.report_operation(run, ReviewKind.STRAY_DEAL, operation, evidence)
+
+
+def _find_missing(run: Run, pool: Pool, deals: Sequence[Deal], start: datetime, end: datetime) -> None:
+    """By ticket, because a dealer's deal that staff attached has a comment of its own."""
+    done = select(Operation.id, Operation.ticket, Operation.login, Operation.mt5_amount).where(
+        Operation.server_id == int(run.subject),
+        Operation.state == OperationState.DONE,
+        Operation.ticket.is_not(None),
+        Operation.finished_at >= start,
+        Operation.finished_at < min(end, _history_is_whole_until()),
+    )
+    seen = {(deal.ticket, deal.login, deal.amount) for deal in deals if deal.action == BALANCE_ACTION}
+    with transaction():
+        unseen = [(row.id, row.ticket) for row in db.session.execute(done) if tuple(row[1:]) not in seen]
+    for operation_id, ticket in unseen:
+        deal = _deal(pool, ticket)  # it may lie in another slice, or in a group that Kasir does not know
+        with transaction():
+            operation = db.session.get_one(Operation, operation_id)
+            if not (deal and is_its_deal(operation, deal)):
+                amount = operation.mt5_amount or operation.amount
+                expected = Deal(ticket, str(operation.login), BALANCE_ACTION, amount, operation.comment, time=0)
+                runs.report_operation(run, ReviewKind.MISSING_DEAL, operation, recovery.evidence_of(run, expected))
+            runs.note(run)
+
+
+def _deal(pool: Pool, ticket: int) -> Deal | None:
+    return pool.call(lambda connection: connection.deal(ticket))
+
+
+def _deals_of_those_withdrawing(run: Run, pool: Pool) -> list[Deal]:
+    """A refund that a restore forgot would be paid out again. Only a search by login is known to be complete."""
+    unsent = select(Account.login).join(Withdrawal, Withdrawal.account_id == Account.id)
+    with transaction():
+        logins = db.session.scalars(unsent.where(Withdrawal.state.in_(UNSENT), Account.server_id == int(run.subject)))
+        wanted = [str(login) for login in logins]
+    period = _on_its_clock(pool, run.since, run.until + MARGIN)
+    return pool.call(lambda connection: connection.deals(wanted, *period))
+
+
+def _close_gone(run: Run, pool: Pool) -> None:
+    on_this_server = (Operation.server_id == int(run.subject)) | ReviewItem.cause.startswith(f"{run.subject}:")
+    standing = (
+        select(ReviewItem.id, ReviewItem.evidence["ticket"].as_string())
+        .outerjoin(Operation, Operation.id == ReviewItem.operation_id)
+        .where(ReviewItem.resolved_at.is_(None), ReviewItem.kind.in_(_KINDS), on_this_server)
+    )
+    with transaction():
+        tickets = [(item_id, int(ticket)) for item_id, ticket in db.session.execute(standing) if ticket]
+    for item_id, ticket in tickets:
+        deal = _deal(pool, ticket)
+        with transaction():
+            item = db.session.get_one(ReviewItem, item_id)
+            holder = select(Operation).filter_by(server_id=int(run.subject), ticket=ticket, state=OperationState.DONE)
+            operation = db.session.scalar(holder)
+            is_matched = bool(operation and deal and is_its_deal(operation, deal))
+            is_deleted = deal is None and item.created_at < _history_is_whole_until()
+            if is_matched or (is_deleted and item.kind is not ReviewKind.MISSING_DEAL):
+                reviews.close(ReviewItem.id == item_id, resolution=runs.GONE)
+            runs.note(run)

@@ -1,0 +1,189 @@
+"""Asking the provider about each difference in a report. Only its answer moves money."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from decimal import Decimal
+from typing import Any
+
+from sqlalchemy import delete, select, text
+
+from cashier.database import transaction
+from cashier.gateways.provider import (
+    Gateway,
+    PaymentReport,
+    PayoutReport,
+    PayoutStatus,
+    ProviderBusy,
+    ProviderError,
+    ProviderRefused,
+    SettlementKind,
+    SettlementLine,
+)
+from cashier.payouts import reports
+from cashier.providers import gateways
+from cashier.reconciliation import charges, comparing, payouts, report_files, runs, sweep
+from models.base import db
+from models.payments import Payment
+from models.reconciliation import Difference, Question, Run
+from models.reviews import ReviewKind
+from models.withdrawals import Withdrawal
+
+BATCH = 20
+_PAYOUT_QUESTIONS = (Question.PAYOUT, Question.RETURN, Question.OMITTED_PAYOUT, Question.UNREPORTED_PAYOUT)
+
+
+def step(run: Run) -> bool:
+    with transaction():
+        its_own = select(Difference).filter_by(run_id=run.id).order_by(Difference.position).limit(BATCH)
+        later = its_own.where(Difference.position > run.progress.get("after", 0))
+        batch = db.session.scalars(later).all() or db.session.scalars(its_own).all()
+        for difference in batch:
+            db.session.expunge(difference)
+    for difference in batch:
+        try:
+            _ANSWER[difference.question](run, gateways()[run.subject], difference)
+        except ProviderBusy:
+            raise
+        except ProviderError:
+            with transaction():
+                runs.note(run, after=difference.position)  # it goes to the back of the queue
+            raise
+        with transaction():
+            db.session.execute(delete(Difference).filter_by(run_id=run.id, position=difference.position))
+            runs.note(run)
+    return not batch
+
+
+def _payment(run: Run, gateway: Gateway, line: Difference) -> None:
+    if line.expected_idr is not None:
+        _report(run, ReviewKind.AMOUNT_DIFFERS, line)
+    elif not (report := _read_payment(run, gateway, line)):
+        with transaction():
+            sweep.report_missing(run, _id_of(line), line.reference, _plain(line.amount_idr), row=line.row_number)
+    elif report.amount_idr != line.amount_idr:
+        line.subject_id, line.expected_idr = report.payment_id, Decimal(report.amount_idr)
+        _report(run, ReviewKind.AMOUNT_DIFFERS, line)
+
+
+def _reversal(run: Run, gateway: Gateway, line: Difference) -> None:
+    report = _read_payment(run, gateway, line)
+    if not (report.reversed if report else line.expected_idr is None):  # a payment that nobody knows has its item
+        with transaction():
+            amount_idr = _plain(line.amount_idr)
+            sweep.report_missing(run, _id_of(line), line.reference, amount_idr, row=line.row_number, reversed=True)
+
+
+def _read_payment(run: Run, gateway: Gateway, line: Difference) -> PaymentReport | None:
+    """Records it too."""
+    found: list[PaymentReport] = []
+    with suppress(ProviderRefused):
+        if not line.subject_id:
+            found = gateway.order_payments(line.reference, reusable=any(m.reusable for m in gateway.methods.values()))
+        elif report := gateway.get_payment(line.subject_id):
+            found = [report]
+    sweep.record_all(run, found)
+    if line.fee_idr and found:
+        with transaction():
+            payment, fee = (
+                SettlementLine(0, kind, "", line.reference, amount_idr, line.at)
+                for kind, amount_idr in ((SettlementKind.PAYMENT, line.amount_idr), (SettlementKind.FEE, line.fee_idr))
+            )
+            report_files.stage([payment, fee])
+            db.session.execute(text(comparing.IDENTIFY_PAYMENTS), {"provider": run.subject})
+            charges.book(run, f"#{line.position}")
+    return min(found, key=lambda one: (one.amount_idr != line.amount_idr, abs(one.paid_at - line.at)), default=None)
+
+
+def _payout(run: Run, gateway: Gateway, line: Difference) -> None:
+    if line.expected_idr is None:
+        with transaction():
+            payouts.report_if_unknown(run, line.reference, line.subject_id, _plain(line.amount_idr), line.row_number)
+    elif line.expected_idr != line.amount_idr:
+        _report(run, ReviewKind.AMOUNT_DIFFERS, line)
+    else:
+        _read_payout(run, gateway, line)
+
+
+def _return(run: Run, gateway: Gateway, line: Difference) -> None:
+    report = _read_payout(run, gateway, line)
+    if report is None or report.status is PayoutStatus.PAID:
+        _report(run, ReviewKind.UNEXPLAINED_LINE, line, "#returned")
+
+
+def _read_payout(run: Run, gateway: Gateway, line: Difference) -> PayoutReport | None:
+    """Acts on its status too."""
+    with transaction():
+        seen = db.session.scalars(select(Withdrawal).filter_by(provider=run.subject, payout_id=line.subject_id)).one()
+        db.session.expunge(seen)
+    try:
+        report = gateway.get_payout(line.subject_id)
+    except ProviderRefused:
+        return None
+    reports.apply(seen, report)
+    with transaction():
+        runs.note(run, repaired=int(db.session.get_one(Withdrawal, seen.id).state is not seen.state))
+    return report
+
+
+def _unreported(run: Run, gateway: Gateway, line: Difference) -> None:
+    read = _read_payout if line.question in _PAYOUT_QUESTIONS else _read_payment
+    if read(run, gateway, line) is None:
+        _omitted(run, gateway, line)
+
+
+def _omitted(run: Run, _gateway: Gateway, line: Difference) -> None:
+    _report(run, ReviewKind.MISSING_AT_PROVIDER, line)
+
+
+def _charge(run: Run, _gateway: Gateway, line: Difference) -> None:
+    _report(run, ReviewKind.AMOUNT_DIFFERS, line, "#charge")
+
+
+def _other(run: Run, _gateway: Gateway, line: Difference) -> None:
+    _report(run, ReviewKind.UNEXPLAINED_LINE, line, "#out" if line.amount_idr < 0 else "#in")
+
+
+def _report(run: Run, kind: ReviewKind, line: Difference, occasion: str = "") -> None:
+    evidence: dict[str, Any] = {
+        "provider": run.subject,
+        "payout_id" if line.question in _PAYOUT_QUESTIONS else "payment_id": line.subject_id,
+        "amount_idr": _plain(line.amount_idr),
+        "expected_idr": None if line.expected_idr is None else _plain(line.expected_idr),
+        "row": line.row_number,
+        "why": occasion.removeprefix("#") or None,
+    }
+    with transaction():
+        its_payment = select(Payment).filter_by(provider=run.subject, payment_id=line.subject_id)
+        its_withdrawal = select(Withdrawal).filter_by(provider=run.subject, payout_id=line.subject_id)
+        ours = db.session.scalar(its_payment) or db.session.scalar(its_withdrawal)
+        runs.report(
+            run,
+            kind,
+            f"{run.subject}:{line.subject_id}{occasion}",
+            {name: value for name, value in evidence.items() if value is not None},
+            reference=ours.reference if ours else line.reference or None,
+            customer_id=ours.customer_id if ours else None,
+            payment_id=ours.id if isinstance(ours, Payment) else None,
+        )
+
+
+def _id_of(line: Difference) -> str:
+    return line.subject_id or f"{line.reference} {line.at:%Y-%m-%d %H:%M}"
+
+
+def _plain(amount_idr: Decimal) -> int | Decimal:
+    return int(amount_idr) if amount_idr == int(amount_idr) else amount_idr.normalize()
+
+
+_ANSWER: dict[Question, Callable[[Run, Gateway, Difference], None]] = {
+    Question.PAYMENT: _payment,
+    Question.REVERSAL: _reversal,
+    Question.PAYOUT: _payout,
+    Question.RETURN: _return,
+    Question.OMITTED_PAYMENT: _omitted,
+    Question.OMITTED_PAYOUT: _omitted,
+    Question.UNREPORTED_PAYMENT: _unreported,
+    Question.UNREPORTED_PAYOUT: _unreported,
+    Question.CHARGE: _charge,
+    Question.OTHER: _other,
+}

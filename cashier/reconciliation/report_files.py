@@ -1,0 +1,85 @@
+"""Reading a settlement file into the temporary table `lines`, where SQL compares it."""
+
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice
+from typing import IO, Any
+
+from flask_babel import gettext as _
+from sqlalchemy import text
+
+from cashier.gateways.provider import SettlementKind as Kind
+from cashier.gateways.provider import SettlementLine, UnreadableReport
+from cashier.gateways.registry import report_readers
+from cashier.gateways.report_table import MAX_ROWS_ABOVE_HEADER
+from cashier.reading.sheets import read_rows
+from cashier.reconciliation import runs
+from cashier.refusal import Refused
+from models.base import db
+
+_CREATE = """
+CREATE TEMPORARY TABLE lines (
+    row_number int, kind text COLLATE "C", subject_id text, reference text,
+    amount_idr numeric, at timestamptz, fee_idr numeric, vat_idr numeric
+) ON COMMIT DROP
+"""
+_CHARGE_COLUMNS = {Kind.FEE: 6, Kind.VAT: 7}
+
+
+def read(file: IO[bytes]) -> tuple[str, Iterator[SettlementLine]]:
+    """The provider whose layout this is, and the file's lines."""
+    rows = read_rows(file)
+    head = list(islice(rows, MAX_ROWS_ABOVE_HEADER + 1))
+    if not head:
+        raise Refused(_("The file is empty."))
+    for provider, reader in report_readers().items():
+        try:
+            next(reader(head), None)
+        except UnreadableReport as error:
+            if error.row_number is None:
+                continue
+        return provider, reader(chain(head, rows))
+    raise Refused(_("This is not a settlement report that Kasir knows. Export it again with all of its columns."))
+
+
+def stage(lines: Iterable[SettlementLine]) -> None:
+    """Inside the caller's transaction, which a bad row therefore undoes."""
+    db.session.execute(text("SELECT set_config('work_mem', '64MB', true), set_config('jit', 'off', true)"))
+    db.session.execute(text(_CREATE))
+    try:
+        with runs.driver_connection().cursor().copy("COPY lines FROM STDIN") as copy:
+            for row in _with_their_charges(lines):
+                copy.write_row(row)
+    except UnreadableReport as error:
+        message = _(
+            "Row %(row)s cannot be read: “%(value)s” under %(column)s. Nothing was booked. "
+            "Export the report again, and upload it without editing it.",
+            row=error.row_number,
+            value=error.value,
+            column=error.column,
+        )
+        raise Refused(message) from None
+    db.session.execute(text("ANALYZE lines (kind, subject_id)"))
+
+
+def _with_their_charges(lines: Iterable[SettlementLine]) -> Iterator[list[Any]]:
+    """A fee or VAT joins the line that it was read with, so that a row of the file is one row here."""
+    row: list[Any] = []
+    for line in lines:
+        column = _CHARGE_COLUMNS.get(line.kind)
+        if not (column and row and row[0] == line.row_number and row[column] is None):
+            if row:
+                yield row
+            row = [
+                line.row_number,
+                str(line.kind),
+                line.subject_id,
+                line.reference,
+                line.amount_idr,
+                line.at,
+                None,
+                None,
+            ]
+        if column:
+            row[column] = line.amount_idr
+    if row:
+        yield row

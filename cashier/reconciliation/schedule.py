@@ -1,0 +1,75 @@
+"""Which runs make up a whole reconciliation, and when the next is due."""
+
+from collections.abc import Iterator
+from datetime import datetime, time, timedelta
+
+from cashier import pauses
+from cashier.database import transaction
+from cashier.providers import gateways
+from cashier.reconciliation import running, runs, sweep
+from cashier.servers import connected_server_ids
+from cashier.times import WIB, now
+from cashier.wake import wake
+from models.reconciliation import Run, RunKind, RunState
+from models.users import User
+
+NIGHTLY_AT = time(3, tzinfo=WIB)
+OVERLAP = timedelta(days=1)
+LONGEST_PERIOD = timedelta(days=90)  # what providers put in one report
+
+Part = tuple[RunKind, str]
+
+
+def payment_parts() -> list[Part]:
+    return [(RunKind.SWEEP if gateway.lists_payments else RunKind.ORDERS, name) for name, gateway in gateways().items()]
+
+
+def payout_parts() -> list[Part]:
+    return [(RunKind.PAYOUTS, name) for name, gateway in gateways().items() if gateway.payout_banks]
+
+
+def server_parts(kind: RunKind) -> list[Part]:
+    return [(kind, str(server_id)) for server_id in connected_server_ids()]
+
+
+def nightly_parts() -> list[Part]:
+    reports = [(RunKind.REPORT, name) for name, gateway in gateways().items() if gateway.sends_reports]
+    return [*reports, *payout_parts(), *server_parts(RunKind.DEALS), (RunKind.BOOKS, "")]
+
+
+def goes_on_from(kind: RunKind, subject: str) -> datetime:
+    if kind is RunKind.SWEEP:
+        return sweep.goes_on_from(subject)
+    last = runs.latest(kind, subject, Run.state == RunState.DONE)
+    # A first report reaches back no further than Kasir: the fees before that are in another system's books.
+    first_since = runs.first_movement_at() - (OVERLAP if kind is RunKind.DEALS else sweep.OVERLAP)
+    return max(max(last.until - OVERLAP, last.since) if last else first_since, now() - LONGEST_PERIOD)
+
+
+def start_nightly() -> None:
+    last_night = datetime.combine(now().astimezone(WIB).date(), NIGHTLY_AT)
+    if last_night > now():
+        last_night -= timedelta(days=1)
+    with transaction():
+        if runs.first_movement_at() < last_night:
+            for kind, subject in nightly_parts():
+                if not (last := runs.latest(kind, subject)) or last.created_at < last_night:
+                    runs.start_if_idle(kind, subject, goes_on_from(kind, subject))
+
+
+def start_now(by: User) -> None:
+    with transaction():
+        pauses.require_not_restoring()
+        for kind, subject in payment_parts() + nightly_parts():
+            runs.start_if_idle(kind, subject, goes_on_from(kind, subject), started_by_id=by.id)
+            wake(f"sweep:{subject}" if kind is RunKind.SWEEP else runs.JOB)
+
+
+def complete(parts: list[Part], since: datetime | None, **progress: object) -> Iterator[Run]:
+    """Run each on this thread, from `since` if that is earlier than it would start anyway."""
+    for kind, subject in parts:
+        with transaction():
+            usual = goes_on_from(kind, subject)
+            run = runs.start(kind, subject, min(since or usual, usual), progress=progress)
+        running.complete(run)
+        yield run

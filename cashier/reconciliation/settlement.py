@@ -1,0 +1,141 @@
+"""Importing a provider's settlement report, whether fetched, uploaded or named on the command line."""
+
+import gzip
+import io
+import shutil
+from collections.abc import Iterator
+from contextlib import suppress
+from tempfile import TemporaryFile
+from typing import IO, Any
+
+from flask_babel import force_locale
+from flask_babel import gettext as _
+from sqlalchemy import select
+
+from cashier import audit
+from cashier.database import lock, transaction
+from cashier.gateways.provider import ProviderBusy, ProviderRefused, SettlementLine
+from cashier.providers import gateways
+from cashier.reconciliation import comparing, differences, report_files, runs
+from cashier.refusal import Refused
+from cashier.times import now
+from cashier.wake import wake
+from models.audit import Event
+from models.base import db
+from models.reconciliation import Question, Run, RunKind
+from models.users import User
+
+MOST_UPLOAD_BYTES = 50_000_000
+MOST_QUESTIONS = 10_000  # each costs a call to the provider
+PREPARING_SECONDS = 5
+
+
+class _DryRun(Exception):
+    """Rolls the transaction back."""
+
+
+def upload(file: IO[bytes], file_name: str, by: User) -> Run:
+    """Keep it in the database, which every process can reach, for a worker to read."""
+    size_bytes = file.seek(0, io.SEEK_END)
+    if not size_bytes:
+        raise Refused(_("The file is empty."))
+    if size_bytes > MOST_UPLOAD_BYTES:
+        raise Refused(
+            _("The file is larger than %(limit)s MB. Split it.", limit=MOST_UPLOAD_BYTES // 10**6), status=413
+        )
+    file.seek(0)
+    packed = io.BytesIO()
+    with gzip.GzipFile(fileobj=packed, mode="wb", compresslevel=1) as packer:
+        shutil.copyfileobj(file, packer)
+    columns: dict[str, Any] = {
+        "file_name": _printable(file_name),
+        "gzipped_file": packed.getvalue(),
+        "started_by_id": by.id,
+    }
+    with transaction():
+        wake(runs.JOB)
+        return runs.start(RunKind.UPLOAD, "", now(), due_at=now(), **columns)
+
+
+def import_file(file: IO[bytes], file_name: str) -> Run:
+    """Its differences are still to be asked about."""
+    provider, lines = report_files.read(file)
+    with transaction():
+        run = runs.start(RunKind.UPLOAD, provider, now(), file_name=_printable(file_name))
+        _book(run, lines, None)
+    return run
+
+
+def rehearse(file: IO[bytes]) -> tuple[str, dict[str, Any]]:
+    """The provider, and the totals that importing would give."""
+    provider, lines = report_files.read(file)
+    with suppress(_DryRun), transaction():
+        report_files.stage(lines)
+        totals = comparing.compare(runs.start(RunKind.UPLOAD, provider, now()))
+        raise _DryRun
+    return provider, totals
+
+
+def step(run: Run) -> bool:
+    if "lines" in run.progress:
+        return differences.step(run)
+    with TemporaryFile() as file:
+        if run.kind is RunKind.UPLOAD:
+            _unpack(run, file)
+        elif not _fetch(run, file):
+            return True
+        with transaction():
+            stored = lock(Run, run.id)  # no other worker takes a locked run, however long this takes
+            if "lines" in stored.progress or stored.finished_at:
+                run.progress = stored.progress
+                return bool(stored.finished_at)
+            with force_locale(stored.started_by.language if stored.started_by else "en"):
+                run.subject, lines = report_files.read(file)
+                _book(run, lines, stored.started_by)
+    return False
+
+
+def _unpack(run: Run, into: IO[bytes]) -> None:
+    with transaction():
+        packed = db.session.scalar(select(Run.gzipped_file).filter_by(id=run.id))
+    with gzip.GzipFile(fileobj=io.BytesIO(packed or b"")) as unpacker:
+        shutil.copyfileobj(unpacker, into)
+
+
+def _fetch(run: Run, into: IO[bytes]) -> bool:
+    """False where reports can only be uploaded."""
+    gateway = gateways()[run.subject]
+    try:
+        if not run.progress.get("report_id"):
+            report_id = gateway.request_report(run.since, run.until)
+            if report_id is None:
+                return False
+            with transaction():
+                runs.note(run, report_id=report_id)
+        if not gateway.download_report(run.progress["report_id"], into):
+            raise ProviderBusy(PREPARING_SECONDS)
+    except ProviderRefused as error:
+        raise Refused(str(error)) from None
+    return True
+
+
+def _book(run: Run, lines: Iterator[SettlementLine], by: User | None) -> None:
+    if run.subject not in gateways():
+        raise Refused(_("This is a report from %(provider)s, which is not set up here.", provider=run.subject))
+    report_files.stage(lines)
+    totals = comparing.compare(run)
+    if sum(totals["differences"].get(question, 0) for question in (Question.PAYMENT, Question.PAYOUT)) > MOST_QUESTIONS:
+        message = _(
+            "More than %(limit)s rows are unknown to Kasir, so nothing was booked. "
+            "Check that the report is from this merchant account, and from after Kasir took over.",
+            limit=MOST_QUESTIONS,
+        )
+        raise Refused(message)
+    runs.change(run, subject=run.subject, gzipped_file=None)
+    runs.note(run, checked=sum(total["count"] for total in totals["lines"].values()), **totals)
+    charged = {name: totals[name] for name in ("fee_idr", "vat_idr")}
+    audit.record(Event.SETTLEMENT_IMPORTED, by, provider=run.subject, run=run.id, file=run.file_name, **charged)
+
+
+def _printable(file_name: str) -> str:
+    return "".join(filter(str.isprintable, file_name))[-120:]
