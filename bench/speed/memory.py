@@ -1,0 +1,28 @@
+"""The largest that any one process has been."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+from sandbox.demo.stack import Stack
+
+
+def peak_rss_mb(process_ids: Iterable[int]) -> float:
+    """Of these running processes and their descendants: Linux's high-water mark, elsewhere the size now."""
+    sizes_mb = [0.0]
+    for process_id in process_ids:
+        parent = psutil.Process(process_id)
+        for process in (parent, *parent.children(recursive=True)):
+            with suppress(psutil.NoSuchProcess, FileNotFoundError):
+                size_bytes = process.memory_info().rss
+                if psutil.LINUX:
+                    status = Path(f"/proc/{process.pid}/status").read_text()
+                    size_bytes = int(status.partition("VmHWM:")[2].split()[0]) * 1024
+                sizes_mb.append(size_bytes / 1e6)
+    return max(sizes_mb)
+
+
+def kasir_peak_rss_mb(stack: Stack) -> float:
+    return peak_rss_mb(child.process.pid for name, child in stack.supervisor.children.items() if name != "sandbox")

@@ -1,0 +1,149 @@
+"""Times Kasir from the first webhook to the last deal, with the Procfile's processes and durable commits."""
+
+import os
+import tempfile
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from unittest import mock
+
+import requests
+from sqlalchemy import text
+
+from app import create_app
+from bench.speed import senders
+from bench.speed.baseline import Figures, Load, trade_server
+from bench.speed.memory import kasir_peak_rss_mb
+from cashier import books
+from cashier.database import transaction
+from cashier.gateways.provider import OrderRequest
+from cashier.providers import gateways
+from cashier.rates.sources import refresh_jisdor
+from models.base import db
+from models.policy import FIAT_USD
+from models.servers import Group, Server
+from sandbox.control import SandboxControl
+from sandbox.demo.stack import PROCESS_TYPES, Stack
+from sandbox.settings import MT5_MANAGER, MT5_PASSWORD
+
+CUSTOMERS = 1000
+AMOUNT_IDR = 5_000_000
+LONGEST_SECONDS = 300
+
+# As the baseline does, it starts from deposits that wait for their payment.
+SEED = """
+INSERT INTO users (email, fs_uniquifier, confirmed_at)
+SELECT 'trader' || n || '@example.com', md5(n::text), now() FROM generate_series(1, {customers}) n;
+
+INSERT INTO accounts (customer_id, type, active, server_id, group_id, login, mt_version, keeper)
+SELECT id, 'LIVE', true, 1 + id % {servers}, 1 + id % {servers}, 100000 + id, 5, 'mt5' FROM users ORDER BY id;
+
+INSERT INTO deposits (reference, customer_id, account_id, denomination, method, provider, state, amount_idr, amount,
+                      rate, spread_percent, rate_source, quote_expires_at, expires_at, order_id, code)
+SELECT upper(left(md5(n::text), 10)), 1 + n % {customers}, 1 + n % {customers}, 'FIAT USD', 'qris', 'xendit', 'waiting',
+       {amount_idr}, 312.5, 16000, 0, 'jisdor', now() + interval '30 minutes', now() + interval '2 days',
+       'pr-' || gen_random_uuid(), repeat(md5(n::text), 7)
+FROM generate_series(1, {deposits}) n;
+"""
+
+
+@dataclass(frozen=True)
+class Ready:
+    stack: Stack
+    trade_urls: Sequence[str]
+    references: Sequence[str]
+
+
+@contextmanager
+def app_on(stack: Stack) -> Iterator[None]:
+    """Kasir's own code, in this process, on the stack's database."""
+    with mock.patch.dict(os.environ, stack.settings), create_app().app_context():
+        try:
+            yield
+        finally:
+            db.session.remove()
+            db.engine.dispose()
+
+
+@contextmanager
+def ready(load: Load, workers: int = 1, other_latencies_ms: Sequence[int] = ()) -> Iterator[Ready]:
+    """Customers are spread evenly over the load's trade server and any others."""
+    with ExitStack() as running:
+        folder = Path(running.enter_context(tempfile.TemporaryDirectory()))
+        latencies_ms = (load.latency_ms, *other_latencies_ms)
+        trade_urls = [running.enter_context(trade_server(latency_ms, folder)) for latency_ms in latencies_ms]
+        stack = running.enter_context(Stack(folder, processes=()))
+        with app_on(stack):
+            references = _seed(load, trade_urls, SandboxControl(stack.sandbox_url))
+        for process_type in PROCESS_TYPES:
+            stack.start(process_type)
+        for number in range(2, workers + 1):
+            stack.start("worker", f"worker{number}")
+        stack.wait_until_healthy()
+        _wait_for(lambda: all(_get(f"{url}/stats")["connections"] >= load.connections * workers for url in trade_urls))
+        time.sleep(3)  # for the jobs that run once at start-up
+        yield Ready(stack, trade_urls, references)
+
+
+def _seed(load: Load, trade_urls: Sequence[str], sandbox: SandboxControl) -> list[str]:
+    with transaction():
+        for number, url in enumerate(trade_urls, 1):
+            credentials = {"manager_login": str(MT5_MANAGER), "manager_password": MT5_PASSWORD}
+            server = Server(name=f"Bench-{number}", api_url=url, connections=load.connections, **credentials)
+            db.session.add(Group(server=server, name="real\\std", denomination=FIAT_USD))
+            db.session.flush()
+        sizes = {"customers": CUSTOMERS, "servers": len(trade_urls), "deposits": load.deposits}
+        db.session.execute(text(SEED.format(amount_idr=AMOUNT_IDR, **sizes).replace(":", r"\:")))
+        references = list(db.session.scalars(text("SELECT reference FROM deposits ORDER BY id")))
+    refresh_jisdor()
+    limit = sandbox.configure().xendit_requests_per_minute
+    sandbox.configure(xendit_requests_per_minute=0)
+    for reference in references:
+        gateways()["xendit"].create_order(OrderRequest(reference, "qris", "Demo Trader", AMOUNT_IDR, None))
+    sandbox.configure(xendit_requests_per_minute=limit)
+    return references
+
+
+def run(load: Load, ready: Ready) -> Figures:
+    """The figures are those of the first trade server."""
+    stack, trade_url = ready.stack, ready.trade_urls[0]
+    expected = load.deposits // len(ready.trade_urls)
+    sent = senders.send(load, ready.references, stack.sandbox_url, stack.url)
+    _wait_for(lambda: _get(f"{trade_url}/stats")["deals"] >= expected)
+    booked_at = {comment[4:14]: at_ms / 1000 for comment, at_ms in _get(f"{trade_url}/booked").items()}
+    if len(booked_at) != expected or _get(f"{trade_url}/stats")["duplicates"]:
+        raise RuntimeError("a deposit was lost or booked twice")
+    began_at = min(sent.at.values())
+    waits_seconds = sorted(at - sent.at[reference] for reference, at in booked_at.items())
+    return Figures(
+        credits_per_s=expected / (max(booked_at.values()) - began_at),
+        webhooks_per_s=load.deposits / (sent.acknowledged_at - began_at),
+        credit_p99_ms=1000 * waits_seconds[int((expected - 1) * 0.99)],
+        peak_rss_mb=kasir_peak_rss_mb(stack),
+    )
+
+
+def measure(load: Load, workers: int = 1, other_latencies_ms: Sequence[int] = ()) -> Figures:
+    with ready(load, workers, other_latencies_ms) as kasir:
+        figures = run(load, kasir)
+        with app_on(kasir.stack):
+            if broken := next(books.breaks(), None):
+                raise RuntimeError(f"the books broke: {broken}")
+    return figures
+
+
+def _get(url: str) -> dict[str, float]:
+    with requests.Session() as session:
+        session.trust_env = False
+        answer: dict[str, float] = session.get(url, timeout=30).json()
+    return answer
+
+
+def _wait_for(is_so: Callable[[], bool]) -> None:
+    deadline = time.monotonic() + LONGEST_SECONDS
+    while not is_so():
+        if time.monotonic() > deadline:
+            raise TimeoutError(f"not finished after {LONGEST_SECONDS} s")
+        time.sleep(0.25)
