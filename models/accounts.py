@@ -42,6 +42,7 @@ TRADING_TYPES = (AccountType.DEMO, AccountType.LIVE)
 # Each is an index's predicate. Queries repeat the text, because a prepared plan cannot match one to parameters.
 IN_POOL = "customer_id IS NULL AND deleted_at IS NULL"
 WAITING = "login IS NULL AND customer_id IS NOT NULL AND type <> 'WALLET' AND deleted_at IS NULL"
+LISTED = "type <> 'WALLET' AND deleted_at IS NULL"
 UNFIT = "problem IS NOT NULL AND deleted_at IS NULL"
 TO_CHECK = (
     "checked_at IS NULL AND mt_version = 5 AND keeper = 'kasir' AND deleted_at IS NULL AND NOT to_create "
@@ -69,7 +70,7 @@ class Account(Work):
         partial_index("ix_accounts_to_check", "server_id", "check_due_at", where=TO_CHECK),
         partial_index("ix_accounts_changing_keeper", "id", where="changing_keeper"),
         partial_index("ix_accounts_claimed", "type", "claimed_at", where="claimed_at IS NOT NULL"),
-        partial_index("ix_accounts_listed", "type", "active", "id", where="type <> 'WALLET' AND deleted_at IS NULL"),
+        partial_index("ix_accounts_listed", "type", "active", "id", where=LISTED),
         Index("ix_accounts_server", "server_id", "id"),
         Index("ix_accounts_login_prefix", "login", postgresql_ops={"login": "text_pattern_ops"}),
         due_index("accounts"),
@@ -139,13 +140,6 @@ class Account(Work):
     def awaits_keeper(self) -> bool:
         """Whether MT5 may turn out to keep its money, so that the ledger must not move any."""
         return self.is_unchecked and self.problem in (None, Problem.UNKNOWN_GROUP, Problem.BOTH_HOLD_MONEY)
-
-
-Index(
-    "ix_users_email_account_search",
-    func.lower(User.email).label("lowered"),
-    postgresql_ops={"lowered": "text_pattern_ops"},
-)
 
 
 class PasswordReset(Work):

@@ -106,10 +106,10 @@ def _fill(account_type: AccountType, account_id: int) -> None:
             its_groups = select(Group.id).where(Group.denomination == denomination_of(account))
             suits.append(or_(Account.group_id.is_(None), Account.group_id.in_(its_groups)))
         if pooled := _take_from_pool(*suits):
-            move_login(pooled, account, None)
+            _move_login(pooled, account)
 
 
-def move_login(pooled: Account, account: Account, by: User | None) -> None:
+def _move_login(pooled: Account, account: Account) -> None:
     """The customer's row stays, because their deposits and VAs name it. The pool's row has no history, and goes."""
     login, group = {name: getattr(pooled, name) for name in LOGIN_COLUMNS}, pooled.group
     if group and group.denomination != denomination_of(account):
@@ -121,7 +121,7 @@ def move_login(pooled: Account, account: Account, by: User | None) -> None:
     for name, value in login.items():
         setattr(account, name, value)
     account.to_announce = True
-    audit.record(Event.ACCOUNT_CLAIMED, by, customer_id=account.customer_id, account_id=account.id, login=account.login)
+    audit.record(Event.ACCOUNT_CLAIMED, customer_id=account.customer_id, account_id=account.id, login=account.login)
     if group and account.type is AccountType.LIVE:
         keeper.hand_to_mt5(account, group)
     else:

@@ -16,8 +16,10 @@ PARTIAL_INDEXES = {
     "unfit": (["id"], "problem IS NOT NULL AND deleted_at IS NULL"),
     "to_check": (
         ["server_id", "check_due_at"],
-        "checked_at IS NULL AND mt_version = 5 AND keeper = 'kasir' AND deleted_at IS NULL AND NOT to_create "
-        "AND (customer_id IS NULL OR type = 'LIVE')",
+        (
+            "checked_at IS NULL AND mt_version = 5 AND keeper = 'kasir' AND deleted_at IS NULL AND NOT to_create "
+            "AND (customer_id IS NULL OR type = 'LIVE')"
+        ),
     ),
     "changing_keeper": (["id"], "changing_keeper"),
     "claimed": (["type", "claimed_at"], "claimed_at IS NOT NULL"),
@@ -52,7 +54,6 @@ def upgrade() -> None:
         op.create_index(f"ix_accounts_{name}", "accounts", columns, postgresql_where=sa.text(where))
     op.create_index("ix_accounts_server", "accounts", ["server_id", "id"])
     op.create_index("ix_accounts_login_prefix", "accounts", ["login"], postgresql_ops={"login": "text_pattern_ops"})
-    op.create_index("ix_users_email_account_search", "users", [sa.text("lower(email) text_pattern_ops")])
     op.execute(BINDING_HOLDS)
 
     op.create_table(

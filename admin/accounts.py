@@ -1,0 +1,171 @@
+"""The list of trading accounts, and the editor."""
+
+from decimal import Decimal
+
+from flask import Blueprint, abort, flash, redirect, request, url_for
+from flask.typing import ResponseReturnValue
+from flask_babel import gettext as _
+from flask_babel import lazy_gettext as _l
+from sqlalchemy import false
+from wtforms import HiddenField, IntegerField, RadioField, SelectChoice, SelectField, SelectMultipleField
+from wtforms.validators import Optional, Regexp
+
+from admin.account_forms import STATUSES, AccountFilters, AccountForm, server_names
+from cashier import proposals
+from cashier.accounts import balances, checks, closing, editing, search
+from cashier.accounts.binding import denomination_of
+from cashier.money import Money
+from cashier.policy import denomination
+from cashier.refusal import Refused
+from cashier.staff import Permission
+from cashier.web.access import me, staff_only
+from cashier.web.forms import Form, ReasonForm, refusals, render
+from cashier.web.guard import BIGINT_MAX
+from cashier.web.paging import PAGE_SIZE, paginate
+from models.accounts import Account, AccountType
+from models.base import db
+from models.policy import FIAT_USD, currency_of
+from models.proposals import Proposal, ProposalKind
+
+blueprint = Blueprint("admin_accounts", __name__)
+
+
+class StatusForm(Form):
+    ids = SelectMultipleField(_l("Selection"), coerce=int, validate_choice=False)
+    status = SelectField(_l("Status"), choices=STATUSES)
+
+
+class DeleteForm(ReasonForm):
+    owner_seen = IntegerField(validators=[Optional()])
+
+
+class KeeperForm(ReasonForm):
+    ledger_seen = HiddenField(validators=[Regexp(r"\d{1,20}(\.\d{1,8})?\Z")])
+    choice = RadioField(
+        _l("Which is true?"),
+        choices=[
+            SelectChoice("accept", _l("Accept MT5's balance as it is")),
+            SelectChoice("move", _l("Move the ledger balance to MT5")),
+        ],
+    )
+
+
+def _account(account_id: int) -> Account:
+    account = db.session.get(Account, account_id)
+    return account if account and account.type is not AccountType.WALLET else abort(404)
+
+
+@blueprint.get("/forex/account")
+@staff_only(Permission.VIEW)
+def index() -> ResponseReturnValue:
+    filters = AccountFilters()
+    where = filters.conditions() if filters.validate() else [false()]
+    query, is_cut = search.matching(filters.q.data or "", *where)
+    page = paginate(query, Account.id)
+    return render("accounts/staff/list.html", filters=filters, page=page, is_cut=is_cut, balance_of=balances.balance_of)
+
+
+@blueprint.post("/forex/account/status")
+@staff_only(Permission.OPERATE)
+def set_status() -> ResponseReturnValue:
+    form = StatusForm()
+    form.require_valid()
+    ids = form.ids.data or []
+    if len(ids) > PAGE_SIZE or not all(0 < each <= BIGINT_MAX for each in ids):
+        abort(400)
+    done, left = editing.set_active(ids, form.status.data == "active", me())
+    if not ids:
+        flash(_("Select at least one account first."), "warning")
+    if done:
+        flash(_("Status saved. Accounts: %(count)s.", count=done), "success")
+    if left:
+        flash(_("Left as they were: %(count)s. An account without a login cannot be active.", count=left), "warning")
+    return redirect(f"{url_for('.index')}?{request.query_string.decode(errors='replace')}".removesuffix("?"))
+
+
+def _saved(account: Account, proposal: Proposal | None) -> ResponseReturnValue:
+    flash(_("The account is saved."), "success")
+    if proposal:
+        change = Money(Decimal(proposal.terms["amount"]), currency_of(proposal.terms["denomination"]))
+        flash(_("The balance changes by %(change)s once a second person confirms it.", change=change), "info")
+    return redirect(url_for(".show", account_id=account.id))
+
+
+@blueprint.route("/forex/account/new", methods=["GET", "POST"])
+@staff_only(Permission.OPERATE)
+def create() -> ResponseReturnValue:
+    form = AccountForm.of(None)
+    if form.validate_on_submit() and (draft := form.draft(None)):
+        with refusals(form):
+            return _saved(*editing.create(draft, me()))
+    return render("accounts/staff/new.html", form=form, money=denomination(FIAT_USD), servers=server_names())
+
+
+def _page(
+    account: Account, form: AccountForm | None = None, keeper_form: KeeperForm | None = None
+) -> ResponseReturnValue:
+    if not account.deleted_at:
+        balances.ask_for_reading(account)
+    return render(
+        "accounts/staff/show.html",
+        account=account,
+        form=form or AccountForm.of(account, formdata=None),
+        keeper_form=keeper_form or KeeperForm(formdata=None, ledger_seen=f"{account.balance:f}"),
+        money=denomination(denomination_of(account)),
+        servers=server_names(),
+        balance=balances.balance_of(account),
+        is_fresh=balances.is_fresh(account),
+        obstacle=closing.obstacle(account),
+        proposal=proposals.open_proposal(ProposalKind.ADJUSTMENT, account.id),
+    )
+
+
+@blueprint.get("/forex/account/<int:account_id>")
+@staff_only(Permission.VIEW)
+def show(account_id: int) -> ResponseReturnValue:
+    return _page(_account(account_id))
+
+
+@blueprint.post("/forex/account/<int:account_id>")
+@staff_only(Permission.OPERATE)
+def edit(account_id: int) -> ResponseReturnValue:
+    account = _account(account_id)
+    form = AccountForm()
+    if form.validate_on_submit() and (draft := form.draft(account)):
+        with refusals(form):
+            return _saved(account, editing.edit(account_id, form.version.data or "", draft, me()))
+    return _page(account, form)
+
+
+@blueprint.post("/forex/account/<int:account_id>/delete")
+@staff_only(Permission.OPERATE)
+def delete(account_id: int) -> ResponseReturnValue:
+    account, form = _account(account_id), DeleteForm()
+    form.require_valid()
+    try:
+        closing.delete(account_id, form.owner_seen.data, me(), form.reason.data or "")
+    except Refused:
+        balances.ask_for_reading(account)
+        raise
+    flash(_("The account is deleted. Its history is kept."), "success")
+    return redirect(url_for(".index"))
+
+
+@blueprint.post("/forex/account/<int:account_id>/check")
+@staff_only(Permission.OPERATE)
+def check_again(account_id: int) -> ResponseReturnValue:
+    checks.check_again(_account(account_id).id)
+    flash(_("MT5 will be asked again in a moment."), "info")
+    return redirect(url_for(".show", account_id=account_id))
+
+
+@blueprint.post("/forex/account/<int:account_id>/keeper")
+@staff_only(Permission.MOVE_MONEY)
+def settle_keeper(account_id: int) -> ResponseReturnValue:
+    account, form = _account(account_id), KeeperForm()
+    if not form.validate_on_submit():
+        return _page(account, keeper_form=form)
+    seen, move = Decimal(str(form.ledger_seen.data)), form.choice.data == "move"
+    checks.settle_two_balances(account_id, seen, me(), form.reason.data or "", move=move)
+    flash(_("Your choice is recorded. MT5 takes over this account's money."), "success")
+    return redirect(url_for(".show", account_id=account_id))

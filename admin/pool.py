@@ -1,0 +1,104 @@
+"""The pool's stock, and importing logins into it."""
+
+from io import BytesIO
+
+from flask import Blueprint, flash, redirect, request, url_for
+from flask.typing import ResponseReturnValue
+from flask_babel import gettext as _
+from flask_babel import lazy_gettext as _l
+from flask_wtf.file import FileField, FileRequired
+from sqlalchemy import select
+from sqlalchemy.orm import selectinload
+from wtforms import SelectChoice, SelectField
+
+from admin.account_forms import TYPES
+from cashier.accounts import checks, pool_import, stock, uploads
+from cashier.staff import Permission
+from cashier.web.access import body_limit, me, staff_only
+from cashier.web.forms import Form, refusals, render
+from cashier.web.limits import limiter
+from cashier.web.paging import paginate
+from models.accounts import UNFIT, Account, AccountType
+from models.base import db
+from models.servers import Server
+
+blueprint = Blueprint("admin_pool", __name__)
+
+FORM_OVERHEAD_BYTES = 10_000
+
+
+class TypeForm(Form):
+    type = SelectField(
+        _l("Type of rows that name none"),
+        choices=[SelectChoice("", _l("Every row names its type")), *TYPES],
+        default="",
+    )
+
+    @property
+    def default_type(self) -> AccountType | None:
+        return AccountType(self.type.data) if self.type.data else None
+
+
+class UploadForm(TypeForm):
+    file = FileField(_l("CSV or xlsx file"), [FileRequired()])
+
+
+@blueprint.url_value_preprocessor
+def keep_uploads_in_memory(endpoint: str | None, values: object) -> None:
+    """Werkzeug would spool a large upload, passwords and all, to a temporary file. This runs before it reads one."""
+    request._get_file_stream = lambda *args, **kwargs: BytesIO()  # type: ignore[method-assign]
+
+
+def _page(form: UploadForm) -> ResponseReturnValue:
+    unfit = select(Account).where(stock.predicate(UNFIT), Account.customer_id.is_(None))
+    refilled = select(Server).where(Server.demo_pool_target + Server.live_pool_target > 0).order_by(Server.name)
+    return render(
+        "accounts/staff/pool.html",
+        form=form,
+        levels=stock.levels(),
+        most_counted=stock.MOST_COUNTED,
+        unchecked=stock.unchecked(),
+        unfit=paginate(unfit.options(selectinload(Account.server)), Account.id),
+        refilled=db.session.scalars(refilled).all(),
+    )
+
+
+@blueprint.get("/forex/pool")
+@staff_only(Permission.VIEW)
+def show() -> ResponseReturnValue:
+    return _page(UploadForm())
+
+
+@blueprint.post("/forex/pool")
+@staff_only(Permission.OPERATE)
+@body_limit(pool_import.LIMITS.max_csv_bytes + FORM_OVERHEAD_BYTES)
+@limiter.limit("20/minute")
+def preview() -> ResponseReturnValue:
+    form = UploadForm()
+    if form.validate_on_submit():
+        with refusals(form, "file"):
+            content = form.file.data.read()
+            found = pool_import.preview(BytesIO(content), form.default_type)
+            staged_id = uploads.stage(content, me()) if found.new and not found.faults.found else None
+            page = render("accounts/staff/preview.html", form=form, found=found, staged_id=staged_id)
+            return page, 422 if found.faults.found else 200
+    return _page(form)
+
+
+@blueprint.post("/forex/pool/import/<int:staged_id>")
+@staff_only(Permission.OPERATE)
+def load(staged_id: int) -> ResponseReturnValue:
+    form = TypeForm()
+    form.require_valid()
+    added = pool_import.load(pool_import.preview(uploads.fetch(staged_id, me()), form.default_type), me())
+    uploads.discard(staged_id)
+    flash(_("Logins added to the pool: %(count)s.", count=added), "success")
+    return redirect(url_for(".show"))
+
+
+@blueprint.post("/forex/pool/check")
+@staff_only(Permission.OPERATE)
+def check_again() -> ResponseReturnValue:
+    checks.check_again()
+    flash(_("MT5 will be asked again in a moment."), "info")
+    return redirect(url_for(".show"))

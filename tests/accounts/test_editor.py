@@ -1,0 +1,168 @@
+from decimal import Decimal
+
+import pytest
+
+from cashier.accounts.provisioning import ensure_accounts
+from models.accounts import Account, AccountType, Keeper
+from models.audit import AuditEntry
+from models.ledger import Book
+from models.proposals import Proposal
+from models.users import StaffRole
+
+LIST, SAVE = "/admin/forex/account", "Save the account"
+LOGIN = {"login": "00123", "password": "Secret#99", "server": "Other-Live"}
+
+
+@pytest.fixture
+def staff(world, sign_in):
+    return sign_in(world.staff)
+
+
+def page_of(account):
+    return f"{LIST}/{account.id}"
+
+
+def test_a_blank_owner_stocks_the_pool_and_the_password_is_shown_nowhere(world, staff):
+    response = staff.submit(f"{LIST}/new", SAVE, **LOGIN)
+    (row,) = world.all(Account)
+    assert (row.customer, row.login, row.password, row.balance, row.leverage) == (None, "00123", "Secret#99", 0, 1)
+    assert "Secret#99" not in response.text + staff.visit(LIST).text + str([e.details for e in world.all(AuditEntry)])
+    staff.submit(page_of(row), SAVE, leverage="1:500")
+    assert (row.leverage, row.password) == (500, "Secret#99")
+
+
+def test_a_second_account_or_a_used_login_gets_409(world, staff):
+    again = staff.submit(f"{LIST}/new", SAVE, owner=world.customer.email.upper(), **LOGIN, expect=409)
+    assert "already has a LIVE account" in again.words
+    used = LOGIN | {"login": world.account.login, "server": "kasir-live"}
+    assert "already in use" in staff.submit(f"{LIST}/new", SAVE, **used, expect=409).words
+
+
+@pytest.mark.parametrize(
+    ("field", "value"),
+    [
+        *[("owner", "nobody@example.com"), ("owner", "x"), ("login", ""), ("login", "12a"), ("server", "")],
+        *[("password", ""), ("leverage", "lots"), ("balance", "-1"), ("balance", "5"), ("daily_cap", "1e999")],
+    ],
+)
+def test_a_wrong_field_is_named_and_nothing_is_saved(world, staff, field, value):
+    response = staff.submit(f"{LIST}/new", SAVE, **LOGIN | {field: value}, expect=422)
+    assert response.page.select(f"#{field}-error")
+    assert not world.all(Account)
+
+
+def test_saving_keeps_a_fractional_balance_exactly(world, staff, stock_plain):
+    demo = stock_plain(1, AccountType.DEMO, balance=Decimal("10000.125"))
+    staff.submit(page_of(demo), SAVE, leverage="200")
+    assert demo.balance == Decimal("10000.125")
+    staff.submit(page_of(demo), SAVE, balance="2.500,75")
+    assert demo.balance == Decimal("2500.75")
+
+
+def test_a_stale_form_keeps_money_that_moved_meanwhile(world, staff):
+    account = world.new_account(keeper=Keeper.KASIR)
+    opened = staff.visit(page_of(account))
+    world.deposit(account=account)
+    staff.submit(opened, SAVE, daily_cap="700")
+    assert (account.balance, account.daily_cap, world.all(Proposal)) == (Decimal("312.50"), 700, [])
+
+
+def test_a_stale_form_cannot_take_back_or_delete_a_login_claimed_meanwhile(world, staff, stock_plain):
+    row = stock_plain(1)
+    opened = staff.visit(page_of(row))
+    ensure_accounts(world.new_customer())
+    staff.submit(opened, SAVE, leverage="200", expect=409)
+    staff.submit(opened, "Delete the account", reason="Spare", expect=409)
+    assert (row.active, row.deleted_at) == (True, None)
+
+
+def test_a_changed_live_balance_needs_a_reason_and_a_second_person(world, staff, sign_in):
+    staff.visit(page_of(world.account))
+    world.run_jobs("balances")
+    staff.submit(page_of(world.account), SAVE, balance="25.10", expect=422)
+    staff.submit(page_of(world.account), SAVE, balance="25.10", reason="Goodwill")
+    (proposal,) = world.all(Proposal)
+    staff.forge(f"/admin/adjustments/{proposal.id}/confirm", expect=403)
+    world.run_jobs()
+    assert not world.deals()
+    colleague = sign_in(world.second_staff)
+    queue = colleague.visit("/admin/adjustments")
+    for _ in range(2):
+        colleague.submit(queue, "Confirm")
+    world.run_jobs()
+    assert [deal.amount for deal in world.deals()] == [Decimal("25.10")]
+    assert world.book(Book.ADJUSTMENTS, "USD") == Decimal("-25.10")
+    assert "Booked" in colleague.visit("/admin/adjustments?show=decided").words
+
+
+def test_a_declined_or_unaffordable_adjustment_moves_nothing_and_says_so(world, staff, sign_in):
+    account, colleague = world.new_account(keeper=Keeper.KASIR), sign_in(world.second_staff)
+    world.deposit(account=account)
+    staff.submit(page_of(account), SAVE, balance="1000", reason="A slip")
+    colleague.submit("/admin/adjustments", "Decline")
+    staff.submit(page_of(account), SAVE, balance="0", reason="Take it back")
+    world.withdraw(300, account=account)
+    colleague.submit("/admin/adjustments", "Confirm")
+    world.run_jobs()
+    words = colleague.visit("/admin/adjustments?show=decided").words
+    assert "Declined" in words
+    assert "held too little" in words
+    assert account.balance == Decimal("12.50")
+
+
+@pytest.mark.parametrize(
+    "change",
+    [{"owner": ""}, {"type": "DEMO"}, {"login": "42"}, {"mt": "4"}, {"rate_mode": "fixed", "fixed_rate": "10.000"}],
+)
+def test_a_bound_account_keeps_its_owner_type_login_and_rate_mode(world, staff, change):
+    world.deposit()
+    staff.submit(page_of(world.account), SAVE, expect=409, **change)
+
+
+def test_a_login_changes_hands_only_with_a_new_password_and_no_deposit_behind_it(world, staff, stock_plain):
+    account, other = stock_plain(1, customer=world.new_customer()), world.new_customer()
+    staff.submit(page_of(account), SAVE, owner=other.email, expect=422)
+    staff.submit(page_of(account), SAVE, owner=other.email, password="Fresh#123")
+    assert account.customer == other
+    world.start_deposit(account=account)
+    staff.submit(page_of(account), SAVE, owner="", password="Fresh#456", expect=409)
+
+
+def test_a_login_given_by_hand_is_checked_and_takes_the_waiting_balance(world, staff, sandbox):
+    account = ensure_accounts(world.new_customer())[AccountType.LIVE]
+    world.deposit(account=account)
+    (login,) = sandbox.add_logins(1)
+    staff.submit(page_of(account), SAVE, login=login, server="Kasir-Live", password="Trader#123")
+    assert not account.active
+    world.run_jobs("logins", "operations")
+    assert (account.keeper, account.active, sandbox.account(login).balance) == (Keeper.MT5, True, Decimal("312.50"))
+
+
+def test_the_list_searches_filters_and_pages(world, staff, stock_plain):
+    stock_plain(30)
+    stock_plain(1, AccountType.DEMO, customer=world.new_customer(), active=True)
+
+    def logins(query):
+        return [link.text for link in staff.visit(f"{LIST}?{query}").page.select(f"tbody a[href^='{LIST}/']")]
+
+    assert logins("q=703") == ["7031", "7030"]
+    assert logins("q=TRADER") == logins("type=DEMO") == logins("status=active") == logins("holder=owned") == ["7031"]
+    assert logins("q=%25") == logins(f"server={world.server.id}") == []
+    assert len(logins(staff.visit(LIST).page.select_one("[rel=next]")["href"].partition("?")[2])) == 6
+    staff.visit(f"{LIST}?server=x", expect=422)
+
+
+def test_status_changes_singly_and_in_bulk_but_not_without_a_login(world, staff, stock_plain):
+    first, second, waiting = stock_plain(1), stock_plain(1), world.new_account(keeper=Keeper.KASIR)
+    response = staff.submit(f"{LIST}?type=LIVE", "Activate selected", ids=[first.id, second.id, waiting.id])
+    assert (first.active, second.active, waiting.active, response.request.args["type"]) == (True, True, False, "LIVE")
+    staff.submit(LIST, "Deactivate")
+    assert (first.active, second.active) == (True, False)
+
+
+def test_support_can_look_but_not_change(world, sign_in):
+    client = sign_in(world.new_staff(StaffRole.SUPPORT))
+    for path in (LIST, page_of(world.account), "/admin/forex/pool", "/admin/adjustments"):
+        assert not client.visit(path).page.select("main form[method=post]")
+    for path in (page_of(world.account), f"{page_of(world.account)}/delete", f"{LIST}/status", "/admin/forex/pool"):
+        client.forge(path, expect=403)
