@@ -50,4 +50,5 @@ class Alarm(Row):
             AlarmKind.RATE_IMPLAUSIBLE,
             AlarmKind.POOL_REFILL_FAILED,
             AlarmKind.RECONCILIATION_FAILED,
+            AlarmKind.INVESTMENT_WITHOUT_RESULT,
         )

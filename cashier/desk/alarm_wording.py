@@ -70,7 +70,7 @@ WORDING = {
     ),
     Kind.INVESTMENT_WITHOUT_RESULT: (
         _l("An investment has ended with no result"),
-        _l("Enter its result, and have a second person confirm it."),
+        _l("Enter its result, and have a second person confirm it. Past the grace period, the principal is refunded."),
     ),
     Kind.DATABASE_RESTORED: (
         _l("The database was restored from a backup"),
@@ -79,8 +79,9 @@ WORDING = {
 }
 
 
-def title(kind: str) -> str:
-    return str(WORDING[Kind(kind)][0])
+def title(kind: str, cause: str = "") -> str:
+    about = _subject(kind, cause)
+    return f"{WORDING[Kind(kind)][0]}{f': {about}' if about else ''}"
 
 
 def next_step(kind: str, cause: str) -> str:
@@ -88,10 +89,12 @@ def next_step(kind: str, cause: str) -> str:
     return str(QUEUES[cause].advice if is_a_queue else WORDING[Kind(kind)][1])
 
 
-def subject(kind: str, cause: str) -> str:
+def _subject(kind: str, cause: str) -> str:
     """The cause, by the name that the pages give it."""
     if kind == Kind.WAITING_TOO_LONG and cause in QUEUES:
         return str(QUEUES[cause].label)
+    if kind in (Kind.CREDIT_OVERDUE, Kind.POOL_LOGIN_UNFIT):
+        return ""  # their causes only keep one alarm from another
     if kind == Kind.WORKER_DOWN:
         return str(PROCESSES.get(cause, cause))
     return provider_label(cause)

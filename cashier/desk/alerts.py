@@ -75,7 +75,7 @@ def lines(news: dict[str, Any]) -> list[tuple[str, str | None, str]]:
     said: list[tuple[str, str | None, str]] = []
     for alarm in news["alarms"]:
         kind, cause = alarm["kind"], alarm["cause"]
-        words = headline(alarm_wording.title(kind), alarm_wording.subject(kind, cause), alarm["more"])
+        words = headline(alarm_wording.title(kind, cause), None, alarm["more"])
         said.append((words, alarm_wording.next_step(kind, cause), mail.absolute_url(alarm["link"])))
     for item in news["items"]:
         words = headline(review_wording.title(ReviewKind(item["kind"])), item["reference"], item["more"])

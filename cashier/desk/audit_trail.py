@@ -22,9 +22,9 @@ def matching(
     """`actor` is an email address; `about` is a customer's, or a reference."""
     query = select(AuditEntry).options(joinedload(AuditEntry.actor))
     if event:
-        query = query.where(AuditEntry.event == event)
+        query = query.where(*_within_its_ids(AuditEntry.event, event))
     if actor:
-        query = query.where(AuditEntry.actor_id == _user_id(actor, "actor"))
+        query = query.where(*_within_its_ids(AuditEntry.actor_id, _user_id(actor, "actor")))
     if about and "@" in about:
         query = query.where(AuditEntry.customer_id == _user_id(about, "about"))
     elif about:
@@ -36,6 +36,13 @@ def matching(
         is_before = AuditEntry.created_at < end_of(last_day)
         query = query.where(is_before, AuditEntry.id <= _edge_id(func.max, is_before, AuditEntry.created_at.desc()))
     return query
+
+
+def _within_its_ids(column: Any, value: object) -> tuple[Any, ...]:
+    """For a common value the planner walks down the ids, which for a former member of staff is a long way."""
+    its_ids = select(AuditEntry.id).where(column.between(value, value)).limit(1).correlate(None)
+    first, last = its_ids.order_by(column, AuditEntry.id), its_ids.order_by(column.desc(), AuditEntry.id.desc())
+    return column == value, AuditEntry.id.between(first.scalar_subquery(), last.scalar_subquery())
 
 
 def _edge_id(extreme: Any, side: Any, nearest_first: Any) -> Any:

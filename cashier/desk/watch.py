@@ -29,9 +29,7 @@ _MISSING_SINCE = "missing_since"
 def check_queues() -> None:
     with transaction():
         for backlog in queues.backlogs(up_to=None):
-            alarms.sound_while(
-                backlog.is_overdue, AlarmKind.WAITING_TOO_LONG, backlog.name, backlog.link, since=backlog.oldest_at
-            )
+            alarms.sound_while(backlog.is_overdue, AlarmKind.WAITING_TOO_LONG, backlog.name, backlog.link)
 
 
 def check_processes() -> None:

@@ -5,10 +5,14 @@ from typing import Any
 
 from flask_babel import lazy_pgettext
 
+from cashier import review_wording
+from cashier.desk import alarm_wording
+from models.alarms import AlarmKind
 from models.audit import Event
 from models.base import Base, Stateful
 from models.ledger import Book
 from models.operations import Flow
+from models.reviews import ReviewKind
 
 EVENTS: dict[str, Any] = {
     Event.REGISTERED: lazy_pgettext("audit event", "Registered"),
@@ -155,6 +159,17 @@ DETAILS = {
     "role": lazy_pgettext("audit detail", "Role"),
     "scope": lazy_pgettext("audit detail", "Scope"),
     "terms": lazy_pgettext("audit detail", "Terms"),
+    "error": lazy_pgettext("audit detail", "Error"),
+    "reference": lazy_pgettext("audit detail", "Reference"),
+    "payment_id": lazy_pgettext("audit detail", "Provider's id"),
+    "count": lazy_pgettext("audit detail", "Count"),
+    "in_stock": lazy_pgettext("audit detail", "In stock"),
+    "waiting": lazy_pgettext("audit detail", "Waiting"),
+    "days_left": lazy_pgettext("audit detail", "Days left"),
+    "login": lazy_pgettext("audit detail", "Login"),
+    "problem": lazy_pgettext("audit detail", "Problem"),
+    "currency": lazy_pgettext("audit detail", "Currency"),
+    "type": lazy_pgettext("audit detail", "Type"),
     "until": lazy_pgettext("audit detail", "Until"),
 }
 
@@ -197,10 +212,18 @@ def all_events() -> list[str]:
     return [*Event, *(move for move in moves if not move.startswith("operations."))]
 
 
+def _kind(name: str) -> str:
+    if name in set(ReviewKind):
+        return review_wording.title(ReviewKind(name))
+    return alarm_wording.title(name) if name in set(AlarmKind) else readable(name)
+
+
 def details(values: dict[str, Any]) -> str:
     said = []
     for name, value in values.items():
         if value not in (None, "", [], {}):
             words = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False).replace('"', "")
+            if name == "kind":
+                words = _kind(words)
             said.append(f"{DETAILS.get(name) or readable(name)}: {words}")
     return " · ".join(said)
