@@ -4,12 +4,12 @@ from flask import Blueprint, flash, redirect, url_for
 from flask.typing import ResponseReturnValue
 from flask_babel import gettext as _
 
-from cashier import alarms, heartbeats
+from cashier import alarms, first_run, heartbeats
 from cashier.accounts import stock
 from cashier.desk import alarm_wording, alerts, morning, queues, totals, watch
 from cashier.desk.chart import chart_of
 from cashier.rates.quotes import Market
-from cashier.staff import Permission
+from cashier.staff import Permission, can
 from cashier.web.access import me, staff_only
 from cashier.web.forms import render
 
@@ -21,8 +21,10 @@ blueprint.add_app_template_global(alerts.lines, "alert_lines")  # for the alert 
 @staff_only(Permission.VIEW)
 def show() -> ResponseReturnValue:
     days, backlogs = totals.recent(), queues.backlogs()
+    is_new = can(me(), Permission.ADMINISTER) and not any(day.payments for day in days)
     return render(
         "desk/morning.html",
+        setup_steps=first_run.remaining_steps() if is_new else [],
         days=days,
         chart=chart_of(days),
         backlogs=backlogs,

@@ -70,7 +70,7 @@ class Subject:
 
 def describe(references: Iterable[str]) -> dict[str, Subject]:
     wanted = set(references)
-    rows = {}
+    rows: dict[str, Any] = {}
     for model in (*MODELS, ReviewItem, AuditEntry):
         if wanted:
             first_ids = select(func.min(model.id)).where(is_in(model.reference, wanted)).group_by(model.reference)

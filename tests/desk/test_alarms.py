@@ -9,7 +9,7 @@ from cashier.desk import alerts, queues, watch
 from cashier.settings import settings
 from cashier.times import now
 from cashier.withdrawals import approval
-from jobs import desk  # noqa: F401  (declares the jobs)
+from jobs import desk, lanes
 from models.alarms import Alarm, AlarmKind
 from models.desk import Alert
 from models.destinations import DestinationState
@@ -95,6 +95,16 @@ def test_a_missing_heartbeat_is_an_alarm_after_the_grace(world, monkeypatch):
     heartbeats.beat("money")
     watch.check_processes()
     assert standing(world) == set()
+
+
+def test_a_living_worker_reports_a_dead_clock_by_itself(world, sandbox, monkeypatch):
+    staff = world.staff
+    monkeypatch.setattr(watch, "PROCESS_GRACE_SECONDS", 0)
+    monkeypatch.setattr(lanes, "look", lanes.run_once)  # on this thread
+    heartbeats.beat("money")
+    heartbeats.beat("background")
+    desk.report_dead_processes()
+    assert [mail.subject for mail in sandbox.mail(staff.email)] == ["A Kasir process has stopped: Job clock"]
 
 
 @pytest.fixture
