@@ -4,11 +4,11 @@ from flask import Blueprint, Response, flash, redirect, url_for
 from flask.typing import ResponseReturnValue
 from flask_babel import gettext as _
 from flask_babel import lazy_gettext as _l
-from wtforms import SelectChoice, SelectField
 
+from admin.verifications import LevelForm
 from cashier import recovery
 from cashier.credentials import read_email
-from cashier.policy import level_of, levels, policy
+from cashier.policy import level_of, policy
 from cashier.staff import Permission
 from cashier.web.access import me, staff_only
 from cashier.web.forms import ReasonForm, refusals, render
@@ -23,12 +23,8 @@ class EmailForm(ReasonForm):
     email = ReadField(_l("New email address"), read_email)
 
 
-class LevelForm(ReasonForm):
-    level_id = SelectField(_l("Level"), coerce=int)
-
-    def __init__(self, **options: object) -> None:
-        super().__init__(**options)
-        self.level_id.choices = [SelectChoice(level.id, level.name) for level in levels()]
+class LevelChangeForm(LevelForm, ReasonForm):
+    pass
 
 
 def _page(user_id: int, **sent: ReasonForm) -> Response:
@@ -37,7 +33,7 @@ def _page(user_id: int, **sent: ReasonForm) -> Response:
     blank = {
         "factor_form": ReasonForm(formdata=None),
         "email_form": EmailForm(formdata=None),
-        "level_form": LevelForm(formdata=None, level_id=level_of(user).id),
+        "level_form": LevelChangeForm(formdata=None, level_id=level_of(user).id),
     }
     return render("admin/access.html", person=user, hold_hours=policy().credentials_hold_hours, **blank | sent)
 
@@ -58,7 +54,7 @@ def show(user_id: int) -> ResponseReturnValue:
 def reset_second_factor(user_id: int) -> ResponseReturnValue:
     form = ReasonForm()
     if form.validate_on_submit():
-        recovery.reset_second_factor(user_id, form.reason.data, me())
+        recovery.reset_second_factor(user_id, str(form.reason.data), me())
         return _done(user_id, _("Two-step verification is reset, and they have been told."))
     return _page(user_id, factor_form=form)
 
@@ -69,7 +65,7 @@ def change_email(user_id: int) -> ResponseReturnValue:
     form = EmailForm()
     if form.validate_on_submit():
         with refusals(form):
-            recovery.change_email(user_id, form.email.value, form.reason.data, me())
+            recovery.change_email(user_id, form.email.value, str(form.reason.data), me())
             return _done(user_id, _("The email address is changed. Both addresses have been told."))
     return _page(user_id, email_form=form)
 
@@ -77,8 +73,8 @@ def change_email(user_id: int) -> ResponseReturnValue:
 @blueprint.post("/level")
 @staff_only(Permission.OPERATE)
 def change_level(user_id: int) -> ResponseReturnValue:
-    form = LevelForm()
+    form = LevelChangeForm()
     if form.validate_on_submit():
-        recovery.change_level(user_id, form.level_id.data, form.reason.data, me())
+        recovery.change_level(user_id, form.level_id.data, str(form.reason.data), me())
         return _done(user_id, _("The level is changed."))
     return _page(user_id, level_form=form)

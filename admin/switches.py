@@ -64,7 +64,7 @@ def show() -> ResponseReturnValue:
 @staff_only(Permission.OPERATE)
 def pause() -> ResponseReturnValue:
     form = PauseForm()
-    return _pause(form.scope.data, form.reason.data) if form.validate_on_submit() else _page(form)
+    return _pause(form.scope.data, str(form.reason.data)) if form.validate_on_submit() else _page(form)
 
 
 @blueprint.post("/pause-customer")
@@ -72,7 +72,7 @@ def pause() -> ResponseReturnValue:
 def pause_customer() -> ResponseReturnValue:
     form = CustomerPauseForm()
     if form.validate_on_submit():
-        return _pause(pauses.of_customer(form.customer.value.id), form.reason.data)
+        return _pause(pauses.of_customer(form.customer.value.id), str(form.reason.data))
     return _page(customer_form=form)
 
 
@@ -81,9 +81,10 @@ def pause_customer() -> ResponseReturnValue:
 def resume() -> ResponseReturnValue:
     form = ResumeForm()
     form.require_valid()
-    if pauses.paused_among(form.scope.data):
-        switches.resume(form.scope.data, me())
-        flash(_("Resumed: %(what)s.", what=switches.describe(form.scope.data)), "success")
+    scope = str(form.scope.data)
+    if pauses.paused_among(scope):
+        switches.resume(scope, me())
+        flash(_("Resumed: %(what)s.", what=switches.describe(scope)), "success")
     else:
         flash(_("That switch was not on."), "info")
     return redirect(url_for(".show"))

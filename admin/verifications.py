@@ -21,13 +21,13 @@ from models.verifications import VerificationState as State
 blueprint = Blueprint("verifications", __name__, url_prefix="/verifications")
 
 
-class ApprovalForm(Form):
+class LevelForm(Form):
     level_id = SelectField(_l("Level"), coerce=int)
 
-    def __init__(self) -> None:
-        super().__init__()
+    def __init__(self, **options: object) -> None:
+        super().__init__(**options)
         starting_last = sorted(levels(), key=lambda level: level.is_starting)
-        self.level_id.choices = [SelectChoice(level.id, level.name) for level in starting_last]
+        self.level_id.choices = [SelectChoice(str(level.id), level.name) for level in starting_last]
 
 
 @blueprint.get("")
@@ -41,7 +41,7 @@ def queue() -> ResponseReturnValue:
     return render("admin/verifications/queue.html", page=page, state=state)
 
 
-def _page(verification_id: int, approval: ApprovalForm, rejection: ReasonForm) -> Response:
+def _page(verification_id: int, approval: LevelForm, rejection: ReasonForm) -> Response:
     verification = verifications.submitted(verification_id)
     return render(
         "admin/verifications/show.html",
@@ -57,7 +57,7 @@ def _page(verification_id: int, approval: ApprovalForm, rejection: ReasonForm) -
 @blueprint.get("/<int:verification_id>")
 @staff_only(Permission.VIEW)
 def show(verification_id: int) -> ResponseReturnValue:
-    return _page(verification_id, ApprovalForm(), ReasonForm())
+    return _page(verification_id, LevelForm(), ReasonForm())
 
 
 @blueprint.get("/<int:verification_id>/<any(ktp, selfie):photo>")
@@ -69,7 +69,7 @@ def image(verification_id: int, photo: str) -> ResponseReturnValue:
 @blueprint.post("/<int:verification_id>/approve")
 @staff_only(Permission.OPERATE)
 def approve(verification_id: int) -> ResponseReturnValue:
-    form = ApprovalForm()
+    form = LevelForm()
     form.require_valid()
     verifications.approve(verification_id, form.level_id.data, me())
     flash(_("The identity is approved, and the customer has been told."), "success")
@@ -81,7 +81,7 @@ def approve(verification_id: int) -> ResponseReturnValue:
 def reject(verification_id: int) -> ResponseReturnValue:
     form = ReasonForm()
     if form.validate_on_submit():
-        verifications.reject(verification_id, form.reason.data, me())
+        verifications.reject(verification_id, str(form.reason.data), me())
         flash(_("The identity is rejected, and the customer has been told why."), "success")
         return redirect(url_for(".queue"))
-    return _page(verification_id, ApprovalForm(), form)
+    return _page(verification_id, LevelForm(), form)

@@ -6,6 +6,7 @@ from flask_babel import gettext as _
 from sqlalchemy import Row, func, select
 
 from cashier import pauses
+from cashier.bank_transfers import requests as bank_transfers
 from cashier.deposits.wording import method_label
 from cashier.operations import LEDGER
 from cashier.providers import gateways
@@ -16,7 +17,6 @@ from models.base import db
 from models.policy import Pause
 from models.users import User
 
-BANK_TRANSFER = "bank-transfer"
 LONGEST_ID_DIGITS = 18
 
 
@@ -26,7 +26,7 @@ def provider_methods() -> list[str]:
 
 def shared_scopes() -> list[str]:
     """Every switch but the customers' own."""
-    methods = [*provider_methods(), BANK_TRANSFER]
+    methods = [*provider_methods(), bank_transfers.METHOD]
     return [pauses.MONEY, pauses.PAYOUTS, *map(pauses.of_provider, gateways()), *map(pauses.of_method, methods)]
 
 

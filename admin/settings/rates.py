@@ -77,7 +77,7 @@ def override() -> ResponseReturnValue:
         with refusals(form):
             sources.require_plausible(form.currency.data, form.rate.value)
             _require_meant(form)
-            sources.override(form.currency.data, form.rate.value, form.hours.value * HOUR, form.reason.data, me())
+            sources.override(form.currency.data, form.rate.value, form.hours.value * HOUR, str(form.reason.data), me())
             flash(_("The override is in force."), "success")
             return redirect(url_for(".show"))
     return _page(form)

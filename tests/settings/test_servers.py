@@ -1,4 +1,5 @@
 import pytest
+import trustme
 
 from cashier.gateways.mt5 import SignInRefused
 from cashier.servers import pool_for
@@ -90,3 +91,11 @@ def test_saving_again_replaces_a_pool_that_gave_up(world, administrator):
 
     administrator.submit(page, manager_password=MT5_PASSWORD)
     ping(world.server)
+
+
+def test_a_private_authority_is_stored_without_a_key_pasted_beside_it(world, administrator):
+    authority = trustme.CA()
+    certificate = authority.cert_pem.bytes().decode()
+    pasted = (certificate + authority.private_key_pem.bytes().decode()).replace("\n", "\r\n")
+    administrator.submit(f"{SERVERS}/{world.server.id}", ca_pem=pasted)
+    assert world.server.ca_pem == certificate
