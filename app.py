@@ -26,6 +26,7 @@ def exported(package: str, name: str) -> list[Any]:
 def create_app(settings: Settings | None = None) -> Flask:
     settings = settings or startup.load_settings()
     logs.configure()
+    startup.announce_exceptions(settings)
     app = Application("kasir", root_path=str(ROOT))
     app.config.update(
         SECRET_KEY=settings.secret_key.get_secret_value(),

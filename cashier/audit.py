@@ -3,7 +3,8 @@
 from enum import StrEnum
 from typing import Any
 
-from cashier.database import append
+from cashier import logs
+from cashier.database import after_commit, append
 from models.audit import AuditEntry, Event
 from models.base import Stateful
 from models.users import User
@@ -18,12 +19,15 @@ def record(
     **details: Any,
 ) -> None:
     _write(event, by, customer_id, reference, details)
+    if reference:
+        _log_once_committed(event, reference)
 
 
 def entered(row: Any, by: User | None = None, **details: Any) -> None:
     """Record the state that a row is in now, as `<table>.<state>`."""
-    event = f"{row.__tablename__}.{row.state}"
-    _write(event, by, getattr(row, "customer_id", None), getattr(row, "reference", None), details)
+    event, reference = f"{row.__tablename__}.{row.state}", getattr(row, "reference", None)
+    _write(event, by, getattr(row, "customer_id", None), reference, details)
+    _log_once_committed(event, reference)
 
 
 def move(row: Stateful, state: StrEnum, by: User | None = None, **details: Any) -> None:
@@ -34,3 +38,8 @@ def move(row: Stateful, state: StrEnum, by: User | None = None, **details: Any) 
 def _write(event: str, by: User | None, customer_id: int | None, reference: str | None, details: object) -> None:
     actor_id = by.id if by else None
     append(AuditEntry, event=event, actor_id=actor_id, customer_id=customer_id, reference=reference, details=details)
+
+
+def _log_once_committed(event: str, reference: str | None) -> None:
+    """Without the details, which can be personal."""
+    after_commit(f"log:{event}:{reference}", lambda: logs.audited(event, reference))

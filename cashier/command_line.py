@@ -18,6 +18,7 @@ from cashier.startup import BadSettings, describe
 STANDALONE_COMMANDS = {
     "db": "flask_migrate.cli:db",
     "demo": "sandbox.demo.command:demo",
+    "doctor": "admin.commands.doctor:doctor",
     "web": "cashier.web.server:serve",
 }
 

@@ -1,9 +1,12 @@
 """One JSON object a line on standard error, with the request's id and any `extra`, such as `reference`."""
 
+import json
 import logging
 import re
 import sys
 import uuid
+from contextlib import suppress
+from datetime import UTC, datetime
 
 from flask import has_request_context, request
 from pythonjsonlogger.json import JsonFormatter
@@ -25,6 +28,16 @@ def request_id() -> str:
         given = request.environ.get("HTTP_X_REQUEST_ID", "")
         request.environ["kasir.request_id"] = given if REQUEST_ID.fullmatch(given) else uuid.uuid4().hex
     return str(request.environ["kasir.request_id"])
+
+
+def audited(event: str, reference: str | None) -> None:
+    """An info line that skips `logging`, which costs several times as much: a burst writes thousands a second."""
+    line = {"level": "INFO", "logger": "cashier.audit", "message": event, "reference": reference}
+    if has_request_context():
+        line["request_id"] = request_id()
+    line["time"] = datetime.now(UTC).isoformat()
+    with suppress(OSError, ValueError):  # the change has committed, and a closed log must not say otherwise
+        sys.stderr.write(f"{json.dumps(line)}\n")
 
 
 class Formatter(JsonFormatter):

@@ -1,53 +1,90 @@
-"""Turning the environment into settings, a cipher and a database engine, or into one line that says what is wrong."""
+"""Turning the environment into settings, a cipher and a database engine, or into a list of what is wrong."""
 
 import base64
 import hashlib
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from cryptography.fernet import Fernet, MultiFernet
 from pydantic import ValidationError
-from redis.connection import parse_url
 
+from cashier import safeguards
 from cashier.settings import Settings
 
-SHORTEST_SECRET = 32
+log = logging.getLogger(__name__)
+
+# For what is missing or unreadable, so that the rest can still be judged. Nothing may connect to these.
+_STAND_INS = {
+    "database_url": "postgresql://unset.invalid/unset",
+    "redis_url": "redis://unset.invalid",
+    "base_url": "https://unset.invalid",  # so an install without one is judged as production
+    "secret_key": "unset",
+    "encryption_keys": "unset",
+}
 
 
 class BadSettings(Exception):
     """Names the settings and never their values."""
 
 
-def describe(error: ValidationError) -> str:
+@dataclass(frozen=True)
+class Reading:
+    settings: Settings
+    unreadable: frozenset[str]  # fields that hold a stand-in
+    problems: list[str]
+
+
+def _problems_in(error: ValidationError) -> list[str]:
     problems = []
     for problem in error.errors():
         cause = "is not set" if problem["type"] == "missing" else problem["msg"].removeprefix("Value error, ")
+        cause = cause.removeprefix("Input ")
         problems.append(f"{'_'.join(map(str, problem['loc'])).upper()} {cause[:1].lower()}{cause[1:]}".strip())
-    return f"Check the settings: {'; '.join(problems)}."
+    return problems
+
+
+def _listed(problems: Sequence[str]) -> str:
+    if len(problems) == 1:
+        return f"Check the settings: {problems[0]}."
+    return "Check the settings:" + "".join(f"\n- {problem}." for problem in problems)
+
+
+def describe(error: ValidationError) -> str:
+    return _listed(_problems_in(error))
+
+
+def read_settings() -> Reading:
+    """As much as can be read, with every problem."""
+    stand_ins: dict[str, Any] = {}
+    problems = []
+    try:
+        settings = Settings(**stand_ins)
+    except ValidationError as error:
+        problems = _problems_in(error)
+        names = [str(problem["loc"][0]) for problem in error.errors()]
+        stand_ins = {name: _STAND_INS.get(name, Settings.model_fields[name].default) for name in names}
+        settings = Settings(**stand_ins)
+    problems += [f"{name.upper()} {cause}" for name, cause in safeguards.of_settings(settings) if name not in stand_ins]
+    return Reading(settings, frozenset(stand_ins), problems + safeguards.of_providers(settings.is_production))
 
 
 def load_settings() -> Settings:
-    try:
-        settings = Settings()  # type: ignore[call-arg]
-    except ValidationError as error:
-        raise BadSettings(describe(error)) from None
-    try:
-        parse_url(settings.redis_url)  # type: ignore[no-untyped-call]
-    except ValueError:
-        raise BadSettings("REDIS_URL must look like redis://host:6379/0.") from None
-    secrets = {"SECRET_KEY": [settings.secret_key.get_secret_value()], "ENCRYPTION_KEYS": _encryption_keys(settings)}
-    for name, values in secrets.items():
-        if any(len(value) < SHORTEST_SECRET for value in values):
-            raise BadSettings(f"{name} needs {SHORTEST_SECRET} random characters or more. Try: openssl rand -hex 32")
-    return settings
+    reading = read_settings()
+    if reading.problems:
+        raise BadSettings(_listed(reading.problems))
+    return reading.settings
 
 
-def _encryption_keys(settings: Settings) -> list[str]:
-    return [key.strip() for key in settings.encryption_keys.get_secret_value().strip(", ").split(",")]
+def announce_exceptions(settings: Settings) -> None:
+    if settings.redis_is_unverified:
+        log.warning("Redis's certificate is not verified, as REDIS_VERIFY_TLS or REDIS_URL asks")
 
 
 def cipher(settings: Settings) -> MultiFernet:
     """The first key encrypts and any decrypts. Each is hashed, so that any long random text can be a key."""
-    digests = (hashlib.sha256(key.encode()).digest() for key in _encryption_keys(settings))
+    digests = (hashlib.sha256(key.encode()).digest() for key in settings.all_encryption_keys)
     return MultiFernet([Fernet(base64.urlsafe_b64encode(digest)) for digest in digests])
 
 

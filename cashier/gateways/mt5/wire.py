@@ -19,7 +19,8 @@ from cashier.gateways.mt5.passwords import answer_challenge
 from cashier.gateways.urls import check_url
 
 MAX_REPLY_BYTES = 32 * 1024 * 1024
-MAX_SILENCE_SECONDS = 120  # the server hangs up at 180
+HANG_UP_SECONDS = 180  # the server drops a connection that has been silent this long
+MAX_SILENCE_SECONDS = 120
 HANDSHAKE_SECONDS = 9  # the server allows 10
 REFUSED_SIGN_IN_CODES = frozenset(range(1000, 1035)) - {1018}  # 1018 only says that the server is busy
 ESCAPES = str.maketrans({character: "\\" + character for character in "=|\\\n"})
@@ -84,6 +85,21 @@ class Wire:
             if isinstance(error, Rejected) and error.retcode in REFUSED_SIGN_IN_CODES:
                 raise SignInRefused(f"MT5 refused the manager's sign-in with code {error.retcode}") from None
             raise NotSent(f"could not sign in to MT5: {_describe(error)}") from None
+
+    def obeys_before_sign_in(self) -> bool:
+        """Ask a new connection for the time. Kasir counts on HTTP 403 to mean that a command had no effect."""
+        self.close()
+        try:
+            self._http = _unconnected(self._endpoint)
+            self._http.connect()
+            self._exchange("GET", _target("time/server", {}))
+        except _Forbidden:
+            return False
+        except OSError as error:
+            raise NotSent(f"could not connect to MT5: {error}") from None
+        finally:
+            self.close()
+        return True
 
     def _sign_in(self) -> None:
         password, our_challenge = self._endpoint.password, secrets.token_bytes(16)

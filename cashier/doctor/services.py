@@ -1,0 +1,71 @@
+"""Mail, rates and the payment providers. Every call only reads."""
+
+import uuid
+from collections.abc import Iterator
+
+from cashier.doctor.findings import Finding, attempt, failed, ok, skipped, warning
+from cashier.gateways import jisdor
+from cashier.gateways.provider import Gateway
+from cashier.gateways.registry import PROVIDERS
+from cashier.gateways.settings import GatewayMisconfigured
+from cashier.gateways.smtp import mail_sender
+from cashier.rates.quotes import Market
+from cashier.rates.sources import RATES_PAGE, USD
+from cashier.settings import settings
+from cashier.times import WIB, in_seconds, now
+
+
+def check_mail() -> Iterator[Finding]:
+    if not (url := settings().smtp_url):
+        yield failed("there is no mail server", "Set SMTP_URL and MAIL_FROM.")
+        return
+    with mail_sender(url):
+        yield ok("the server accepts the connection; nothing was sent")
+
+
+def check_jisdor() -> Iterator[Finding]:
+    if latest := jisdor.latest_rate(settings().jisdor_url, now().astimezone(WIB).date()):
+        yield ok(f"JISDOR was {latest[1]:,.2f} on {latest[0]}")
+    else:
+        yield failed("JISDOR has published nothing for two weeks", f"Set a rate at {RATES_PAGE}.")
+
+
+def check_rate_in_force() -> Iterator[Finding]:
+    if rate := Market().rate(USD):
+        yield ok(f"conversions use {rate.rate:,.2f} from {rate.source}")
+    else:
+        mend = f"Start the background worker and the clock, which fetch it, or set one at {RATES_PAGE}."
+        yield failed("no dollar rate is in force, so conversions wait", mend)
+
+
+def check_provider(name: str) -> Iterator[Finding]:
+    try:
+        gateway = PROVIDERS[name].from_environment()
+    except GatewayMisconfigured:
+        yield skipped("its settings are wrong")
+        return
+    if gateway is None:
+        yield skipped("not set up")
+        return
+    mend = f"Check the {name.upper()}_* keys and address, and the keys' rights and IP list in its dashboard."
+    yield from attempt("reading payments", _read_payments(gateway), mend)
+    yield from attempt("reading the balance", _read_balance(gateway), mend)
+    if not gateway.is_live:
+        yield warning("these are test keys, so no real money moves", "Before going live, set the production keys.")
+    yield skipped(f"webhooks cannot be tried from here; they must go to {settings().base_url}/webhooks/{name}")
+
+
+def _read_payments(gateway: Gateway) -> Iterator[Finding]:
+    gateway.get_payment(str(uuid.uuid4()))
+    if gateway.lists_payments:
+        gateway.list_payments(in_seconds(-60), None, None)
+    yield ok("its key can read payments")
+
+
+def _read_balance(gateway: Gateway) -> Iterator[Finding]:
+    if not gateway.payout_banks:
+        yield skipped("payouts are off")
+    elif (balance_idr := gateway.balance_idr()) > 0:
+        yield ok(f"payouts can draw on IDR {balance_idr:,}")
+    else:
+        yield warning("its balance is empty, so payouts wait", "Top it up in the provider's dashboard.")
