@@ -4,7 +4,7 @@ from flask import Blueprint, flash, redirect, url_for
 from flask.typing import ResponseReturnValue
 from flask_babel import gettext as _
 
-from cashier import alarms, first_run, heartbeats
+from cashier import alarms, first_run, heartbeats, switches
 from cashier.accounts import stock
 from cashier.desk import alarm_wording, alerts, morning, queues, totals, watch
 from cashier.desk.chart import chart_of
@@ -34,6 +34,7 @@ def show() -> ResponseReturnValue:
         alive=heartbeats.alive(),
         servers=[(name, probe, watch.is_up(probe)) for name, probe in watch.last_probes()],
         stock=stock,
+        describe_switch=switches.describe,
         morning=morning,
         wording=alarm_wording,
     )

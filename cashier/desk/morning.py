@@ -3,11 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from flask_babel import gettext as _
 from sqlalchemy import func, select, text
 
-from cashier import pauses
-from cashier.desk.alarm_wording import provider_label
 from cashier.desk.queues import SHOWN_UP_TO
 from cashier.providers import RECOVERY, gateways
 from cashier.times import now
@@ -63,13 +60,3 @@ def wide_pauses() -> Sequence[Pause]:
 
 def paused_customers() -> int:
     return db.session.scalar(select(func.count()).where(Pause.scope.startswith("customer:"))) or 0
-
-
-def pause_label(scope: str) -> str:
-    names = {
-        pauses.MONEY: _("All money"),
-        pauses.PAYOUTS: _("All payouts"),
-        pauses.RESTORE: _("All money, after a restore"),
-    }
-    kind, _colon, name = scope.partition(":")
-    return str(names.get(scope) or (provider_label(name) if kind == "provider" else name.upper().replace("-", " ")))

@@ -10,6 +10,7 @@ from cashier.settings import settings
 from cashier.times import now
 from cashier.withdrawals import approval
 from jobs import desk, lanes
+from jobs import mail as mail_job  # noqa: F401  (declares the job)
 from models.alarms import Alarm, AlarmKind
 from models.desk import Alert
 from models.destinations import DestinationState

@@ -23,8 +23,8 @@ def csv_rows(data):
 
 
 def xlsx_sheets(data):
-    workbook = CalamineWorkbook.from_filelike(io.BytesIO(data), load_merged_cells=False)
-    return [workbook.get_sheet_by_name(name).to_python() for name in workbook.sheet_names]
+    workbook = CalamineWorkbook.from_filelike(io.BytesIO(data))
+    return [workbook.get_sheet_by_name(name, load_merged_cells=False).to_python() for name in workbook.sheet_names]
 
 
 def export(client, name, first_day=None, last_day=None):
