@@ -4,7 +4,7 @@ from flask import Blueprint, Response, abort, flash, redirect, request, url_for
 from flask.typing import ResponseReturnValue
 from flask_babel import gettext as _
 from flask_babel import lazy_gettext as _l
-from sqlalchemy import select
+from sqlalchemy import ColumnElement, select
 from sqlalchemy.orm import joinedload
 from wtforms import DateTimeLocalField, StringField
 from wtforms.validators import DataRequired, InputRequired
@@ -47,7 +47,7 @@ def _back(reference: str) -> ResponseReturnValue:
 @staff_only(Permission.VIEW)
 def index() -> Response:
     recorded = select(Proposal.subject_id).where(Proposal.kind == booking.KIND, Proposal.state == ProposalState.OPEN)
-    lists = {
+    lists: dict[str, list[ColumnElement[bool]]] = {
         "check": [BankTransfer.state == BankTransferState.SUBMITTED, BankTransfer.id.not_in(recorded)],
         "confirm": [BankTransfer.id.in_(recorded)],
         "waiting": [BankTransfer.state == BankTransferState.WAITING],

@@ -60,7 +60,9 @@ def save(plan_id: int | None, draft: Draft, by: User) -> Plan:
         if not plan.versions or _substance(plan.terms) != _substance(terms):
             plan.versions.append(terms)
         db.session.add(plan)
-        audit.record(Event.SETTINGS_CHANGED, by, section="plan", **asdict(draft) | {"terms": plan.terms.version})
+        details = asdict(draft)
+        details["terms"] = plan.terms.version
+        audit.record(Event.SETTINGS_CHANGED, by, section="plan", **details)
     return plan
 
 

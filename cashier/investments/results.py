@@ -137,10 +137,9 @@ def acknowledge_refund(investment_id: int, by: User) -> None:
             raise NoSuchRow("Alarm")
         alarms.clear(ALARM, investment.reference)
         audit.record(
-            Event.REVIEW_RESOLVED,
+            Event.ALARM_ACKNOWLEDGED,
             by,
             customer_id=investment.customer_id,
             reference=investment.reference,
             kind=ALARM,
-            resolution="acknowledged",
         )

@@ -4,9 +4,8 @@ from flask import Blueprint, flash, redirect, request, url_for
 from flask.typing import ResponseReturnValue
 from flask_babel import gettext as _
 from flask_babel import lazy_gettext as _l
-from flask_wtf.file import FileField
 from sqlalchemy import select
-from wtforms import StringField
+from wtforms import FileField, StringField
 from wtforms.validators import DataRequired
 
 from cashier.bank_transfers import requests, wording

@@ -95,6 +95,16 @@ def test_staff_record_one_result_or_cancel_and_support_only_looks(world, sign_in
     assert held(world) == Decimal("212.50")
 
 
+def test_a_refund_for_lack_of_a_result_is_listed_until_staff_acknowledge_it(world, sign_in):
+    world.deposit()
+    investment, client = invest(world, new_plan(world)), sign_in(world.staff)
+    age(world, investment, 40)
+    world.run_jobs(*SETTLING)
+    assert investment.reference in client.visit("/admin/investments?show=alarmed").words
+    listed = client.submit(f"/admin/investments/{investment.reference}", "Acknowledge the alarm")
+    assert "No investments in this list" in listed.words
+
+
 def test_a_bad_plan_is_refused_on_its_field(world, sign_in):
     client = sign_in(world.staff)
     new_plan(world, name="Taken")
