@@ -4,7 +4,7 @@ A reader raises ValueError for a cell that it cannot read with certainty.
 """
 
 import re
-from datetime import UTC, datetime, timedelta, timezone, tzinfo
+from datetime import UTC, datetime, time, timedelta, timezone, tzinfo
 from decimal import Decimal
 from functools import lru_cache
 from zoneinfo import ZoneInfo
@@ -48,6 +48,7 @@ WRITTEN_DATE = re.compile(
 WRITTEN_TIME = re.compile(
     r"(?:[, t]+([0-9]{1,2})([:.])([0-9]{2})(?:[:.]([0-9]{2})(?:[.,][0-9]+)?)?\s?([ap]m)?)?\s?([a-z+-].*)?"
 )
+PLAIN_CLOCK = re.compile(" [0-9]{2}:[0-9]{2}:[0-9]{2}")
 OFFSET = re.compile(r"(?:utc|gmt)?\s?([+-])([0-9]{1,2}):?([0-9]{2})?(?:\s?(?:utc|gmt|wib|wita|wit))?")
 NAMED_OFFSET_HOURS = {"z": 0, "utc": 0, "gmt": 0, "wib": 7, "wita": 8, "wit": 9}
 CACHE_SIZE = 4096
@@ -92,12 +93,20 @@ class Times:
         self._default_zone = default_zone
         self._day_first_seen: set[bool] = set()
         self._date = lru_cache(CACHE_SIZE)(self._read_date)
+        self._midnight = lru_cache(CACHE_SIZE)(self._read)
 
     def learn_from(self, cell: str) -> None:
         if match := WRITTEN_DATE.fullmatch(cell.strip(" '")):
             self._learn(match[1], match[2])
 
     def read(self, cell: str, zone_cell: str = "") -> datetime:
+        # Nearly every cell ends in a plain clock time, and a long file has few days.
+        if PLAIN_CLOCK.fullmatch(cell, len(cell) - 9):
+            midnight = self._midnight(cell[:-8] + "00:00:00", zone_cell)
+            return datetime.combine(midnight, time.fromisoformat(cell[-8:]), midnight.tzinfo)
+        return self._read(cell, zone_cell)
+
+    def _read(self, cell: str, zone_cell: str) -> datetime:
         try:
             at = datetime.fromisoformat(cell)
         except ValueError:
@@ -108,10 +117,10 @@ class Times:
 
     def _read_written(self, text: str) -> datetime:
         date = WRITTEN_DATE.fullmatch(text)
-        time = date and WRITTEN_TIME.fullmatch(date[4])
-        if not date or not time:
+        clock = date and WRITTEN_TIME.fullmatch(date[4])
+        if not date or not clock:
             raise ValueError("not a time")
-        hours, mark, minutes, seconds, half_day, zone = time.groups()
+        hours, mark, minutes, seconds, half_day, zone = clock.groups()
         hour = int(hours or 0)
         if half_day:
             hour = hour % 12 + (12 if half_day == "pm" else 0)

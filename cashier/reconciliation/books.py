@@ -17,6 +17,7 @@ def step(run: Run) -> bool:
         for cause, one in breaks.items():
             evidence = {"check": one.check, "subject": one.subject, "found": one.found, "expected": one.expected}
             runs.report(run, ReviewKind.BOOKS_BROKEN, cause, evidence)
+        runs.note(run, checked=len(books.CHECKS))
         if len(breaks) < MOST_BREAKS:
             reviews.close(
                 ReviewItem.kind == ReviewKind.BOOKS_BROKEN, ReviewItem.cause.not_in(breaks), resolution=runs.GONE

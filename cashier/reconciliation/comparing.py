@@ -48,10 +48,11 @@ FROM lines l LEFT JOIN withdrawals w ON w.provider = :provider AND w.payout_id =
 WHERE (kind = 'payout' AND (w.amount_idr IS DISTINCT FROM l.amount_idr OR w.state NOT IN ('paid', 'returned')))
     OR (kind = 'payout_return' AND w.state NOT IN ('failed', 'returned'))
 """
+# Negative, as money that left the provider's balance.
 _CHARGES = """
 SELECT DISTINCT ON (key) 'charge', row_number, subject_id, reference,
-    coalesce(n.fee_idr, booked_fee, 0) + coalesce(n.vat_idr, booked_vat, 0),
-    coalesce(booked_fee, n.fee_idr, 0) + coalesce(booked_vat, n.vat_idr, 0), NULL, at
+    -coalesce(n.fee_idr, booked_fee, 0) - coalesce(n.vat_idr, booked_vat, 0),
+    -coalesce(booked_fee, n.fee_idr, 0) - coalesce(booked_vat, n.vat_idr, 0), NULL, at
 FROM news n JOIN lines USING (row_number) WHERE n.fee_idr <> booked_fee OR n.vat_idr <> booked_vat
 """
 _OTHERS = (

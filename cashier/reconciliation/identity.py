@@ -28,7 +28,7 @@ _READ = """
 SELECT fingerprint, beats, concat_ws(
     '/', (SELECT system_identifier FROM pg_control_system()), left(pg_walfile_name(pg_current_wal_lsn()), 8),
     (SELECT oid FROM pg_database WHERE datname = current_database()), tableoid)
-FROM database_identity WHERE lineage = %s FOR UPDATE
+FROM database_identity WHERE lineage = %s
 """
 _PAUSE = "INSERT INTO pauses (scope, reason) VALUES (%s, %s) ON CONFLICT DO NOTHING"
 _OPEN_GAP = """

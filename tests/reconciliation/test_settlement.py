@@ -11,6 +11,7 @@ from cashier.gateways.provider import PaymentReport
 from cashier.payments.recording import record
 from cashier.reconciliation import settlement
 from cashier.refusal import Refused
+from cashier.remedies.differences import shortfall_idr
 from cashier.times import now
 from models.deposits import DepositState
 from models.ledger import Book, Entry
@@ -127,6 +128,7 @@ def test_a_different_fee_is_found_and_not_booked(world, reconciler):
     reconciler.import_report(report)
     reconciler.import_report(edited(report, lambda rows: [rows[0] | {"Total Fee": "99999"}]))
     assert (charged(world), reconciler.open_kinds()) == (owed(world), [Kind.AMOUNT_DIFFERS])
+    assert shortfall_idr(world.open_items()[0]) == 99_999 - world.sandbox.payments()[0].fee_idr
 
 
 def test_a_row_omitted_from_the_middle_is_found_until_a_report_has_it(world, provider, reconciler):
