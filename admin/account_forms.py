@@ -131,7 +131,7 @@ def server_names() -> list[str]:
 
 
 class AccountFilters(FilterForm):
-    q = StringField(_l("Start of a login or email"))
+    q = StringField(_l("Login or email"))
     type = SelectField(_l("Type"), choices=[ANY, *TYPES], default="")
     status = SelectField(_l("Status"), choices=[ANY, *STATUSES], default="")
     holder = SelectField(

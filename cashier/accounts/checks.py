@@ -22,6 +22,7 @@ from models.accounts import TO_CHECK, UNFIT, Account, AccountType, Problem
 from models.alarms import AlarmKind
 from models.audit import Event
 from models.base import db
+from models.deposits import Deposit, DepositState
 from models.servers import Group, Server
 from models.users import User
 
@@ -123,7 +124,10 @@ def _problem_with(account: Account, finding: Finding, group: Group | None) -> Pr
         return Problem.UNKNOWN_GROUP
     if is_pooled:
         return Problem.NOT_EMPTY if finding.holds_money else None
-    if account.denomination not in (None, group.denomination):
+    # A paid deposit that waits for a rate has not bound the account yet, but will.
+    is_paid = (Deposit.customer_id == account.customer_id, Deposit.state == DepositState.PAID)
+    in_other_money = (Deposit.account_id == account.id, Deposit.denomination != group.denomination)
+    if account.denomination not in (None, group.denomination) or keeper.any_row(*is_paid, *in_other_money):
         return Problem.OTHER_DENOMINATION
     return Problem.BOTH_HOLD_MONEY if finding.holds_money and account.balance else None
 

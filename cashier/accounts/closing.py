@@ -20,6 +20,8 @@ from cashier.wake import wake
 from cashier.withdrawals import caps
 from models.accounts import Account, AccountType, Keeper
 from models.audit import Event
+from models.bank_transfers import OPEN as OPEN_TRANSFER
+from models.bank_transfers import BankTransfer
 from models.base import db
 from models.deposits import Debt, DebtState, Deposit, DepositState
 from models.ledger import Book
@@ -40,6 +42,7 @@ def _open_business(account: Account) -> str | None:
     is_uncredited = Deposit.state.in_((DepositState.PAID, DepositState.REVIEW))
     its_deposits = (Deposit.customer_id == account.customer_id, Deposit.account_id == account.id)
     its_proposals = (Proposal.customer_id == account.customer_id, Proposal.state == ProposalState.OPEN)
+    its_transfers = (BankTransfer.customer_id == account.customer_id, BankTransfer.account_id == account.id)
     if has_active(account):
         return str(_("This account has an active investment."))
     if keeper.any_row(
@@ -48,7 +51,8 @@ def _open_business(account: Account) -> str | None:
         return str(_("This account has a debt that is not settled."))
     if keeper.has_open_movement(account):
         return str(_("Money is moving on this account. Wait until that has finished."))
-    if keeper.any_row(*its_deposits, is_payable | is_uncredited):
+    has_open_transfer = keeper.any_row(*its_transfers, BankTransfer.state.in_(OPEN_TRANSFER))
+    if has_open_transfer or keeper.any_row(*its_deposits, is_payable | is_uncredited):
         return str(_("This account has a deposit that can still be paid, or is not credited yet."))
     if keeper.any_row(*its_proposals, Proposal.kind.in_((ProposalKind.ADJUSTMENT, ProposalKind.REMEDY))):
         return str(_("A proposal about this customer's money is waiting. Confirm or decline it first."))

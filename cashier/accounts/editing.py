@@ -14,7 +14,7 @@ from sqlalchemy.exc import IntegrityError
 from cashier import audit, proposals
 from cashier.accounts import adjustments, closing, keeper
 from cashier.accounts.logins import ask_for_check
-from cashier.accounts.provisioning import accounts_of
+from cashier.accounts.provisioning import accounts_of, has_given_instructions
 from cashier.database import is_in, lock_all, lock_customers, transaction
 from cashier.references import digest
 from cashier.refusal import Refused
@@ -22,7 +22,7 @@ from cashier.wake import wake
 from models.accounts import TRADING_TYPES, Account, AccountType, Keeper
 from models.audit import Event
 from models.base import db
-from models.deposits import Deposit, FixedVa
+from models.deposits import FixedVa
 from models.proposals import Proposal
 from models.servers import Server
 from models.users import User
@@ -212,9 +212,8 @@ def _require_unique(account: Account, draft: Draft, owner: User | None, server: 
 
 
 def _require_free_to_change_hands(account: Account, draft: Draft, has_new_owner: bool) -> None:
-    # Instructions can be paid late, and the money would then reach whoever has the account by then.
-    has_deposits = keeper.any_row(Deposit.customer_id == account.customer_id, Deposit.account_id == account.id)
-    if account.denomination or account.moved_at or has_deposits or keeper.any_row(FixedVa.account_id == account.id):
+    has_had_va = keeper.any_row(FixedVa.account_id == account.id)  # even a retired one may yet be paid
+    if account.denomination or account.moved_at or has_had_va or has_given_instructions(account):
         message = _("This account has a money history, so its owner and type are fixed.")
         raise Refused(message, "owner" if has_new_owner else "type", 409)
     closing.require_empty(account)

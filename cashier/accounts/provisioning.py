@@ -3,7 +3,7 @@
 from decimal import Decimal
 from functools import partial
 
-from sqlalchemy import ColumnElement, exists, or_, select
+from sqlalchemy import ColumnElement, or_, select
 
 from cashier import audit
 from cashier.accounts import keeper, stock
@@ -14,6 +14,7 @@ from cashier.times import now
 from cashier.wake import wake
 from models.accounts import TRADING_TYPES, WAITING, Account, AccountType
 from models.audit import Event
+from models.bank_transfers import BankTransfer
 from models.base import db
 from models.deposits import Deposit, FixedVa
 from models.policy import FIAT_USD
@@ -77,10 +78,12 @@ def _take_from_pool(*where: ColumnElement[bool]) -> Account | None:
     return db.session.scalar(locked)
 
 
-def has_orders() -> ColumnElement[bool]:
-    """Whether the account has ever given out payment instructions, which name its owner and denomination."""
-    deposits = exists().where(Deposit.customer_id == Account.customer_id, Deposit.account_id == Account.id)
-    return deposits | exists().where(FixedVa.account_id == Account.id, FixedVa.retired_at.is_(None))
+def has_given_instructions(account: Account) -> bool:
+    """Payment instructions name an owner and a denomination, and can be paid long after they were given."""
+    return keeper.any_row(FixedVa.account_id == account.id, FixedVa.retired_at.is_(None)) or any(
+        keeper.any_row(order.customer_id == account.customer_id, order.account_id == account.id)
+        for order in (Deposit, BankTransfer)
+    )
 
 
 def fill_waiting() -> None:
@@ -102,7 +105,7 @@ def _fill(account_type: AccountType, account_id: int) -> None:
         if account.login or account.deleted_at or account.type is not account_type or keeper.has_open_movement(account):
             return
         suits = [Account.type == account_type]
-        if account.denomination or keeper.any_row(Account.id == account_id, has_orders()):
+        if account.denomination or has_given_instructions(account):
             its_groups = select(Group.id).where(Group.denomination == denomination_of(account))
             suits.append(or_(Account.group_id.is_(None), Account.group_id.in_(its_groups)))
         if pooled := _take_from_pool(*suits):

@@ -7,10 +7,11 @@ from typing import Any
 from sqlalchemy import ColumnElement, and_, func, literal_column, or_, select
 
 from cashier import alarms
-from cashier.database import transaction
+from cashier.database import is_in, transaction
 from cashier.policy import policy
+from cashier.servers import connected_server_ids
 from cashier.times import now
-from models.accounts import IN_POOL, TRADING_TYPES, UNFIT, WAITING, Account, AccountType, Keeper
+from models.accounts import IN_POOL, TO_CHECK, TRADING_TYPES, UNFIT, WAITING, Account, AccountType, Keeper
 from models.alarms import AlarmKind
 from models.base import db
 from models.servers import Server
@@ -66,7 +67,9 @@ def levels() -> list[Level]:
 
 
 def unchecked() -> int:
-    return count(predicate(IN_POOL), Account.problem.is_(None), ~is_offered())
+    """Logins in the pool that MT5 has yet to be asked about."""
+    is_new = (predicate(TO_CHECK), Account.customer_id.is_(None), Account.problem.is_(None))
+    return count(*is_new, is_in(Account.server_id, connected_server_ids()))
 
 
 def watch() -> None:

@@ -36,7 +36,7 @@ def funded_before_credentials(world, mt5_row):
 
 def test_a_login_is_offered_only_once_checked_and_is_then_kept_by_mt5(world, mt5_row):
     row = mt5_row()
-    assert stock.levels()[1].in_stock == 0
+    assert (stock.levels()[1].in_stock, stock.unchecked()) == (0, 1)
     world.run_jobs("logins")
     live = ensure_accounts(world.new_customer())[AccountType.LIVE]
     assert (live.id, live.keeper, live.group, live.active) == (row.id, Keeper.MT5, world.group, True)
@@ -169,3 +169,13 @@ def test_a_refused_refill_sounds_an_alarm_and_uses_up_no_logins(world):
     world.run_jobs("pool_refill", "logins")
     assert [alarm.evidence for alarm in standing(world, AlarmKind.POOL_REFILL_FAILED)] == [{"retcode": 8}]
     assert (world.server.next_login, stock.levels()[0].in_stock) == (880_002, 0)
+
+
+def test_a_paid_deposit_that_waits_for_a_rate_keeps_its_account_out_of_another_currency(world, mt5_row):
+    world.add(Group(server_id=world.server.id, name="real\\idr", denomination=FIAT_IDR))
+    account = mt5_row(world.new_customer(), group="real\\idr")
+    world.set_rate(None)
+    deposit = world.deposit(account=account)
+    assert (deposit.state, deposit.amount) == ("paid", None)
+    world.run_jobs("logins")
+    assert (account.problem, account.keeper) == (Problem.OTHER_DENOMINATION, Keeper.KASIR)

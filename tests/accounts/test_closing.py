@@ -9,6 +9,7 @@ from cashier.database import transaction
 from cashier.deposits import fixed_vas
 from cashier.refusal import Refused
 from models.accounts import AccountType, Keeper
+from models.bank_transfers import BankTransfer, BankTransferState
 from models.deposits import Debt, DebtState, Deposit
 from models.ledger import Book
 
@@ -34,6 +35,12 @@ def owe(world, account):
     world.add(Debt(reference=world.start_deposit(account=account).reference, amount=1, currency="USD", **about))
 
 
+def announce_transfer(world, account):
+    about = {"customer_id": account.customer_id, "account_id": account.id, "state": BankTransferState.SUBMITTED}
+    terms = {"denomination": "FIAT USD", "sent_as": "FIAT IDR", "amount": 5_000_000, "instructions": "Bank Contoh"}
+    world.add(BankTransfer(reference="7K2M9QX4AB", **about, **terms))
+
+
 @pytest.mark.parametrize(
     ("prepare", "reason"),
     [
@@ -42,6 +49,7 @@ def owe(world, account):
         (withdraw_everything, "Money is moving"),
         (propose, "proposal"),
         (owe, "debt"),
+        (announce_transfer, "not credited yet"),
     ],
 )
 def test_deleting_is_refused_with_the_reason(world, prepare, reason):
