@@ -7,7 +7,7 @@ from granian.constants import HTTPModes, Interfaces
 from cashier import logs
 from cashier.startup import load_settings
 
-STOP_GRACE_SECONDS = 25
+STOP_GRACE_SECONDS = 20  # platforms kill at 30, and exiting takes seconds on a busy machine
 
 
 @click.command("web")
