@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
+from pydantic_core import to_json
 from sqlalchemy import ARRAY, ColumnElement, any_, literal, select, text, update
 from sqlalchemy.exc import OperationalError
 from sqlalchemy.orm import QueryableAttribute
@@ -76,6 +77,13 @@ def append(model: type[Base], **values: Any) -> None:
     _open().appended.setdefault((model.__tablename__, tuple(values)), []).append(values)
 
 
+def _json_rows(rows: list[dict[str, Any]]) -> str:
+    for name in [name for name, value in rows[0].items() if isinstance(value, bytes)]:
+        for row in rows:
+            row[name] = f"\\x{row[name].hex()}"
+    return to_json(rows, fallback=str).decode()
+
+
 def as_json(value: object) -> Any:
     """For a JSON column: amounts and times become exact text."""
     return json.loads(json.dumps(value, default=str))
@@ -87,7 +95,7 @@ def flush() -> None:
     for (table, columns), rows in appended.items():
         names = ", ".join(columns)
         statement = f"INSERT INTO {table} ({names}) SELECT {names} FROM json_populate_recordset(NULL::{table}, :rows)"
-        db.session.execute(text(statement), {"rows": json.dumps(rows, default=str)})
+        db.session.execute(text(statement), {"rows": _json_rows(rows)})
     appended.clear()
 
 

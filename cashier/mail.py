@@ -7,17 +7,18 @@ from flask_security.recoverable import generate_reset_password_token
 
 from cashier.database import append
 from cashier.settings import settings
-from cashier.times import now
+from cashier.times import in_seconds, now
 from cashier.wake import wake
 from models.base import db
 from models.mail import Mail
 from models.users import User
 
 
-def queue(user_id: int, template: str, **context: Any) -> None:
+def queue(user_id: int, template: str, *, delay_seconds: float = 0, **context: Any) -> None:
     """Send templates/mail/<template>.html after commit, in the user's language. The context is stored as JSON."""
-    append(Mail, user_id=user_id, template=template, context=context, due_at=now())
-    wake("mail")
+    append(Mail, user_id=user_id, template=template, context=context, due_at=in_seconds(delay_seconds))
+    if not delay_seconds:
+        wake("mail")
 
 
 def queue_private(user_id: int, template: str, recipient: str, **secrets: Any) -> None:

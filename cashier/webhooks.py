@@ -2,27 +2,31 @@
 
 from collections.abc import Mapping, Sequence
 
-from sqlalchemy import func, insert
-
-from cashier.database import take_due, transaction, update_rows
-from cashier.gateways.provider import Gateway
-from cashier.wake import wake_now
-from models.base import db
+from cashier.database import append, take_due, transaction, update_rows
+from cashier.gateways.provider import Gateway, Notice
+from cashier.group_commit import GroupCommit
+from cashier.times import now
+from cashier.wake import wake
 from models.providers import ProviderEvent
 
 _JOBS = {"payment": "payments", "payout": "payout_events"}
-_INSERT_DUE = insert(ProviderEvent).values(due_at=func.now()).inline()
-_INSERT = insert(ProviderEvent).inline()
+
+
+def _write(arrivals: Sequence[tuple[str, Notice, bytes]]) -> None:
+    with transaction():
+        for provider, notice, body in arrivals:
+            job = _JOBS.get(notice.subject) if notice.subject_id else None
+            append(ProviderEvent, provider=provider, body=body, due_at=now() if job else None, **vars(notice))
+            if job:
+                wake(f"{job}:{provider}")
+
+
+_arrivals = GroupCommit(_write)
 
 
 def store(gateway: Gateway, headers: Mapping[str, str], body: bytes) -> None:
-    notice = gateway.read_webhook(headers, body)
-    job = _JOBS.get(notice.subject) if notice.subject_id else None
-    # One autocommitted statement: this is the busiest path in a burst.
-    with db.engine.connect().execution_options(isolation_level="AUTOCOMMIT") as connection:
-        connection.execute(_INSERT_DUE if job else _INSERT, {"provider": gateway.name, "body": body, **vars(notice)})
-    if job:
-        wake_now(f"{job}:{gateway.name}")
+    """Returns only after the commit."""
+    _arrivals.commit((gateway.name, gateway.read_webhook(headers, body), body))
 
 
 def take(provider: str, subject: str, limit: int) -> list[ProviderEvent]:

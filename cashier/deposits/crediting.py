@@ -24,6 +24,8 @@ from models.payments import Payment, PaymentState
 from models.users import User
 
 BATCH = 100
+BURST = 8  # credits settled together
+BURST_RECEIPT_SECONDS = 60  # so that a burst's receipts delay neither its credits nor a sign-in mail
 
 
 def new_deposit(payment: Payment, account: Account, denomination: str, method: str) -> Deposit:
@@ -102,6 +104,7 @@ def _convert_all(due: Sequence[Deposit]) -> None:
 
 
 def settled(finished: Sequence[Operation]) -> None:
+    delay_seconds = BURST_RECEIPT_SECONDS if len(finished) >= BURST else 0
     by_reference = {operation.reference: operation for operation in finished}
     for deposit in db.session.scalars(select(Deposit).where(is_in(Deposit.reference, by_reference))).all():
         operation = by_reference[deposit.reference]
@@ -111,4 +114,4 @@ def settled(finished: Sequence[Operation]) -> None:
         else:
             deposit.credited_at = now()
             audit.move(deposit, DepositState.CREDITED)
-            mail.queue(deposit.customer_id, "deposit_credited", reference=deposit.reference)
+            mail.queue(deposit.customer_id, "deposit_credited", delay_seconds=delay_seconds, reference=deposit.reference)
