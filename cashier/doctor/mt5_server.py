@@ -13,7 +13,9 @@ from cashier.doctor.findings import Finding, attempt, failed, ok, skipped, warni
 from cashier.doctor.mt5_trial import try_login
 from cashier.gateways.mt5 import Connection, Endpoint, Mt5Group, NotSent, SignInRefused
 from cashier.policy import denomination
+from cashier.safeguards import is_guessable
 from cashier.servers import endpoint_of
+from cashier.settings import settings
 from models.accounts import Account
 from models.base import db
 from models.policy import currency_of
@@ -63,6 +65,8 @@ def check_server(server_id: int, test_login: str | None) -> Iterator[Finding]:
             yield failed(str(error), f"Check the address and certificate at {SERVERS_PAGE}, and MT5_PROXY_URL.")
             return
         yield ok(f"manager {setup.endpoint.manager_login} signs in")
+        if settings().is_production and is_guessable(setup.endpoint.password):
+            yield warning("the manager's API password is a sample or easy to guess", "Have the MT5 operator change it.")
         checks = {"the clock": _check_clock(connection), "accounts": _check_accounts(connection, setup.known_login)}
         checks |= {f"group {group.name}": _check_group(connection, group) for group in setup.groups}
         if setup.rate_symbol:

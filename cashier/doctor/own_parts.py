@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 
-from alembic.migration import MigrationContext
 from alembic.script import ScriptDirectory
 from flask import current_app
 from redis import RedisError
@@ -56,7 +55,8 @@ def check_database() -> Iterator[Finding]:
 
 def check_migrations() -> Iterator[Finding]:
     scripts = ScriptDirectory(current_app.extensions["migrate"].directory)
-    applied = set(MigrationContext.configure(db.session.connection()).get_current_heads())
+    has_begun = db.session.scalar(text("SELECT to_regclass('alembic_version')"))
+    applied = set(db.session.scalars(text("SELECT version_num FROM alembic_version")) if has_begun else ())
     if applied == set(scripts.get_heads()):
         yield ok("every migration is applied")
     elif applied <= {script.revision for script in scripts.walk_revisions()}:

@@ -152,6 +152,7 @@ def test_the_procfile_takes_deposits_stops_in_time_and_loses_nothing_with_its_di
     assert [line for line in doctor.stdout.splitlines() if line.startswith("FAIL")] == [
         "FAIL  redis: its certificate is not trusted"
     ]
+    assert "API password is a sample" in doctor.stdout
     assert dynos.terminate() == STOPPED_CLEANLY
 
     lines = dynos.log_lines()
