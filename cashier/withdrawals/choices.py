@@ -9,7 +9,7 @@ from cashier.destinations.saving import standing
 from cashier.policy import policy
 from models.accounts import Account, AccountType
 from models.base import db
-from models.destinations import Destination, DestinationKind
+from models.destinations import Destination, DestinationKind, DestinationState
 from models.policy import WalletType
 from models.users import User
 
@@ -28,6 +28,7 @@ def wallet_for(source: Account, accounts: Sequence[Account]) -> Account | None:
 
 
 def destinations_for(customer: User, source: Account) -> list[Destination]:
+    """Those that have passed review come first."""
     code = denomination_of(source)
 
     def takes_it(destination: Destination) -> bool:
@@ -37,4 +38,5 @@ def destinations_for(customer: User, source: Account) -> list[Destination]:
             destination.kind is DestinationKind.BANK or policy().ewallet_payouts
         )
 
-    return [each for each in standing(customer) if each.holder_name == customer.legal_name and takes_it(each)]
+    usable = (each for each in standing(customer) if each.holder_name == customer.legal_name and takes_it(each))
+    return sorted(usable, key=lambda each: each.state is not DestinationState.APPROVED)

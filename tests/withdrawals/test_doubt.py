@@ -18,6 +18,7 @@ from tests.support.withdrawals import (
     gateway,
     settle,
 )
+from tests.support.world import wait_until
 
 DOUBTFUL = [("xendit", "UNKNOWN_BANK_NETWORK_ERROR"), ("midtrans", "005"), ("midtrans", "006"), ("midtrans", "007")]
 
@@ -123,4 +124,25 @@ def test_a_return_to_a_deleted_account_waits_for_a_person(funded, provider):
     assert [item.evidence["why"] for item in funded.run_until(funded.open_items)] == ["source_closed"]
     funded.change(funded.account, deleted_at=None)
     assert_refunded_once(funded, withdrawal, State.RETURNED)
+    assert not funded.open_items()
+
+
+def test_a_worker_that_stalls_after_getting_leave_sends_nothing(funded, provider, monkeypatch):
+    withdrawal = approved(funded)
+    with monkeypatch.context() as patch:
+        patch.setattr(following, "START_WITHIN", timedelta(seconds=-1))
+        settle(funded)
+    assert (withdrawal.state, funded.sandbox.payouts()) == (State.UNKNOWN, [])
+    assert_paid_once(funded, withdrawal)
+
+
+def test_asking_the_provider_from_the_page_sends_nothing_and_books_what_it_finds(funded, provider, sign_in):
+    withdrawal, desk = unanswered(funded, provider), sign_in(funded.staff)
+    asked = desk.submit(f"/admin/withdrawals/{withdrawal.reference}", "Ask the provider now")
+    assert "no such payout" in asked.words
+    assert "review queue" in asked.words
+    assert not funded.sandbox.payouts()
+    land_late(funded, withdrawal)
+    wait_until(lambda: funded.sandbox.payouts()[0].status == "succeeded")
+    assert "Money delivered" in desk.submit(asked, "Ask the provider now").words
     assert not funded.open_items()

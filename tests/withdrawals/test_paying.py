@@ -2,10 +2,14 @@ from datetime import timedelta
 
 import pytest
 
+from cashier.database import lock, transaction
 from cashier.gateways.provider import PayoutReport, PayoutStatus
 from cashier.payouts import following, reports
 from cashier.times import now
+from cashier.withdrawals import requests
 from models.alarms import Alarm, AlarmKind
+from models.ledger import Book
+from models.payments import Payment
 from models.providers import ProviderEvent
 from models.withdrawals import Hold
 from models.withdrawals import WithdrawalState as State
@@ -135,3 +139,18 @@ def test_after_23_hours_a_payout_with_no_answer_goes_to_a_person_and_is_neither_
     settle(funded)
     assert (withdrawal.state, withdrawal.refunded_at, funded.sandbox.payouts()) == (State.UNKNOWN, None, [])
     assert [item.evidence["why"] for item in funded.open_items()] == ["no_answer"]
+
+
+def test_a_payment_given_back_returns_to_suspense_when_its_payout_fails_and_can_go_again(world, provider, sign_in):
+    world.pay(world.start_deposit(method="va-bri").reference, 4_000_000)
+    world.run_jobs()
+    (payment,), destination, staff = world.all(Payment), world.new_destination(world.customer), world.staff
+    for outcome, state, in_suspense_idr in (("fail", State.FAILED, 4_000_000), ("succeed", State.PAID, 0)):
+        world.sandbox.set_payouts(outcome, delay_seconds=0)
+        with transaction():
+            refund = requests.refund_payment(lock(Payment, payment.id), destination.id, staff, "Paid short")
+        assert refund.reference in sign_in(staff).visit("/admin/withdrawals").words
+        sign_in(staff).submit(f"/admin/withdrawals/{refund.reference}", "Approve withdrawal")
+        world.run_until(lambda refund=refund: refund.finished_at)
+        assert (refund.state, world.book(Book.SUSPENSE)) == (state, in_suspense_idr)
+        assert "being given back" in sign_in(world.customer).visit(f"/forex/withdraw/{refund.reference}").words
