@@ -11,9 +11,9 @@ from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from pydantic_core import to_json
-from sqlalchemy import ARRAY, ColumnElement, any_, literal, select, text, update
+from sqlalchemy import ARRAY, ColumnElement, any_, event, literal, select, text, update
 from sqlalchemy.exc import OperationalError
-from sqlalchemy.orm import QueryableAttribute
+from sqlalchemy.orm import ORMExecuteState, QueryableAttribute, Session
 
 from cashier.settings import settings
 from cashier.times import in_seconds, now
@@ -73,7 +73,7 @@ def after_commit(key: str, call: Callable[[], object]) -> None:
 
 
 def append(model: type[Base], **values: Any) -> None:
-    """Insert a row that this transaction does not read back. Each table's rows go in one statement."""
+    """Insert a row without building an object. Each table's rows go in one statement, before the next query."""
     _open().appended.setdefault((model.__tablename__, tuple(values)), []).append(values)
 
 
@@ -91,12 +91,19 @@ def as_json(value: object) -> Any:
 
 def flush() -> None:
     db.session.flush()
-    appended = _open().appended
+    state = _open()
+    appended, state.appended = state.appended, {}
     for (table, columns), rows in appended.items():
         names = ", ".join(columns)
         statement = f"INSERT INTO {table} ({names}) SELECT {names} FROM json_populate_recordset(NULL::{table}, :rows)"
         db.session.execute(text(statement), {"rows": _json_rows(rows)})
-    appended.clear()
+
+
+@event.listens_for(Session, "do_orm_execute")
+def _flush_before_a_query(execution: ORMExecuteState) -> None:
+    state = execution.session.info.get("open")
+    if state and state.appended and not (execution.is_relationship_load or execution.is_column_load):
+        flush()
 
 
 def _forget_reads() -> None:
@@ -129,7 +136,6 @@ def lock_all(model: type[R], *where: ColumnElement[bool]) -> Sequence[R]:
 
 
 def lock_where(model: type[R], *where: ColumnElement[bool]) -> R:
-    flush()  # a reread must see the balances that this transaction's postings moved
     rows = lock_all(model, *where)
     if not rows:
         raise NoSuchRow(model.__name__)

@@ -8,7 +8,7 @@ from sqlalchemy import ColumnElement, exists, select
 
 from cashier import audit, reviews
 from cashier.accounts.binding import bind
-from cashier.database import lock_where
+from cashier.database import append, lock_where
 from cashier.references import digest
 from cashier.refusal import Refused
 from cashier.times import now
@@ -47,7 +47,10 @@ def request(
     the search for the deal starts before it.
     """
     bind(account, denomination)
-    operation = Operation(
+    # During a change of keeper it is not known yet who will carry it out, so it is not due.
+    is_parked = account.changing_keeper and flow is not Flow.KEEPER
+    append(
+        Operation,
         flow=flow,
         reference=reference,
         comment=comment_for(flow, reference, cause or reference),
@@ -57,25 +60,32 @@ def request(
         amount=amount,
         currency=currency_of(denomination),
         state=OperationState.QUEUED,
-        attempt=0,
-        void_requested=False,
+        **({} if is_parked else _aimed_at(account, flow, amount)),
     )
-    # During a change of keeper it is not known yet who will carry it out, so it is not due.
-    if flow is Flow.KEEPER or not account.changing_keeper:
-        aim(operation, account)
-    db.session.add(operation)
 
 
-def aim(operation: Operation, account: Account) -> None:
-    if account.group and (account.keeper is Keeper.MT5 or operation.flow is Flow.KEEPER):
-        operation.server_id, operation.login = account.server_id, account.login
-        operation.mt5_amount = account.group.in_mt5_units(operation.amount)
-    make_due(operation)
+def _aimed_at(account: Account, flow: Flow, amount: Decimal) -> dict[str, object]:
+    """The columns that hand an operation to the account's keeper."""
+    if account.group and (account.keeper is Keeper.MT5 or flow is Flow.KEEPER):
+        _wake_runner(account.server_id)
+        mt5_amount = account.group.in_mt5_units(amount)
+        return {"due_at": now(), "server_id": account.server_id, "login": account.login, "mt5_amount": mt5_amount}
+    _wake_runner(None)
+    return {"due_at": now()}
+
+
+def aim(parked: Operation, account: Account) -> None:
+    for name, value in _aimed_at(account, parked.flow, parked.amount).items():
+        setattr(parked, name, value)
 
 
 def make_due(operation: Operation) -> None:
     operation.due_at = now()
-    wake(f"operations:{operation.server_id or LEDGER}")
+    _wake_runner(operation.server_id)
+
+
+def _wake_runner(server_id: int | None) -> None:
+    wake(f"operations:{server_id or LEDGER}")
 
 
 def lock_for(flow: Flow, reference: str) -> Operation:

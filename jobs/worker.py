@@ -1,5 +1,6 @@
 """`kasir worker`: a non-forking RQ worker that outlives Redis."""
 
+import gc
 import logging
 import sys
 import threading
@@ -20,7 +21,7 @@ from cashier.servers import close_pools
 from cashier.settings import settings
 from cashier.stopping import stop_on_signals, stopping
 from cashier.wake import BACKGROUND, MONEY, connect_redis, redis
-from jobs import lanes
+from jobs import desk, lanes
 from models.base import db
 
 log = logging.getLogger(__name__)
@@ -64,6 +65,8 @@ def command(queues: tuple[str, ...]) -> None:
     """Run the jobs of the money queue, the background queue, or both."""
     queues = queues or (MONEY, BACKGROUND)
     sys.setswitchinterval(SWITCH_SECONDS)
+    gc.freeze()  # a batch makes many objects, and each collection would walk all that start-up made
+    gc.set_threshold(20_000)
     stop_on_signals()
     app: Flask = current_app._get_current_object()  # type: ignore[attr-defined]
     watch = Watch(redis())
@@ -74,6 +77,7 @@ def command(queues: tuple[str, ...]) -> None:
         for queue in queues:
             heartbeats.beat(queue)
         _watch_the_database(watch)
+        desk.report_dead_processes()
         stopping.wait(settings().clock_seconds)
     lanes.finish(GRACE_SECONDS)
     close_pools()

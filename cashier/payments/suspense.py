@@ -13,7 +13,7 @@ from cashier.rates.quotes import Market, Quote
 from cashier.refusal import Refused
 from models.accounts import Account
 from models.base import db
-from models.deposits import Deposit, DepositState
+from models.deposits import Deposit, DepositState, FixedVa
 from models.ledger import Book
 from models.payments import Payment, PaymentState
 from models.reviews import ReviewItem, ReviewKind
@@ -48,6 +48,11 @@ def receive(provider: str, report: PaymentReport, customer_id: int | None) -> Pa
     db.session.add(payment)
     ledger.post(payment.key, "received", rupiah(payment.amount_idr), Book.PROVIDER, Book.SUSPENSE, provider=provider)
     return payment
+
+
+def order_of(payment: Payment) -> Deposit | FixedVa | None:
+    deposit = db.session.scalar(select(Deposit).filter_by(reference=payment.reference))
+    return deposit or db.session.scalar(select(FixedVa).filter_by(reference=payment.reference))
 
 
 def require_waiting(payment: Payment) -> None:
@@ -98,6 +103,8 @@ def reverse_by_staff(deposit: Deposit, by: User, reason: str) -> None:
         raise Refused(_("Only a paid or credited deposit can be reversed."), status=409)
     payment = lock(Payment, deposit.payment_id)
     _undo_deposit(deposit, payment, by, reason)
+    order = order_of(payment)
+    payment.customer_id = order.customer_id if order else None  # it may have been placed on the wrong customer
     reviews.open_for_payment(ReviewKind.DEPOSIT_REVERSED, payment, deposit=deposit.reference, reason=reason)
 
 

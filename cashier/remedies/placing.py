@@ -7,12 +7,12 @@ from sqlalchemy import select
 
 from cashier.accounts.binding import denomination_of, live_account_of, takes
 from cashier.money import rupiah
+from cashier.payments.suspense import order_of
 from cashier.rates.quotes import Market, Quote
 from cashier.rates.sources import require_plausible
 from cashier.refusal import Refused
 from models.accounts import Account, AccountType
 from models.base import db
-from models.deposits import Deposit, FixedVa
 from models.payments import Payment
 from models.policy import currency_of
 from models.rates import RateSource
@@ -21,14 +21,9 @@ from models.users import User
 LEEWAY = Decimal("0.02")  # how far from the going rate one person may go alone
 
 
-def _order_of(payment: Payment) -> Deposit | FixedVa | None:
-    deposit = db.session.scalar(select(Deposit).filter_by(reference=payment.reference))
-    return deposit or db.session.scalar(select(FixedVa).filter_by(reference=payment.reference))
-
-
 def own_account(payment: Payment) -> Account | None:
     """The account that it was paid to, if that can still take it."""
-    order = _order_of(payment)
+    order = order_of(payment)
     if order is None or not payment.customer_id == order.customer_id == order.account.customer_id:
         return None
     return order.account if takes(order.account, denomination_of(order.account), order.account.fixed_rate) else None

@@ -8,7 +8,7 @@ from dataclasses import replace
 from decimal import Decimal
 from functools import partial
 
-from sqlalchemy import ARRAY, BigInteger, func, literal, update
+from sqlalchemy import ARRAY, BigInteger, bindparam, func, update
 
 from cashier import pauses
 from cashier.database import take_due, together_or_alone, transaction, update_rows
@@ -30,10 +30,25 @@ CLAIM = 16  # claimed at a time; a crash leaves these waiting out the quiet peri
 LONGEST_BATCH_SECONDS = 10
 MOST_FAILED_SEARCHES = 4  # each may cost a reconnect, and MT5 bans an address that makes many
 
+_IS_RUNNING = pauses.is_running(Operation.customer_id)
+_SEEN = (
+    func.unnest(bindparam("ids", type_=ARRAY(BigInteger)), bindparam("attempts", type_=ARRAY(BigInteger)))
+    .table_valued("id", "attempt")
+    .render_derived()
+)
+_CLAIM = (
+    update(Operation)
+    .where(Operation.id == _SEEN.c.id, Operation.attempt == _SEEN.c.attempt)
+    .where(Operation.state == State.QUEUED, _IS_RUNNING)
+    .values(state=State.SENDING, attempt=Operation.attempt + 1)
+    .values(deadline=bindparam("send_by"), due_at=bindparam("answer_by"))
+    .returning(Operation.id)
+)
+
 
 def run_due(server_id: int) -> bool:
     pool = pool_for(server_id, for_money=True)
-    batch = take_due(Operation, Operation.server_id == server_id, pauses.is_running(Operation.customer_id), limit=BATCH)
+    batch = take_due(Operation, Operation.server_id == server_id, _IS_RUNNING, limit=BATCH)
     if not batch:
         return False
     searched = _search_what_can_be(pool, batch)
@@ -104,20 +119,10 @@ def _claim_and_send(pool: Pool, batch: Sequence[Operation]) -> list[Outcome]:
 def claim(batch: Sequence[Operation]) -> set[int]:
     """Commit `sending` for those whose attempt is still the one seen before the search."""
     timeout_seconds = settings().mt5_timeout_seconds
-    ids, attempts = [operation.id for operation in batch], [operation.attempt for operation in batch]
-    pairs = func.unnest(literal(ids, ARRAY(BigInteger)), literal(attempts, ARRAY(BigInteger)))
-    seen = pairs.table_valued("id", "attempt").render_derived()
-    statement = (
-        update(Operation)
-        .where(Operation.id == seen.c.id, Operation.attempt == seen.c.attempt, Operation.state == State.QUEUED)
-        .where(pauses.is_running(Operation.customer_id))
-        .values(state=State.SENDING, attempt=Operation.attempt + 1)
-        .values(deadline=in_seconds(timeout_seconds), due_at=in_seconds(2 * timeout_seconds))
-    )
+    seen = {"ids": [operation.id for operation in batch], "attempts": [operation.attempt for operation in batch]}
+    times = {"send_by": in_seconds(timeout_seconds), "answer_by": in_seconds(2 * timeout_seconds)}
     with transaction():
-        return set(
-            db.session.scalars(statement.returning(Operation.id), execution_options={"synchronize_session": False})
-        )
+        return set(db.session.connection().scalars(_CLAIM, seen | times))
 
 
 def _send(operation: Operation, deadline: float, connection: Connection) -> int:

@@ -11,7 +11,7 @@ from cashier.remedies.offers import Remedy, offered
 from cashier.runner.outcomes import Outcome, Result, record
 from cashier.times import now
 from cashier.withdrawals import approval, requests
-from models.deposits import Debt, DebtState, DepositState
+from models.deposits import Debt, DebtState, Deposit, DepositState
 from models.ledger import Book
 from models.operations import Operation
 from models.reviews import ReviewKind
@@ -213,3 +213,15 @@ def test_the_pages_are_accessible(world, queue, browse, short):
             page.goto(url)
             assert short.reference in page.inner_text("main")
             check_accessibility(page)
+
+
+def test_a_misplaced_payment_is_refunded_to_its_payer_once_reversed(world, queue, short):
+    payers_bank, other = world.new_destination(world.customer), world.new_account()
+    world.new_destination(other.customer)
+    queue.use("Place on an account", customer=other.login)
+    queue.confirm()
+    (misplaced,) = world.all(Deposit, Deposit.account_id == other.id)
+    queue.first.submit(f"/admin/deposits/{misplaced.reference}/reverse", "Reverse this deposit", reason="not theirs")
+    world.run_jobs()
+    queue.use("Refund to the bank")
+    assert [refund.destination_id for refund in world.all(Withdrawal)] == [payers_bank.id]
