@@ -5,9 +5,9 @@ from enum import StrEnum, auto
 from flask_babel import gettext as _
 from flask_security import hash_password, verify_password
 from flask_security.proxies import _security
-from passlib.exc import PasswordSizeError  # type: ignore[import-untyped]
-from passlib.totp import TOTP  # type: ignore[import-untyped]
-from sqlalchemy import select
+from passlib.exc import PasswordSizeError
+from passlib.totp import TOTP
+from sqlalchemy import exists, select
 from sqlalchemy.dialects.postgresql import insert
 
 from cashier import audit, mail
@@ -15,6 +15,7 @@ from cashier.credentials import AUTHENTICATOR, end_sessions, lock_email, new_ses
 from cashier.database import transaction
 from cashier.refusal import Refused
 from cashier.times import now
+from models.accounts import Account
 from models.audit import Event
 from models.base import db
 from models.users import Role, StaffRole, User
@@ -48,6 +49,8 @@ def add_staff(
         user = lock_email(email) or _new_user(email)
         if by and by.id == user.id:
             raise Refused(_("You cannot change your own role. Ask another administrator."), "email", 403)
+        if not user.is_staff and db.session.scalar(select(exists().where(Account.customer_id == user.id))):
+            raise Refused(_("This address belongs to a customer. Staff need an address of their own."), "email", 409)
         if not user.confirmed_at:
             user.password = None  # whoever chose it never proved that the address is theirs
         if password:
@@ -55,7 +58,7 @@ def add_staff(
         if totp_secret:
             user.tf_primary_method, user.tf_totp_secret = AUTHENTICATOR, TOTP(key=totp_secret).to_json()
         audit.record(Event.STAFF_CHANGED, by, customer_id=user.id, email=email, role=role, previous_role=user.role)
-        user.roles, user.active = [_role_row(role)], True
+        user.roles, user.active = [role_row(role)], True
         end_sessions(user)  # a customer's session has shown no second factor
         if not user.password:
             invite(user)
@@ -97,6 +100,6 @@ def _new_user(email: str) -> User:
     return user
 
 
-def _role_row(role: StaffRole) -> Role:
+def role_row(role: StaffRole) -> Role:
     db.session.execute(insert(Role).values(name=role).on_conflict_do_nothing())
     return db.session.scalars(select(Role).where(Role.name == role)).one()

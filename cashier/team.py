@@ -10,7 +10,7 @@ from cashier import audit
 from cashier.credentials import end_sessions, read_email
 from cashier.database import lock_where, transaction
 from cashier.refusal import Refused
-from cashier.staff import Permission, _role_row, add_staff, can, invite
+from cashier.staff import Permission, role_row, add_staff, can, invite
 from models.audit import Event
 from models.base import db
 from models.users import StaffRole, User, user_roles
@@ -50,7 +50,7 @@ def change_role(user_id: int, role: StaffRole, by: User) -> None:
             audit.record(
                 Event.STAFF_CHANGED, by, customer_id=user.id, email=user.email, role=role, previous_role=user.role
             )
-            user.roles = [_role_row(role)]
+            user.roles = [role_row(role)]
 
 
 def set_active(user_id: int, active: bool, by: User) -> None:

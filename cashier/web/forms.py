@@ -9,7 +9,7 @@ from flask import Response, make_response, render_template, request
 from flask_babel import get_translations
 from flask_babel import gettext as _
 from flask_babel import lazy_gettext as _l
-from flask_wtf import FlaskForm  # type: ignore[import-untyped]
+from flask_wtf import FlaskForm
 from werkzeug.datastructures import MultiDict
 from wtforms import Field, FileField, HiddenField, IntegerField, PasswordField, StringField, TextAreaField
 from wtforms.form import BaseForm

@@ -4,7 +4,7 @@ from typing import cast
 
 import segno
 from flask_security import Totp, UserMixin
-from passlib.totp import TotpMatch  # type: ignore[import-untyped]
+from passlib.totp import TotpMatch
 from sqlalchemy import select
 
 from cashier.web.brand import brand

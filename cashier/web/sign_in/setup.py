@@ -7,7 +7,7 @@ from typing import Any, NoReturn
 from flask import Flask, Response, abort
 from flask_babel import gettext as _
 from flask_security import Security
-from passlib.exc import PasswordSizeError  # type: ignore[import-untyped]
+from passlib.exc import PasswordSizeError
 
 from cashier.credentials import AUTHENTICATOR
 from cashier.times import now
