@@ -12,6 +12,7 @@ from typing import Annotated, Any, Literal, TypeVar
 from pydantic import AwareDatetime, BeforeValidator, ConfigDict, Field, NonNegativeInt, TypeAdapter, validate_call
 
 from sandbox import payments, payouts, webhooks
+from sandbox.ageing import aged
 from sandbox.mt5 import books
 from sandbox.records import (
     Account,
@@ -32,7 +33,7 @@ from sandbox.records import (
     WebhookOrder,
     now,
 )
-from sandbox.store import Refused
+from sandbox.store import Refused, Store
 from sandbox.world import World
 
 DEALER = 1001
@@ -74,6 +75,11 @@ async def perform(world: World, name: str, fields: dict[str, Any]) -> Any:
 @action
 def reset(world: World) -> None:
     world.reset()
+
+
+@action
+def age(world: World, seconds: Annotated[int, Field(ge=0, le=366 * 86_400)]) -> None:
+    world.store = Store(aged(world.records, timedelta(seconds=seconds)))
 
 
 @action

@@ -62,6 +62,10 @@ class SandboxControl:
         """Forget every record, setting, fault and count. The Kasir URL and open MT5 connections stay."""
         self._do("reset")
 
+    def age(self, seconds: int) -> None:
+        """Move every record that far into the past."""
+        self._do("age", seconds=seconds)
+
     def set_kasir_url(self, url: str | None) -> None:
         self._do("set_kasir_url", url=url)
 

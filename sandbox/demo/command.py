@@ -10,6 +10,7 @@ from pathlib import Path
 
 import click
 
+from sandbox.demo import first_start
 from sandbox.demo.errors import CannotStart
 from sandbox.demo.files import write_private
 from sandbox.demo.programs import SERVERS, ensure_installed
@@ -25,6 +26,9 @@ Kasir is running. No real money moves.
   Trader     {DEMO_CUSTOMER_EMAIL}
   Staff      {DEMO_STAFF_EMAIL} and {DEMO_SECOND_STAFF_EMAIL}, at {BASE_URL}/admin
   Password   {DEMO_PASSWORD}
+
+  Try it     Sign in as the trader and start a deposit. Pay it on the sandbox's page, and watch it arrive.
+             Staff also need a six-digit code, which the sandbox's page shows.
 
   Logs       {logs}
   Commands   set -a; . {settings_file}; set +a; kasir --help
@@ -51,8 +55,11 @@ def demo(port: int, data: Path) -> None:
             raise CannotStart(f"Port {port} is in use, or reserved for root. Choose another with --port.")
         ensure_installed(*SERVERS)
         click.echo(f"Starting Kasir, with its data in {data} ...")
+        if first_start.begin(data):
+            click.echo("Seeding a month of sample data. Only the first start takes this long ...")
         with Stack(data, port, seed=True) as stack:
             try:
+                first_start.finish(stack)
                 lines = (f"{name}={shlex.quote(value)}\n" for name, value in stack.settings.items())
                 write_private(settings_file, "".join(lines))
                 paths = {"logs": stack.supervisor.log_folder, "settings_file": shlex.quote(str(settings_file))}

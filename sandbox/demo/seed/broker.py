@@ -1,0 +1,97 @@
+"""The sample broker: its staff, servers, pool and terms."""
+
+import os
+from decimal import Decimal
+
+from sqlalchemy import select, update
+
+from cashier.database import transaction
+from cashier.investments import plans
+from cashier.policy import denomination, policy
+from cashier.staff import add_staff
+from models.accounts import Account, AccountType
+from models.base import db
+from models.policy import FIAT_IDR, FIAT_USD
+from models.servers import Group, Server
+from models.users import StaffRole, User
+from sandbox.demo.seed.scene import Scene, run_jobs
+from sandbox.settings import HOST
+
+MT5_SERVER, MT4_SERVER = "Kasir-Sandbox", "Kasir-Sandbox-MT4"
+LIVE_GROUP, DEMO_GROUP = "real\\std", "demo\\std"
+GROUPS = ((LIVE_GROUP, FIAT_USD, 1), ("real\\cent", FIAT_USD, 100), ("real\\idr", FIAT_IDR, 1))
+POOL_LOGINS = 36  # of each type; the sample customers take a dozen
+FIRST_DEMO_LOGIN, FIRST_REFILL_LOGIN = 900_001, 300_001
+PAPER_MONEY = Decimal(10_000)
+TRADING_PASSWORD = "Trader#123"
+BANK_INSTRUCTIONS = "CONTOH / SAMPLE: do not send real money\nBank Contoh 000-000-0000\nPT Contoh Berjangka"
+PLAN = plans.Draft(
+    name="Paket Contoh",
+    denomination=FIAT_USD,
+    minimum=Decimal(25),
+    maximum=Decimal(5_000),
+    durations_days=[14, 30, 90],
+    terms="Hanya contoh. Hasil dapat berupa untung atau rugi.\n\nA sample only. The result can be a profit or a loss.",
+    cancel_days=1,
+    grace_days=7,
+    enabled=True,
+)
+
+
+def hire_staff() -> tuple[User, User]:
+    def hire(prefix: str, role: StaffRole) -> User:
+        email, totp_secret = os.environ[f"{prefix}_EMAIL"], os.environ[f"{prefix}_TOTP_SECRET"]
+        return add_staff(email, role, None, os.environ["DEMO_PASSWORD"], totp_secret)
+
+    return hire("DEMO_STAFF", StaffRole.ADMINISTRATOR), hire("DEMO_SECOND_STAFF", StaffRole.FINANCE)
+
+
+def open_for_business(scene: Scene) -> None:
+    with transaction():
+        server = Server(
+            name=MT5_SERVER,
+            api_url=os.environ["DEMO_MT5_URL"],
+            manager_login=os.environ["DEMO_MT5_MANAGER"],
+            manager_password=os.environ["DEMO_MT5_PASSWORD"],
+            terminal_url=_terminal_url(),
+            live_pool_group=LIVE_GROUP,
+            demo_pool_group=DEMO_GROUP,
+            next_login=FIRST_REFILL_LOGIN,
+            groups=[Group(name=name, denomination=code, multiplier=multiplier) for name, code, multiplier in GROUPS],
+        )
+        db.session.add_all([server, Server(name=MT4_SERVER, terminal_url=_terminal_url())])
+        policy().support_contact = "support@example.com"
+        denomination(FIAT_USD).withdrawal_fee = Decimal(1)
+        denomination(FIAT_IDR).deposit_instructions = BANK_INSTRUCTIONS
+    plans.save(None, PLAN, scene.administrator)
+    # The pool gives its oldest login first, and the demo's trader is the first to ask.
+    add_logins(scene, AccountType.LIVE, int(os.environ["DEMO_MT5_LOGIN"]), POOL_LOGINS)
+    add_logins(scene, AccountType.DEMO, FIRST_DEMO_LOGIN, POOL_LOGINS)
+
+
+def add_logins(scene: Scene, account_type: AccountType, first: int, count: int, **columns: object) -> None:
+    logins = range(first, first + count)
+    group, balance = (DEMO_GROUP, PAPER_MONEY) if account_type is AccountType.DEMO else (LIVE_GROUP, Decimal(0))
+    scene.sandbox.add_logins(logins, group=group, password=TRADING_PASSWORD, balance=balance, name="Sample login")
+    add_accounts(MT5_SERVER, logins, type=account_type, mt_version=5, balance=balance, **columns)
+    run_jobs("logins")
+
+
+def add_accounts(server_name: str, logins: range, **columns: object) -> None:
+    with transaction():
+        server = db.session.scalars(select(Server).filter_by(name=server_name)).one()
+        for login in logins:
+            db.session.add(Account(server=server, login=str(login), password=TRADING_PASSWORD, leverage=100, **columns))
+
+
+def follow_sandbox() -> None:
+    """Its port changes when the last one is taken. A server that someone has added is left alone."""
+    seeded = Server.id.in_(select(Server.id).order_by(Server.id).limit(len((MT5_SERVER, MT4_SERVER))))
+    with transaction():
+        for column, url in ((Server.api_url, os.environ["DEMO_MT5_URL"]), (Server.terminal_url, _terminal_url())):
+            has_moved = column.startswith(f"http://{HOST}:") & (column != url)
+            db.session.execute(update(Server).where(seeded, has_moved).values({column: url}))
+
+
+def _terminal_url() -> str:
+    return f"{os.environ['DEMO_SANDBOX_URL']}/terminal"
