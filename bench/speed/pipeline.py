@@ -1,18 +1,16 @@
 """Times Kasir from the first webhook to the last deal, with the Procfile's processes and durable commits."""
 
-import os
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from unittest import mock
 
 import requests
 from sqlalchemy import text
 
-from app import create_app
+from bench.inside import app_on
 from bench.speed import senders
 from bench.speed.baseline import Figures, Load, trade_server
 from bench.speed.memory import kasir_peak_rss_mb
@@ -54,17 +52,6 @@ class Ready:
     stack: Stack
     trade_urls: Sequence[str]
     references: Sequence[str]
-
-
-@contextmanager
-def app_on(stack: Stack) -> Iterator[None]:
-    """Kasir's own code, in this process, on the stack's database."""
-    with mock.patch.dict(os.environ, stack.settings), create_app().app_context():
-        try:
-            yield
-        finally:
-            db.session.remove()
-            db.engine.dispose()
 
 
 @contextmanager
