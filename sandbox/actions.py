@@ -30,6 +30,7 @@ from sandbox.records import (
     Provider,
     Receipt,
     System,
+    Webhook,
     WebhookOrder,
     now,
 )
@@ -206,6 +207,11 @@ def drop_mt5_connections(world: World) -> None:
 
 
 @action
+def set_mt5_idle_seconds(world: World, seconds: Seconds) -> None:
+    world.connections.idle_seconds = seconds
+
+
+@action
 async def pay(
     world: World,
     reference: Annotated[str, Field(min_length=1, max_length=512)],
@@ -257,6 +263,11 @@ async def replay_webhook(world: World, id: str, deliveries: Copies = 1) -> list[
     movement = _movement(world, id, (Payment, Payout))
     webhook = payments.webhook_for(world, movement) if isinstance(movement, Payment) else payouts.webhook_for(movement)
     return await webhooks.deliver(world, webhook, deliveries)
+
+
+@action
+def payment_webhook(world: World, id: str) -> Webhook:
+    return payments.webhook_for(world, _movement(world, id, (Payment,)))
 
 
 @action

@@ -10,6 +10,7 @@ from typing import Any, Literal, TypeVar
 import requests
 from pydantic import TypeAdapter
 from pydantic_core import to_json
+from requests.adapters import HTTPAdapter
 
 from sandbox.records import (
     Account,
@@ -27,11 +28,13 @@ from sandbox.records import (
     Provider,
     Receipt,
     System,
+    Webhook,
     WebhookOrder,
 )
 from sandbox.settings import kasir_environment
 
 TIMEOUT_SECONDS = 120
+MOST_THREADS = 128  # that share one client, and each keep a connection alive
 
 Answer = TypeVar("Answer")
 Amount = Decimal | int | str
@@ -49,6 +52,7 @@ class SandboxControl:
         self.smtp_port = smtp_port
         self._session = requests.Session()
         self._session.trust_env = False
+        self._session.mount("http://", HTTPAdapter(pool_maxsize=MOST_THREADS))
 
     def close(self) -> None:
         self._session.close()
@@ -117,6 +121,10 @@ class SandboxControl:
     def drop_mt5_connections(self) -> None:
         self._do("drop_mt5_connections")
 
+    def set_mt5_idle_seconds(self, seconds: float) -> None:
+        """As `--mt5-idle-seconds` does. A reset leaves it."""
+        self._do("set_mt5_idle_seconds", seconds=seconds)
+
     # Payments
 
     def pay(
@@ -141,6 +149,10 @@ class SandboxControl:
 
     def replay_webhook(self, id: str, *, deliveries: int = 1) -> list[int]:
         return self._ask(list[int], "replay_webhook", id=id, deliveries=deliveries)
+
+    def payment_webhook(self, id: str) -> Webhook:
+        """As it would be sent now. Nothing is sent."""
+        return self._ask(Webhook, "payment_webhook", id=id)
 
     def reverse_payment(self, id: str, *, deliveries: int = 1) -> list[int]:
         return self._ask(list[int], "reverse_payment", id=id, deliveries=deliveries)
@@ -246,8 +258,8 @@ class SandboxControl:
     def payments(self, reference: str | None = None) -> list[Payment]:
         return self._ask(list[Payment], "read", kind="payments", where={"reference": reference})
 
-    def payouts(self, reference: str | None = None) -> list[Payout]:
-        return self._ask(list[Payout], "read", kind="payouts", where={"reference": reference})
+    def payouts(self, reference: str | None = None, *, skip: int = 0) -> list[Payout]:
+        return self._ask(list[Payout], "read", kind="payouts", where={"reference": reference}, skip=skip)
 
     def mail(self, to: str | None = None) -> list[Mail]:
         return [mail for mail in self._ask(list[Mail], "read", kind="mail") if to is None or to in mail.recipients]

@@ -18,7 +18,7 @@ SYSTEMS: dict[str, System] = {
     "jisdor": "jisdor",
     "chat": "chat",
 }
-ACTS_FIRST = {"drop_reply", "hold_reply", "error_after", "html_after", "retcode_after"}
+ACTS_FIRST = {"drop_reply", "hold_reply", "stall_reply", "error_after", "html_after", "retcode_after"}
 
 
 @web.middleware
@@ -62,6 +62,9 @@ async def _serve(request: web.Request, handler: Handler, system: System) -> web.
                 _hang_up(request)
             await asyncio.sleep(fault.seconds)
             return await handler(request) if request.app[WORLD].faults is faults else _hang_up(request)
+        case "stall_reply" if reply is not None:
+            await asyncio.sleep(fault.seconds)
+            return reply
         case "drop_reply" | "drop_request":
             return _hang_up(request)
         case _:

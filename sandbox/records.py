@@ -19,6 +19,7 @@ Effect = Literal[
     "drop_reply",
     "hold_reply",
     "hold_request",
+    "stall_reply",
     "act_late",
     "drop_request",
     "delay",

@@ -23,6 +23,7 @@ from sandbox.xendit import payments_api, payouts_api, reports, transactions_api
 
 TICK_SECONDS = 0.05
 SAVE_EVERY_SECONDS = 2
+SAVING_SHARE = 0.01  # of the time: a large state is saved less often, because nothing is served meanwhile
 WEBHOOK_TIMEOUT = ClientTimeout(sock_connect=15, sock_read=15)
 LARGEST_BODY_BYTES = 32 * 2**20
 LONGEST_URL_BYTES = 2**17
@@ -89,7 +90,7 @@ async def serve(
 
 async def _keep_time(world: World, state_file: Path | None, stopping: asyncio.Event) -> None:
     clock = asyncio.get_running_loop().time
-    saved_at = clock()
+    save_at = clock() + SAVE_EVERY_SECONDS
     while not stopping.is_set():
         await asyncio.sleep(TICK_SECONDS)
         world.connections.drop_silent()
@@ -98,9 +99,9 @@ async def _keep_time(world: World, state_file: Path | None, stopping: asyncio.Ev
             _, chore, id = heapq.heappop(chores)
             CHORES[chore](world, id)
             world.unsaved = True
-        if world.unsaved and clock() - saved_at >= SAVE_EVERY_SECONDS:
+        if world.unsaved and (began_at := clock()) >= save_at:
             _save(world, state_file)
-            saved_at = clock()
+            save_at = clock() + max(SAVE_EVERY_SECONDS, (clock() - began_at) / SAVING_SHARE)
 
 
 def _save(world: World, state_file: Path | None) -> None:
