@@ -1,0 +1,49 @@
+"""`make drill SEED=1 MOVEMENTS=10000`"""
+
+import json
+import logging
+import shutil
+import signal
+import sys
+import tempfile
+from pathlib import Path
+
+import click
+
+from bench.drill.run import Drill, run, say
+
+MOST_EXPLAINED = 100
+
+
+@click.command()
+@click.option("--seed", envvar="SEED", show_envvar=True, default=1, show_default=True)
+@click.option(
+    "--movements",
+    envvar="MOVEMENTS",
+    show_envvar=True,
+    default=1000,
+    show_default=True,
+    type=click.IntRange(1, 100_000),
+)
+def main(seed: int, movements: int) -> None:
+    """Move money through Kasir under faults, and judge the result. The last line of output is JSON."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    logging.getLogger("sandbox.demo.processes").setLevel(logging.ERROR)  # here a restart is no news
+    folder = Path(tempfile.mkdtemp(prefix="kasir-drill-"))
+    say(f"seed {seed}, {movements} movements; the logs are in {folder / 'logs'}")
+    verdict = run(Drill(seed, movements), folder)
+    for kind, count in verdict.faults.items():
+        print(f"{count:6} {kind}")
+    for finding in verdict.findings[:MOST_EXPLAINED]:
+        print(finding)
+    if verdict.findings:
+        (folder / "findings.txt").write_text("".join(f"{finding}\n" for finding in verdict.findings))
+        print(f"All {len(verdict.findings)} findings, the logs, the database and the sandbox's records are in {folder}")
+    else:
+        shutil.rmtree(folder)
+    print(json.dumps(verdict.figures()))
+    sys.exit(1 if verdict.findings else 0)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,165 @@
+"""A person at Kasir's pages: cookies, forms, and trying again when the answer does not come."""
+
+import html
+import re
+import threading
+import time
+from collections.abc import Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from http import HTTPStatus
+from http.client import HTTPConnection, HTTPException
+from urllib.parse import urlencode, urlsplit
+
+from passlib.totp import TOTP  # type: ignore[import-untyped]
+
+from bench.drill.record import PASSWORD, TOTP_SECRET
+
+ANSWER_SECONDS = 90  # outlasts every freeze, so that no request is still being served when it is sent again
+FIRST_PAUSE_SECONDS, LONGEST_PAUSE_SECONDS = 0.3, 2
+NO_ANSWER = 0
+
+_FORM = re.compile(r'<form method="post"([^>]*)>(.*?)</form>', re.DOTALL)
+_ACTION = re.compile(r'action="([^"]*)"')
+_HIDDEN = re.compile(r'<input type="hidden" name="([^"]*)" value="([^"]*)">')
+_COMPLAINT = re.compile(r'role="alert"[^>]*>(.*?)</div>', re.DOTALL)
+
+Fields = Mapping[str, object]
+
+
+class GaveUp(Exception):
+    """A person ran out of patience."""
+
+
+@dataclass(frozen=True)
+class Form:
+    action: str
+    fields: Fields
+
+    def filled(self, **fields: object) -> "Form":
+        return Form(self.action, {**self.fields, **fields})
+
+
+@dataclass(frozen=True)
+class Page:
+    path: str
+    status: int
+    location: str = ""
+    text: str = ""
+
+    @property
+    def is_trouble(self) -> bool:
+        return self.status == NO_ANSWER or self.status >= HTTPStatus.INTERNAL_SERVER_ERROR
+
+    def form(self, sign: str) -> Form | None:
+        """The first form whose markup holds `sign`, with its hidden fields."""
+        for match in _FORM.finditer(self.text):
+            if sign in match[0]:
+                action = _ACTION.search(match[1])
+                hidden = {name: html.unescape(value) for name, value in _HIDDEN.findall(match[2])}
+                return Form(html.unescape(action[1]) if action else self.path, hidden)
+        return None
+
+    def __str__(self) -> str:
+        complaint = re.sub(r"<[^>]*>", " ", " ".join(_COMPLAINT.findall(self.text)))
+        return " ".join(f"{self.path} answered {self.status or 'nothing'} {self.location} {complaint}".split())
+
+
+@dataclass
+class Site:
+    """Each thread keeps one connection alive, whoever it acts for."""
+
+    host: str
+    port: int
+    patience_seconds: float
+    closing: threading.Event = field(default_factory=threading.Event)
+    _connections: dict[int, HTTPConnection] = field(default_factory=dict)
+
+    def exchange(self, path: str, body: str | None, headers: Mapping[str, str]) -> tuple[Page, list[str]]:
+        """The page, and the cookies that came with it. A body makes it a POST."""
+        fresh = HTTPConnection(self.host, self.port, timeout=ANSWER_SECONDS)
+        connection = self._connections.setdefault(threading.get_ident(), fresh)
+        try:
+            connection.request("GET" if body is None else "POST", path, body and body.encode(), dict(headers))
+            reply = connection.getresponse()
+            text = reply.read().decode()
+        except (OSError, HTTPException):
+            connection.close()
+            return Page(path, NO_ANSWER), []
+        location = urlsplit(reply.headers.get("Location", "")).path
+        return Page(path, reply.status, location, text), reply.headers.get_all("Set-Cookie", [])
+
+    def tries(self) -> Iterator[None]:
+        """A turn for each try, with a growing pause between them, until patience runs out."""
+        deadline, pause_seconds = time.monotonic() + self.patience_seconds, FIRST_PAUSE_SECONDS
+        while time.monotonic() < deadline and not self.closing.is_set():
+            yield
+            self.closing.wait(pause_seconds)
+            pause_seconds = min(pause_seconds * 1.5, LONGEST_PAUSE_SECONDS)
+
+    def close(self) -> None:
+        self.closing.set()
+        for connection in list(self._connections.values()):
+            connection.close()
+
+
+class Browser:
+    def __init__(self, site: Site) -> None:
+        self.site = site
+        self._cookies: dict[str, str] = {}
+
+    def send(self, path: str, fields: Fields | None = None) -> Page:
+        """Once. Redirects are not followed."""
+        headers = {"Accept-Language": "en", "Cookie": "; ".join(self._cookies.values())}
+        if fields is not None:
+            headers["Content-Type"] = "application/x-www-form-urlencoded"
+        page, cookies = self.site.exchange(path, None if fields is None else urlencode(fields, doseq=True), headers)
+        self._cookies = self._cookies | {cookie.partition("=")[0]: cookie.partition(";")[0] for cookie in cookies}
+        return page
+
+    def tap(self, form: Form, *, twice: bool = False) -> Page:
+        """After a double tap, the person sees the better of the two answers."""
+        if not twice:
+            return self.send(form.action, form.fields)
+        with ThreadPoolExecutor(1) as other_thread:
+            second = other_thread.submit(self.send, form.action, form.fields)
+            pages = [self.send(form.action, form.fields), second.result()]
+        return max(pages, key=lambda page: (bool(page.location), not page.is_trouble))
+
+    def wait_for(self, path: str, sign: str) -> Page:
+        page = None
+        for _ in self.site.tries():
+            if sign in (page := self.send(path)).text:
+                return page
+        raise GaveUp(f"no {sign!r} appeared: {page}")
+
+    def open_form(self, path: str, sign: str) -> Form:
+        return self._next_form(path, None, sign)
+
+    def go_on(self, form: Form, sign: str) -> Form:
+        """Send the first step of a form, until the next one appears."""
+        return self._next_form(form.action, form.fields, sign)
+
+    def _next_form(self, path: str, fields: Fields | None, sign: str) -> Form:
+        page = None
+        for _ in self.site.tries():
+            page = self.send(path, fields)
+            if page.status == HTTPStatus.OK and (form := page.form(sign)):
+                return form
+        raise GaveUp(f"no form with {sign!r} appeared: {page}")
+
+    def submit(self, form: Form, *, twice: bool = False) -> str:
+        """Send the same form until it is accepted, and give the path that it leads to."""
+        page = None
+        for _ in self.site.tries():
+            page = self.tap(form, twice=twice)
+            if page.location not in ("", "/login"):
+                return page.location
+        raise GaveUp(f"a form was never accepted: {page}")
+
+    def sign_in(self, email: str) -> str:
+        return self.submit(self.open_form("/login", 'name="password"').filled(email=email, password=PASSWORD))
+
+    def sign_in_with_code(self, email: str) -> None:
+        form = self.open_form(self.sign_in(email), 'name="code"')
+        self.submit(form.filled(code=TOTP(key=TOTP_SECRET).generate().token))

@@ -1,0 +1,31 @@
+"""`python sabotage.py GUARD worker money`: the real command, with one guard patched out."""
+
+import sys
+import uuid
+
+from app import cli
+from cashier.runner import on_mt5
+from cashier.runner.outcomes import Outcome, Result
+from cashier.times import now
+from models.withdrawals import Withdrawal
+
+
+def claim_nothing(batch):
+    return {operation.id for operation in batch}
+
+
+def find_nothing(pool, batch):
+    return {each.id: Outcome(each.id, each.attempt, Result.NOT_FOUND, searched_at=now()) for each in batch}
+
+
+PATCHES = {
+    "claim": (on_mt5, "claim", claim_nothing),
+    "search": (on_mt5, "search", find_nothing),
+    "payout_key": (Withdrawal, "payout_key", property(lambda withdrawal: str(uuid.uuid4()))),
+}
+
+if __name__ == "__main__":
+    owner, name, stand_in = PATCHES[sys.argv.pop(1)]
+    assert hasattr(owner, name), f"{name} has moved"
+    setattr(owner, name, stand_in)
+    cli(prog_name="kasir")
