@@ -315,6 +315,11 @@ def set_holder_names(world: World, names: dict[str, str | None]) -> None:
 
 
 @action
+def set_default_holder_name(world: World, name: Annotated[str, Field(min_length=1, max_length=100)]) -> None:
+    world.behaviour.default_holder_name = name.upper()
+
+
+@action
 def add_fault(
     world: World,
     system: System,

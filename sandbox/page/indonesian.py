@@ -4,9 +4,11 @@ INDONESIAN = {
     "A broker's MetaTrader web terminal appears here. This one cannot trade.": (
         "Terminal web MetaTrader milik pialang tampil di sini. Terminal ini tidak bisa dipakai untuk trading."
     ),
+    "Account holder": "Pemilik rekening",
     "Amount (Rp)": "Jumlah (Rp)",
     "Any amount": "Jumlah bebas",
     "Balance": "Saldo",
+    "Bank accounts": "Rekening bank",
     "Delay (seconds)": "Jeda (detik)",
     "Done.": "Selesai.",
     "Drop MT5's next reply": "Hilangkan balasan MT5 berikutnya",
@@ -16,6 +18,9 @@ INDONESIAN = {
     "Free margin": "Margin bebas",
     "Here you are the bank. No money is real. Each list shows its newest entries first.": (
         "Di sini Anda berperan sebagai bank. Tidak ada uang sungguhan. Setiap daftar dimulai dari yang terbaru."
+    ),
+    "Kasir rejects a bank account in another person's name. Enter the customer's name here before adding one.": (
+        "Kasir menolak rekening atas nama orang lain. Isi nama nasabah di sini sebelum menambahkan rekening."
     ),
     "Kasir sandbox": "Sandbox Kasir",
     "Kasir's answer to the webhook (0 means none):": "Jawaban Kasir atas webhook (0 berarti tidak ada):",
@@ -58,6 +63,7 @@ INDONESIAN = {
     "This server has no such login.": "Login itu tidak ada di server ini.",
     "Ticket": "Tiket",
     "Underpay": "Bayar kurang",
+    "Use this name": "Pakai nama ini",
     "Wait for me": "Tunggu saya",
     "Waiting to be paid": "Menunggu pembayaran",
     "armed": "siaga",

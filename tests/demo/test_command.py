@@ -1,20 +1,14 @@
-import os
-import shlex
 import signal
 import socket
 import subprocess
-import time
-from contextlib import contextmanager
+from urllib.parse import urlsplit
 
-import psutil
-import psycopg
-import pytest
 import requests
 from click.testing import CliRunner
 
 from sandbox.demo.command import claimed, demo
-from sandbox.demo.servers import free_port
 from sandbox.demo.stack import KASIR, PROCESS_TYPES, RELEASE, SOURCE_FOLDER
+from tests.demo.running import demo_process, query, running_demo, wait_for
 
 
 def test_the_demo_runs_the_same_processes_as_the_procfile():
@@ -39,40 +33,24 @@ def test_a_busy_port_is_refused(tmp_path):
     assert "Choose another with --port" in result.stderr
 
 
-@contextmanager
-def running_demo(folder, stop_signal):
-    settings_file = folder / "demo.env"
-    callers_settings = {"DATABASE_URL": "not a database", "XENDIT_API_KEY": "the-callers-key"}
-    command = [*KASIR, "demo", "--data", folder, "--port", str(free_port())]
-    with subprocess.Popen(command, cwd=SOURCE_FOLDER, env=os.environ | callers_settings) as process:
-        try:
-            while not settings_file.exists():
-                if process.poll() is not None:
-                    pytest.fail("The demo stopped while starting.")
-                time.sleep(0.1)
-            yield dict(line.split("=", 1) for line in shlex.split(settings_file.read_text()))
-            descendants = psutil.Process(process.pid).children(recursive=True)
-        finally:
-            process.send_signal(stop_signal)
-    assert process.returncode == 0
-    assert not settings_file.exists()
-    assert [child for child in descendants if child.is_running() and child.status() != psutil.STATUS_ZOMBIE] == []
-
-
-def users(settings):
-    with psycopg.connect(settings["DATABASE_URL"]) as connection:
-        return connection.execute("SELECT id, email, password FROM users ORDER BY id").fetchall()
-
-
-def test_the_demo_keeps_its_data_on_another_port_and_leaves_nothing_running(tmp_path):
+def test_the_demo_survives_an_interrupted_seed_keeps_its_data_on_other_ports_and_leaves_nothing_running(tmp_path):
     folder = tmp_path / "demo data"
+    seed_log, users = folder / "logs" / "seed.log", "SELECT id, email, password FROM users ORDER BY id"
+    with demo_process(folder, signal.SIGINT) as process:
+        wait_for(process, lambda: seed_log.exists() and "credited" in seed_log.read_text())
     with running_demo(folder, signal.SIGINT) as first:
         assert "the-callers-key" not in first.values()
         assert (folder / "demo.env").stat().st_mode & 0o777 == 0o600
-        seeded = users(first)
-        assert first["DEMO_CUSTOMER_EMAIL"] in [email for _, email, _ in seeded]
-    with running_demo(folder, signal.SIGTERM) as second:
+        seeded = query(first, users)
+        assert {first["DEMO_CUSTOMER_EMAIL"], "contoh12@example.com"} <= {email for _, email, _ in seeded}
+        query(first, "UPDATE rates SET valid_until = now() RETURNING id")
+    old_sandbox_address = ("127.0.0.1", urlsplit(first["DEMO_SANDBOX_URL"]).port)
+    with socket.create_server(old_sandbox_address), running_demo(folder, signal.SIGTERM) as second:
         assert requests.get(f"{second['BASE_URL']}/healthz", timeout=10).status_code == 200
-        assert users(second) == seeded
+        assert query(second, users) == seeded
+        assert query(second, "SELECT id FROM rates WHERE valid_until > now()")
+        url = second["DEMO_SANDBOX_URL"]
+        addresses = query(second, "SELECT api_url, terminal_url FROM servers ORDER BY id")
+        assert addresses == [(url, f"{url}/terminal"), (None, f"{url}/terminal")]
         for kept in ("DEMO_PASSWORD", "DEMO_STAFF_TOTP_SECRET", "SECRET_KEY", "ENCRYPTION_KEYS"):
             assert second[kept] == first[kept]

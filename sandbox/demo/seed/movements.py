@@ -79,7 +79,7 @@ def underpay_and_settle(scene: Scene, number: int) -> None:
 
 
 def pay_late(scene: Scene, number: int) -> None:
-    reference = order(scene, number, 750_000)
+    reference = order(scene, number, 750_000, provider="midtrans")  # Xendit's QRIS outlasts the wait
     scene.calendar.let_pass(timedelta(hours=2))
     pay(scene, reference)
 
