@@ -29,6 +29,7 @@ Kasir is running. No real money moves.
 
   Try it     Sign in as the trader and start a deposit. Pay it on the sandbox's page, and watch it arrive.
              Staff also need a six-digit code, which the sandbox's page shows.
+             The sample people see Indonesian. English is in the menu at the top right.
 
   Logs       {logs}
   Commands   set -a; . {settings_file}; set +a; kasir --help

@@ -10,6 +10,7 @@ from operator import itemgetter
 from sqlalchemy import delete
 
 from cashier import providers
+from cashier.accounts import balances
 from cashier.database import transaction
 from cashier.desk import totals
 from cashier.rates import sources
@@ -71,6 +72,7 @@ BY_MINUTES_AGO: dict[int, Act] = {
     25: partial(do.announce_bank_transfer, number=5, amount_idr=20_000_000),
     20: partial(do.pay, reference="CONTOH-TANPA-PESANAN", amount_idr=350_000, provider="xendit"),
     15: partial(do.ask_to_withdraw, number=FIXED_RATE, amount=80),
+    12: partial(do.propose_adjustment, number=1, change="1.00"),
     10: partial(do.deposit, number=11, amount_idr=3_000_000),
 }
 
@@ -122,7 +124,9 @@ def _ordinary_day(scene: Scene, days_ago: int, ways: Iterator[tuple[str, str]]) 
 def _catch_up(scene: Scene, length: timedelta) -> None:
     do.prefer(None)
     scene.sandbox.set_rate(USUAL_USD_IDR)
-    run_jobs("jisdor", "orders", "payout_events", "providers", "probes")
+    for number in scene.customers:
+        balances.ask_for_reading(scene.live_account(number))
+    run_jobs("balances", "jisdor", "orders", "payout_events", "providers", "probes")
     midtrans_export = io.BytesIO(scene.sandbox.settlement_file("midtrans/transactions"))
     running.complete(settlement.import_file(midtrans_export, "midtrans-transactions.csv"))
     with transaction():

@@ -7,9 +7,10 @@ from typing import Literal
 from sqlalchemy import select
 
 from cashier import providers, webhooks
+from cashier.accounts import adjustments
 from cashier.bank_transfers import booking
 from cashier.bank_transfers import requests as bank_transfers
-from cashier.database import transaction
+from cashier.database import lock, transaction
 from cashier.deposits import fixed_vas, orders
 from cashier.desk import notes
 from cashier.investments import requests as investments
@@ -146,6 +147,12 @@ def deposit_by_bank_transfer(scene: Scene, number: int, amount_idr: int) -> None
     arrival = (Decimal(amount_idr), now(), f"CONTOH-{number}", "Sample statement line")
     booking.confirm(booking.record(transfer.id, *arrival, scene.finance).id, scene.administrator)
     run_jobs("conversions", "operations")
+
+
+def propose_adjustment(scene: Scene, number: int, change: str) -> None:
+    account_id = scene.live_account(number).id
+    with transaction():
+        adjustments.propose(lock(Account, account_id), Decimal(change), "Sample: a fee waived.", scene.finance)
 
 
 def invest(scene: Scene, number: int, principal: int, days: int) -> None:
