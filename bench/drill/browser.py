@@ -11,7 +11,7 @@ from http import HTTPStatus
 from http.client import HTTPConnection, HTTPException
 from urllib.parse import urlencode, urlsplit
 
-from passlib.totp import TOTP  # type: ignore[import-untyped]
+from passlib.totp import TOTP
 
 from bench.drill.record import PASSWORD, TOTP_SECRET
 

@@ -62,7 +62,12 @@ class Chaos:
         try:
             if fault.target:
                 self._stage.pause(chance.uniform(0.3, 1))  # for the traffic that waited to get going again
-            return fault.strike(self._stage, chance)
+            for _ in self._stage.site.tries():  # it may have to wait for something to strike at
+                if fault.strike(self._stage, chance):
+                    return True
+                if self._stage.record.is_complete:
+                    break
+            return False
         finally:
             if fault.target:
                 self._heavy_places.release()
