@@ -155,7 +155,8 @@ def _act(withdrawal: Withdrawal, action: str, form: ActionForm) -> tuple[str, st
             by_hand.mark_paid(withdrawal.id, form.bank_reference.data or "", me())
             return _("Marked as paid."), "success"
         case "failed":
-            by_hand.mark_failed(withdrawal.id, form.required_reason(), me())
+            if not by_hand.mark_failed(withdrawal.id, form.required_reason(), me()):
+                return _("Your verdict is recorded. A second person must give it too before the refund."), "info"
             return _("Marked as not paid. The money goes back to the customer."), "success"
     if doubt.ask_again(withdrawal.reference, me()):
         return _("The provider has answered, and this page is up to date."), "success"

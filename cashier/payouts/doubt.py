@@ -13,7 +13,7 @@ from cashier.proposals import require_not_own
 from cashier.providers import gateways
 from cashier.refusal import Refused
 from cashier.times import now
-from cashier.withdrawals import outcomes, refunds
+from cashier.withdrawals import outcomes, refunds, seconding
 from models.audit import Event
 from models.base import db
 from models.providers import BANK
@@ -68,14 +68,23 @@ def resolve(reference: str, *, was_paid: bool, by: User, reason: str) -> None:
             raise Refused(_("The last attempt may still reach the provider. Try again in 5 minutes."), status=409)
         if not was_paid:
             refunds.require_refundable(withdrawal)
-        resolution = State.PAID if was_paid else State.FAILED
-        reviews.close(outcomes.is_doubt_about(withdrawal), resolution=resolution, by=by, reason=reason)
-        if not was_paid:
-            outcomes.came_back(withdrawal, State.FAILED, withdrawal.failure_code, by)
-        elif withdrawal.state is not State.PAID:
-            outcomes.paid(withdrawal, by)
-        if not is_by_hand:
-            withdrawal.due_at = reports.next_look(withdrawal)  # the provider may yet prove the verdict wrong
+        elif is_by_hand and withdrawal.payout_id is None:
+            raise Refused(_("Enter its bank reference on the withdrawal's page instead."), status=409)
+        if was_paid or seconding.agree_not_paid(withdrawal, reason, by):
+            _book_verdict(withdrawal, was_paid, by, reason)
+            return
+    raise Refused(_("Your verdict is recorded. A second person must give it too before the refund."), status=409)
+
+
+def _book_verdict(withdrawal: Withdrawal, was_paid: bool, by: User, reason: str) -> None:
+    resolution = State.PAID if was_paid else State.FAILED
+    reviews.close(outcomes.is_doubt_about(withdrawal), resolution=resolution, by=by, reason=reason)
+    if not was_paid:
+        outcomes.came_back(withdrawal, State.FAILED, withdrawal.failure_code, by)
+    elif withdrawal.state is not State.PAID:
+        outcomes.paid(withdrawal, by)
+    if withdrawal.provider != BANK:
+        withdrawal.due_at = reports.next_look(withdrawal)  # the provider may yet prove the verdict wrong
 
 
 def _may_have_landed_since(withdrawal: Withdrawal, asked_at: datetime) -> bool:

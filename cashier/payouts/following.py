@@ -8,11 +8,11 @@ from sqlalchemy import inspect, select
 
 from cashier import audit, pauses, providers, webhooks
 from cashier.database import each_alone, lock, take_due, transaction
-from cashier.deposits import debts
 from cashier.gateways.provider import Gateway, PayoutReport, PayoutStatus, ProviderError, ProviderRefused
 from cashier.payouts import reports
+from cashier.refusal import Refused
 from cashier.times import now
-from cashier.withdrawals import outcomes
+from cashier.withdrawals import approval, outcomes
 from models.base import db
 from models.providers import ProviderEvent
 from models.withdrawals import IN_FLIGHT, Withdrawal
@@ -70,9 +70,12 @@ def follow(gateway: Gateway, seen: Withdrawal) -> None:
 
 def _leave_to_send(withdrawal: Withdrawal) -> datetime | None:
     """The moment by which a send or release must start. It is committed first, so a verdict can wait it out."""
-    is_paused = pauses.is_paused(withdrawal.customer_id, pauses.PAYOUTS, pauses.of_provider(str(withdrawal.provider)))
     is_in_time = withdrawal.replay_until is not None and now() < withdrawal.replay_until
-    if withdrawal.state not in IN_FLIGHT or not is_in_time or is_paused or debts.open_debts(withdrawal.customer_id):
+    if withdrawal.state not in IN_FLIGHT or not is_in_time:
+        return None
+    try:
+        approval.require_sendable(withdrawal, pauses.of_provider(str(withdrawal.provider)))
+    except Refused:
         return None
     withdrawal.calling_until = now() + OVER_WITHIN
     return now() + START_WITHIN

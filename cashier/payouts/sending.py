@@ -76,8 +76,7 @@ def _claim(withdrawal_id: int, gateway: Gateway) -> Withdrawal | None:
             return None  # a cancel, or another worker, came first
         was_short, withdrawal.hold = withdrawal.hold is Hold.BALANCE_LOW, None
         try:
-            pauses.require_running(withdrawal.customer_id, pauses.of_provider(gateway.name))
-            require_sendable(withdrawal)
+            require_sendable(withdrawal, pauses.of_provider(gateway.name))
         except Refused:
             return None
         request = PayoutRequest(

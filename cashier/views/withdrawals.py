@@ -66,7 +66,7 @@ def new() -> ResponseReturnValue:
                 wallet_id = wallet.id if wallet and form.destination.data == WALLET else None
                 ask = requests.Ask(source.id, amount, chosen.id if chosen else None, wallet_id)
                 if _is_confirmed(form):
-                    withdrawal = requests.request(me(), ask, str(form.token.data))
+                    withdrawal = requests.request(me(), ask, str(form.token.data), request.form.get("shown_fee"))
                     return redirect(url_for(".show", reference=withdrawal.reference))
                 preview = requests.preview(me(), ask)
                 return render("withdrawals/confirm.html", preview=preview, destination=chosen, **context)

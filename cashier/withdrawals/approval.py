@@ -19,6 +19,7 @@ from cashier.withdrawals import caps
 from models.audit import Event
 from models.destinations import DestinationKind, DestinationState
 from models.operations import Flow
+from models.payments import PaymentState
 from models.users import Feature, User
 from models.withdrawals import REPLAY_FOR, Withdrawal
 from models.withdrawals import WithdrawalState as State
@@ -102,9 +103,15 @@ def require_reviewed(withdrawal: Withdrawal) -> None:
         raise Refused(_("Payouts to e-wallets are turned off. Choose a bank account."), status=409)
 
 
-def require_sendable(withdrawal: Withdrawal) -> None:
+def require_sendable(withdrawal: Withdrawal, *pause_scopes: str) -> None:
     """Asked last of all, because any of these can change after approval."""
-    pauses.require_running(withdrawal.customer_id, pauses.PAYOUTS)
+    pauses.require_running(withdrawal.customer_id, pauses.PAYOUTS, *pause_scopes)
+    _require_owed(withdrawal)
+
+
+def _require_owed(withdrawal: Withdrawal) -> None:
+    if withdrawal.payment and withdrawal.payment.state is PaymentState.REVERSED:
+        raise Refused(_("The provider has taken this payment back, so reject its refund."), status=409)
     debts.require_none(withdrawal.customer_id)
     require_reviewed(withdrawal)
 
@@ -112,8 +119,7 @@ def require_sendable(withdrawal: Withdrawal) -> None:
 def _require_approvable(withdrawal: Withdrawal) -> Quote | None:
     """Returns the rate, for one that is paid in rupiah."""
     pauses.require_running(withdrawal.customer_id)
-    debts.require_none(withdrawal.customer_id)
-    require_reviewed(withdrawal)
+    _require_owed(withdrawal)
     if withdrawal.account:
         if not has_feature(withdrawal.customer, Feature.WITHDRAW):
             raise Refused(_("The customer's verification level no longer allows withdrawals."), status=409)

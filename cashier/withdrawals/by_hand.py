@@ -11,7 +11,7 @@ from cashier.database import lock, lock_customers, transaction
 from cashier.proposals import require_not_own
 from cashier.refusal import Refused
 from cashier.times import now
-from cashier.withdrawals import approval, outcomes, refunds
+from cashier.withdrawals import approval, outcomes, refunds, seconding
 from models.base import db
 from models.providers import BANK
 from models.users import User
@@ -68,8 +68,8 @@ def mark_paid(withdrawal_id: int, bank_reference: str, by: User) -> None:
         outcomes.paid(withdrawal, by)
 
 
-def mark_failed(withdrawal_id: int, reason: str, by: User) -> None:
-    """The transfer was not made, or the bank returned it."""
+def mark_failed(withdrawal_id: int, reason: str, by: User) -> bool:
+    """The transfer was not made, or the bank returned it. False while that waits for a second person."""
     with transaction():
         withdrawal = lock(Withdrawal, withdrawal_id)
         require_not_own(withdrawal.customer_id, by)
@@ -78,5 +78,8 @@ def mark_failed(withdrawal_id: int, reason: str, by: User) -> None:
             raise Refused(_("Only a payout made by hand can be marked as failed."), status=409)
         if withdrawal.state in (State.SENDING, State.PAID):
             refunds.require_refundable(withdrawal)
+            if not seconding.agree_not_paid(withdrawal, reason, by):
+                return False
             withdrawal.reason = reason
             outcomes.came_back(withdrawal, State.FAILED, None, by)
+    return True

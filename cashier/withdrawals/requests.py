@@ -61,7 +61,7 @@ def preview(customer: User, ask: Ask) -> Preview:
         return _checked(customer, lock_own(customer, ask.source_id), ask)
 
 
-def request(customer: User, ask: Ask, token: str) -> Withdrawal:
+def request(customer: User, ask: Ask, token: str, shown_fee: str | None = None) -> Withdrawal:
     reference = reference_for("withdrawal", customer.id, token)
     with transaction():
         source = lock_own(customer, ask.source_id)
@@ -69,6 +69,8 @@ def request(customer: User, ask: Ask, token: str) -> Withdrawal:
             require_same_request(Ask(first.account_id or 0, first.amount, first.destination_id, first.wallet_id), ask)
             return first
         terms = _checked(customer, source, ask)
+        if shown_fee not in (None, str(terms.fee.amount)):
+            raise Refused(_("The fee has changed since it was shown. Review the withdrawal again."), status=409)
         withdrawal = Withdrawal(
             reference=reference,
             customer_id=customer.id,

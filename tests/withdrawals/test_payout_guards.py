@@ -1,0 +1,137 @@
+"""What must still stop a payout after approval, and which refunds take two people."""
+
+import pytest
+
+from cashier.database import lock, transaction
+from cashier.destinations import review
+from cashier.payments import suspense
+from cashier.refusal import Refused
+from cashier.withdrawals import approval, by_hand, requests
+from models.ledger import Book
+from models.payments import Payment
+from models.withdrawals import Withdrawal
+from models.withdrawals import WithdrawalState as State
+from tests.support.people import PASSWORD
+from tests.support.withdrawals import approved, assert_refunded_once, fault_on_send, settle
+
+
+@pytest.fixture
+def refund(world):
+    world.pay(world.start_deposit(method="va-bri").reference, 4_000_000)
+    world.run_jobs()
+    (payment,), destination, staff = world.all(Payment), world.new_destination(world.customer), world.staff
+    with transaction():
+        return requests.refund_payment(lock(Payment, payment.id), destination.id, staff, "Paid short")
+
+
+def reverse(refund):
+    with transaction():
+        suspense.reverse_by_provider(lock(Payment, refund.payment_id))
+
+
+def test_the_refund_of_a_reversed_payment_cannot_be_approved_and_rejecting_it_undoes_the_loss(world, refund):
+    reverse(refund)
+    for decide in (approval.approve, by_hand.take):
+        with pytest.raises(Refused, match="taken this payment back"):
+            decide(refund.id, world.staff)
+    requests.reject(refund.id, "Reversed", world.staff)
+    assert [world.book(book) for book in (Book.WRITE_OFFS, Book.TRANSIT, Book.PROVIDER)] == [0, 0, 0]
+
+
+def test_an_approved_refund_is_not_sent_once_its_payment_is_reversed(world, refund):
+    approval.approve(refund.id, world.staff)
+    reverse(refund)
+    settle(world)
+    assert (refund.state, world.sandbox.payouts()) == (State.APPROVED, [])
+
+
+def test_a_lost_send_is_not_replayed_once_its_payment_is_reversed(world, provider, refund):
+    fault_on_send(world, provider, "drop_request")
+    approval.approve(refund.id, world.staff)
+    world.run_jobs("payouts", rounds=1)
+    reverse(refund)
+    settle(world)
+    assert (refund.state, world.sandbox.payouts()) == (State.UNKNOWN, [])
+
+
+def test_a_lost_send_is_not_replayed_to_a_destination_that_staff_have_rejected(funded, provider):
+    fault_on_send(funded, provider, "drop_request")
+    withdrawal = approved(funded)
+    funded.run_jobs("payouts", rounds=1)
+    review.reject(withdrawal.destination_id, "Not the customer's", funded.staff)
+    settle(funded)
+    assert (withdrawal.state, funded.sandbox.payouts()) == (State.UNKNOWN, [])
+
+
+def taken(world, *, is_large=False):
+    withdrawal = world.withdraw(100)
+    if is_large:
+        world.set_denomination(second_approval_above=50)
+        approval.approve(withdrawal.id, world.second_staff)
+    return by_hand.take(withdrawal.id, world.staff)
+
+
+@pytest.mark.parametrize("case", ["large", "paid", "a colleague's"])
+def test_one_person_cannot_refund_a_payout_by_hand_that_is(funded, sign_in, case):
+    withdrawal = taken(funded, is_large=case == "large")
+    if case == "paid":
+        by_hand.mark_paid(withdrawal.id, "FT0001", funded.staff)
+    first, second = sign_in(funded.staff), sign_in(funded.second_staff)
+    if case == "a colleague's":
+        first, second = second, first
+    url, before = f"/admin/withdrawals/{withdrawal.reference}", withdrawal.state
+    button = "It came back: refund it" if case == "paid" else "Not paid: refund it"
+    for _ in range(2):
+        page = first.submit(url, button, reason="The account is closed")
+    settle(funded)
+    assert (withdrawal.state, len(funded.deals())) == (before, 2)
+    assert "A second person" in page.words
+    first.submit(f"/admin/review/{funded.open_items()[0].id}", "It was not paid", reason="again", expect=409)
+    second.submit(url, button, reason="The account is closed")
+    assert_refunded_once(funded, withdrawal, State.RETURNED if case == "paid" else State.FAILED)
+    assert not funded.open_items()
+
+
+def test_a_colleague_can_overrule_a_return_and_the_next_one_needs_two_again(funded, queue):
+    withdrawal = taken(funded)
+    by_hand.mark_paid(withdrawal.id, "FT0001", funded.staff)
+    by_hand.mark_failed(withdrawal.id, "It came back", funded.staff)
+    queue.second.submit(queue.url(), "It was paid", reason="The statement shows no return")
+    assert (funded.open_items(), withdrawal.state, withdrawal.reason) == ([], State.PAID, None)
+    by_hand.mark_failed(withdrawal.id, "It came back", funded.second_staff)
+    settle(funded)
+    assert withdrawal.state is State.PAID
+    queue.use("It was not paid")
+    assert_refunded_once(funded, withdrawal, State.RETURNED)
+
+
+def test_a_disputed_payout_by_hand_is_paid_only_with_its_bank_reference(funded, queue):
+    withdrawal = taken(funded)
+    by_hand.mark_failed(withdrawal.id, "Nobody sent it", funded.second_staff)
+    queue.first.submit(queue.url(), "It was paid", reason="I did", expect=409)
+    by_hand.mark_paid(withdrawal.id, "FT0001", funded.staff)
+    assert (funded.open_items(), withdrawal.state) == ([], State.PAID)
+
+
+def test_a_large_payout_in_doubt_is_refunded_only_when_two_people_say_so(funded, queue):
+    funded.use_provider("midtrans")
+    funded.set_denomination(second_approval_above=50)
+    funded.sandbox.set_payouts("fail", delay_seconds=0, failure_code="005")
+    withdrawal = approved(funded)
+    approval.approve(withdrawal.id, funded.second_staff)
+    funded.run_until(funded.open_items)
+    for _ in range(2):
+        assert "A second person" in queue.first.submit(queue.url(), "It was not paid", reason="x", expect=409).words
+    settle(funded)
+    assert (withdrawal.state, len(funded.deals())) == (State.UNKNOWN, 2)
+    queue.second.submit(queue.url(), "It was not paid", reason="The bank confirmed it")
+    assert_refunded_once(funded, withdrawal, State.FAILED)
+
+
+def test_a_fee_that_changes_after_it_was_shown_is_not_charged(funded, sign_in):
+    funded.new_destination(funded.customer)
+    customer = sign_in(funded.customer)
+    confirming = customer.submit("/forex/withdraw", "Review withdrawal", amount="100")
+    funded.set_denomination(withdrawal_fee=20)
+    refused = customer.submit(confirming, "Confirm withdrawal", password=PASSWORD, expect=409)
+    assert ("The fee has changed" in refused.words, funded.all(Withdrawal)) == (True, [])
