@@ -6,6 +6,7 @@ import click
 from flask_babel import force_locale
 
 from cashier.accounts import pool_import
+from cashier.accounts.sheet import Faults
 from models.accounts import TRADING_TYPES, AccountType
 
 
@@ -30,17 +31,21 @@ def import_logins(file: IO[bytes], dry_run: bool, default_type: str | None) -> N
     """
     with force_locale("en"):
         found = pool_import.preview(file, AccountType(default_type) if default_type else None)
-        for fault in found.faults.in_order():
-            click.echo(f"Row {fault.row}, {fault.column}: {fault.message}", err=True)
-        if found.faults.is_full:
-            click.echo("There may be more errors below these.", err=True)
-        found.faults.require_none()
+        stop_at_faults(found.faults)
         if dry_run:
             click.echo("\n".join(["Login\tServer\tMT\tType\tLeverage\tState", *map(_line, found.logins)]))
         added = len(found.new) if dry_run else pool_import.load(found, None)
     for name in found.new_servers:
         click.echo(f"New server, without Web API credentials: {name}")
     click.echo(f"{'Would add' if dry_run else 'Added'} {added}. Already in Kasir: {len(found.logins) - added}.")
+
+
+def stop_at_faults(faults: Faults) -> None:
+    for fault in faults.in_order():
+        click.echo(f"Row {fault.row}, {fault.column}: {fault.message}", err=True)
+    if faults.is_full:
+        click.echo("There may be more errors below these.", err=True)
+    faults.require_none()
 
 
 def _line(row: pool_import.Login) -> str:

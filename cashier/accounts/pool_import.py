@@ -5,13 +5,13 @@ from dataclasses import dataclass, field, replace
 from typing import IO, Any
 
 from flask_babel import gettext as _
-from sqlalchemy import ARRAY, func, literal, select
-from sqlalchemy.dialects.postgresql import insert
+from sqlalchemy import func, select
 
 from cashier import audit
 from cashier.accounts import logins
 from cashier.accounts.editing import server_named
 from cashier.accounts.sheet import Column, Faults, read_records
+from cashier.bulk import insert_columns
 from cashier.database import is_in, transaction
 from cashier.reading.leverage import read_leverage
 from cashier.reading.sheets import Limits
@@ -120,9 +120,7 @@ def load(found: Preview, by: User | None) -> int:
         columns: dict[str, list[Any]] = {"server_id": [server_ids[login.server] for login in new]}
         for name in ("login", "password", "mt_version", "type", "leverage"):
             columns[name] = [getattr(login, name) for login in new]
-        arrays = [literal(values, ARRAY(Account.__table__.c[name].type)) for name, values in columns.items()]
-        rows = select(func.unnest(*arrays).table_valued(*columns).render_derived())
-        inserted = insert(Account).from_select(list(columns), rows).on_conflict_do_nothing().returning(Account.id).cte()
+        inserted = insert_columns(Account, columns).on_conflict_do_nothing().returning(Account.id).cte()
         added = db.session.scalars(select(func.count()).select_from(inserted)).one()
         audit.record(Event.POOL_IMPORTED, by, added=added, rows=len(found.logins), new_servers=found.new_servers)
         for job in ("waiting_accounts", "pool_stock"):
