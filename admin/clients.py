@@ -1,0 +1,82 @@
+"""Moving clients in. A worker reads and loads the file, so no request waits for it."""
+
+from flask import Blueprint, flash, redirect, url_for
+from flask.typing import ResponseReturnValue
+from flask_babel import gettext as _
+from flask_babel import lazy_gettext as _l
+from flask_wtf.file import FileField, FileRequired
+from sqlalchemy import select
+from wtforms import BooleanField
+
+from admin.pool import FORM_OVERHEAD_BYTES, keep_uploads_in_memory
+from cashier.accounts.sheet import Fault, Faults
+from cashier.clients import cut_over, importing, invitations, reading
+from cashier.clients.wording import REMARKS
+from cashier.staff import Permission
+from cashier.times import now
+from cashier.web.access import body_limit, me, staff_only
+from cashier.web.forms import Form, render
+from cashier.web.limits import limiter
+from cashier.web.paging import paginate
+from cashier.web.read_field import ReadField
+from models.base import db
+from models.clients import ClientImport, Remark
+
+blueprint = Blueprint("admin_clients", __name__, url_prefix="/clients")
+blueprint.url_value_preprocessor(keep_uploads_in_memory)
+
+
+class UploadForm(Form):
+    file = FileField(_l("CSV or xlsx file"), [FileRequired()])
+    cut_over = ReadField(_l("Cut-over time (WIB)"), cut_over.read, optional=True)
+
+
+class ConfirmForm(Form):
+    invite = BooleanField(_l("Email these clients their invitations now"))
+
+
+@blueprint.route("/import", methods=["GET", "POST"])
+@staff_only(Permission.ADMINISTER)
+@body_limit(reading.LIMITS.max_csv_bytes + FORM_OVERHEAD_BYTES)
+@limiter.limit("20/minute", methods=["POST"])
+def index() -> ResponseReturnValue:
+    form = UploadForm()
+    if form.validate_on_submit():
+        file = form.file.data
+        record = importing.upload(file.read(), file.filename or "", form.cut_over.value or now(), me())
+        return redirect(url_for(".show", import_id=record.id))
+    return render(
+        "clients/index.html",
+        form=form,
+        imports=paginate(select(ClientImport), ClientImport.id),
+        first_cut_over=cut_over.first(),
+        uninvited=invitations.uninvited(),
+        under_way=invitations.under_way(),
+        most_counted=invitations.MOST_COUNTED,
+    )
+
+
+@blueprint.route("/import/<int:import_id>", methods=["GET", "POST"])
+@staff_only(Permission.ADMINISTER)
+def show(import_id: int) -> ResponseReturnValue:
+    form = ConfirmForm()
+    if form.validate_on_submit():
+        importing.confirm(import_id, me(), invite=form.invite.data)
+        return redirect(url_for(".show", import_id=import_id))
+    record = db.get_or_404(ClientImport, import_id)
+    return render(
+        "clients/show.html",
+        form=form,
+        record=record,
+        may_confirm=record.by_id == me().id and importing.is_fresh(record),
+        faults=Faults([Fault(*fault) for fault in record.report.get("faults", ())]),
+        remarks=paginate(select(Remark).filter_by(import_id=import_id), Remark.id, descending=False),
+        wording=REMARKS,
+    )
+
+
+@blueprint.post("/invite")
+@staff_only(Permission.ADMINISTER)
+def invite() -> ResponseReturnValue:
+    flash(_("Invitations queued: %(count)s.", count=invitations.ask_for_all(me())), "success")
+    return redirect(url_for(".index"))

@@ -1,0 +1,97 @@
+"""`kasir clients`."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import IO
+
+import click
+from flask_babel import force_locale
+from sqlalchemy import select
+
+from admin.commands.pool import stop_at_faults
+from cashier.clients import cut_over, importing, invitations, planning, reading
+from cashier.clients.wording import REMARKS
+from cashier.refusal import Refused
+from cashier.times import WIB
+from models.base import db
+from models.clients import ClientImport, ImportState, Remark
+
+
+@click.group("clients")
+def command() -> None:
+    """Move in the clients of the system that Kasir replaces."""
+
+
+@command.command("import")
+@click.argument("file", type=click.File("rb"))
+@click.option("--dry-run", is_flag=True, help="Print what would be added, without NIKs or passwords, and add nothing.")
+@click.option(
+    "--cut-over",
+    "typed_cut_over",
+    default="",
+    metavar="TIME",
+    help="Earlier payments are never credited. In WIB, such as '31-01-2027 23:00'. The default is now.",
+)
+@click.option("--invite", is_flag=True, help="Email the file's clients a link to set their password, once each.")
+def import_clients(file: IO[bytes], dry_run: bool, typed_cut_over: str, invite: bool) -> None:
+    """Add the clients in FILE, a CSV or xlsx with the columns in docs/moving-in.md.
+
+    One error stops the whole file. Whatever Kasir already has is left as it is.
+    """
+    with force_locale("en"):
+        cut_over_at, sheet = cut_over.read(typed_cut_over), reading.read(file)
+        if dry_run:
+            plan, record = planning.make(sheet, cut_over_at), None
+            db.session.rollback()
+        else:
+            plan, record = importing.load(sheet, Path(file.name).name, cut_over_at, invite=invite)
+        stop_at_faults(plan.faults)
+        if dry_run:
+            click.echo("Email\tName\tLevel\tNIK\tBirth date\tPhone\tState\tLogins\tBanks\tFixed VAs")
+            click.echo("\n".join(map(_line, plan.additions)))
+        _print_remarks(plan.remarks)
+    for name in sheet.new_servers:
+        click.echo(f"New server, without Web API credentials: {name}")
+    counts = plan.counts
+    if counts["kept_by_kasir"]:
+        click.echo(f"LIVE logins that Kasir keeps, whose balance starts at zero: {counts['kept_by_kasir']}.")
+    click.echo(f"Cut-over: {cut_over_at.astimezone(WIB):%d %B %Y %H:%M:%S} WIB.")
+    added = ", ".join(f"{name} {counts[name]}" for name in ("clients", "logins", "banks"))
+    click.echo(
+        f"{'Added' if record else 'Would add'}: {added}, fixed VAs {counts['vas']}. Moved in before: {counts['known']}."
+    )
+    if record:
+        click.echo(f"Invitations queued: {counts['invited']}. The report: /admin/clients/import/{record.id}")
+
+
+@command.command("invite")
+def invite_all() -> None:
+    """Invite every moved client who has had no invitation and has no password."""
+    click.echo(f"Invitations queued: {invitations.ask_for_all(None)}.")
+
+
+@command.command("report")
+@click.argument("number", type=click.IntRange(1, 2**62), required=False)
+def print_report(number: int | None) -> None:
+    """Print the extra logins and other remarks of import NUMBER, or of the latest."""
+    done = select(ClientImport).filter_by(state=ImportState.DONE).order_by(ClientImport.id.desc())
+    record = db.session.scalar((done.filter_by(id=number) if number else done).limit(1))
+    if record is None:
+        raise Refused("There is no such import.")
+    remarks = db.session.scalars(select(Remark).filter_by(import_id=record.id).order_by(Remark.id)).all()
+    click.echo(f"Import {record.id}, {record.file_name}. Remarks: {len(remarks)}.")
+    with force_locale("en"):
+        _print_remarks(remarks)
+
+
+def _print_remarks(remarks: Iterable[planning.Noted | Remark]) -> None:
+    wording = {kind: str(text) for kind, text in REMARKS.items()}
+    for remark in remarks:
+        click.echo(f"Row {remark.row_number}, {remark.email}: {wording[remark.kind]} {remark.subject}".strip())
+
+
+def _line(addition: planning.Addition) -> str:
+    shown, who = importing.describe(addition), addition.client.identity
+    person = (shown["email"], shown["name"], shown["level"], "given" if who.nik else "", who.birth_date, who.phone)
+    added = ("; ".join(shown[part]) for part in ("logins", "banks", "vas"))
+    return "\t".join(str(cell or "") for cell in (*person, "new" if addition.is_first else "known", *added))

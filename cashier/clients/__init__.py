@@ -1,0 +1,1 @@
+"""Moving in the clients of the system that Kasir replaces."""

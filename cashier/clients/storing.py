@@ -1,0 +1,207 @@
+"""Writing a plan, a table at a time, inside the caller's transaction."""
+
+import hmac
+from collections.abc import Sequence
+from datetime import timedelta
+from typing import Any
+
+from sqlalchemy import select, update
+
+from cashier import audit, policy, providers, verifications
+from cashier.accounts.editing import server_named
+from cashier.bulk import insert_columns
+from cashier.clients.planning import Addition, Plan
+from cashier.clients.reading import Login
+from cashier.credentials import end_sessions, new_session_key
+from cashier.database import is_in, lock_customers
+from cashier.times import WATCH_PERIOD, now
+from cashier.wake import wake
+from models.accounts import Account, AccountType
+from models.audit import Event
+from models.base import Row, db
+from models.clients import MovedClient
+from models.deposits import FixedVa
+from models.destinations import Destination, DestinationKind, DestinationState
+from models.providers import OrderWatch
+from models.users import Level, User
+from models.verifications import LookupKey, Verification, VerificationState
+
+FIRST_POLL_GAP = timedelta(seconds=0.2)  # so that new orders are polled in between
+
+Values = dict[str, Any]
+Ids = dict[str, int]  # by the file's email address
+
+
+def _columns(rows: Sequence[Values]) -> dict[str, list[Any]]:
+    return {name: [row[name] for row in rows] for name in rows[0]}
+
+
+def insert_rows(model: type[Row], rows: Sequence[Values]) -> None:
+    if rows:
+        db.session.execute(insert_columns(model, _columns(rows)))
+
+
+def lock_what_changes(plan: Plan) -> bool:
+    """True when there was anything, so that the plan must be made again."""
+    theirs = [each for each in plan.additions if each.person and each.adds_anything]
+    lock_customers(each.person.id for each in theirs if each.person and (each.is_first or each.waiting_ids))
+    # Clients who came earlier can be too many for a lock each, and row locks need no room.
+    ids = [each.person.id for each in theirs if each.person]
+    for model, column in ((User, User.id), (Account, Account.customer_id)):
+        db.session.execute(
+            select(model.id).where(is_in(column, ids)).order_by(model.id).with_for_update(key_share=True)
+        )
+    return bool(theirs)
+
+
+def store(plan: Plan, import_id: int, by: User | None) -> Ids:
+    additions = [each for each in plan.additions if each.adds_anything]
+    levels = {level.name: level for level in policy.levels()}
+    ids = {each.client.email: each.person.id for each in plan.additions if each.person}
+    for each in additions:
+        if each.person and each.is_first:
+            _join_registered(each, db.session.get_one(User, each.person.id, populate_existing=True), levels, by)
+    ids |= _store_people([each for each in additions if not each.person], levels, by)
+    _store_logins(additions, ids)
+    _store_banks(additions, ids)
+    _store_vas(additions, ids, plan)
+    _remember(additions, ids)
+    for each in additions:
+        added: Values = {
+            "level": each.client.details["Level"] if each.stores_identity else None,
+            "logins": [login.key for login in each.logins],
+            "banks": [account.short_name for account in each.banks],
+            "fixed_vas": [va.reference for va in each.vas],
+        }
+        added = {name: value for name, value in added.items() if value}
+        audit.record(Event.CLIENTS_IMPORTED, by, customer_id=ids[each.client.email], import_id=import_id, **added)
+    return ids
+
+
+def _join_registered(addition: Addition, customer: User, levels: dict[str, Level], by: User | None) -> None:
+    if not customer.confirmed_at:  # whoever chose these never proved that the address is theirs
+        customer.password = customer.tf_primary_method = customer.tf_totp_secret = None
+        end_sessions(customer)
+    if addition.stores_identity:
+        level = customer.level or levels[addition.client.details["Level"]]
+        verifications.store_approved(customer, addition.client.identity, level, by)
+
+
+def _store_people(additions: Sequence[Addition], levels: dict[str, Level], by: User | None) -> Ids:
+    """The rows that `verifications.store_approved` writes, without its queries and lock for each customer."""
+    if not additions:
+        return {}
+    verifications._digest("")  # makes the key
+    key = db.session.scalars(select(LookupKey.key).filter_by(name="nik")).one()
+    people, checks, at, by_id = [], [], now(), by and by.id
+    for client in (each.client for each in additions):
+        who = client.identity
+        shared = {"legal_name": who.legal_name, "phone": who.phone, "level_id": levels[client.details["Level"]].id}
+        people.append({"email": client.email, "fs_uniquifier": new_session_key(), **shared})
+        checks.append(
+            {
+                "state": VerificationState.APPROVED,
+                "nik": who.nik,
+                "nik_digest": who.nik and hmac.new(key, who.nik.encode(), "sha256").hexdigest(),
+                "birth_date": who.birth_date and who.birth_date.isoformat(),
+                "submitted_at": at,
+                "decided_at": at,
+                "decided_by_id": by_id,
+                **shared,
+            }
+        )
+    inserted = db.session.execute(insert_columns(User, _columns(people)).returning(User.email, User.id))
+    ids = {user.email: user.id for user in inserted}
+    insert_rows(
+        Verification,
+        [check | {"customer_id": ids[each.client.email]} for check, each in zip(checks, additions, strict=True)],
+    )
+    return ids
+
+
+def _store_logins(additions: Sequence[Addition], ids: Ids) -> None:
+    names = {login.server for each in additions for login in each.logins}
+    server_ids = {name: server_named(name).id for name in sorted(names)}
+
+    def values(login: Login) -> Values:
+        copied = ("login", "password", "type", "mt_version", "leverage", "fixed_rate")
+        return {"server_id": server_ids[login.server], "active": True} | {name: getattr(login, name) for name in copied}
+
+    new: list[Values] = []
+    for each in additions:
+        for login in each.logins:
+            if waiting_id := each.waiting_ids.get(login.type):
+                db.session.execute(update(Account).filter_by(id=waiting_id).values(values(login)))
+            else:
+                new.append({"customer_id": ids[each.client.email], **values(login)})
+    insert_rows(Account, new)
+    for server_id in server_ids.values():
+        wake(f"logins:{server_id}")
+
+
+def _store_banks(additions: Sequence[Addition], ids: Ids) -> None:
+    banks = [
+        {
+            "customer_id": ids[each.client.email],
+            "kind": DestinationKind.EWALLET if account.bank.is_wallet else DestinationKind.BANK,
+            "bank": account.bank.key,
+            "number": account.number,
+            "holder_name": each.person.legal_name
+            if each.person and not each.stores_identity
+            else each.client.details["Name"],
+            "bank_name": account.holder,
+            "state": DestinationState.APPROVED,
+        }
+        for each in additions
+        for account in each.banks
+    ]
+    insert_rows(Destination, banks)
+
+
+def _store_vas(additions: Sequence[Addition], ids: Ids, plan: Plan) -> None:
+    owners = [ids[each.client.email] for each in additions if each.vas]
+    is_live = (is_in(Account.customer_id, owners), Account.type == AccountType.LIVE, Account.deleted_at.is_(None))
+    live = {
+        row.customer_id: row.id for row in db.session.execute(select(Account.customer_id, Account.id).where(*is_live))
+    }
+    vas = [
+        {
+            "customer_id": ids[each.client.email],
+            "account_id": live[ids[each.client.email]],
+            "denomination": each.binding[0],
+            "fixed_rate": each.binding[1],
+            "code": va.number,
+            "counts_from": plan.cut_over,
+            **{name: getattr(va, name) for name in ("reference", "method", "provider", "order_id", "biller_code")},
+        }
+        for each in additions
+        if each.binding
+        for va in each.vas
+    ]
+    insert_rows(FixedVa, vas)
+    polled = [va for va in vas if not providers.gateways()[va["provider"]].lists_payments]
+    # Once now, and then as seldom as any VA that has long been idle.
+    idle, start = {"reusable": True, "used_at": now() - WATCH_PERIOD}, max(now(), plan.cut_over)
+    watches = [
+        {"provider": va["provider"], "reference": va["reference"], "due_at": start + position * FIRST_POLL_GAP, **idle}
+        for position, va in enumerate(polled)
+    ]
+    insert_rows(OrderWatch, watches)
+
+
+def _remember(additions: Sequence[Addition], ids: Ids) -> None:
+    moved = []
+    for each in additions:
+        given = {login.type: login.key for login in each.logins}
+        moved.append(
+            {
+                "customer_id": ids[each.client.email],
+                "email": each.person.moved_as if each.person and each.person.moved_as else each.client.email,
+                "demo_login": given.get(AccountType.DEMO) or (each.person and each.person.demo_login),
+                "live_login": given.get(AccountType.LIVE) or (each.person and each.person.live_login),
+            }
+        )
+    if moved:
+        statement = insert_columns(MovedClient, _columns(moved))
+        logins = {name: statement.excluded[name] for name in ("demo_login", "live_login")}
+        db.session.execute(statement.on_conflict_do_update(index_elements=["customer_id"], set_=logins))

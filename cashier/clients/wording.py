@@ -1,0 +1,21 @@
+"""What each remark of an import means to staff."""
+
+from flask_babel import lazy_gettext as _l
+
+from models.clients import RemarkKind as Kind
+
+REMARKS = {
+    Kind.EXTRA_LOGIN: _l("Extra login, not imported: a client has one account of each type."),
+    Kind.VA_WITHOUT_ACCOUNT: _l(
+        "Fixed VA not imported: its LIVE login is not in Kasir. Payments into it go to review."
+    ),
+    Kind.VA_SHARES_REFERENCE: _l("This VA shares another's reference. Its payments are credited, but it is not shown."),
+    Kind.BANK_WITHOUT_NAME: _l("Bank account not imported: the customer has no verified name yet."),
+    Kind.OTHER_NAME: _l("Nothing added: Kasir has another name for this client."),
+    Kind.OWN_VERIFICATION: _l("The customer's own verification and level are kept."),
+    Kind.REGISTERED: _l("Already registered in Kasir. They keep their password."),
+    Kind.NEVER_CONFIRMED: _l("Registered but never confirmed. That password is cancelled."),
+    Kind.SAME_NIK: _l("Another client in the file has the same NIK."),
+    Kind.PAID_BEFORE: _l("Paid before the cut-over, and left in review. The previous system may have credited it."),
+    Kind.PAID_SINCE: _l("Paid since the cut-over, and waiting in suspense. The import credits it."),
+}

@@ -1,0 +1,19 @@
+"""The jobs that move clients in."""
+
+from cashier.clients import catching_up, importing, invitations
+from jobs.registry import job
+
+
+@job(importing.JOB, every_seconds=15)
+def import_clients() -> bool:
+    return importing.work()
+
+
+@job("early_payments", every_seconds=60)
+def place_early_payments() -> bool:
+    return catching_up.place_waiting()
+
+
+@job(invitations.JOB)
+def invite_clients() -> None:
+    invitations.feed_outbox()
