@@ -9,6 +9,7 @@ from sqlalchemy.orm import joinedload
 
 from cashier import audit, mail, reviews
 from cashier.accounts.binding import takes
+from cashier.clients import cut_over
 from cashier.database import is_in, lock, lock_customers, together_or_alone, transaction
 from cashier.deposits import crediting
 from cashier.gateways.provider import PaymentReport
@@ -38,9 +39,11 @@ def recorded_states(provider: str, payment_ids: Iterable[str]) -> dict[str, Paym
 
 
 def _news_among(provider: str, reports: Iterable[PaymentReport]) -> list[PaymentReport]:
-    """Those that Kasir has not recorded, or not as reversed."""
+    """Those that Kasir has not recorded, or not as reversed. The previous system's are no news."""
     by_id = {report.payment_id: report for report in sorted(reports, key=lambda r: (r.reversed, r.paid_at))}
     states = recorded_states(provider, by_id)
+    for payment_id in cut_over.previous_systems([each for each in by_id.values() if each.payment_id not in states]):
+        del by_id[payment_id]
     return [
         report
         for payment_id, report in by_id.items()

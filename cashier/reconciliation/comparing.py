@@ -6,6 +6,7 @@ from typing import Any
 from sqlalchemy import func, select, text
 
 from cashier import reviews
+from cashier.clients import cut_over
 from cashier.reconciliation import charges, runs
 from cashier.times import WATCH_PERIOD
 from models.base import db
@@ -102,6 +103,7 @@ def compare(run: Run) -> dict[str, Any]:
     """Book the charges and store the differences. Gives the totals to show."""
     db.session.execute(text(IDENTIFY_PAYMENTS), {"provider": run.subject})
     totals = db.session.execute(text(_TOTALS)).all()
+    cut_over.drop_previous_systems_lines(run.subject)
     fee_idr, vat_idr = charges.book(run)
     for query in (_PAYMENTS, _PAYOUTS, _CHARGES, _OTHERS):
         _store(run, query)
