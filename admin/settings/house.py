@@ -11,11 +11,11 @@ from wtforms import BooleanField
 
 from admin.settings.forms import AmountField, SettingsForm, whole_number
 from cashier.configuration import house
-from cashier.configuration.reading import read_logo, read_name, read_percent
+from cashier.configuration.reading import read_name, read_percent
 from cashier.policy import policy
 from cashier.rates.sources import USD, require_plausible
 from cashier.reading.amounts import read_rate
-from cashier.reading.images import MAX_IMAGE_BYTES
+from cashier.reading.images import MAX_IMAGE_BYTES, read_logo
 from cashier.reading.text import tidy
 from cashier.refusal import Refused
 from cashier.staff import Permission

@@ -2,22 +2,17 @@
 
 import re
 from decimal import Decimal
-from io import BytesIO
-from typing import IO
 
 from cryptography.hazmat.primitives.serialization import Encoding
 from cryptography.x509 import load_pem_x509_certificates
 from flask_babel import gettext as _
-from PIL import Image, ImageOps
 
 from cashier.gateways.mt5 import check_url
 from cashier.reading.amounts import read_amount
-from cashier.reading.images import read_image
 from cashier.reading.text import tidy
 from cashier.refusal import Refused
 
 MOST_PERCENT = 20
-LOGO_PIXELS = (384, 96)  # three times the size at which it is shown
 
 
 def read_percent(text: str) -> Decimal:
@@ -73,17 +68,3 @@ def read_certificates(text: str) -> str:
     except ValueError:
         raise Refused(_("This is not a PEM certificate. It begins with -----BEGIN CERTIFICATE-----.")) from None
     return "".join(certificate.public_bytes(Encoding.PEM).decode() for certificate in certificates)
-
-
-def read_logo(stream: IO[bytes]) -> bytes:
-    """A small PNG that keeps its transparency."""
-    read_image(stream)  # refuses what is too large or damaged
-    stream.seek(0)
-    with Image.open(stream) as image:
-        image.draft(None, LOGO_PIXELS)
-        logo = ImageOps.exif_transpose(image).convert("RGBA")
-    logo.thumbnail(LOGO_PIXELS)
-    logo.info.clear()
-    output = BytesIO()
-    logo.save(output, "PNG", optimize=True)
-    return output.getvalue()

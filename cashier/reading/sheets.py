@@ -4,12 +4,8 @@ import csv
 import io
 import json
 import re
-import shutil
-import subprocess
-import sys
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
-from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain, islice
 from typing import IO
@@ -17,6 +13,7 @@ from typing import IO
 from flask_babel import gettext
 
 from cashier.reading import xlsx_process
+from cashier.reading.processes import reading_process
 from cashier.reading.text import loose_key
 from cashier.refusal import Refused
 
@@ -174,11 +171,8 @@ def _rows_of_equal_width(head: list[list[str]]) -> int:
 
 
 def _xlsx_rows(file: IO[bytes], limits: Limits) -> Iterator[list[str]]:
-    command = [sys.executable, "-P", xlsx_process.__file__, str(limits.max_unpacked_bytes), str(limits.max_xlsx_cells)]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as reader:
-        assert reader.stdin and reader.stdout
-        with suppress(BrokenPipeError), reader.stdin:
-            shutil.copyfileobj(file, reader.stdin)
+    with reading_process(xlsx_process, file, limits.max_unpacked_bytes, limits.max_xlsx_cells) as reader:
+        assert reader.stdout
         for number, line in enumerate(reader.stdout, start=1):
             if not line.endswith(b"\n"):  # cut short by a limit, which the exit status reports
                 break

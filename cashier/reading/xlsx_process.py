@@ -6,9 +6,7 @@ when that fails, and a few kilobytes that misstate their size, or repeat one lon
 
 import json
 import re
-import resource
 import sys
-from contextlib import suppress
 from datetime import time, timedelta
 from decimal import Decimal
 from io import BytesIO
@@ -16,9 +14,9 @@ from zipfile import ZipFile
 
 from python_calamine import CalamineWorkbook, CellError, SheetTypeEnum, SheetVisibleEnum
 
+from cashier.reading.process_limits import limit_this_process
+
 UNREADABLE, UNPACKS_TOO_LARGE, TOO_MANY_CELLS, OUT_OF_MEMORY = 10, 11, 12, 13
-MAX_MEMORY_BYTES = 240_000_000
-MAX_CPU_SECONDS = 20
 EXACT_DIGITS = 15  # all that a spreadsheet keeps of a number
 LAST_CELL = re.compile(rb'dimension ref="(?:\w+:)?([A-Z]{1,3})([0-9]{1,10})"')
 
@@ -80,10 +78,7 @@ def write_first_sheet(data: bytes, max_cells: int) -> None:
 
 
 def main(max_unpacked_bytes: int, max_cells: int) -> None:
-    limits = {resource.RLIMIT_CORE: 0, resource.RLIMIT_CPU: MAX_CPU_SECONDS, resource.RLIMIT_AS: MAX_MEMORY_BYTES}
-    for kind, limit in limits.items():
-        with suppress(ValueError):  # a stricter limit is in force, or this is macOS, which has none for memory
-            resource.setrlimit(kind, (limit, limit))
+    limit_this_process()
     try:
         data = sys.stdin.buffer.read()
         check_declared_size(data, max_unpacked_bytes, max_cells)

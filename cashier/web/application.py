@@ -7,12 +7,12 @@ from wsgiref.types import WSGIEnvironment
 from flask import Flask, Response, request
 from flask.typing import ResponseReturnValue
 from flask_compress import Compress
-from werkzeug.exceptions import BadRequest, RequestEntityTooLarge
+from werkzeug.exceptions import BadRequest
 from werkzeug.wsgi import ClosingIterator
 
-from cashier.web import headers
+from cashier.web import bodies, headers
 from cashier.web.access import Audience, access_of
-from cashier.web.guard import check_chunked_body, has_nul
+from cashier.web.guard import has_nul
 
 compress = Compress()
 
@@ -37,12 +37,9 @@ class Application(Flask):
         if this.routing_exception:
             return None
         # Before any hook, since the CSRF check reads the form.
-        if limit_bytes := getattr(self.view_functions[this.endpoint], "body_limit_bytes", None):
-            this.max_content_length = limit_bytes
-        if (this.content_length or 0) > this.max_content_length:
-            raise RequestEntityTooLarge
+        bodies.set_limits(getattr(self.view_functions[this.endpoint], "body_limit_bytes", None))
         if access_of(this.endpoint) in (Audience.MACHINE, Audience.ASSET):
-            check_chunked_body()
+            bodies.check_chunked_body()
             return None
         return super().preprocess_request()
 

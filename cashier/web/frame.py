@@ -9,17 +9,15 @@ from flask_wtf import CSRFProtect
 from werkzeug.middleware.proxy_fix import ProxyFix
 
 from cashier.settings import Settings
-from cashier.web import brand, errors, guard, language, limits, templating
+from cashier.web import bodies, brand, errors, guard, language, limits, templating
 from cashier.web.application import compress
 from cashier.web.sign_in import setup as sign_in
-
-USUAL_BODY_LIMIT_BYTES = 64 * 1024
 
 
 def init_app(app: Flask, settings: Settings) -> None:
     is_https = settings.base_url.startswith("https:")
     app.config.update(
-        MAX_CONTENT_LENGTH=USUAL_BODY_LIMIT_BYTES,
+        MAX_CONTENT_LENGTH=bodies.USUAL_BODY_LIMIT_BYTES,
         SESSION_COOKIE_NAME="__Host-kasir" if is_https else "kasir",
         SESSION_COOKIE_SECURE=is_https,
         SESSION_COOKIE_SAMESITE="Lax",
@@ -41,6 +39,7 @@ def init_app(app: Flask, settings: Settings) -> None:
 
     # Hooks run in this order, so a stranger's upload is turned away before anything reads it.
     app.before_request(guard.check_request)
+    app.teardown_request(bodies.end_turn)
     CSRFProtect(app)
     limits.init_app(app)
     sign_in.init_app(app)

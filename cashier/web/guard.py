@@ -9,7 +9,7 @@ from flask_security import logout_user
 from werkzeug import Response
 from werkzeug.routing import IntegerConverter, Map
 
-from cashier.web import language
+from cashier.web import bodies, language
 from cashier.web.access import access_of, allows, visitor
 from models.users import User
 
@@ -36,14 +36,6 @@ def is_on_this_site(target: str) -> bool:
     return path.startswith("/") and path.isprintable() and path[1:2] not in ("/", "\\")
 
 
-def check_chunked_body() -> None:
-    """Werkzeug cuts a body of unstated length at the limit without a word, so read one byte more."""
-    if "HTTP_TRANSFER_ENCODING" in request.environ and (limit_bytes := request.max_content_length):
-        request.max_content_length = limit_bytes + 1
-        if len(request.get_data()) > limit_bytes:
-            abort(413)
-
-
 def check_request() -> Response | None:
     user = visitor()
     language.follow(user)
@@ -59,7 +51,7 @@ def check_request() -> Response | None:
         return redirect(url_for("security.login", next=here))
     if request.is_json:
         abort(415)
-    check_chunked_body()
+    bodies.prepare_to_read(is_staff=bool(user and user.is_staff))
     file_names = ((name, file.filename or "") for name, file in request.files.items(multi=True))
     if has_nul(request.form.items(multi=True)) or has_nul(file_names):
         abort(400)

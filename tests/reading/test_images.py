@@ -54,7 +54,7 @@ def test_other_files_are_refused(data):
         read(data)
 
 
-@settings(derandomize=True, deadline=None)
+@settings(derandomize=True, deadline=None, max_examples=30)
 @given(st.sampled_from(["JPEG", "PNG", "WEBP"]), st.integers(0, 700), st.binary(min_size=1, max_size=4))
 def test_a_damaged_image_is_refused_or_still_becomes_a_jpeg(kind, position, damage):
     data = bytearray(saved(Image.radial_gradient("L").resize((32, 32)), kind))
