@@ -62,7 +62,7 @@ def version_of(account: Account) -> str:
 
 def server_named(name: str) -> Server:
     """In any case of letters. A new name becomes a server without credentials."""
-    known = select(Server).where(func.lower(Server.name) == name.lower()).order_by(Server.name != name).limit(1)
+    known = select(Server).where(func.lower(Server.name) == func.lower(name)).order_by(Server.name != name).limit(1)
     if server := db.session.scalar(known):
         return server
     db.session.execute(insert(Server).values(name=name).on_conflict_do_nothing())

@@ -10,12 +10,13 @@ from sqlalchemy import select
 from wtforms import RadioField, SelectChoice, StringField
 from wtforms.validators import DataRequired
 
-from cashier.accounts.binding import denomination_of, live_account_of, require_real
+from cashier.accounts.binding import denomination_of, live_account_of
 from cashier.deposits import fixed_vas, methods, orders, wording
 from cashier.policy import denomination, has_feature
 from cashier.rates.quotes import Market
 from cashier.reading.amounts import read_rupiah
 from cashier.references import new_token
+from cashier.wallets.holdings import named_or_live
 from cashier.web.access import customer_only, me
 from cashier.web.forms import Form, MoneyForm, refusals, render
 from cashier.web.limits import limiter
@@ -47,10 +48,7 @@ def _chosen_account() -> Account:
     """The LIVE account, unless `?account=` names a wallet."""
     if "account" not in request.values:
         return live_account_of(me()) or abort(redirect("/forex/dashboard"))
-    own = select(Account).filter_by(id=request.values.get("account", 0, int), customer_id=me().id, deleted_at=None)
-    account: Account = db.first_or_404(own)
-    require_real(account)
-    return account
+    return named_or_live(me(), request.values["account"] or "0")
 
 
 def _terms(account: Account) -> dict[str, object]:

@@ -61,6 +61,7 @@ def _page(form: DestinationForm) -> Response:
 @body_limit(MAX_IMAGE_BYTES + 64_000)
 @limiter.limit("10/minute")
 def attach_proof(destination_id: int) -> ResponseReturnValue:
+    db.first_or_404(select(Destination.id).filter_by(id=destination_id, customer_id=me().id))
     try:
         if not (upload := request.files.get("proof")):
             raise Refused(_("Choose a photo or screenshot to send."))

@@ -70,9 +70,9 @@ class Form(FlaskForm):  # type: ignore[misc]
 
         def wrap_formdata(self, form: BaseForm, formdata: Any) -> Any:
             data = FlaskForm.Meta.wrap_formdata(self, form, formdata)
-            if not data or not request or not request.files:
+            if not data:
                 return data
-            # A file sent under a text field's name would otherwise become that field's value.
+            # A file sent under a text field's name, or text under a file's, would otherwise become that field's value.
             uploads = {field.name for field in form if isinstance(field, FileField)}
             pairs = data.items(multi=True)
             return MultiDict([(name, value) for name, value in pairs if isinstance(value, str) != (name in uploads)])

@@ -5,13 +5,16 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from flask import Flask, Response, abort
+from flask.typing import ResponseReturnValue
 from flask_babel import gettext as _
 from flask_security import Security
+from flask_security.views import logout
 from passlib.exc import PasswordSizeError
 
-from cashier.credentials import AUTHENTICATOR
+from cashier.credentials import AUTHENTICATOR, end_sessions
+from cashier.database import transaction
 from cashier.times import now
-from cashier.web.access import public, signed_in
+from cashier.web.access import public, signed_in, visitor
 from cashier.web.errors import error_page
 from cashier.web.forms import render
 from cashier.web.sign_in import forms, records
@@ -86,6 +89,14 @@ def _not_offered(**path_values: object) -> NoReturn:
     abort(404)
 
 
+def _sign_out() -> ResponseReturnValue:
+    """The session lives in its cookie, so only ending all of the user's sessions stops a copy from working."""
+    if user := visitor():
+        with transaction():
+            end_sessions(user)
+    return logout()
+
+
 def _password_too_long(error: Exception) -> Response:
     return error_page(422, _("This could not be done"), _("This password is too long."))
 
@@ -110,6 +121,7 @@ def init_app(app: Flask) -> None:
     app.register_error_handler(PasswordSizeError, _password_too_long)
 
     views = app.view_functions
+    views["security.logout"] = _sign_out
     for names, mark in ((PUBLIC_VIEWS, public), (SIGNED_IN_VIEWS, signed_in)):
         for name in names:
             views[f"security.{name}"] = mark(throttled(name, views[f"security.{name}"]))
