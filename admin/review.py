@@ -13,8 +13,8 @@ from cashier import proposals, review_wording
 from cashier.reading.amounts import read_rate, spell_amount
 from cashier.reading.banks import BANKS
 from cashier.refusal import Refused
-from cashier.remedies import applying, deals, differences, placing
-from cashier.remedies.offers import NEED_TWO, Remedy, offered
+from cashier.remedies import applying, deals, differences, lost_logins, placing
+from cashier.remedies.offers import DEAL_KINDS, NEED_TWO, Remedy, offered
 from cashier.staff import Permission
 from cashier.web.access import me, staff_only
 from cashier.web.forms import ReasonForm, refusals, render
@@ -141,5 +141,7 @@ def _page(item: ReviewItem, posted: dict[Remedy, RemedyForm]) -> Response:
         need_two=NEED_TWO,
         proposal=proposals.open_proposal(ProposalKind.REMEDY, item.id),
         correction=deals.correction_of(item),
+        lost_account=lost_logins.account_of(item),
+        may_yet_be_claimed=item.kind in DEAL_KINDS and deals.may_yet_be_claimed(item),
         shortfall_idr=differences.shortfall_idr(item),
     )

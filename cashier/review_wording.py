@@ -37,9 +37,10 @@ _WORDS = {
         _l("The refund of this payment was rejected, failed or came back, so the money is in suspense again."),
     ),
     Kind.OPERATION_REFUSED: (
-        _l("MT5 refused a credit"),
+        _l("Refused by MT5"),
         _l(
-            "Nothing was booked, and the customer is still owed it. Mend the cause and retry, or attach a dealer's deal."
+            "Nothing was booked, and the customer is still owed it. "
+            "Mend the cause and retry, or attach a dealer's deal."
         ),
     ),
     Kind.OPERATION_AMBIGUOUS: (
@@ -52,13 +53,15 @@ _WORDS = {
     Kind.DEBT_UNCOLLECTED: (
         _l("A debt could not be collected"),
         _l(
-            "A deposit was reversed, and the account could not cover it. The customer cannot withdraw until it is settled."
+            "A deposit was reversed, and the account could not cover it. "
+            "The customer cannot withdraw until it is settled."
         ),
     ),
     Kind.PAYOUT_IN_DOUBT: (
         _l("Payout in doubt"),
         _l(
-            "Kasir cannot tell whether the bank paid, and will neither resend nor refund. Ask the provider, then decide."
+            "Kasir cannot tell whether the bank paid, and will neither resend nor refund. "
+            "Ask the provider, then decide."
         ),
     ),
     Kind.PAID_AFTER_REFUND: (
@@ -72,7 +75,10 @@ _WORDS = {
     Kind.DUPLICATE_DEAL: (_l("Deal booked twice"), _l("MT5 holds a second deal for a movement that was done already.")),
     Kind.MISSING_DEAL: (
         _l("Deal missing from MT5"),
-        _l("Kasir has a ticket for this movement, and MT5's history no longer shows that deal as it was booked."),
+        _l(
+            "Kasir has a ticket for this movement, and MT5's history no longer shows that deal as it was booked. "
+            "Deleting a deal can leave its money on the login: correct it only if the balance there is wrong too."
+        ),
     ),
     Kind.STRAY_DEAL: (
         _l("Deal without a finished movement"),

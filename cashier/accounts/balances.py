@@ -6,11 +6,13 @@ from decimal import Decimal
 from functools import partial
 
 from flask_babel import gettext as _
-from sqlalchemy import func, select
+from sqlalchemy import ColumnElement, func, select
 
+from cashier import reviews
 from cashier.accounts.binding import denomination_of
 from cashier.database import each_alone, take_due, transaction, update_rows
 from cashier.gateways.mt5 import Mt5Error
+from cashier.gateways.mt5.connection import NOT_FOUND
 from cashier.money import Money, round_down
 from cashier.policy import denomination
 from cashier.refusal import Refused
@@ -21,6 +23,7 @@ from models.accounts import Account, Keeper
 from models.base import db
 from models.operations import UNFINISHED, Operation
 from models.policy import currency_of
+from models.reviews import ReviewItem, ReviewKind
 from models.servers import Group
 
 log = logging.getLogger(__name__)
@@ -78,14 +81,24 @@ def read_due(server_id: int) -> bool:
 
 
 def _read(server_id: int, account: Account) -> None:
-    asked_at = now()
+    asked_at, has_answered = now(), True
     try:
         reading = pool_for(server_id).call(lambda connection: connection.account(str(account.login)))
     except Mt5Error as error:
         log.warning("could not read a balance: %s", error)
-        reading = None
+        reading, has_answered = None, False
     with transaction():
         update_rows(Account, [account], due_at=None)  # the next visit asks again
         if reading and (group := db.session.get(Group, account.group_id)):
             balance, free_margin = reading.balance / group.multiplier, reading.margin_free / group.multiplier
             update_rows(Account, [account], mt5_balance=balance, mt5_free_margin=free_margin, mt5_read_at=asked_at)
+            reviews.close(*is_about_lost_login(account), resolution="gone")
+        elif has_answered and not reading and account.customer_id:
+            # The last good reading tells this disappearance from an earlier one.
+            cause = f"login:{account.id}:{account.login}:{account.mt5_read_at}"
+            evidence = {"account_id": account.id, "login": account.login, "retcode": NOT_FOUND}
+            reviews.open_item(ReviewKind.OPERATION_REFUSED, cause, customer_id=account.customer_id, **evidence)  # type: ignore[arg-type]
+
+
+def is_about_lost_login(account: Account) -> tuple[ColumnElement[bool], ...]:
+    return ReviewItem.customer_id == account.customer_id, ReviewItem.cause.startswith(f"login:{account.id}:")

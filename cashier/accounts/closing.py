@@ -139,6 +139,10 @@ def unbind(account_id: int, reason: str) -> str:
 def _wind_up(account: Account, by: User | None) -> None:
     require_empty(account)
     fixed_vas.retire_all(account, by)
+    write_off_net_transfers(account)
+
+
+def write_off_net_transfers(account: Account) -> None:
     if account.denomination and account.balance:
         # MT5 holds nothing, so what the ledger has left was lost or won in trading. Left there, it would be
         # taken for money in the next denomination, or under the next keeper.

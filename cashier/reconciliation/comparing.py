@@ -47,7 +47,7 @@ SELECT CASE kind WHEN 'payout' THEN 'payout' ELSE 'return' END, row_number, subj
     coalesce(w.reference, l.reference), l.amount_idr, w.amount_idr, NULL, at
 FROM lines l LEFT JOIN withdrawals w ON w.provider = :provider AND w.payout_id = subject_id
 WHERE (kind = 'payout' AND (w.amount_idr IS DISTINCT FROM l.amount_idr OR w.state NOT IN ('paid', 'returned')))
-    OR (kind = 'payout_return' AND w.state NOT IN ('failed', 'returned'))
+    OR (kind = 'payout_return' AND (w.id IS NULL OR w.state NOT IN ('failed', 'returned')))
 """
 # Negative, as money that left the provider's balance.
 _CHARGES = """

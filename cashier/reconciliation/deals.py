@@ -87,6 +87,8 @@ def _judge(run: Run, deal: Deal) -> None:
     evidence = recovery.evidence_of(run, deal)
     operation = recovery.operation_of(deal)
     if operation is None:
+        if _is_held_as_similar(run, deal):
+            return
         on_this_server = select(Account.customer_id).filter_by(server_id=int(run.subject), login=deal.login)
         customer_id = db.session.scalar(on_this_server.order_by(Account.deleted_at.desc()).limit(1))
         match = OUR_COMMENT.match(deal.comment)
@@ -97,6 +99,19 @@ def _judge(run: Run, deal: Deal) -> None:
             runs.report_operation(run, ReviewKind.DUPLICATE_DEAL, operation, evidence)
     elif operation.state not in UNFINISHED or operation.login != deal.login:  # else the runner's search will meet it
         runs.report_operation(run, ReviewKind.STRAY_DEAL, operation, evidence)
+
+
+def _is_held_as_similar(run: Run, deal: Deal) -> bool:
+    holding = (
+        select(ReviewItem.id)
+        .join(ReviewItem.operation)
+        .where(
+            ReviewItem.resolved_at.is_(None),
+            ReviewItem.evidence.contains({"tickets": [deal.ticket]}),
+            Operation.server_id == int(run.subject),
+        )
+    )
+    return db.session.scalar(holding.limit(1)) is not None
 
 
 def _find_missing(run: Run, pool: Pool, deals: Sequence[Deal], start: datetime, end: datetime) -> None:

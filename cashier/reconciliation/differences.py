@@ -105,8 +105,13 @@ def _payout(run: Run, gateway: Gateway, line: Difference) -> None:
 
 
 def _return(run: Run, gateway: Gateway, line: Difference) -> None:
-    report = _read_payout(run, gateway, line)
-    if report is None or report.status is PayoutStatus.PAID:
+    if line.expected_idr is None:  # of a payout whose id Kasir does not have
+        with transaction():
+            is_unexplained = not payouts.is_followed(run, line.reference, line.subject_id)
+    else:
+        report = _read_payout(run, gateway, line)
+        is_unexplained = report is None or report.status is PayoutStatus.PAID
+    if is_unexplained:
         _report(run, ReviewKind.UNEXPLAINED_LINE, line, "#returned")
 
 

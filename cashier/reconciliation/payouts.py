@@ -43,12 +43,19 @@ def step(run: Run) -> bool:
     return True
 
 
+def is_followed(run: Run, reference: str, payout_id: str) -> bool:
+    its_id = (Withdrawal.payout_id == payout_id) | (Withdrawal.payout_id.is_(None) & Withdrawal.state.in_(IN_FLIGHT))
+    is_its = exists().where(Withdrawal.reference == reference, Withdrawal.provider == run.subject, its_id)
+    return bool(db.session.scalar(select(is_its)))
+
+
 def report_if_unknown(run: Run, reference: str, payout_id: str, amount_idr: object, row: int | None = None) -> None:
+    has_its_item = exists().where(
+        ReviewItem.kind == ReviewKind.PAID_AFTER_REFUND, ReviewItem.cause == f"{reference}#{payout_id}"
+    )
+    if is_followed(run, reference, payout_id) or db.session.scalar(select(has_its_item)):
+        return
     withdrawal = db.session.scalar(select(Withdrawal).filter_by(reference=reference))
-    if withdrawal and withdrawal.provider == run.subject:
-        awaits_its_id = withdrawal.payout_id is None and withdrawal.state in IN_FLIGHT
-        if awaits_its_id or withdrawal.payout_id == payout_id:
-            return
     evidence = {"provider": run.subject, "payout_id": payout_id, "amount_idr": amount_idr} | (
         {"row": row} if row else {}
     )

@@ -14,7 +14,7 @@ from cashier.gateways.mt5 import Deal
 from cashier.payments import suspense
 from cashier.payouts import doubt
 from cashier.refusal import Refused
-from cashier.remedies import deals, differences, placing
+from cashier.remedies import deals, differences, lost_logins, placing, returns
 from cashier.remedies.offers import DEAL_KINDS, NEED_TWO, Remedy, offered
 from cashier.withdrawals.requests import refund_payment
 from models.accounts import Account
@@ -85,6 +85,8 @@ def _deal_behind(item_id: int, remedy: Remedy, ticket: int | None) -> Deal | Non
         raise NoSuchRow("ReviewItem")
     if item.resolved_at:
         return None
+    if remedy is Remedy.GIVE_UP_LOGIN and (lost := lost_logins.account_of(item)):
+        lost_logins.require_gone(lost)
     if remedy is Remedy.ATTACH and ticket and item.operation and item.operation.server_id:
         return deals.read_deal(item.operation.server_id, ticket)
     if remedy in (Remedy.CORRECT, Remedy.WRITE_OFF) and item.kind in DEAL_KINDS and (account := deals.account_of(item)):
@@ -142,6 +144,10 @@ def _effect(item: ReviewItem, remedy: Remedy, terms: Terms, deal: Deal | None) -
     if remedy in (Remedy.CORRECT, Remedy.WRITE_OFF) and item.kind in DEAL_KINDS and (on := deals.account_of(item)):
         too_much = deals.excess(item, on, deal)
         return {"amount": f"{too_much.amount.normalize():f}", "currency": too_much.currency}
+    if remedy is Remedy.GIVE_UP_LOGIN and (lost := lost_logins.account_of(item)):
+        return lost_logins.effect(lost)
+    if remedy is Remedy.REDIRECT:
+        return {"account_id": str(returns.present_account(item).id)}
     return {}
 
 
@@ -154,6 +160,10 @@ def _carry_out_confirmed(
         suspense.credit(
             payment, account.id, placing.stated_quote(payment, account, terms.rate, is_alone=False), by, reason
         )
+    elif remedy is Remedy.GIVE_UP_LOGIN and (lost := lost_logins.account_of(item)):
+        lost_logins.give_up(lost.id, by, reason)
+    elif remedy is Remedy.REDIRECT:
+        returns.redirect(item)
     elif remedy is Remedy.DISMISS:
         reviews.close(ReviewItem.id == item.id, resolution="explained", by=by, reason=reason)
     elif remedy is Remedy.NEVER_RECEIVED:

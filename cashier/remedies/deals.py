@@ -1,16 +1,19 @@
 """Remedies that rest on a deal in MT5, which is read again before anything is booked."""
 
+from collections.abc import Callable
 from datetime import timedelta
 from decimal import Decimal
+from typing import TypeVar
 
 from flask_babel import gettext as _
-from sqlalchemy import exists, select
+from sqlalchemy import and_, exists, literal, select
 
 from cashier import audit, ledger, operations, reviews
 from cashier.accounts.binding import bind, denomination_of
 from cashier.database import lock
-from cashier.gateways.mt5 import Deal, Mt5Error
+from cashier.gateways.mt5 import Connection, Deal, Mt5Error
 from cashier.money import Money
+from cashier.payments.suspense import SUSPENSE_KINDS
 from cashier.refusal import Refused
 from cashier.runner.outcomes import complete, tell_owners
 from cashier.runner.search import MARGIN, is_its_deal
@@ -21,17 +24,24 @@ from models.accounts import Account, Keeper
 from models.audit import Event
 from models.base import db
 from models.ledger import Book
-from models.operations import Flow, Operation, OperationState
+from models.operations import UNFINISHED, Flow, Operation, OperationState
 from models.policy import currency_of
-from models.reviews import ReviewItem
+from models.reviews import ReviewItem, ReviewKind
 from models.servers import Server
 from models.users import User
+from models.withdrawals import IN_FLIGHT, UNSENT, Withdrawal
+
+Answer = TypeVar("Answer")
 
 
 def read_deal(server_id: int, ticket: int) -> Deal | None:
+    return ask_mt5(server_id, lambda connection: connection.deal(ticket))
+
+
+def ask_mt5(server_id: int, question: Callable[[Connection], Answer]) -> Answer:
     """Outside a transaction."""
     try:
-        return pool_for(server_id).call(lambda connection: connection.deal(ticket))
+        return pool_for(server_id).call(question)
     except Mt5Error:
         raise Refused(_("MT5 did not answer, so nothing was changed. Try again soon."), status=409) from None
 
@@ -84,13 +94,28 @@ def account_of(item: ReviewItem) -> Account | None:
     return account if is_usable and "ticket" in item.evidence else None
 
 
+def may_yet_be_claimed(item: ReviewItem) -> bool:
+    """Whether a movement may still take this deal as its own. Undoing it too would count it twice."""
+    if item.operation:
+        return item.operation.state in UNFINISHED
+    ticket, comment = item.evidence.get("ticket"), item.evidence.get("comment", "")
+    is_its_payments = ReviewItem.kind.in_(SUSPENSE_KINDS) & ReviewItem.evidence.contains({"comment": comment})
+    is_held_for = (ReviewItem.kind == ReviewKind.OPERATION_AMBIGUOUS) & ReviewItem.evidence.contains(
+        {"tickets": [ticket]}
+    )
+    claims = exists().where(ReviewItem.resolved_at.is_(None), is_its_payments | is_held_for)
+    is_refundable = exists().where(Withdrawal.reference == item.reference, Withdrawal.state.in_((*UNSENT, *IN_FLIGHT)))
+    is_queued = exists().where(
+        Operation.reference == item.reference, Operation.comment == comment, Operation.state.in_(UNFINISHED)
+    )
+    is_refund = comment.startswith(f"{Flow.REFUND}:")
+    return bool(db.session.scalar(select(claims | is_queued | and_(is_refundable, literal(is_refund)))))
+
+
 def excess(item: ReviewItem, account: Account, deal: Deal | None) -> Money:
     """What MT5 gave the account beyond what the ledger says; negative when it gave less."""
-    operation = item.operation
-    is_booked = (
-        operation and operation.state is OperationState.DONE and operation.ticket == int(item.evidence["ticket"])
-    )
-    expected = operation.mt5_amount if operation and is_booked else None
+    holder = {"server_id": account.server_id, "ticket": int(item.evidence["ticket"]), "state": OperationState.DONE}
+    expected = db.session.scalar(select(Operation.mt5_amount).filter_by(**holder))
     found = deal.amount if deal and deal.login == account.login else Decimal(0)
     multiplier = account.group.multiplier if account.group else 1
     difference = Money((found - (expected or 0)) / multiplier, currency_of(denomination_of(account)))
@@ -114,7 +139,9 @@ def correction_of(item: ReviewItem) -> Operation | None:
 
 def is_being_corrected(item: ReviewItem) -> bool:
     correction = correction_of(item)
-    return correction is not None and (correction.state is not OperationState.REFUSED or correction.amount > 0)
+    if correction is None or correction.state is OperationState.VOIDED:
+        return False
+    return correction.state is not OperationState.REFUSED or correction.amount > 0
 
 
 def write_off(item: ReviewItem, account: Account, too_much: Money, by: User, reason: str, reference: str) -> None:

@@ -2,16 +2,16 @@
 
 from decimal import Decimal
 
-from sqlalchemy import select
+from sqlalchemy import exists, select
 
 from cashier import ledger
 from cashier.money import rupiah
 from models.base import db
 from models.ledger import Book
-from models.payments import Payment
+from models.payments import Payment, PaymentState
 from models.reviews import ReviewItem
 from models.reviews import ReviewKind as Kind
-from models.withdrawals import Withdrawal
+from models.withdrawals import Withdrawal, WithdrawalState
 
 
 def payment_of(item: ReviewItem) -> Payment | None:
@@ -19,12 +19,35 @@ def payment_of(item: ReviewItem) -> Payment | None:
     return item.payment or db.session.scalar(select(Payment).filter_by(**its_key))
 
 
-def _withdrawal_of(item: ReviewItem) -> Withdrawal | None:
+def withdrawal_of(item: ReviewItem) -> Withdrawal | None:
     return db.session.scalar(select(Withdrawal).filter_by(reference=item.reference))
+
+
+def _is_booked_since(item: ReviewItem) -> bool:
+    """Whether the ledger has caught up in another way while the item waited."""
+    if item.kind in (Kind.UNKNOWN_PAYOUT, Kind.PAID_AFTER_REFUND):
+        same_payout = ReviewItem.evidence.contains({"payout_id": item.evidence.get("payout_id")})
+        others = (
+            ReviewItem.reference == item.reference,
+            ReviewItem.kind.in_((Kind.UNKNOWN_PAYOUT, Kind.PAID_AFTER_REFUND)),
+        )
+        return bool(
+            db.session.scalar(select(exists().where(*others, same_payout, ReviewItem.resolution == "written_off")))
+        )
+    if "payout_id" in item.evidence:
+        withdrawal = withdrawal_of(item)
+        is_its_payout = withdrawal is not None and withdrawal.payout_id == item.evidence["payout_id"]
+        return bool(
+            withdrawal and is_its_payout and withdrawal.state in (WithdrawalState.FAILED, WithdrawalState.RETURNED)
+        )
+    payment = None if "why" in item.evidence else payment_of(item)  # a fee or a strange line outlives its payment
+    return payment is not None and payment.state is PaymentState.REVERSED
 
 
 def shortfall_idr(item: ReviewItem) -> Decimal:
     """How much less the provider holds than the ledger says. Zero when the item puts no figure on it."""
+    if _is_booked_since(item):
+        return Decimal(0)
     reported, expected = (Decimal(item.evidence.get(key) or 0) for key in ("amount_idr", "expected_idr"))
     inward = -1 if "payout_id" in item.evidence else 1
     match item.kind:
@@ -34,15 +57,15 @@ def shortfall_idr(item: ReviewItem) -> Decimal:
             return inward * (expected or reported)
         case Kind.UNKNOWN_PAYOUT:
             return reported
-        case Kind.PAID_AFTER_REFUND if withdrawal := _withdrawal_of(item):
-            return Decimal(withdrawal.amount_idr or 0)
+        case Kind.PAID_AFTER_REFUND if withdrawal := withdrawal_of(item):
+            return reported or Decimal(withdrawal.amount_idr or 0)
         case Kind.UNEXPLAINED_LINE:
             return -reported
     return Decimal(0)
 
 
 def write_off(item: ReviewItem, reference: str) -> None:
-    withdrawal = _withdrawal_of(item)
+    withdrawal = withdrawal_of(item)
     provider = item.evidence.get("provider") or (withdrawal.provider if withdrawal else None)
     ledger.post(
         reference, "written_off", rupiah(shortfall_idr(item)), Book.WRITE_OFFS, Book.PROVIDER, provider=provider

@@ -12,6 +12,7 @@ from models.accounts import AccountType, Keeper
 from models.bank_transfers import BankTransfer, BankTransferState
 from models.deposits import Debt, DebtState, Deposit
 from models.ledger import Book
+from tests.support.wallets import invest, new_plan
 
 
 def delete(world, account):
@@ -103,4 +104,14 @@ def test_unbinding_is_refused_while_mt5_is_down(world, sandbox):
     world.deposit()
     sandbox.switch("mt5", on=False)
     with pytest.raises(Refused, match="MT5 did not give the balance"):
+        closing.unbind(world.account.id, "")
+
+
+def test_an_active_investment_blocks_deleting_and_unbinding_an_empty_account(world):
+    world.deposit(1_600_000)
+    investment = invest(world, new_plan(world))
+    assert (investment.state, world.account.balance) == ("active", 0)
+    with pytest.raises(Refused, match="active investment"):
+        delete(world, world.account)
+    with pytest.raises(Refused, match="active investment"):
         closing.unbind(world.account.id, "")

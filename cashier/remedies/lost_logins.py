@@ -1,0 +1,80 @@
+"""Giving up a login that MT5 no longer has. The account then waits for a new one, with Kasir as its keeper."""
+
+from flask_babel import gettext as _
+from sqlalchemy import delete
+
+from cashier import audit, operations, reviews
+from cashier.accounts import balances, closing, keeper
+from cashier.accounts.binding import denomination_of
+from cashier.database import lock, lock_all
+from cashier.gateways.mt5.connection import NOT_FOUND
+from cashier.refusal import Refused
+from cashier.remedies.deals import ask_mt5
+from cashier.wake import wake
+from models.accounts import Account, Keeper, PasswordReset, Problem
+from models.audit import Event
+from models.base import db
+from models.operations import OFF_LEDGER, Operation, OperationState
+from models.policy import currency_of
+from models.reviews import ReviewItem
+from models.users import User
+
+RESOLUTION = "login_given_up"
+
+
+def account_of(item: ReviewItem) -> Account | None:
+    """The account whose login this item says is gone, while it still has that login."""
+    if item.evidence.get("retcode") != NOT_FOUND:
+        return None
+    operation = item.operation
+    account = db.session.get_one(Account, operation.account_id if operation else item.evidence["account_id"])
+    login = operation.login if operation else item.evidence["login"]
+    return account if account.group and account.login == login and not account.deleted_at else None
+
+
+def require_gone(account: Account) -> None:
+    """Outside a transaction."""
+    login = str(account.login)
+    if ask_mt5(account.server_id or 0, lambda connection: connection.user(login)):
+        raise Refused(_("MT5 has this login again, so it cannot be given up."), status=409)
+
+
+def effect(account: Account) -> dict[str, str]:
+    net_transfers = account.balance if account.keeper is Keeper.MT5 else 0
+    return {"net_transfers": f"{net_transfers:.2f}", "currency": currency_of(denomination_of(account))}
+
+
+def give_up(account_id: int, by: User, reason: str) -> None:
+    """What the login held is not known, so none of it is carried over. What MT5 refused to take is."""
+    account = lock(Account, account_id)
+    on_mt5 = (Operation.account_id == account.id, Operation.server_id.is_not(None))
+    refused = lock_all(Operation, *on_mt5, operations.is_open())
+    if any(operation.state is not OperationState.REFUSED for operation in refused):
+        raise Refused(_("Money is moving on this account. Wait until that has finished."), status=409)
+    changes = {"login": [account.login, None], "server_id": [account.server_id, None]}
+    about = {"account_id": account.id, "changes": changes, "mt5_balance": account.mt5_balance, "reason": reason}
+    audit.record(Event.ACCOUNT_EDITED, by, customer_id=account.customer_id, reference=None, **about)
+    if account.keeper is Keeper.MT5:
+        closing.write_off_net_transfers(account)
+    _drop_login(account)
+    keeper.release(account)
+    for operation in refused:
+        operations.close_items(operation.id, RESOLUTION, by, reason)
+        if operation.flow in OFF_LEDGER:
+            operations.void(operation)
+        else:
+            operation.server_id = operation.login = operation.mt5_amount = None
+            operations.retry(operation, by, reason)
+    reviews.close(*balances.is_about_lost_login(account), resolution=RESOLUTION, by=by, reason=reason)
+    wake("waiting_accounts")
+
+
+def _drop_login(account: Account) -> None:
+    db.session.execute(delete(PasswordReset).filter_by(account_id=account.id))
+    # The database lets a bound account lose only a login that has failed its check.
+    account.keeper, account.group, account.problem = Keeper.KASIR, None, Problem.NOT_FOUND
+    db.session.flush()
+    account.server = account.login = account.password = account.mt_version = account.problem = None
+    account.checked_at = account.found_group = account.due_at = None
+    account.mt5_balance = account.mt5_free_margin = account.mt5_read_at = None
+    account.active = False

@@ -1,0 +1,74 @@
+"""A login that MT5 no longer has: two people give it up, and the account starts again."""
+
+from decimal import Decimal
+
+import pytest
+
+from cashier.accounts import closing, provisioning
+from cashier.withdrawals import requests
+from jobs import accounts  # noqa: F401  (declares the jobs)
+from models.accounts import Account, AccountType, Keeper
+from models.deposits import DepositState
+from tests.review.test_every_break import assert_all_agree, past_the_guards
+
+GIVE_UP = "Give up the login"
+
+
+def set_login(login):
+    past_the_guards(f"UPDATE accounts SET login = '{login}', mt5_read_at = NULL")
+
+
+def open_its_page(world, queue):
+    queue.first.visit(f"/admin/forex/account/{world.account.id}")
+    world.run_jobs("balances")
+
+
+def test_a_credit_and_a_refund_to_a_lost_login_reach_the_next_one(world, queue):
+    world.deposit()
+    withdrawal = world.withdraw(100)
+    set_login(404)
+    requests.cancel(world.customer, withdrawal.reference)
+    deposit = world.deposit(800_000)
+    url = f"/admin/review/{world.open_items()[0].id}"
+    proposed = queue.first.submit(url, GIVE_UP, reason="archived by a dealer")
+    assert "212.50" in proposed.words
+    assert world.account.keeper is Keeper.MT5
+    queue.second.submit(url, "Confirm")
+    world.run_jobs()
+    assert (deposit.state, world.account.balance, world.open_items()) == (DepositState.CREDITED, 150, [])
+
+    (login,) = world.sandbox.add_logins(1)
+    details = {"server_id": world.server.id, "login": str(login), "password": "Pool#123", "mt_version": 5}
+    world.add(Account(type=AccountType.LIVE, **details))
+    world.run_jobs("logins")
+    provisioning.fill_waiting()
+    world.run_jobs()
+    assert (world.account.keeper, world.sandbox.account(login).balance) == (Keeper.MT5, Decimal(150))
+    assert_all_agree(world)
+
+
+@pytest.mark.parametrize("profit", [0, 500])
+def test_an_account_whose_login_is_lost_can_be_deleted_once_that_is_given_up(world, queue, profit):
+    world.deposit()
+    if profit:  # which leaves the ledger below zero
+        world.sandbox.set_trading(int(world.account.login), profit=profit)
+        world.withdraw(400)
+    set_login(404)
+    open_its_page(world, queue), open_its_page(world, queue)
+    queue.use(GIVE_UP)
+    queue.confirm()
+    assert (world.account.login, world.account.balance, world.open_items()) == (None, 0, [])
+    if not profit:
+        closing.delete(world.account.id, world.customer.id, world.staff, "Asked for")
+        assert world.account.deleted_at
+
+
+def test_a_login_that_is_back_cannot_be_given_up_and_its_item_closes(world, queue):
+    login = world.account.login
+    set_login(404)
+    open_its_page(world, queue)
+    queue.use(GIVE_UP)
+    set_login(login)
+    queue.second.submit(queue.url(), "Confirm", expect=409)
+    open_its_page(world, queue)
+    assert (world.account.keeper, world.open_items()) == (Keeper.MT5, [])
