@@ -25,7 +25,7 @@ from models.proposals import Proposal, ProposalKind, ProposalState
 from models.reviews import ReviewItem
 
 blueprint = Blueprint("review", __name__, url_prefix="/review")
-blueprint.add_app_template_global(review_wording, "review_wording")
+blueprint.record_once(lambda state: state.app.jinja_env.globals.update(review_wording=review_wording))
 
 
 class RemedyForm(ReasonForm):
@@ -111,7 +111,7 @@ def _form(item: ReviewItem, remedy: Remedy, *, is_posted: bool) -> RemedyForm:
     form: RemedyForm = FORMS.get(remedy, RemedyForm)() if is_posted else FORMS.get(remedy, RemedyForm)(formdata=None)
     if isinstance(form, RefundForm):
         form.destination.choices = [
-            SelectChoice(bank.id, f"{BANKS[bank.bank].label} {bank.number} · {bank.holder_name}")
+            SelectChoice(str(bank.id), f"{BANKS[bank.bank].label} {bank.number} · {bank.holder_name}")
             for bank in _reviewed_banks(item, form)
         ]
     elif remedy is Remedy.CREDIT and not is_posted and item.payment and (account := placing.own_account(item.payment)):
