@@ -30,7 +30,7 @@ def command() -> None:
     "typed_cut_over",
     default="",
     metavar="TIME",
-    help="Earlier payments are never credited. In WIB, such as '31-01-2027 23:00'. The default is now.",
+    help="Earlier payments are never credited. In WIB, such as '31-12-2026 23:00'. The default is now.",
 )
 @click.option("--invite", is_flag=True, help="Email the file's clients a link to set their password, once each.")
 def import_clients(file: IO[bytes], dry_run: bool, typed_cut_over: str, invite: bool) -> None:

@@ -58,7 +58,7 @@ def read(typed: str) -> datetime:
     except (ValueError, OverflowError):
         at = None
     if at is None:
-        raise Refused(_("Type the cut-over as day, month, year and time in WIB, such as 31-01-2027 23:00."))
+        raise Refused(_("Type the cut-over as day, month, year and time in WIB, such as 31-12-2026 23:00."))
     if not now() - WATCH_PERIOD <= at <= now() + FURTHEST_AHEAD:
         raise Refused(_("The cut-over must be within the last 30 days or the next 7. The day comes before the month."))
     return at
