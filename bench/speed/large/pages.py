@@ -1,0 +1,75 @@
+"""Times every page over HTTP, one request at a time."""
+
+import itertools
+import math
+import statistics
+import time
+from collections.abc import Sequence
+from urllib.parse import quote, urlsplit
+
+from flask import Flask
+from psycopg.rows import DictRow
+
+from bench.speed.large import addresses
+from bench.speed.large.addresses import Page
+from bench.speed.large.data import rows_of
+from bench.speed.large.visitors import ask, browser, staff_browser
+from sandbox.demo.stack import Stack
+
+ROUNDS = 3
+REQUESTS = 10  # in a round, so its p95 by nearest rank is its slowest, and the busiest customer always counts
+WARM_UPS = 3  # each web process compiles a template and a query when it first needs them
+
+_DRAW = """
+SELECT drawn.*, fs_uniquifier FROM (
+    (SELECT *, true AS is_busiest FROM ({source}) rows
+        WHERE customer_id = (SELECT min(customer_id) FROM ({source}) rows) ORDER BY random() LIMIT {rounds})
+    UNION ALL (SELECT *, false FROM ({source}) rows ORDER BY random() LIMIT {others})
+) drawn LEFT JOIN users ON users.id = customer_id
+"""
+
+
+def draw(stack: Stack) -> dict[str, list[list[DictRow]]]:
+    """For each source, the rows of a warm-up and of each round: one of its busiest customer's, the rest at random."""
+    drawn = {}
+    for name, source in addresses.SOURCES.items():
+        rows = rows_of(stack, _DRAW.format(source=source, rounds=ROUNDS + 1, others=(ROUNDS + 1) * REQUESTS))
+        if not rows:
+            raise RuntimeError(f"there are no {name} at so small a scale")
+        busiest = itertools.cycle(row for row in rows if row["is_busiest"])
+        others = itertools.cycle(row for row in rows if not row["is_busiest"])
+        sizes = (WARM_UPS, *[REQUESTS] * ROUNDS)
+        drawn[name] = [[next(busiest), *itertools.islice(others, size - 1)] for size in sizes]
+    return drawn
+
+
+def path_of(page: Page, row: DictRow) -> str:
+    return page.address.format_map({name: quote(str(value)) for name, value in row.items()})
+
+
+def p95_ms(app: Flask, stack: Stack) -> dict[Page, float]:
+    """The median of the rounds. A round visits every page, so that a slow moment spoils one round of a page at most."""
+    drawn, pages = draw(stack), addresses.pages(app)
+    addresses.require_all_routes(app, {urlsplit(path_of(page, drawn[page.source][0][0])).path for page in pages})
+    staff, customer = staff_browser(app, stack), browser(app, None)
+
+    def wait_ms(page: Page, row: DictRow) -> float:
+        path = path_of(page, row)
+        customer.cookies = browser(app, None if page.is_signed_out else row["fs_uniquifier"]).cookies
+        began_at = time.perf_counter()
+        response = ask(staff if path.startswith("/admin") else customer, "GET", stack.url + path)
+        waited_ms = 1000 * (time.perf_counter() - began_at)
+        if response.history and not path.startswith("/admin/search"):
+            raise RuntimeError(f"{path} led to {response.url}")
+        return waited_ms
+
+    with staff, customer:
+        _warm_up, *rounds = (
+            {page: _p95([wait_ms(page, row) for row in drawn[page.source][number]]) for page in pages}
+            for number in range(ROUNDS + 1)
+        )
+    return {page: statistics.median(each[page] for each in rounds) for page in pages}
+
+
+def _p95(waits: Sequence[float]) -> float:
+    return sorted(waits)[math.ceil(0.95 * len(waits)) - 1]
