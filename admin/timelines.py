@@ -47,9 +47,7 @@ class NoteForm(Form):
 @staff_only(Permission.VIEW)
 def customer(customer_id: int, form: NoteForm | None = None) -> Response:
     person = timelines.customer_by_id(customer_id)
-    index = movements.index_of(person.id)
-    listed = select(index.c.kind, index.c.row_id)
-    page = paginate(listed, index.c.created_at, index.c.position, size=ROWS_ON_A_PAGE, prefix="movements_")
+    page = paginate(*movements.listing(person.id), size=ROWS_ON_A_PAGE, prefix="movements_")
     trail = select(AuditEntry).where(AuditEntry.customer_id == person.id).options(joinedload(AuditEntry.actor))
     return render(
         "desk/customer.html",

@@ -53,7 +53,9 @@ def _queue(form: ActionForm) -> Response:
     query = select(Withdrawal).options(*map(joinedload, related))
     if LISTS[shown]:
         query = query.where(Withdrawal.state.in_(LISTS[shown]))
-    page = paginate(query, Withdrawal.id, descending=shown not in (*UNSENT, *IN_FLIGHT))
+    # No index orders several states by id, and `+ 0` keeps the planner from walking every id for the few in flight.
+    key = Withdrawal.id + 0 if len(LISTS[shown]) > 1 else Withdrawal.id
+    page = paginate(query, key, descending=shown not in (*UNSENT, *IN_FLIGHT))
     return render("admin/withdrawals/index.html", page=page, shown=shown, about=backgrounds(page.rows), form=form)
 
 

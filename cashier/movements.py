@@ -3,10 +3,11 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from functools import cache
 from typing import Any
 
 from flask_babel import pgettext
-from sqlalchemy import Subquery, literal, select, true, union_all
+from sqlalchemy import Select, Subquery, Text, literal_column, select, true, union_all
 
 from cashier.bank_transfers import wording as bank_transfer_wording
 from cashier.database import is_in
@@ -113,19 +114,28 @@ KINDS: dict[str, tuple[Any, Callable[[Any], Movement]]] = {
 _LISTED = {"bank-transfer": BankTransfer.state != BankTransferState.DEPOSITED}
 
 
-def index_of(customer_id: int, kind: str | None = None) -> Subquery:
-    """Rows of kind, row_id, created_at and a unique `position`, for the caller to order and limit."""
+@cache
+def _index() -> Subquery:
+    """No part has a WHERE of its own, which lets PostgreSQL merge their indexes and stop when it has a page."""
     parts = [
         select(
-            literal(name).label("kind"),
+            literal_column(f"'{name}'::text", Text).label("kind"),
             model.id.label("row_id"),
+            model.customer_id,
             model.created_at,
             (model.id * len(KINDS) + place).label("position"),
-        ).where(model.customer_id == customer_id, _LISTED.get(name, true()))
+            _LISTED.get(name, true()).label("is_listed"),
+        )
         for place, (name, (model, _)) in enumerate(KINDS.items())
-        if kind not in KINDS or name == kind
     ]
     return union_all(*parts).subquery()
+
+
+def listing(customer_id: int, kind: str | None = None) -> tuple[Select[Any, Any], Any, Any]:
+    """The query whose rows `describe` takes, and the two keys that order it."""
+    index = _index().c
+    query = select(index.kind, index.row_id).where(index.customer_id == customer_id, index.is_listed)
+    return query.where(index.kind == kind) if kind in KINDS else query, index.created_at, index.position
 
 
 def describe(index_rows: Sequence[Any]) -> list[Movement]:
@@ -139,6 +149,5 @@ def describe(index_rows: Sequence[Any]) -> list[Movement]:
 
 
 def recent(customer_id: int, limit: int) -> list[Movement]:
-    index = index_of(customer_id)
-    newest = select(index).order_by(index.c.created_at.desc(), index.c.position.desc()).limit(limit)
-    return describe(db.session.execute(newest).all())
+    query, *keys = listing(customer_id)
+    return describe(db.session.execute(query.order_by(*(key.desc() for key in keys)).limit(limit)).all())

@@ -57,6 +57,7 @@ class AuditEntry(Row):
         Index(None, "event", "id"),
         Index(None, "reference"),
         partial_index("ix_audit_entries_actor", "actor_id", "id", where="actor_id IS NOT NULL"),
+        partial_index("ix_audit_entries_actor_event", "actor_id", "event", "id", where="actor_id IS NOT NULL"),
     )
 
     event: Mapped[str]

@@ -70,6 +70,12 @@ def partial_index(name: str, *columns: str, where: str, unique: bool = False) ->
     return Index(name, *columns, unique=unique, postgresql_where=text(where))
 
 
+def customer_index(table: str) -> Index:
+    """A customer's history and their totals come from it alone."""
+    columns = ("customer_id", "created_at")
+    return Index(f"ix_{table}_of_customer", *columns, postgresql_include=["id", "state", "amount_idr"])
+
+
 def due_index(table: str, *columns: str) -> Index:
     return partial_index(f"ix_{table}_due", *columns, "due_at", where="due_at IS NOT NULL")
 

@@ -9,7 +9,17 @@ from sqlalchemy import ForeignKey, Index
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 from models.accounts import Account
-from models.base import AccountId, DenominationCode, Row, Stateful, UserId, Work, due_index, partial_index
+from models.base import (
+    AccountId,
+    DenominationCode,
+    Row,
+    Stateful,
+    UserId,
+    Work,
+    customer_index,
+    due_index,
+    partial_index,
+)
 from models.payments import Payment
 from models.policy import currency_of
 from models.rates import Converted
@@ -73,7 +83,7 @@ class Deposit(Work, Order, Converted, Stateful):
 
     __tablename__ = "deposits"
     __table_args__ = (
-        Index(None, "customer_id", "created_at"),
+        customer_index("deposits"),
         Index(None, "created_at"),
         Index(None, "state", "id"),
         partial_index("uq_deposits_payment", "payment_id", where="state IN ('paid', 'credited')", unique=True),

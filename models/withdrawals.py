@@ -9,7 +9,18 @@ from sqlalchemy import CheckConstraint, ForeignKey, Index, exists, select
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 from models.accounts import Account
-from models.base import AccountId, DenominationCode, Flag, Stateful, UserId, Work, db, due_index, partial_index
+from models.base import (
+    AccountId,
+    DenominationCode,
+    Flag,
+    Stateful,
+    UserId,
+    Work,
+    customer_index,
+    db,
+    due_index,
+    partial_index,
+)
 from models.destinations import Destination
 from models.operations import Flow, Operation, OperationState
 from models.payments import Payment
@@ -51,7 +62,7 @@ class Withdrawal(Work, Converted, Stateful):
 
     __tablename__ = "withdrawals"
     __table_args__ = (
-        Index(None, "customer_id", "created_at"),
+        customer_index("withdrawals"),
         Index(None, "created_at"),
         Index(None, "state", "id"),
         partial_index("uq_withdrawals_payout", "payout_id", "provider", where="payout_id IS NOT NULL", unique=True),

@@ -1,6 +1,6 @@
 """Searching the audit trail. Every filter narrows one index that ends in the entry's id."""
 
-from datetime import date
+from datetime import date, timedelta
 from typing import Any
 
 from flask_babel import gettext as _
@@ -14,6 +14,7 @@ from models.base import db
 from models.users import User
 
 OUT_OF_ORDER_ROWS = 2000  # an entry has its transaction's starting time, so ids follow times only roughly
+_UNINDEXED_TIME = AuditEntry.created_at + timedelta()  # or the planner reads a whole period, to sort it by id
 
 
 def matching(
@@ -31,10 +32,12 @@ def matching(
         query = query.where(AuditEntry.reference.in_({about, about.upper()}))
     if first_day:
         is_after = AuditEntry.created_at >= start_of(first_day)
-        query = query.where(is_after, AuditEntry.id >= _edge_id(func.min, is_after, AuditEntry.created_at.asc()))
+        query = query.where(AuditEntry.id >= _edge_id(func.min, is_after, AuditEntry.created_at.asc()))
+        query = query.where(start_of(first_day) <= _UNINDEXED_TIME)
     if last_day:
         is_before = AuditEntry.created_at < end_of(last_day)
-        query = query.where(is_before, AuditEntry.id <= _edge_id(func.max, is_before, AuditEntry.created_at.desc()))
+        query = query.where(AuditEntry.id <= _edge_id(func.max, is_before, AuditEntry.created_at.desc()))
+        query = query.where(end_of(last_day) > _UNINDEXED_TIME)
     return query
 
 

@@ -1,7 +1,6 @@
 """The customer's paged history."""
 
 from flask import Blueprint, Response, request
-from sqlalchemy import select
 
 from cashier import movements
 from cashier.web.access import customer_only, me
@@ -15,6 +14,5 @@ blueprint = Blueprint("history", __name__)
 @customer_only
 def show() -> Response:
     kind = request.args.get("kind")
-    index = movements.index_of(me().id, kind)
-    page = paginate(select(index.c.kind, index.c.row_id), index.c.created_at, index.c.position)
+    page = paginate(*movements.listing(me().id, kind))
     return render("movements/history.html", page=page, movements=movements.describe(page.rows), kind=kind)
