@@ -45,6 +45,12 @@ def create_app(settings: Settings | None = None) -> Flask:
     return app
 
 
+def create_serving_app() -> Flask:
+    app = create_app()
+    startup.spare_from_garbage_collection()
+    return app
+
+
 cli = Kasir(create_app, lambda: exported("admin.commands", "command") + exported("jobs", "command"))
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """Turning the environment into settings, a cipher and a database engine, or into a list of what is wrong."""
 
 import base64
+import gc
 import hashlib
 import logging
 from collections.abc import Sequence
@@ -99,3 +100,9 @@ def engine_options(settings: Settings) -> dict[str, Any]:
         "hide_parameters": True,
         "connect_args": {"connect_timeout": 5, "options": session_options, "application_name": "kasir"},
     }
+
+
+def spare_from_garbage_collection() -> None:
+    """A full collection would stop a request while it walked all that start-up made."""
+    gc.freeze()
+    gc.set_threshold(20_000)

@@ -5,9 +5,10 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from decimal import Decimal
+from functools import cache
 from typing import Any
 
-from sqlalchemy import Select, func, literal_column, select, text, union
+from sqlalchemy import ARRAY, CompoundSelect, Select, Text, any_, bindparam, func, literal_column, select, text, union
 
 from cashier import references
 from cashier.database import is_in
@@ -17,7 +18,6 @@ from cashier.reading.identity import read_phone
 from cashier.reading.text import read_digits, tidy
 from cashier.refusal import Refused
 from models.accounts import Account
-from models.audit import AuditEntry
 from models.bank_transfers import BankTransfer
 from models.base import db
 from models.deposits import Deposit, FixedVa
@@ -25,7 +25,6 @@ from models.desk import HAS_VA_NUMBER, NAME_WORDS
 from models.destinations import Destination
 from models.operations import Operation
 from models.payments import Payment
-from models.reviews import ReviewItem
 from models.users import User
 from models.verifications import Verification, VerificationState
 from models.withdrawals import Withdrawal
@@ -51,16 +50,20 @@ def find(typed: str) -> Hits:
         return Hits([], [], False)
     # With a LIMIT, the planner would gamble on meeting a match early in the whole table.
     db.session.execute(text("SET LOCAL enable_seqscan = off"))
-    customer_ids, found = _run(_customer_queries(typed)), _run(_reference_queries(typed))
+    customer_ids, found = _run(_customer_queries(typed)), _named(typed).union(_run(_number_queries(typed)))
     newest = select(User).where(is_in(User.id, sorted(customer_ids)[-MOST_HITS:])).order_by(User.legal_name, User.email)
     described = sorted(subjects.describe(found).values(), key=lambda subject: subject.created_at, reverse=True)
     has_more = max(len(customer_ids), len(found)) > MOST_HITS
-    return Hits(db.session.scalars(newest).all(), described[:MOST_HITS], has_more)
+    return Hits(db.session.scalars(newest).all() if customer_ids else [], described[:MOST_HITS], has_more)
 
 
 def _run(queries: Iterator[Select[Any]]) -> list[Any]:
-    parts = [query.limit(MOST_HITS + 1) for query in queries]
-    return [hit for hit in db.session.scalars(union(*parts)) if hit is not None] if parts else []
+    parts = list(queries)
+    return [hit for hit in db.session.scalars(_first_hits(*parts)) if hit is not None] if parts else []
+
+
+def _first_hits(*queries: Select[Any]) -> CompoundSelect[Any]:
+    return union(*(query.limit(MOST_HITS + 1) for query in queries))
 
 
 def _digits(typed: str) -> str | None:
@@ -86,20 +89,26 @@ def _customer_queries(typed: str) -> Iterator[Select[Any]]:
         yield select(Destination.customer_id).where(Destination.number == digits)
 
 
-def _reference_queries(typed: str) -> Iterator[Select[Any]]:
+def _named(typed: str) -> set[str]:
     comment = DEAL_COMMENT.match(typed.upper())
     spellings = {typed, comment[1] if comment else typed.upper().removeprefix("#").translate(MISHEARD)}
-    for model in (*subjects.MODELS, ReviewItem, AuditEntry):
-        for spelling in spellings:
-            yield select(model.reference).where(model.reference == spelling)
+    ids = {typed, typed.upper(), re.sub("^[a-z]+[-_]", "", typed)}  # Kasir keeps Xendit's without their prefix
+    return set(db.session.scalars(_by_name(), {"spellings": list(spellings), "ids": list(ids)}))
 
-    # Kasir keeps Xendit's payment ids without their prefix.
-    ids = {typed, typed.upper(), re.sub("^[a-z]+[-_]", "", typed)}
-    yield select(Payment.reference).where(is_in(Payment.payment_id, ids))
-    yield select(Deposit.reference).join(Payment).where(is_in(Payment.payment_id, ids), text(subjects.IS_PLACED))
-    yield select(Withdrawal.reference).where(is_in(Withdrawal.payout_id, ids))
-    yield select(BankTransfer.reference).where(is_in(BankTransfer.bank_reference, ids))
 
+@cache  # every search runs it, and building it takes longer than that
+def _by_name() -> CompoundSelect[Any]:
+    spelling, an_id = (any_(bindparam(name, type_=ARRAY(Text))) for name in ("spellings", "ids"))
+    return _first_hits(
+        *(select(model.reference).where(model.reference == spelling) for model in subjects.MODELS),
+        select(Payment.reference).where(Payment.payment_id == an_id),
+        select(Deposit.reference).join(Payment).where(Payment.payment_id == an_id, text(subjects.IS_PLACED)),
+        select(Withdrawal.reference).where(Withdrawal.payout_id == an_id),
+        select(BankTransfer.reference).where(BankTransfer.bank_reference == an_id),
+    )
+
+
+def _number_queries(typed: str) -> Iterator[Select[Any]]:
     if digits := _digits(typed):
         yield select(FixedVa.reference).where(FixedVa.code == digits)
         yield select(Deposit.reference).where(Deposit.code == digits, text(HAS_VA_NUMBER))

@@ -4,9 +4,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
 from decimal import Decimal
+from functools import cache
 from typing import Any
 
-from sqlalchemy import func, select
+from sqlalchemy import ARRAY, Select, Text, any_, bindparam, func, select
 
 from cashier.database import is_in
 from cashier.money import Money, rupiah
@@ -34,6 +35,8 @@ MODELS: tuple[Any, ...] = (
     Proposal,
     Operation,
     Payment,
+    ReviewItem,
+    AuditEntry,
 )
 IS_PLACED = "deposits.state IN ('paid', 'credited')"  # the index from a payment to its deposit covers these
 
@@ -71,14 +74,19 @@ class Subject:
 def describe(references: Iterable[str]) -> dict[str, Subject]:
     wanted = set(references)
     rows: dict[str, Any] = {}
-    for model in (*MODELS, ReviewItem, AuditEntry):
+    for model in MODELS:
         if wanted:
-            first_ids = select(func.min(model.id)).where(is_in(model.reference, wanted)).group_by(model.reference)
-            firsts = select(model).where(model.id.in_(first_ids.correlate(None)))
-            rows |= {row.reference: row for row in db.session.scalars(firsts)}
+            rows |= {row.reference: row for row in db.session.scalars(_firsts(model), {"references": list(wanted)})}
             wanted -= rows.keys()
     customers = users_by_id(row.customer_id for row in rows.values())
     return {reference: Subject(row, customers.get(row.customer_id)) for reference, row in rows.items()}
+
+
+@cache
+def _firsts(model: Any) -> Select[Any]:
+    is_wanted = model.reference == any_(bindparam("references", type_=ARRAY(Text)))
+    first_ids = select(func.min(model.id)).where(is_wanted).group_by(model.reference)
+    return select(model).where(model.id.in_(first_ids.correlate(None)))
 
 
 def users_by_id(user_ids: Iterable[int | None]) -> dict[int, User]:

@@ -16,7 +16,7 @@ def serve() -> None:
     settings = load_settings()
     logs.configure()
     server = Granian(
-        "app:create_app",
+        "app:create_serving_app",
         factory=True,
         interface=Interfaces.WSGI,
         http=HTTPModes.http1,

@@ -16,7 +16,7 @@ from markupsafe import Markup, escape
 from cashier import mail
 from cashier.references import new_token
 from cashier.staff import Permission
-from cashier.web import language
+from cashier.web import language, remembered
 from cashier.web.access import allows, can_open, visitor
 from cashier.web.brand import brand
 from cashier.web.filters import FILTERS
@@ -78,6 +78,7 @@ def init_app(app: Flask) -> None:
     environment.policies["ext.i18n.trimmed"] = True
     environment.add_extension("jinja2.ext.loopcontrols")
     environment.filters.update(FILTERS)
+    remembered.install(environment)
     environment.globals.update(
         ui=Components(environment),
         icon=icon,
