@@ -117,6 +117,7 @@ def _page(
         balance=balances.balance_of(account),
         is_fresh=balances.is_fresh(account),
         obstacle=closing.obstacle(account),
+        first_choice=account.problem and proposals.open_proposal(ProposalKind.KEEPER, account.id),
         proposal=proposals.open_proposal(ProposalKind.ADJUSTMENT, account.id),
     )
 
@@ -167,6 +168,8 @@ def settle_keeper(account_id: int) -> ResponseReturnValue:
     if not form.validate_on_submit():
         return _page(account, keeper_form=form)
     seen, move = Decimal(str(form.ledger_seen.data)), form.choice.data == "move"
-    checks.settle_two_balances(account_id, seen, me(), form.reason.data or "", move=move)
-    flash(_("Your choice is recorded. MT5 takes over this account's money."), "success")
+    if checks.settle_two_balances(account_id, seen, me(), form.reason.data or "", move=move):
+        flash(_("Your choice is recorded. MT5 takes over this account's money."), "success")
+    else:
+        flash(_("Proposed. A second person must confirm it."), "success")
     return redirect(url_for(".show", account_id=account_id))

@@ -102,7 +102,8 @@ def flush() -> None:
 @event.listens_for(Session, "do_orm_execute")
 def _flush_before_a_query(execution: ORMExecuteState) -> None:
     state = execution.session.info.get("open")
-    if state and state.appended and not (execution.is_relationship_load or execution.is_column_load):
+    is_lazy_load = execution.is_relationship_load or execution.is_column_load
+    if state and state.appended and execution.session.autoflush and not is_lazy_load:
         flush()
 
 

@@ -19,7 +19,7 @@ class Money:
 
     def __str__(self) -> str:
         """In the reader's language, with every significant decimal."""
-        pattern = "#,##0.########" if self.currency == IDR else "#,##0.00######"
+        pattern = "#,##0" if self.currency == IDR and self.amount == self.amount.to_integral() else "#,##0.00######"
         number = format_decimal(abs(self.amount), pattern, locale=get_locale() or "en")
         return f"{'−' if self.amount < 0 else ''}{'Rp' if self.currency == IDR else self.currency}\u00a0{number}"
 

@@ -95,7 +95,7 @@ def _investment(investment: Investment) -> Movement:
     return Movement(
         investment.reference,
         investment.created_at,
-        pgettext("movement", "Investment result") if is_completed else pgettext("movement", "Investment"),
+        pgettext("movement", "Investment"),
         Money((investment.payout if is_completed else 0) - investment.principal, investment.currency),
         investment_wording.status(investment),
         f"/forex/investments/{investment.reference}",

@@ -62,6 +62,18 @@ def accept(kind: ProposalKind, proposal_id: int, by: User) -> Proposal | None:
     return proposal
 
 
+def agree(kind: ProposalKind, subject_id: int, customer_id: int | None, by: User, reason: str, **terms: Any) -> bool:
+    """For a choice that two people make on one form. True for the second; another choice replaces the first."""
+    lock_customers([customer_id])
+    waiting = open_proposal(kind, subject_id)
+    if waiting and waiting.terms != as_json(terms):
+        _decide(waiting, ProposalState.DECLINED, by)
+    elif waiting and waiting.proposed_by_id != by.id:
+        return accept(kind, waiting.id, by) is not None
+    propose(kind, subject_id, customer_id, by, reason, **terms)
+    return False
+
+
 def decline(kind: ProposalKind, proposal_id: int, by: User) -> None:
     with transaction():
         proposal = lock_where(Proposal, Proposal.id == proposal_id, Proposal.kind == kind)

@@ -12,6 +12,7 @@ from models.users import User
 
 class ProposalKind(StrEnum):
     ADJUSTMENT = auto()
+    KEEPER = auto()
     REMEDY = auto()
     BANK_TRANSFER = auto()
     INVESTMENT_RESULT = auto()

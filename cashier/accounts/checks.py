@@ -23,6 +23,7 @@ from models.alarms import AlarmKind
 from models.audit import Event
 from models.base import db
 from models.deposits import Deposit, DepositState
+from models.proposals import ProposalKind
 from models.servers import Group, Server
 from models.users import User
 
@@ -183,8 +184,11 @@ def check_again(account_id: int | None = None) -> None:
         db.session.execute(again, execution_options={"synchronize_session": False})
 
 
-def settle_two_balances(account_id: int, ledger_seen: Decimal, by: User, reason: str, *, move: bool) -> None:
-    """Staff say whether the ledger's money is still owed to the login, or is in it already."""
+def settle_two_balances(account_id: int, ledger_seen: Decimal, by: User, reason: str, *, move: bool) -> bool:
+    """Staff say whether the ledger's money is still owed to the login, or is in it already.
+
+    Either mistake doubles or loses a balance, so it is done, and this is True, only when two people have said the same.
+    """
     with transaction():
         account = lock(Account, account_id)
         proposals.require_not_own(account.customer_id, by)
@@ -195,6 +199,9 @@ def settle_two_balances(account_id: int, ledger_seen: Decimal, by: User, reason:
             raise Refused(_("This account changed after you opened it. Look at it again."), status=409)
         if keeper.has_started_movement(account):
             raise Refused(_("Money is moving on this account. Wait until that has finished."), status=409)
+        choice = {"move": move, "login": account.login, "ledger_balance": account.balance}
+        if not proposals.agree(ProposalKind.KEEPER, account.id, account.customer_id, by, reason, **choice):
+            return False
         audit.record(
             Event.ACCOUNT_EDITED,
             by,
@@ -209,3 +216,4 @@ def settle_two_balances(account_id: int, ledger_seen: Decimal, by: User, reason:
             keeper.hand_to_mt5(account, group)
         else:
             keeper.accept_mt5_balance(account, group)
+    return True

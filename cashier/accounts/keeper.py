@@ -4,7 +4,7 @@ from itertools import count
 
 from sqlalchemy import ColumnElement, and_, exists, select
 
-from cashier import alarms, audit, mail, operations
+from cashier import alarms, audit, mail, operations, proposals
 from cashier.accounts.binding import require_denomination
 from cashier.database import lock, lock_all
 from cashier.references import reference_for
@@ -14,6 +14,7 @@ from models.alarms import AlarmKind
 from models.audit import Event
 from models.base import db
 from models.operations import Flow, Operation, OperationState
+from models.proposals import ProposalKind
 from models.servers import Group
 from models.withdrawals import IN_FLIGHT, UNSENT, Withdrawal, WithdrawalState
 
@@ -68,6 +69,7 @@ def _join(account: Account, group: Group) -> None:
 def clear_problem(account: Account) -> None:
     if account.problem:
         account.problem = None
+        proposals.drop(ProposalKind.KEEPER, account.id)
         alarms.clear(AlarmKind.KEEPER_CHANGE_BLOCKED, alarm_cause(account))
 
 

@@ -6,6 +6,8 @@ from collections import defaultdict, deque
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 
+from sqlalchemy.exc import OperationalError
+
 from cashier import alarms, providers, webhooks
 from cashier.database import transaction, update_rows
 from cashier.gateways.provider import Gateway, PaymentReport, ProviderBusy, ProviderError
@@ -130,10 +132,13 @@ def _read_one(gateway: Gateway, wanted: Wanted) -> list[ProviderEvent]:
         report = gateway.get_payment(payment_id)
         is_absent = report is None
         is_handled = not record(gateway.name, [report]).failed if report else not any(e.says_paid for e in events)
-    except ProviderBusy:
+    except (ProviderBusy, OperationalError):
         raise
     except ProviderError as error:
         log.warning("could not read a payment: %s", error, extra={"reference": events[0].reference})
+        is_handled = False
+    except Exception:  # one poisoned event must not hold up those behind it
+        log.exception("could not handle a payment", extra={"reference": events[0].reference})
         is_handled = False
     del wanted[payment_id]
     if is_handled:

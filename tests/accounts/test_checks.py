@@ -123,7 +123,15 @@ def test_two_balances_move_nothing_until_staff_choose(
     sign_in(world.new_staff(StaffRole.OPERATIONS)).forge(f"{alarm.link}/keeper", expect=403, **answer)
     client = sign_in(world.staff)
     page = client.visit(alarm.link)
-    client.submit(page, "Hand the account to MT5", **answer)
+    other_answer = answer | {"choice": "move" if choice == "accept" else "accept"}
+    second = sign_in(world.second_staff)
+    second.submit(alarm.link, "Hand the account to MT5", **other_answer)
+    for _ in range(2):
+        assert "Needs a second person" in client.submit(page, "Hand the account to MT5", **answer).words
+    world.run_jobs("logins", "operations")
+    assert account.keeper is Keeper.KASIR
+
+    second.submit(alarm.link, "Hand the account to MT5", **answer)
     client.submit(page, "Hand the account to MT5", expect=409, **answer)
     world.run_jobs("logins", "operations")
     assert (account.keeper, sandbox.account(int(account.login)).balance) == (Keeper.MT5, balance - 100)

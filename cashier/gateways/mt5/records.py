@@ -13,15 +13,15 @@ def _whole(value: object) -> int:
 
 def _exact(value: object) -> Decimal:
     number = Decimal(str(value))
-    if not number.is_finite():
-        raise ValueError("not a number")
+    if not number.is_finite() or number.adjusted() >= 20:
+        raise ValueError("not an amount")
     return number
 
 
 def _text(value: object) -> str:
     if not isinstance(value, str):
         raise TypeError("not text")
-    return value
+    return value.encode(errors="replace").decode().replace("\0", "?")  # so that it can be stored
 
 
 def read_ticket(answer: Any) -> int:

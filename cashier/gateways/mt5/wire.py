@@ -139,7 +139,7 @@ class Wire:
             retcode = int(str(reply["retcode"]).split()[0])
         except BaseException as error:
             self.close()  # or a late reply would be taken for the next command's
-            if isinstance(error, OSError | HTTPException | ValueError | LookupError | TypeError | RecursionError):
+            if isinstance(error, Exception) and not isinstance(error, Mt5Error):
                 raise Mt5Error(f"no usable reply from MT5: {_describe(error)}") from None
             raise
         if retcode:
