@@ -10,7 +10,8 @@ from wtforms import BooleanField
 
 from admin.pool import FORM_OVERHEAD_BYTES, keep_uploads_in_memory
 from cashier.accounts.sheet import Fault, Faults
-from cashier.clients import cut_over, importing, invitations, reading
+from cashier.accounts.uploads import MOST_STAGED_BYTES
+from cashier.clients import cut_over, importing, invitations
 from cashier.clients.wording import REMARKS
 from cashier.staff import Permission
 from cashier.times import now
@@ -37,7 +38,7 @@ class ConfirmForm(Form):
 
 @blueprint.route("/import", methods=["GET", "POST"])
 @staff_only(Permission.ADMINISTER)
-@body_limit(reading.LIMITS.max_csv_bytes + FORM_OVERHEAD_BYTES)
+@body_limit(MOST_STAGED_BYTES + FORM_OVERHEAD_BYTES)
 @limiter.limit("20/minute", methods=["POST"])
 def index() -> ResponseReturnValue:
     form = UploadForm()

@@ -71,7 +71,7 @@ def show() -> ResponseReturnValue:
 
 @blueprint.post("/forex/pool")
 @staff_only(Permission.OPERATE)
-@body_limit(pool_import.LIMITS.max_csv_bytes + FORM_OVERHEAD_BYTES)
+@body_limit(uploads.MOST_STAGED_BYTES + FORM_OVERHEAD_BYTES)
 @limiter.limit("20/minute")
 def preview() -> ResponseReturnValue:
     form = UploadForm()

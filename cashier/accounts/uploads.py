@@ -14,6 +14,7 @@ from models.base import db
 from models.users import User
 
 KEPT_FOR = timedelta(hours=1)
+MOST_STAGED_BYTES = 8 * 1024 * 1024  # encrypting holds five copies; the commands take larger files
 
 
 def stage(content: bytes, by: User) -> int:

@@ -26,6 +26,7 @@ from models.reconciliation import Question, Run, RunKind
 from models.users import User
 
 MOST_UPLOAD_BYTES = 50_000_000
+MOST_PACKED_BYTES = 20_000_000  # it is held in memory; a CSV report packs to far less
 MOST_QUESTIONS = 10_000  # each costs a call to the provider
 PREPARING_SECONDS = 5
 
@@ -46,7 +47,11 @@ def upload(file: IO[bytes], file_name: str, by: User) -> Run:
     file.seek(0)
     packed = io.BytesIO()
     with gzip.GzipFile(fileobj=packed, mode="wb", compresslevel=1) as packer:
-        shutil.copyfileobj(file, packer)
+        while block := file.read(1_000_000):
+            packer.write(block)
+            if packed.tell() > MOST_PACKED_BYTES:
+                limit = MOST_PACKED_BYTES // 10**6
+                raise Refused(_("The file is larger than %(limit)s MB. Split it.", limit=limit), status=413)
     columns: dict[str, Any] = {
         "file_name": _printable(file_name),
         "gzipped_file": packed.getvalue(),
