@@ -16,6 +16,7 @@ from werkzeug.routing import AnyConverter
 from cashier import alarms, verifications
 from cashier.accounts import adjustments, uploads
 from cashier.bank_transfers import requests as bank_transfers
+from cashier.clients import importing
 from cashier.database import transaction
 from cashier.deposits import fixed_vas
 from cashier.destinations import saving
@@ -80,7 +81,9 @@ class Scene:
         wallets.book(world, wallets.announce(world, 8_000_000, self.wallet))
         self.transfer = wallets.transfer(world, self.wallet, 50)
         self.plan = wallets.new_plan(world)
-        self.investment, self.matured = (wallets.invest(world, self.plan) for _ in range(2))
+        self.investment, self.matured, self.lapsed = (wallets.invest(world, self.plan) for _ in range(3))
+        wallets.age(world, self.lapsed, 60)
+        world.run_jobs(*wallets.SETTLING)
         wallets.age(world, self.matured, 31)
         self.announced, self.submitted, self.recorded = (wallets.announce(world, 2_000_000) for _ in range(3))
 
@@ -108,6 +111,9 @@ class Scene:
         self.alarm = world.all(Alarm)[-1]
         pool_file = f"login,password,server,type\n900001,Trader#123,{world.server.name},DEMO\n".encode()
         self.staged_id = uploads.stage(pool_file, self.staff[StaffRole.ADMINISTRATOR])
+        client_file = b"email\nclient@example.com\n"
+        self.client_import = importing.upload(client_file, "clients.csv", now(), self.staff[StaffRole.ADMINISTRATOR])
+        importing.work()
         world.set_policy(brand_logo=read_logo(picture()[0]), brand_logo_digest="sample")
 
     def _parameters(self):
@@ -119,6 +125,7 @@ class Scene:
                 "customer_id": self.owner.id,
                 "destination_id": self.unreviewed.id,
                 "group_id": self.world.group.id,
+                "import_id": self.client_import.id,
                 "item_id": self.item.id,
                 "level_id": levels()[0].id,
                 "plan_id": self.plan.id,
@@ -143,6 +150,7 @@ class Scene:
             "/admin/customers": {"user_id": self.owner.id},
             "/admin/deposits": {"reference": self.credited.reference},
             "/admin/investments": {"reference": self.investment.reference, "proposal_id": self.result.id},
+            "/admin/investments/<reference>/acknowledge": {"reference": self.lapsed.reference},
             "/admin/movements": {"reference": self.credited.reference},
             "/admin/reconciliation": {"run_id": self.run.id},
             "/admin/review": {"proposal_id": self.remedy.id},

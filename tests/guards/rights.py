@@ -1,0 +1,96 @@
+"""Who is meant to reach each route. It is written by hand, and reads nothing from the views."""
+
+import re
+
+from models.users import StaffRole
+
+STAFF = [StaffRole.SUPPORT, StaffRole.OPERATIONS, StaffRole.FINANCE, StaffRole.ADMINISTRATOR]
+CUSTOMERS = ["owner", "stranger"]
+
+# No person is asked for: these check a token or signature of their own, or are the same for everyone.
+MACHINES = "GET /healthz, GET /metrics, POST /webhooks/*"
+ASSETS = "GET /static/*, GET /bootstrap/static/*, GET /brand.css, GET /brand/logo"
+NOT_OFFERED = "POST /tf-setup/*, BOTH /tf-rescue, BOTH /tf-select"
+EVERYONE = """
+    GET /, POST /language, BOTH /login, POST /logout, BOTH /register, BOTH /confirm, BOTH /confirm/*, BOTH /reset,
+    BOTH /reset/*, GET /change-email/*, BOTH /tf-setup, BOTH /tf-validate
+"""
+SIGNED_IN = "GET /profile, BOTH /verify, BOTH /change, BOTH /change-email"
+ANY_CUSTOMER = """
+    GET /forex/dashboard, GET /forex/history, GET /forex/statement, GET /forex/wallet, GET /forex/investments,
+    BOTH /forex/bank-transfer, BOTH /forex/deposit, BOTH /forex/deposit/fixed, BOTH /forex/destinations,
+    BOTH /forex/investments/plans/*, BOTH /forex/transfer, BOTH /forex/verification, BOTH /forex/withdraw
+"""
+OWNER = """
+    GET /forex/trade/*, BOTH /forex/trade/*/password, BOTH /forex/bank-transfer/*, POST /forex/bank-transfer/*/cancel,
+    GET /forex/deposit/*, GET /forex/deposit/*/qris.png, GET /forex/deposit/fixed/*, POST /forex/destinations/*/proof,
+    POST /forex/destinations/*/remove, GET /forex/investments/*, POST /forex/investments/*/cancel,
+    GET /forex/transfer/*, GET /forex/withdraw/*, POST /forex/withdraw/*/cancel
+"""
+
+# Under /admin. Each role also has the rights of those before it.
+SUPPORT = """
+    GET , GET /days, GET /search, GET /audit, GET /customers, GET /customers/*, GET /movements/*, GET /deposits,
+    GET /withdrawals, GET /withdrawals/*, GET /bank-transfers, GET /bank-transfers/*, GET /destinations,
+    GET /destinations/*, GET /verifications, GET /verifications/*, GET /review, GET /review/*, GET /adjustments,
+    GET /investments, GET /investments/*, GET /investments/results/*, GET /reconciliation, GET /reconciliation/*,
+    GET /forex/account, GET /forex/account/*, GET /forex/pool, GET /switches, GET /settings, GET /settings/rates
+"""
+OPERATIONS = """
+    POST /alarms/*/acknowledge, POST /customers/*, POST /movements/*, POST /ask-provider/*, GET /customers/*/access,
+    POST /customers/*/access/second-factor, POST /customers/*/access/email, POST /customers/*/access/level,
+    GET /verifications/*/*, POST /verifications/*/approve, POST /verifications/*/reject, GET /destinations/*/proof,
+    POST /destinations/*/approve, POST /destinations/*/reject, GET /bank-transfers/*/proof, BOTH /forex/account/new,
+    POST /forex/account/status, POST /forex/account/*, POST /forex/account/*/delete, POST /forex/account/*/check,
+    POST /forex/pool, POST /forex/pool/import/*, POST /forex/pool/check, POST /adjustments/*/decline,
+    POST /reconciliation/run, POST /switches/pause, POST /switches/pause-customer
+"""
+FINANCE = """
+    POST /withdrawals, POST /withdrawals/*/*, BOTH /deposits/*/reverse, POST /review/*/*, POST /review/proposals/*/*,
+    POST /bank-transfers/*, POST /bank-transfers/*/reject, POST /bank-transfers/records/*/*, POST /investments/*,
+    POST /investments/*/cancel, POST /investments/*/acknowledge, BOTH /investments/plans/*/results,
+    POST /investments/results/*/*, POST /adjustments/*/confirm, POST /forex/account/*/keeper, GET /exports,
+    POST /reconciliation/upload, POST /settings/rates/override, POST /settings/rates/override/end,
+    POST /switches/resume
+"""
+ADMINISTRATOR = """
+    GET /setup, BOTH /staff, BOTH /staff/*, POST /staff/*/deactivate, POST /staff/*/reactivate, POST /staff/*/invite,
+    BOTH /investments/plans/new, BOTH /investments/plans/*, BOTH /settings/brand, BOTH /settings/brand/logo,
+    POST /settings/brand/logo/remove, BOTH /settings/policy, BOTH /settings/providers, BOTH /settings/denominations,
+    BOTH /settings/denominations/*, GET /settings/levels, BOTH /settings/levels/new, BOTH /settings/levels/*,
+    GET /settings/servers, BOTH /settings/servers/new, BOTH /settings/servers/*, BOTH /settings/servers/*/groups/new,
+    BOTH /settings/servers/*/groups/*, POST /settings/servers/*/groups/*/remove, BOTH /clients/import,
+    BOTH /clients/import/*, POST /clients/invite
+"""
+
+
+def routes(listing, prefix=""):
+    entries = [entry.strip().partition(" ") for entry in listing.split(",")]
+    return {
+        f"{method} {prefix}{path}"
+        for methods, _, path in entries
+        for method in (("GET", "POST") if methods == "BOTH" else (methods,))
+    }
+
+
+def route_of(address):
+    return f"{address.method} {re.sub('<[^>]+>', '*', address.rule)}"
+
+
+ALLOWED = {
+    route: visitors
+    for listed, visitors in [
+        *(
+            (routes(listing), ["anonymous", *CUSTOMERS, *STAFF])
+            for listing in (MACHINES, ASSETS, NOT_OFFERED, EVERYONE)
+        ),
+        (routes(SIGNED_IN), [*CUSTOMERS, *STAFF]),
+        (routes(ANY_CUSTOMER), CUSTOMERS),
+        (routes(OWNER), ["owner"]),
+        *(
+            (routes(listing, "/admin"), STAFF[rank:])
+            for rank, listing in enumerate((SUPPORT, OPERATIONS, FINANCE, ADMINISTRATOR))
+        ),
+    ]
+    for route in listed
+}
