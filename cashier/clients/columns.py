@@ -42,7 +42,7 @@ def _read_nik(text: str) -> str:
 
 
 def rounded_message() -> str:
-    return _("A spreadsheet has rounded this number. Format its column as text, then type the number again.")
+    return str(_("A spreadsheet has rounded this number. Format its column as text, then type the number again."))
 
 
 def _not_among(choices: str) -> Refused:
