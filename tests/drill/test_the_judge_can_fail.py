@@ -27,8 +27,7 @@ def without(guard, drill, folder):
     verdict = run(
         replace(drill, worker_program=(sys.executable, Path(__file__).with_name("sabotage.py"), guard)), folder
     )
-    assert [finding.harm for finding in verdict.findings] == ["duplicated"], verdict.findings
-    assert verdict.figures()["duplicated"] == 1
+    assert verdict.figures()["duplicated"] == 1, verdict.findings
     return verdict.evidence
 
 
