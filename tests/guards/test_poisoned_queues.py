@@ -56,7 +56,6 @@ def test_an_event_about_an_impossible_payment_holds_up_no_other(world, provider,
     assert deposit.state is DepositState.CREDITED
 
 
-@pytest.mark.xfail(strict=True, raises=RuntimeError, reason="events._read_one catches only ProviderError")
 def test_an_event_whose_reading_crashes_holds_up_no_other(world, provider, monkeypatch):
     deposits, _ = paid_deposits(world, 2)
     gateway = type(providers.gateways()[provider])
