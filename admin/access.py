@@ -7,8 +7,8 @@ from flask_babel import lazy_gettext as _l
 
 from admin.verifications import LevelForm
 from cashier import recovery
-from cashier.credentials import read_email
 from cashier.policy import level_of, policy
+from cashier.reading.identity import read_email
 from cashier.staff import Permission
 from cashier.web.access import me, staff_only
 from cashier.web.forms import ReasonForm, refusals, render

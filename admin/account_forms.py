@@ -13,9 +13,9 @@ from wtforms.validators import Length
 
 from cashier.accounts import balances, editing, logins, search
 from cashier.accounts.binding import denomination_of
-from cashier.credentials import read_email
 from cashier.policy import denomination, policy
 from cashier.reading.amounts import read_amount, read_rate, spell_amount
+from cashier.reading.identity import read_email
 from cashier.reading.leverage import read_leverage
 from cashier.refusal import Refused
 from cashier.web.forms import FilterForm, Form, refusals

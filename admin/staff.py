@@ -9,7 +9,7 @@ from sqlalchemy import select
 from wtforms import RadioField, SelectChoice
 
 from cashier import team
-from cashier.credentials import read_email
+from cashier.reading.identity import read_email
 from cashier.staff import Permission
 from cashier.web.access import me, staff_only
 from cashier.web.forms import Form, refusals, render

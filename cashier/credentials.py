@@ -3,12 +3,9 @@
 import secrets
 from typing import Any
 
-from email_validator import EmailNotValidError, validate_email
-from flask_babel import gettext as _
 from sqlalchemy import func, select
 
 from cashier import audit, mail
-from cashier.refusal import Refused
 from cashier.times import now
 from models.audit import Event
 from models.base import db
@@ -16,16 +13,6 @@ from models.users import User
 
 AUTHENTICATOR = "authenticator"
 EMAIL_LOCKS = 1  # a key space apart from the customers' locks
-LONGEST_EMAIL = 254
-
-
-def read_email(text: str) -> str:
-    """The one spelling in which an address is stored. No DNS is asked."""
-    try:
-        address = validate_email(text.strip()[: LONGEST_EMAIL + 1], check_deliverability=False, allow_smtputf8=False)
-    except EmailNotValidError:
-        raise Refused(_("Enter an email address, such as name@example.com."), "email") from None
-    return str(address.ascii_email).lower()
 
 
 def lock_email(email: str) -> User | None:

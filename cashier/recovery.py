@@ -3,9 +3,10 @@
 from flask_babel import gettext as _
 
 from cashier import audit, mail
-from cashier.credentials import end_sessions, lock_email, read_email, record_change
+from cashier.credentials import end_sessions, lock_email, record_change
 from cashier.database import lock, lock_customers, transaction
 from cashier.policy import level_of
+from cashier.reading.identity import read_email
 from cashier.refusal import Refused
 from cashier.staff import Permission, can, invite
 from cashier.times import now

@@ -11,8 +11,9 @@ from sqlalchemy import exists, select
 from sqlalchemy.dialects.postgresql import insert
 
 from cashier import audit, mail
-from cashier.credentials import AUTHENTICATOR, end_sessions, lock_email, new_session_key, read_email
+from cashier.credentials import AUTHENTICATOR, end_sessions, lock_email, new_session_key
 from cashier.database import transaction
+from cashier.reading.identity import read_email
 from cashier.refusal import Refused
 from cashier.times import now
 from models.accounts import Account

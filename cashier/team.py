@@ -7,10 +7,11 @@ from sqlalchemy import func, select
 from sqlalchemy.orm import selectinload
 
 from cashier import audit
-from cashier.credentials import end_sessions, read_email
+from cashier.credentials import end_sessions
 from cashier.database import lock_where, transaction
+from cashier.reading.identity import read_email
 from cashier.refusal import Refused
-from cashier.staff import Permission, role_row, add_staff, can, invite
+from cashier.staff import Permission, add_staff, can, invite, role_row
 from models.audit import Event
 from models.base import db
 from models.users import StaffRole, User, user_roles

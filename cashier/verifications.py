@@ -195,18 +195,22 @@ def _require_same_name(customer: User, legal_name: str) -> None:
 
 def _fill(verification: Verification, identity: Identity) -> None:
     with db.session.no_autoflush:
-        verification.nik_digest = _digest(identity.nik) if identity.nik else None
+        verification.nik_digest = nik_digest(nik_key(), identity.nik) if identity.nik else None
     verification.legal_name, verification.phone, verification.nik = identity.legal_name, identity.phone, identity.nik
     verification.birth_date = identity.birth_date.isoformat() if identity.birth_date else None
     verification.submitted_at = now()
 
 
-def _digest(nik: str) -> str:
+def nik_key() -> bytes:
     stored_key = select(LookupKey.key).where(LookupKey.name == "nik")
     key = db.session.scalar(stored_key)
     if key is None:
         db.session.execute(insert(LookupKey).values(name="nik", key=secrets.token_bytes(32)).on_conflict_do_nothing())
         key = db.session.scalars(stored_key).one()
+    return key
+
+
+def nik_digest(key: bytes, nik: str) -> str:
     return hmac.new(key, nik.encode(), "sha256").hexdigest()
 
 

@@ -51,6 +51,6 @@ def _place(payment_id: int) -> None:
         if payment.state is not PaymentState.SUSPENSE or payment.customer_id or payment.releases:
             return  # a person came first
         payment.customer_id = va.customer_id
-        recording._place_or_review(payment, va, Market([payment.paid_at]))
+        recording.place_or_review(payment, va, Market([payment.paid_at]))
         resolution = runs.GONE if payment.state is PaymentState.SUSPENSE else "credited"
         reviews.close(*_IS_UNKNOWN, ReviewItem.payment_id == payment_id, resolution=resolution)

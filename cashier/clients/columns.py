@@ -8,7 +8,7 @@ from typing import TypeVar
 from flask_babel import gettext as _
 from sqlalchemy import select
 
-from cashier import credentials, policy, providers
+from cashier import policy, providers
 from cashier.accounts import pool_import
 from cashier.accounts.sheet import Column
 from cashier.gateways.fields import MAX_ID_LENGTH
@@ -27,11 +27,6 @@ RATE_MODES = {"fixed": FIXED, "fix": FIXED, "tetap": FIXED} | dict.fromkeys(
     ("floating", "float", "mengambang"), FLOATING
 )
 SHORTEST_VA, LONGEST_VA = 5, 30
-
-
-def _read_email(text: str) -> str:
-    address: str = identity.read_email(text)
-    return address if address.isascii() else credentials.read_email(address)
 
 
 def _read_nik(text: str) -> str:
@@ -94,7 +89,7 @@ def columns() -> list[Column]:
     # Beside a bank, a plain "account number" could be either.
     login_headings = [heading for heading in pool_import.LOGIN.other_headings if heading != "account number"]
     return [
-        Column("Email", _read_email, ("email address", "alamat email", "surel"), repeats=True),
+        Column("Email", identity.read_email, ("email address", "alamat email", "surel"), repeats=True),
         _optional("Name", identity.read_legal_name, "legal name", "full name", "client name", "nama", "nama lengkap"),
         _optional("Level", _one_of(levels), "verification level", "kyc level", "tingkat"),
         _optional("NIK", _read_nik, "ktp", "no ktp", "nomor ktp", "ktp number", "id number"),

@@ -1,6 +1,5 @@
 """Writing a plan, a table at a time, inside the caller's transaction."""
 
-import hmac
 from collections.abc import Sequence
 from datetime import timedelta
 from typing import Any
@@ -24,7 +23,7 @@ from models.deposits import FixedVa
 from models.destinations import Destination, DestinationKind, DestinationState
 from models.providers import OrderWatch
 from models.users import Level, User
-from models.verifications import LookupKey, Verification, VerificationState
+from models.verifications import Verification, VerificationState
 
 FIRST_POLL_GAP = timedelta(seconds=0.2)  # so that new orders are polled in between
 
@@ -91,8 +90,7 @@ def _store_people(additions: Sequence[Addition], levels: dict[str, Level], by: U
     """The rows that `verifications.store_approved` writes, without its queries and lock for each customer."""
     if not additions:
         return {}
-    verifications._digest("")  # makes the key
-    key = db.session.scalars(select(LookupKey.key).filter_by(name="nik")).one()
+    key = verifications.nik_key()
     people, checks, at, by_id = [], [], now(), by and by.id
     for client in (each.client for each in additions):
         who = client.identity
@@ -102,7 +100,7 @@ def _store_people(additions: Sequence[Addition], levels: dict[str, Level], by: U
             {
                 "state": VerificationState.APPROVED,
                 "nik": who.nik,
-                "nik_digest": who.nik and hmac.new(key, who.nik.encode(), "sha256").hexdigest(),
+                "nik_digest": who.nik and verifications.nik_digest(key, who.nik),
                 "birth_date": who.birth_date and who.birth_date.isoformat(),
                 "submitted_at": at,
                 "decided_at": at,

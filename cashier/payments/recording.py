@@ -76,7 +76,7 @@ def _record(provider: str, reports: Sequence[PaymentReport]) -> None:
                 if report.reversed:
                     _reverse(payment, report)
                 else:
-                    _place_or_review(payment, order, market)
+                    place_or_review(payment, order, market)
 
 
 def _reverse(payment: Payment, report: PaymentReport) -> None:
@@ -99,7 +99,7 @@ def _orders(model: type[OrderRow], references: set[str]) -> dict[str, Deposit | 
     return {order.reference: order for order in db.session.scalars(query)}
 
 
-def _place_or_review(payment: Payment, order: Deposit | FixedVa | None, market: Market) -> None:
+def place_or_review(payment: Payment, order: Deposit | FixedVa | None, market: Market) -> None:
     if order is None:
         reviews.open_for_payment(ReviewKind.UNKNOWN_REFERENCE, payment)
     elif objection := _objection(payment, order):

@@ -12,6 +12,7 @@ from flask_babel import gettext
 from cashier.reading.text import read_digits, tidy
 from cashier.refusal import Refused
 
+LONGEST_PASTED_EMAIL = 400  # past any valid address, so what is cut is refused
 LONGEST_NAME = 100
 NIK_DIGITS = 16
 EARLIEST_BIRTH_YEAR = 1900
@@ -83,11 +84,10 @@ def read_phone(text: str) -> str:
 
 
 def read_email(text: str) -> str:
-    """The address in lower case."""
+    """The one spelling in which an address is stored. No DNS is asked."""
+    typed = tidy(text[:LONGEST_PASTED_EMAIL]).removeprefix("mailto:")
     try:
-        address = validate_email(
-            tidy(text).removeprefix("mailto:"), check_deliverability=False, allow_display_name=True
-        )
+        address = validate_email(typed, check_deliverability=False, allow_display_name=True, allow_smtputf8=False)
     except EmailNotValidError:
-        raise Refused(gettext("This is not an email address. It should look like name@example.com.")) from None
-    return address.normalized.lower()
+        raise Refused(gettext("This is not an email address. It should look like name@example.com."), "email") from None
+    return str(address.ascii_email).lower()

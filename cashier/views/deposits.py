@@ -98,7 +98,7 @@ def fixed() -> ResponseReturnValue:
     return render("deposits/fixed.html", form=form, vas=fixed_vas.usable(account), **_terms(account))
 
 
-@blueprint.get("/fixed/<reference>")
+@blueprint.get("/fixed/<path:reference>")  # an imported one may hold a slash
 @customer_only
 def show_fixed(reference: str) -> Response:
     va: FixedVa = db.first_or_404(select(FixedVa).filter_by(reference=reference, customer_id=me().id))

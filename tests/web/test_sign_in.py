@@ -62,7 +62,7 @@ def test_a_double_tap_on_register_makes_one_user(new_client):
 
 def test_a_short_password_or_a_bad_address_is_explained(client):
     words = client.submit("/register", email="trader@", password="short", expect=422).words
-    assert "Enter an email address" in words
+    assert "This is not an email address" in words
     assert words.count("Use at least 10 characters") == 2
 
 
@@ -216,7 +216,10 @@ def test_nobody_changes_their_own_role(app):
 
 def test_a_refused_command_prints_one_line(app):
     result = CliRunner().invoke(cli, ["staff", "add", "nonsense", "--role", "finance"])
-    assert (result.exit_code, result.output) == (1, "Error: Enter an email address, such as name@example.com.\n")
+    assert (result.exit_code, result.output) == (
+        1,
+        "Error: This is not an email address. It should look like name@example.com.\n",
+    )
 
 
 def test_a_language_chosen_on_the_sign_in_page_becomes_the_users(client):

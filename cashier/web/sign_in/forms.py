@@ -9,7 +9,8 @@ from flask_security import ForgotPasswordForm, LoginForm, RegisterFormV2, TwoFac
 from wtforms import StringField
 from wtforms.validators import DataRequired
 
-from cashier.credentials import lock_email, read_email
+from cashier.credentials import lock_email
+from cashier.reading.identity import read_email
 from cashier.refusal import Refused
 
 

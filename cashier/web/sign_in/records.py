@@ -11,8 +11,9 @@ from flask_security.mail_util import EmailValidateException
 from flask_security.proxies import _datastore, _security
 
 from cashier import audit, mail
-from cashier.credentials import end_sessions, read_email, record_change
+from cashier.credentials import end_sessions, record_change
 from cashier.database import transaction
+from cashier.reading.identity import read_email
 from cashier.refusal import Refused
 from cashier.times import now
 from cashier.web import language

@@ -6,7 +6,7 @@ from typing import Any
 
 from flask import Response, request, session
 
-from cashier.credentials import read_email
+from cashier.reading.identity import read_email
 from cashier.references import digest
 from cashier.refusal import Refused
 from cashier.web.limits import by_address, by_visitor, limiter
