@@ -25,6 +25,7 @@ from models.users import User
 
 LIMITS = Limits(max_rows=101_000, max_csv_bytes=20_000_000)
 MOST_LOGINS, MOST_NEW_SERVERS = 100_000, 20
+BATCH = 5000  # one statement for a whole file would hold its encrypted passwords several times over
 
 LOGIN = Column("Login", logins.read_login, ("accountId", "account", "account number", "login id", "akun", "nomor akun"))
 SERVER = Column("Server", logins.read_server_name, ("broker", "broker server", "server name"), repeats=True)
@@ -117,12 +118,16 @@ def load(found: Preview, by: User | None) -> int:
         return 0
     with transaction():
         server_ids = {name: server_named(name).id for name in sorted({login.server for login in new})}
-        columns: dict[str, list[Any]] = {"server_id": [server_ids[login.server] for login in new]}
-        for name in ("login", "password", "mt_version", "type", "leverage"):
-            columns[name] = [getattr(login, name) for login in new]
-        inserted = insert_columns(Account, columns).on_conflict_do_nothing().returning(Account.id).cte()
-        added = db.session.scalars(select(func.count()).select_from(inserted)).one()
+        added = sum(_insert(new[start : start + BATCH], server_ids) for start in range(0, len(new), BATCH))
         audit.record(Event.POOL_IMPORTED, by, added=added, rows=len(found.logins), new_servers=found.new_servers)
         for job in ("waiting_accounts", "pool_stock"):
             wake(job)
     return added
+
+
+def _insert(new: list[Login], server_ids: dict[str, int]) -> int:
+    columns: dict[str, list[Any]] = {"server_id": [server_ids[login.server] for login in new]}
+    for name in ("login", "password", "mt_version", "type", "leverage"):
+        columns[name] = [getattr(login, name) for login in new]
+    inserted = insert_columns(Account, columns).on_conflict_do_nothing().returning(Account.id).cte()
+    return db.session.scalars(select(func.count()).select_from(inserted)).one()

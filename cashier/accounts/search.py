@@ -7,7 +7,7 @@ from sqlalchemy.orm import QueryableAttribute, selectinload
 
 from cashier.accounts.stock import predicate
 from cashier.database import is_in
-from models.accounts import IN_POOL, LISTED, UNFIT, WAITING, Account
+from models.accounts import IN_POOL, LISTED, TRADING_TYPES, UNFIT, WAITING, Account
 from models.base import db
 from models.users import User
 
@@ -30,7 +30,9 @@ def _starting_with(query: Select[int], column: QueryableAttribute[Any], prefix: 
 
 def matching(prefix: str, *where: ColumnElement[bool]) -> tuple[Select[Account], bool]:
     """Accounts whose login or owner's email starts so, and whether there are more than were taken."""
-    query = select(Account).where(predicate(LISTED), *where)
+    query = select(Account).where(
+        predicate(LISTED), Account.type.in_(TRADING_TYPES), *where
+    )  # the index starts with it
     query = query.options(*map(selectinload, (Account.customer, Account.server, Account.group)))
     if not prefix:
         return query, False
