@@ -1,8 +1,9 @@
 """Times what many customers do at once."""
 
-import logging
+import io
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import redirect_stderr
 from decimal import Decimal
 
 from flask import Flask
@@ -57,7 +58,6 @@ def withdrawals(stack: Stack, count: int) -> Cost:
     rows_of(stack, "UPDATE accounts SET due_at = NULL WHERE due_at IS NOT NULL")  # left by the visits to dashboards
     with transaction():
         denomination(FIAT_USD).automatic_approval_up_to = AMOUNT
-    logging.getLogger("cashier.audit").setLevel(logging.WARNING)  # or each request would print a line here
     stack.start("worker")
     stack.start("clock")
 
@@ -65,7 +65,8 @@ def withdrawals(stack: Stack, count: int) -> Cost:
         ids = []
         for each in account_ids:  # a customer, their LIVE account and their bank account share an id
             customer = db.session.get_one(User, each)
-            ids.append(requests.request(customer, requests.Ask(each, AMOUNT, each), new_token()).id)
+            with redirect_stderr(io.StringIO()):  # each request logs a line
+                ids.append(requests.request(customer, requests.Ask(each, AMOUNT, each), new_token()).id)
         unpaid = f"SELECT FROM withdrawals WHERE id >= {min(ids)} AND state <> 'paid' LIMIT 1"
         wait_for(lambda: not rows_of(stack, unpaid))
 
