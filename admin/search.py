@@ -21,11 +21,11 @@ blueprint = Blueprint("search", __name__)
 def results() -> ResponseReturnValue:
     typed = request.args.get("q", "").strip()
     hits = search.find(typed)
-    match hits.customers, hits.subjects:
-        case [customer], []:
-            return redirect(url_for("timelines.customer", customer_id=customer.id))
-        case [], [subject] if subject.reference:
-            return redirect(url_for("timelines.movement", reference=subject.reference))
+    match hits.customer_ids, list(hits.references):
+        case [customer_id], []:
+            return redirect(url_for("timelines.customer", customer_id=customer_id))
+        case [], [reference] if reference:
+            return redirect(url_for("timelines.movement", reference=reference))
     return render("desk/search.html", typed=typed, hits=hits)
 
 

@@ -1,18 +1,18 @@
 """One box for whatever a customer can quote. Each reading of the text is one look in an index."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from decimal import Decimal
-from functools import cache
+from functools import cache, cached_property
 from typing import Any
 
 from sqlalchemy import ARRAY, CompoundSelect, Select, Text, any_, bindparam, func, literal_column, select, text, union
 
 from cashier import references
 from cashier.database import is_in
-from cashier.desk import subjects
+from cashier.desk.subjects import IS_PLACED, MODELS, Subject, describe
 from cashier.reading.amounts import read_amount
 from cashier.reading.identity import read_phone
 from cashier.reading.text import read_digits, tidy
@@ -39,22 +39,32 @@ DEAL_COMMENT = re.compile(rf"[A-Z]{{3}}:({references.PATTERN})")
 
 @dataclass(frozen=True)
 class Hits:
-    customers: Sequence[User]
-    subjects: Sequence[subjects.Subject]
-    has_more: bool
+    """Rows are read only when they are shown: a single hit leads straight to its own page."""
+
+    customer_ids: Sequence[int]
+    references: Collection[str]
+
+    @cached_property
+    def customers(self) -> Sequence[User]:
+        newest = select(User).where(is_in(User.id, sorted(self.customer_ids)[-MOST_HITS:]))
+        return db.session.scalars(newest.order_by(User.legal_name, User.email)).all() if self.customer_ids else []
+
+    @cached_property
+    def subjects(self) -> Sequence[Subject]:
+        return sorted(describe(self.references).values(), key=lambda each: each.created_at, reverse=True)[:MOST_HITS]
+
+    @property
+    def has_more(self) -> bool:
+        return max(len(self.customer_ids), len(self.references)) > MOST_HITS
 
 
 def find(typed: str) -> Hits:
     typed = tidy(typed)
     if not typed:
-        return Hits([], [], False)
+        return Hits([], [])
     # With a LIMIT, the planner would gamble on meeting a match early in the whole table.
     db.session.execute(text("SET LOCAL enable_seqscan = off"))
-    customer_ids, found = _run(_customer_queries(typed)), _named(typed).union(_run(_number_queries(typed)))
-    newest = select(User).where(is_in(User.id, sorted(customer_ids)[-MOST_HITS:])).order_by(User.legal_name, User.email)
-    described = sorted(subjects.describe(found).values(), key=lambda subject: subject.created_at, reverse=True)
-    has_more = max(len(customer_ids), len(found)) > MOST_HITS
-    return Hits(db.session.scalars(newest).all() if customer_ids else [], described[:MOST_HITS], has_more)
+    return Hits(_run(_customer_queries(typed)), _named(typed).union(_run(_number_queries(typed))))
 
 
 def _run(queries: Iterator[Select[Any]]) -> list[Any]:
@@ -100,9 +110,9 @@ def _named(typed: str) -> set[str]:
 def _by_name() -> CompoundSelect[Any]:
     spelling, an_id = (any_(bindparam(name, type_=ARRAY(Text))) for name in ("spellings", "ids"))
     return _first_hits(
-        *(select(model.reference).where(model.reference == spelling) for model in subjects.MODELS),
+        *(select(model.reference).where(model.reference == spelling) for model in MODELS),
         select(Payment.reference).where(Payment.payment_id == an_id),
-        select(Deposit.reference).join(Payment).where(Payment.payment_id == an_id, text(subjects.IS_PLACED)),
+        select(Deposit.reference).join(Payment).where(Payment.payment_id == an_id, text(IS_PLACED)),
         select(Withdrawal.reference).where(Withdrawal.payout_id == an_id),
         select(BankTransfer.reference).where(BankTransfer.bank_reference == an_id),
     )
