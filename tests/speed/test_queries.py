@@ -1,5 +1,6 @@
-"""How many SQL statements each page runs. When one changes for a good reason, change its line in queries.txt."""
+"""How many SQL statements each page runs. After a deliberate change, PIN_QUERIES=1 rewrites queries.txt."""
 
+import os
 from decimal import Decimal
 from pathlib import Path
 
@@ -84,4 +85,7 @@ def test_every_page_runs_its_pinned_number_of_queries_however_many_rows_it_shows
 
     grown = {page: (with_few[page], count) for page, count in with_more.items() if count > with_few[page]}
     assert grown == {}
-    assert [f"{count:2} {page}" for page, count in sorted(with_few.items())] == PINNED.read_text().splitlines()
+    lines = [f"{count:2} {page}" for page, count in sorted(with_few.items())]
+    if os.environ.get("PIN_QUERIES"):
+        PINNED.write_text("\n".join(lines) + "\n")
+    assert lines == PINNED.read_text().splitlines()
