@@ -18,7 +18,8 @@ from sandbox.demo.stack import Stack
 
 ROUNDS = 3
 REQUESTS = 10  # in a round, so its p95 by nearest rank is its slowest, and the busiest customer always counts
-WARM_UPS = 3  # each web process compiles a template and a query when it first needs them
+UNVARYING_REQUESTS = 4  # for a page that is the same request every time
+WARM_UPS = 2  # each web process compiles a template and a query when it first needs them
 
 _DRAW = """
 SELECT drawn.*, fs_uniquifier FROM (
@@ -65,10 +66,15 @@ def p95_ms(app: Flask, stack: Stack) -> dict[Page, float]:
 
     with staff, customer:
         _warm_up, *rounds = (
-            {page: _p95([wait_ms(page, row) for row in drawn[page.source][number]]) for page in pages}
+            {page: _p95([wait_ms(page, row) for row in _needed(page, drawn[page.source][number])]) for page in pages}
             for number in range(ROUNDS + 1)
         )
     return {page: statistics.median(each[page] for each in rounds) for page in pages}
+
+
+def _needed(page: Page, rows: list[DictRow]) -> list[DictRow]:
+    is_unvarying = page.is_signed_out or (page.source == "staff" and "{" not in page.address)
+    return rows[:UNVARYING_REQUESTS] if is_unvarying else rows
 
 
 def _p95(waits: Sequence[float]) -> float:
