@@ -31,12 +31,15 @@ def flag(job: str) -> str:
     return f"wake:{job}"
 
 
+def queue_of(job: str) -> str:
+    return MONEY if job.partition(":")[0] in MONEY_JOBS else BACKGROUND
+
+
 def wake_now(job: str) -> bool:
     """`job` is a name, or `name:argument`; while its flag stands, a look is on its way. False if Redis is down."""
     try:
         if redis().set(flag(job), 1, nx=True, ex=FLAG_SECONDS):
-            name = MONEY if job.partition(":")[0] in MONEY_JOBS else BACKGROUND
-            queue = Queue(name, connection=redis(), serializer=JSONSerializer)
+            queue = Queue(queue_of(job), connection=redis(), serializer=JSONSerializer)
             queue.enqueue("jobs.lanes.look", job, ttl=6 * FLAG_SECONDS, result_ttl=0, failure_ttl=3600)
     except RedisError as error:
         log.warning("could not wake %s: %s", job, type(error).__name__)
@@ -46,4 +49,10 @@ def wake_now(job: str) -> bool:
 
 def wake(job: str) -> None:
     """Wake a job once the open transaction has committed."""
-    after_commit(flag(job), lambda: wake_now(job))
+    after_commit(flag(job), lambda: _starts_here(job) or wake_now(job))
+
+
+def _starts_here(job: str) -> bool:
+    """A worker with a thread to spare for the job need not go round by Redis."""
+    start = current_app.extensions.get("lane_starters", {}).get(queue_of(job))
+    return bool(start and start(job))

@@ -13,6 +13,7 @@ from cashier.settings import settings
 from cashier.stopping import stop_on_signals, stopping
 from cashier.wake import wake_now
 from jobs.registry import JOBS, Job
+from models.base import db
 
 log = logging.getLogger(__name__)
 
@@ -22,13 +23,17 @@ def lanes_of(name: str, job: Job) -> list[str]:
 
 
 def tick(next_at: dict[str, float]) -> None:
-    for name, job in JOBS.items():
-        if time.monotonic() >= next_at.get(name, 0):
-            if not all(wake_now(lane) for lane in lanes_of(name, job)):
-                return  # Redis is down: everything stays due
-            every_seconds = job.every_seconds() if callable(job.every_seconds) else job.every_seconds
-            next_at[name] = time.monotonic() + every_seconds
+    """Spreads its wake-ups over the tick, so that a credit never queues behind all of them at once."""
     heartbeats.beat(heartbeats.CLOCK)
+    due = {name: lanes_of(name, job) for name, job in JOBS.items() if time.monotonic() >= next_at.get(name, 0)}
+    db.session.remove()
+    gap_seconds = settings().clock_seconds / (1 + sum(map(len, due.values())))
+    for name, lanes in due.items():
+        for lane in lanes:
+            if not wake_now(lane) or stopping.wait(gap_seconds):
+                return  # the rest stay due
+        every = JOBS[name].every_seconds
+        next_at[name] = time.monotonic() + (every() if callable(every) else every)
 
 
 @click.command("clock")
@@ -38,9 +43,10 @@ def command() -> None:
     stop_on_signals()
     next_at: dict[str, float] = {}
     while not stopping.is_set():
+        ends_at = time.monotonic() + settings().clock_seconds
         try:
             with current_app.app_context():
                 tick(next_at)
         except SQLAlchemyError as error:
             log.warning("the clock cannot reach the database: %s", type(error).__name__)
-        stopping.wait(settings().clock_seconds)
+        stopping.wait(ends_at - time.monotonic())

@@ -35,15 +35,18 @@ def run_once(job: str) -> bool:
     return bool(JOBS[name].look(argument) if argument else JOBS[name].look())
 
 
-def look(job: str) -> None:
+def look(job: str) -> bool:
+    """False when all its threads are busy. One of them then looks again."""
     most_threads = JOBS[job.partition(":")[0]].threads
     app: Flask = current_app._get_current_object()  # type: ignore[attr-defined]
     with _changed:
         lane = _lanes.setdefault(job, _Lane())
         lane.is_wanted = True
-        if lane.threads < most_threads:
-            lane.threads += 1
-            threading.Thread(target=_drain, args=(app, job, lane), name=job, daemon=True).start()
+        if lane.threads == most_threads:
+            return False
+        lane.threads += 1
+    threading.Thread(target=_drain, args=(app, job, lane), name=job, daemon=True).start()
+    return True
 
 
 def _drain(app: Flask, job: str, lane: _Lane) -> None:

@@ -69,6 +69,7 @@ def command(queues: tuple[str, ...]) -> None:
     gc.set_threshold(20_000)
     stop_on_signals()
     app: Flask = current_app._get_current_object()  # type: ignore[attr-defined]
+    app.extensions["lane_starters"] = dict.fromkeys(queues, lanes.look)
     watch = Watch(redis())
     event.listen(db.engine, "connect", watch.on_connect)  # before a connection can claim anything
     db.engine.dispose()
