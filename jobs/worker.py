@@ -1,6 +1,5 @@
 """`kasir worker`: a non-forking RQ worker that outlives Redis."""
 
-import gc
 import logging
 import sys
 import threading
@@ -15,7 +14,7 @@ from rq.timeouts import TimerDeathPenalty
 from sqlalchemy import event
 from sqlalchemy.exc import SQLAlchemyError
 
-from cashier import heartbeats
+from cashier import heartbeats, startup
 from cashier.reconciliation.identity import Watch
 from cashier.servers import close_pools
 from cashier.settings import settings
@@ -65,8 +64,7 @@ def command(queues: tuple[str, ...]) -> None:
     """Run the jobs of the money queue, the background queue, or both."""
     queues = queues or (MONEY, BACKGROUND)
     sys.setswitchinterval(SWITCH_SECONDS)
-    gc.freeze()  # a batch makes many objects, and each collection would walk all that start-up made
-    gc.set_threshold(20_000)
+    startup.spare_from_garbage_collection()
     stop_on_signals()
     app: Flask = current_app._get_current_object()  # type: ignore[attr-defined]
     app.extensions["lane_starters"] = dict.fromkeys(queues, lanes.look)

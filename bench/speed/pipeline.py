@@ -69,7 +69,7 @@ def ready(load: Load, workers: int = 1, other_latencies_ms: Sequence[int] = ()) 
         for number in range(2, workers + 1):
             stack.start("worker", f"worker{number}")
         stack.wait_until_healthy()
-        _wait_for(lambda: all(_get(f"{url}/stats")["connections"] >= load.connections * workers for url in trade_urls))
+        wait_for(lambda: all(_get(f"{url}/stats")["connections"] >= load.connections * workers for url in trade_urls))
         time.sleep(3)  # for the jobs that run once at start-up
         yield Ready(stack, trade_urls, references)
 
@@ -98,7 +98,7 @@ def run(load: Load, ready: Ready) -> Figures:
     stack, trade_url = ready.stack, ready.trade_urls[0]
     expected = load.deposits // len(ready.trade_urls)
     sent = senders.send(load, ready.references, stack.sandbox_url, stack.url)
-    _wait_for(lambda: _get(f"{trade_url}/stats")["deals"] >= expected)
+    wait_for(lambda: _get(f"{trade_url}/stats")["deals"] >= expected)
     booked_at = {comment[4:14]: at_ms / 1000 for comment, at_ms in _get(f"{trade_url}/booked").items()}
     if len(booked_at) != expected or _get(f"{trade_url}/stats")["duplicates"]:
         raise RuntimeError("a deposit was lost or booked twice")
@@ -128,7 +128,7 @@ def _get(url: str) -> dict[str, float]:
     return answer
 
 
-def _wait_for(is_so: Callable[[], bool]) -> None:
+def wait_for(is_so: Callable[[], bool]) -> None:
     deadline = time.monotonic() + LONGEST_SECONDS
     while not is_so():
         if time.monotonic() > deadline:

@@ -117,7 +117,9 @@ def test_a_small_workbook_that_hides_its_size_cannot_exhaust_memory():
             table(data)
 
 
-@pytest.mark.parametrize("data", [b"a,b\n" * 9, workbook({f"A{row}": "x" * 99 for row in range(1, 2000)})], ids=len)
+@pytest.mark.parametrize(
+    "data", [b"a,b\n" * 9, workbook({f"A{row}": "x" * 99 for row in range(1, 2000)})], ids=["csv", "xlsx"]
+)
 def test_a_reader_that_stops_early_leaves_the_file_open(data):
     file = BytesIO(data)
     rows = read_rows(file)

@@ -11,7 +11,7 @@ from flask import Flask
 from bench.speed.large.bulk import Cost, since
 from bench.speed.large.data import rows_of
 from bench.speed.large.visitors import ask, browser
-from bench.speed.pipeline import _wait_for as wait_for
+from bench.speed.pipeline import wait_for
 from cashier.database import transaction
 from cashier.policy import denomination
 from cashier.references import new_token

@@ -1,0 +1,83 @@
+"""Prints each figure as it is measured, and last a line of JSON."""
+
+import json
+import statistics
+from collections.abc import Callable
+from dataclasses import astuple
+
+import click
+
+from bench.speed import baseline, large, pipeline
+from bench.speed.baseline import Figures, Load
+
+BURST = Load(deposits=3000, latency_ms=20)
+CPU_BOUND = Load(deposits=10_000, latency_ms=0)
+QUIET = Load(deposits=200, latency_ms=20, senders=1, gap_ms=50)
+MT5_BOUND = Load(deposits=1000, latency_ms=20, connections=2)
+SLOW_SERVER_MS = 2000
+RATIOS = ("burst_ratio", "cpu_ratio", "ack_ratio", "quiet_ratio")
+PARTS = ("pipeline", "scaling", "large")
+
+
+def medians(rounds: int, title: str, **sides: Callable[[], Figures]) -> list[Figures]:
+    """The sides take turns, so that a change in the machine's load falls on both."""
+    runs = zip(*([measure() for measure in sides.values()] for _ in range(rounds)), strict=True)
+    middles = [Figures(*map(statistics.median, zip(*map(astuple, its_runs), strict=True))) for its_runs in runs]
+    for side, figures in zip(sides, middles, strict=True):
+        rates = f"{figures.credits_per_s:6.0f} credits/s {figures.webhooks_per_s:6.0f} webhooks/s"
+        click.echo(f"{title:<28}{side:<14}{rates}   p99 to the deal {figures.credit_p99_ms:6.0f} ms")
+    return middles
+
+
+def against_the_baseline(rounds: int) -> dict[str, float]:
+    def both(title: str, load: Load) -> list[Figures]:
+        return medians(rounds, title, kasir=lambda: pipeline.measure(load), baseline=lambda: baseline.measure(load))
+
+    burst, their_burst = both("3,000 at 20 ms", BURST)
+    cpu, their_cpu = both("10,000 with no latency", CPU_BOUND)
+    quiet, their_quiet = both("one every 50 ms", QUIET)
+    return {
+        "burst_ratio": burst.credits_per_s / their_burst.credits_per_s,
+        "cpu_ratio": cpu.credits_per_s / their_cpu.credits_per_s,
+        "ack_ratio": burst.webhooks_per_s / their_burst.webhooks_per_s,
+        "quiet_ratio": quiet.credit_p99_ms / their_quiet.credit_p99_ms,
+        "peak_rss_mb": max(burst.peak_rss_mb, cpu.peak_rss_mb, quiet.peak_rss_mb),
+    }
+
+
+def show_scaling(rounds: int) -> None:
+    medians(
+        rounds,
+        "2 connections a worker",
+        one_worker=lambda: pipeline.measure(MT5_BOUND),
+        two_workers=lambda: pipeline.measure(MT5_BOUND, workers=2),
+    )
+    medians(
+        rounds,
+        "beside a second server",
+        that_is_quick=lambda: pipeline.measure(QUIET, other_latencies_ms=[QUIET.latency_ms]),
+        that_takes_2_s=lambda: pipeline.measure(QUIET, other_latencies_ms=[SLOW_SERVER_MS]),
+    )
+
+
+@click.command()
+@click.option("--only", type=click.Choice(PARTS), multiple=True, help="Run just these parts.")
+@click.option("--rounds", type=click.IntRange(1, 9), default=3, show_default=True, help="Runs behind each median.")
+def main(only: tuple[str, ...], rounds: int) -> None:
+    """Time Kasir. A figure that was not measured is null."""
+    parts = set(only or PARTS)
+    if parts - {"large"} and not baseline.is_present():
+        click.echo(f"The pipeline needs Node and the baseline in {baseline.FOLDER} (or in $BASELINE).", err=True)
+        parts &= {"large"}
+    measured = against_the_baseline(rounds) if "pipeline" in parts else {}
+    if "scaling" in parts:
+        show_scaling(rounds)
+    if "large" in parts:
+        figures = large.measure()
+        measured |= figures | {"peak_rss_mb": max(figures["peak_rss_mb"], measured.get("peak_rss_mb", 0))}
+    keys = (*RATIOS, "page_p95_ms", "page_growth", "settlement_rows_per_s", "peak_rss_mb")
+    click.echo(json.dumps({key: round(measured[key], 2) if key in measured else None for key in keys}))
+
+
+if __name__ == "__main__":
+    main()
