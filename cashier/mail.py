@@ -14,7 +14,7 @@ from models.mail import Mail
 from models.users import User
 
 
-def queue(user_id: int, template: str, *, delay_seconds: float = 0, **context: Any) -> None:
+def queue(user_id: int, template: str, delay_seconds: float = 0, /, **context: Any) -> None:
     """Send templates/mail/<template>.html after commit, in the user's language. The context is stored as JSON."""
     append(Mail, user_id=user_id, template=template, context=context, due_at=in_seconds(delay_seconds))
     if not delay_seconds:

@@ -114,6 +114,4 @@ def settled(finished: Sequence[Operation]) -> None:
         else:
             deposit.credited_at = now()
             audit.move(deposit, DepositState.CREDITED)
-            mail.queue(
-                deposit.customer_id, "deposit_credited", delay_seconds=delay_seconds, reference=deposit.reference
-            )
+            mail.queue(deposit.customer_id, "deposit_credited", delay_seconds, reference=deposit.reference)

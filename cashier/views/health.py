@@ -5,6 +5,7 @@ from sqlalchemy import text
 from sqlalchemy.exc import SQLAlchemyError
 
 from cashier import heartbeats
+from cashier.wake import BACKGROUND
 from cashier.web.access import machine
 from models.base import db
 
@@ -17,7 +18,7 @@ def healthz() -> tuple[dict[str, object], int]:
     alive = heartbeats.alive()
     parts = {"database": _database_answers(), "redis": alive is not None, **(alive or {})}
     is_healthy = all(parts.values())
-    money_moves = all(is_up for part, is_up in parts.items() if part != heartbeats.BACKGROUND)
+    money_moves = all(is_up for part, is_up in parts.items() if part != BACKGROUND)
     report = {"status": "ok" if is_healthy else "degraded", "money": "moving" if money_moves else "waiting"}
     return {**report, "up": parts}, 200 if is_healthy else 503
 
