@@ -25,7 +25,7 @@ from models.base import db
 from models.policy import FIAT_USD, currency_of
 from models.servers import Server
 
-LIMITS = Limits(max_rows=50_000, max_csv_bytes=20_000_000)
+LIMITS = Limits(max_rows=50_100, max_csv_bytes=20_000_000)  # 50,000 clients below a title and a header
 PERSONAL = ("Name", "Level", "NIK", "Birth date", "Phone")
 VA_COLUMNS = ("VA provider", "VA bank", "VA number", "VA reference", "VA order id")
 ZEROS_BY_CHANCE = 4  # more long numbers than this do not all end in 0 unless they were rounded

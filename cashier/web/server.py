@@ -1,5 +1,7 @@
 """`kasir web`."""
 
+import os
+
 import click
 from granian import Granian
 from granian.constants import HTTPModes, Interfaces
@@ -8,6 +10,8 @@ from cashier import logs
 from cashier.startup import load_settings
 
 STOP_GRACE_SECONDS = 20  # platforms kill at 30, and exiting takes seconds on a busy machine
+# For the processes that it starts. Otherwise glibc keeps an upload's buffers for ever, in a heap for each thread.
+ALLOCATOR = {"MALLOC_ARENA_MAX": "2", "MALLOC_MMAP_THRESHOLD_": "262144"}
 
 
 @click.command("web")
@@ -15,6 +19,7 @@ def serve() -> None:
     """Serve the pages and the webhooks."""
     settings = load_settings()
     logs.configure()
+    os.environ.update(ALLOCATOR | dict(os.environ))
     server = Granian(
         "app:create_serving_app",
         factory=True,

@@ -14,7 +14,7 @@ from bench.speed.large.bulk import Cost
 from sandbox.demo.stack import Stack
 
 # At full scale. A tenth of each is the usual size.
-FILE_ROWS, POOL_ROWS, CLIENT_ROWS, FIRST_VISITS, WITHDRAWALS = 1_000_000, 50_000, 40_000, 1000, 200
+FILE_ROWS, POOL_ROWS, CLIENT_ROWS, FIRST_VISITS, WITHDRAWALS = 1_000_000, 50_000, 50_000, 1000, 200
 SETTLEMENT = "settlement import"
 
 
