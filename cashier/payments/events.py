@@ -102,7 +102,7 @@ def _read_list(gateway: Gateway, wanted: Wanted, handled: list[ProviderEvent], s
             page = gateway.list_payments(since, until, cursor)
             found = unseen.intersection(report.payment_id for report in page.payments)
             unseen -= found
-            idle_pages = 0 if found else idle_pages + 1
+            idle_pages = 0 if found or _has_news(gateway, page.payments) else idle_pages + 1
             listed += page.payments
             if len(listed) >= RECORD_FROM:
                 record_listed()
@@ -114,6 +114,11 @@ def _read_list(gateway: Gateway, wanted: Wanted, handled: list[ProviderEvent], s
         log.warning("could not list %s's payments: %s", gateway.name, error)
     finally:
         record_listed()
+
+
+def _has_news(gateway: Gateway, reports: Sequence[PaymentReport]) -> bool:
+    with transaction():
+        return len(recorded_states(gateway.name, [report.payment_id for report in reports])) < len(reports)
 
 
 def _wait_for_the_list(wanted: Wanted) -> None:

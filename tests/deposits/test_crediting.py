@@ -158,3 +158,12 @@ def test_a_demo_account_takes_no_deposit(world):
 def test_an_unverified_customer_cannot_deposit(world):
     with pytest.raises(Refused, match="verification level"):
         world.start_deposit(account=world.new_account(world.new_customer(verified=False)))
+
+
+def test_a_backlog_behind_many_newer_payments_is_still_read_through_the_list(world):
+    va = fixed_vas.open_for(world.customer, world.account.id, "va-bri")
+    receipts = world.sandbox.pay_many([{"reference": va.reference, "amount": 16_000, "deliveries": 0}] * 260)
+    for receipt in receipts[:5]:
+        world.deliver(receipt)
+    world.run_jobs("payments", rounds=1)
+    assert len(world.all(Payment)) == 260
