@@ -2,6 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 
+from limits import RateLimitItemPerMinute
+from limits.storage import MemoryStorage
+from limits.strategies import FixedWindowRateLimiter
+
 from cashier.database import append, take_due, transaction, update_rows
 from cashier.gateways.provider import Gateway, Notice
 from cashier.group_commit import GroupCommit
@@ -10,6 +14,13 @@ from cashier.wake import wake
 from models.providers import ProviderEvent
 
 _JOBS = {"payment": "payments", "payout": "payout_events"}
+# For each provider and web process: twice what a provider's list lets Kasir confirm.
+MOST_WEBHOOKS = RateLimitItemPerMinute(60_000)
+_limiter = FixedWindowRateLimiter(MemoryStorage())
+
+
+class Flood(Exception):
+    """Past the limit. The provider sends it again, and reconciliation finds its payment meanwhile."""
 
 
 def _write(arrivals: Sequence[tuple[str, Notice, bytes]]) -> None:
@@ -26,7 +37,10 @@ _arrivals = GroupCommit(_write)
 
 def store(gateway: Gateway, headers: Mapping[str, str], body: bytes) -> None:
     """Returns only after the commit."""
-    _arrivals.commit((gateway.name, gateway.read_webhook(headers, body), body))
+    notice = gateway.read_webhook(headers, body)  # first, so that forged ones use up none of the limit
+    if not _limiter.hit(MOST_WEBHOOKS, gateway.name):
+        raise Flood
+    _arrivals.commit((gateway.name, notice, body))
 
 
 def take(provider: str, subject: str, limit: int) -> list[ProviderEvent]:

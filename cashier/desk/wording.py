@@ -7,6 +7,7 @@ from flask_babel import lazy_pgettext
 
 from cashier import review_wording
 from cashier.desk import alarm_wording
+from cashier.desk.detail_labels import DETAILS
 from models.alarms import AlarmKind
 from models.audit import Event
 from models.base import Base, Stateful
@@ -139,38 +140,6 @@ BOOKS: dict[str, Any] = {
     Book.ADJUSTMENTS: lazy_pgettext("book", "Adjustments"),
     Book.WRITE_OFFS: lazy_pgettext("book", "Write-offs"),
     Book.TREASURY: lazy_pgettext("book", "The broker's own money"),
-}
-DETAILS = {
-    "account_id": lazy_pgettext("audit detail", "Account"),
-    "amount": lazy_pgettext("audit detail", "Amount"),
-    "denomination": lazy_pgettext("audit detail", "Denomination"),
-    "email": lazy_pgettext("audit detail", "Email"),
-    "export": lazy_pgettext("audit detail", "Export"),
-    "failure_code": lazy_pgettext("audit detail", "Failure code"),
-    "first_day": lazy_pgettext("audit detail", "From"),
-    "kind": lazy_pgettext("audit detail", "Kind"),
-    "last_day": lazy_pgettext("audit detail", "To"),
-    "payment": lazy_pgettext("audit detail", "Payment"),
-    "previous_role": lazy_pgettext("audit detail", "Previous role"),
-    "provider": lazy_pgettext("audit detail", "Provider"),
-    "rate": lazy_pgettext("audit detail", "Rate"),
-    "reason": lazy_pgettext("audit detail", "Reason"),
-    "resolution": lazy_pgettext("audit detail", "Remedy"),
-    "role": lazy_pgettext("audit detail", "Role"),
-    "scope": lazy_pgettext("audit detail", "Scope"),
-    "terms": lazy_pgettext("audit detail", "Terms"),
-    "error": lazy_pgettext("audit detail", "Error"),
-    "reference": lazy_pgettext("audit detail", "Reference"),
-    "payment_id": lazy_pgettext("audit detail", "Provider's id"),
-    "count": lazy_pgettext("audit detail", "Count"),
-    "in_stock": lazy_pgettext("audit detail", "In stock"),
-    "waiting": lazy_pgettext("audit detail", "Waiting"),
-    "days_left": lazy_pgettext("audit detail", "Days left"),
-    "login": lazy_pgettext("audit detail", "Login"),
-    "problem": lazy_pgettext("audit detail", "Problem"),
-    "currency": lazy_pgettext("audit detail", "Currency"),
-    "type": lazy_pgettext("audit detail", "Type"),
-    "until": lazy_pgettext("audit detail", "Until"),
 }
 
 

@@ -31,6 +31,8 @@ def _stored(provider: str) -> tuple[str, int]:
         return "wrong token or signature", 401
     except UnreadableWebhook:
         return "the body is not a readable JSON object", 400
+    except webhooks.Flood:
+        return "too many webhooks; send it again later", 429
     except SQLAlchemyError as error:
         log.error("could not store a webhook: %s", type(error).__name__)
         return "not stored; send it again", 503

@@ -1,0 +1,62 @@
+from concurrent.futures import ThreadPoolExecutor
+from threading import Event
+
+import pytest
+from limits import RateLimitItemPerHour
+from sqlalchemy import text
+
+from cashier import webhooks
+from cashier.database import transaction
+from cashier.group_commit import GroupCommit
+from models.base import db
+from models.providers import ProviderEvent
+from tests.support.world import wait_until
+
+
+@pytest.fixture
+def post(world, client):
+    webhook = world.sandbox.pay("ANY", 50_000, deliveries=0, provider="xendit").webhook
+    return lambda headers=webhook.headers: client.application.test_client().post(
+        "/webhooks/xendit", data=webhook.body, headers=headers
+    )
+
+
+def test_a_flood_is_refused_and_forged_webhooks_do_not_count_towards_it(world, post, monkeypatch):
+    monkeypatch.setattr(webhooks, "MOST_WEBHOOKS", RateLimitItemPerHour(2))
+    assert [post({"x-callback-token": "wrong"}).status_code for _ in range(3)] == [401] * 3
+    assert [post().status_code for _ in range(3)] == [200, 200, 429]
+    assert len(world.all(ProviderEvent)) == 2
+
+
+def test_a_webhook_that_cannot_be_stored_gets_503(world, post):
+    def alter(change):
+        with transaction():
+            db.session.execute(text(f"ALTER TABLE provider_events {change}"))
+
+    alter("ADD CONSTRAINT is_full CHECK (false)")
+    try:
+        assert post().status_code == 503
+    finally:
+        alter("DROP CONSTRAINT is_full")
+    assert (post().status_code, len(world.all(ProviderEvent))) == (200, 1)
+
+
+def test_those_that_wait_share_one_write_and_all_hear_of_its_failure(app):
+    groups, may_finish = [], Event()
+
+    def write(items):
+        groups.append(sorted(items))
+        may_finish.wait(30)
+        if len(items) > 1:
+            raise OSError("disk full")
+
+    group_commit = GroupCommit(write)
+    with ThreadPoolExecutor(4) as threads:
+        first = threads.submit(group_commit.commit, 0)
+        wait_until(lambda: groups)
+        others = [threads.submit(group_commit.commit, item) for item in (1, 2, 3)]
+        wait_until(lambda: len(group_commit._items) == 3)
+        assert not any(future.done() for future in (first, *others))
+        may_finish.set()
+    assert (groups, first.result()) == ([[0], [1, 2, 3]], None)
+    assert [type(future.exception()) for future in others] == [OSError] * 3
