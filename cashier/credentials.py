@@ -6,18 +6,18 @@ from typing import Any
 from sqlalchemy import func, select
 
 from cashier import audit, mail
+from cashier.locks import Lock, hold
 from cashier.times import now
 from models.audit import Event
 from models.base import db
 from models.users import User
 
 AUTHENTICATOR = "authenticator"
-EMAIL_LOCKS = 1  # a key space apart from the customers' locks
 
 
 def lock_email(email: str) -> User | None:
     """The address's owner, if any. Until commit nobody else can take it, so a double tap makes one user."""
-    db.session.execute(select(func.pg_advisory_xact_lock(EMAIL_LOCKS, func.hashtext(email))))
+    hold(Lock.EMAIL, email)
     return db.session.scalar(select(User).where(func.lower(User.email) == email))
 
 

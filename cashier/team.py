@@ -9,6 +9,7 @@ from sqlalchemy.orm import selectinload
 from cashier import audit
 from cashier.credentials import end_sessions
 from cashier.database import lock_where, transaction
+from cashier.locks import Lock, hold
 from cashier.reading.identity import read_email
 from cashier.refusal import Refused
 from cashier.staff import Permission, add_staff, can, invite, role_row
@@ -16,7 +17,6 @@ from models.audit import Event
 from models.base import db
 from models.users import StaffRole, User, user_roles
 
-TEAM_LOCK = (2, 0)  # a key space apart from the customers' and the email addresses'
 IS_STAFF = User.id.in_(select(user_roles.c.user_id))
 
 
@@ -68,7 +68,7 @@ def _lock_colleague(user_id: int, by: User) -> User:
 
     The lock stops two administrators removing each other at the same moment.
     """
-    db.session.execute(select(func.pg_advisory_xact_lock(*TEAM_LOCK)))
+    hold(Lock.TEAM)
     db.session.expire_all()
     if not can(by, Permission.ADMINISTER):
         raise Refused(_("Only an administrator can do this to a member of staff."), status=403)

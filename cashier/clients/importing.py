@@ -9,7 +9,7 @@ from typing import Any
 from flask_babel import force_locale
 from flask_babel import gettext as _
 from psycopg.errors import UniqueViolation
-from sqlalchemy import delete, func, select
+from sqlalchemy import delete
 from sqlalchemy.exc import IntegrityError
 
 from cashier import audit
@@ -17,6 +17,7 @@ from cashier.accounts import uploads
 from cashier.clients import catching_up, cut_over, invitations, planning, reading, storing
 from cashier.clients.planning import Addition, Plan
 from cashier.database import each_alone, lock, take_due, transaction
+from cashier.locks import Lock, try_to_hold
 from cashier.money import rupiah
 from cashier.refusal import Refused
 from cashier.times import now
@@ -28,7 +29,6 @@ from models.clients import ImportState as State
 from models.users import User
 
 JOB = "client_imports"
-IMPORT_LOCK = (3, 0)  # a key space apart from the customers', the email addresses' and the team's
 SAMPLE_CLIENTS = 20
 
 
@@ -117,7 +117,7 @@ def _loading() -> Iterator[None]:
 
 
 def _locked_plan(sheet: reading.Sheet, cut_over_at: datetime) -> Plan:
-    if not db.session.scalar(select(func.pg_try_advisory_xact_lock(*IMPORT_LOCK))):
+    if not try_to_hold(Lock.CLIENT_IMPORT):
         raise Refused(_("Another client import is running. Try again when it has finished."), status=409)
     plan = planning.make(sheet, cut_over_at)
     return planning.make(sheet, cut_over_at) if not plan.faults.found and storing.lock_what_changes(plan) else plan

@@ -1,12 +1,13 @@
 """Adding and changing MT5 servers and their groups."""
 
 from flask_babel import gettext as _
-from sqlalchemy import ColumnElement, exists, func, select
+from sqlalchemy import ColumnElement, exists, select
 from sqlalchemy.orm.attributes import flag_modified
 
 from cashier.configuration import edits
 from cashier.configuration.edits import Edit
 from cashier.database import transaction
+from cashier.locks import Lock, hold
 from cashier.refusal import Refused
 from cashier.wake import wake
 from models.accounts import Account, Keeper
@@ -14,13 +15,11 @@ from models.base import db
 from models.servers import Group, Server
 from models.users import User
 
-SERVERS_LOCK = (3, 0)  # a key space of its own: it orders the checks that span servers
-
 
 def save_server(server_id: int | None, edit: Edit, new_password: str | None) -> Server:
     """No id adds one. No password keeps the stored one."""
     with transaction(), db.session.no_autoflush:
-        _lock_servers()
+        hold(Lock.SERVERS)  # some checks span servers
         server = Server() if server_id is None else edits.locked(Server, Server.id == server_id)
         subject = f"server {server.name or edit.values['name']}"
         changes = edits.apply(server, edit, subject)
@@ -39,7 +38,7 @@ def save_server(server_id: int | None, edit: Edit, new_password: str | None) -> 
 
 def save_group(server_id: int, group_id: int | None, edit: Edit) -> None:
     with transaction(), db.session.no_autoflush:
-        _lock_servers()
+        hold(Lock.SERVERS)
         server = db.session.get_one(Server, server_id)
         group = Group(server_id=server_id) if group_id is None else _lock_group(server_id, group_id)
         old_name = group.name
@@ -56,7 +55,7 @@ def save_group(server_id: int, group_id: int | None, edit: Edit) -> None:
 
 def remove_group(server_id: int, group_id: int, by: User) -> None:
     with transaction():
-        _lock_servers()
+        hold(Lock.SERVERS)
         group = _lock_group(server_id, group_id)
         if db.session.scalar(select(exists().where(Account.group_id == group_id))):
             raise Refused(_("Accounts belong to this group, so it cannot be removed."), status=409)
@@ -64,10 +63,6 @@ def remove_group(server_id: int, group_id: int, by: User) -> None:
         old = {"name": group.name, "denomination": group.denomination, "multiplier": group.multiplier}
         edits.record(f"group {group.name} on {group.server.name}", by, old, {})
         db.session.delete(group)
-
-
-def _lock_servers() -> None:
-    db.session.execute(select(func.pg_advisory_xact_lock(*SERVERS_LOCK)))
 
 
 def _lock_group(server_id: int, group_id: int) -> Group:

@@ -1,14 +1,17 @@
 from io import BytesIO
 
 import pytest
+from flask_babel import force_locale
 from xlsxwriter import Workbook
 
 from cashier import mail, mail_sending, verifications
 from cashier.accounts import balances
-from cashier.clients import invitations
+from cashier.clients import importing, invitations, reading
 from cashier.database import transaction
 from cashier.destinations import saving
+from cashier.locks import Lock, hold
 from cashier.policy import level_of
+from cashier.refusal import Refused
 from cashier.times import now
 from models.accounts import Account, AccountType, Keeper, StagedFile
 from models.audit import AuditEntry
@@ -64,6 +67,18 @@ def test_a_new_client_gets_the_identity_that_a_registered_one_gets(world, mover)
     one, two = ({name: getattr(row, name) for name in (*names, "level_id")} for row in world.all(Verification))
     assert (one, registered.password) == (two, password)
     assert "the same NIK" in output
+
+
+def test_an_import_gives_way_to_another_import_but_not_to_a_server_being_saved(app, world, mover):
+    with transaction():
+        hold(Lock.CLIENT_IMPORT)
+        with app.app_context(), pytest.raises(Refused, match="Another client import"), force_locale("en"):
+            importing.load(reading.read(BytesIO(as_csv(WHOLE))), "clients.csv", now(), invite=False)
+    with transaction():
+        hold(Lock.SERVERS)
+        with app.app_context():  # another session, as another process would have
+            importing.load(reading.read(BytesIO(as_csv(WHOLE))), "clients.csv", now(), invite=False)
+    assert mover.customer().legal_name == "Contoh Satu"
 
 
 def test_a_dry_run_adds_nothing(world, mover):
