@@ -9,10 +9,10 @@ from sqlalchemy import select
 from wtforms import BooleanField
 
 from admin.pool import FORM_OVERHEAD_BYTES, keep_uploads_in_memory
-from cashier.accounts.sheet import Fault, Faults
 from cashier.accounts.uploads import MOST_STAGED_BYTES
 from cashier.clients import cut_over, importing, invitations
 from cashier.clients.wording import REMARKS
+from cashier.reading.records import Fault, Faults
 from cashier.staff import Permission
 from cashier.times import now
 from cashier.web.access import body_limit, me, staff_only

@@ -3,17 +3,16 @@
 from dataclasses import dataclass
 
 from flask_babel import gettext as _
-from sqlalchemy import ColumnElement, exists, select
 
 from cashier.policy import policy
 from cashier.providers import gateways
+from cashier.queries import any_row
 from cashier.rates.quotes import Market
 from cashier.rates.sources import RATES_PAGE, USD
 from cashier.settings import settings
 from cashier.staff import Permission, can
 from cashier.team import members
 from models.accounts import Account, AccountType
-from models.base import db
 from models.servers import Server
 
 
@@ -27,12 +26,8 @@ class Step:
     variables: tuple[str, ...] = ()
 
 
-def _exists(*where: ColumnElement[bool]) -> bool:
-    return bool(db.session.scalar(select(exists().where(*where))))
-
-
 def _is_stocked(account_type: AccountType) -> bool:
-    return _exists(Account.customer_id.is_(None), Account.type == account_type, Account.deleted_at.is_(None))
+    return any_row(Account.customer_id.is_(None), Account.type == account_type, Account.deleted_at.is_(None))
 
 
 def steps() -> list[Step]:
@@ -55,7 +50,7 @@ def steps() -> list[Step]:
         ),
         Step(
             "server",
-            _exists(Server.api_url.is_not(None), Server.groups.any()),
+            any_row(Server.api_url.is_not(None), Server.groups.any()),
             _("Connect your MT5 server"),
             _("Enter its Web API credentials and at least one group. Until then, deposits do not reach the terminal."),
             "/admin/settings/servers",

@@ -4,7 +4,7 @@ from datetime import datetime, timedelta
 from typing import Any, cast
 
 from flask import current_app
-from sqlalchemy import exists, select
+from sqlalchemy import select
 from sqlalchemy.dialects.postgresql import insert
 
 from cashier import alarms, pauses
@@ -12,6 +12,7 @@ from cashier.database import transaction
 from cashier.gateways.provider import Gateway, ProviderBusy, ProviderError
 from cashier.gateways.registry import configured_gateways
 from cashier.policy import policy
+from cashier.queries import any_row
 from cashier.settings import settings
 from cashier.times import in_seconds, now
 from models.alarms import AlarmKind
@@ -72,6 +73,6 @@ def check(gateway: Gateway) -> None:
         status = db.session.get(ProviderStatus, gateway.name)
         if status is None or status.failing_until is None or status.failing_until < now() - RECOVERY:
             alarms.clear(AlarmKind.PROVIDER_FAILING, gateway.name)
-        if not db.session.scalar(select(exists().where(Withdrawal.state == WithdrawalState.APPROVED))):
+        if not any_row(Withdrawal.state == WithdrawalState.APPROVED):
             alarms.clear(AlarmKind.PROVIDER_BALANCE_LOW, gateway.name)
             alarms.clear_all(AlarmKind.NO_PAYOUT_ROUTE)

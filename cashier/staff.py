@@ -7,12 +7,13 @@ from flask_security import hash_password, verify_password
 from flask_security.proxies import _security
 from passlib.exc import PasswordSizeError
 from passlib.totp import TOTP
-from sqlalchemy import exists, select
+from sqlalchemy import select
 from sqlalchemy.dialects.postgresql import insert
 
 from cashier import audit, mail
 from cashier.credentials import AUTHENTICATOR, end_sessions, lock_email, new_session_key
 from cashier.database import transaction
+from cashier.queries import any_row
 from cashier.reading.identity import read_email
 from cashier.refusal import Refused
 from cashier.times import now
@@ -50,7 +51,7 @@ def add_staff(
         user = lock_email(email) or _new_user(email)
         if by and by.id == user.id:
             raise Refused(_("You cannot change your own role. Ask another administrator."), "email", 403)
-        if not user.is_staff and db.session.scalar(select(exists().where(Account.customer_id == user.id))):
+        if not user.is_staff and any_row(Account.customer_id == user.id):
             raise Refused(_("This address belongs to a customer. Staff need an address of their own."), "email", 409)
         if not user.confirmed_at:
             user.password = None  # whoever chose it never proved that the address is theirs

@@ -6,7 +6,7 @@ import click
 from flask_babel import force_locale
 
 from cashier.accounts import pool_import
-from cashier.accounts.sheet import Faults
+from cashier.reading.records import Faults
 from models.accounts import TRADING_TYPES, AccountType
 
 

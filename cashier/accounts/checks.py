@@ -12,8 +12,10 @@ from sqlalchemy import select, update
 from cashier import alarms, audit, pauses, proposals
 from cashier.accounts import keeper, stock
 from cashier.accounts.logins import ask_for_check
+from cashier.accounts.server_names import group_named, is_demo_group
 from cashier.database import each_alone, is_in, lock, lock_all, transaction, update_rows
 from cashier.gateways.mt5 import Connection, Mt5Account, Mt5Error, Mt5User, NotSent
+from cashier.queries import any_row
 from cashier.refusal import Refused
 from cashier.servers import pool_for
 from cashier.times import in_seconds, now
@@ -52,14 +54,6 @@ def look_up(login: str, connection: Connection) -> Finding:
     if user and not funds:
         raise Mt5Error("MT5 knows the login but gave no balance for it")
     return Finding(asked_at, user, funds)
-
-
-def is_demo_group(name: str) -> bool:
-    return name.lower().startswith("demo")
-
-
-def group_named(server_id: int | None, name: str | None) -> Group | None:
-    return db.session.scalar(select(Group).where(Group.server_id == server_id, Group.name == name))
 
 
 def check_due(server_id: int) -> bool:
@@ -128,7 +122,7 @@ def _problem_with(account: Account, finding: Finding, group: Group | None) -> Pr
     # A paid deposit that waits for a rate has not bound the account yet, but will.
     is_paid = (Deposit.customer_id == account.customer_id, Deposit.state == DepositState.PAID)
     in_other_money = (Deposit.account_id == account.id, Deposit.denomination != group.denomination)
-    if account.denomination not in (None, group.denomination) or keeper.any_row(*is_paid, *in_other_money):
+    if account.denomination not in (None, group.denomination) or any_row(*is_paid, *in_other_money):
         return Problem.OTHER_DENOMINATION
     return Problem.BOTH_HOLD_MONEY if finding.holds_money and account.balance else None
 

@@ -6,12 +6,14 @@ from flask_babel import gettext as _
 
 from cashier import audit, ledger, proposals
 from cashier.accounts import balances, keeper, passwords
-from cashier.accounts.checks import group_named, look_up
+from cashier.accounts.checks import look_up
+from cashier.accounts.server_names import group_named
 from cashier.database import flush, lock, transaction
 from cashier.deposits import fixed_vas
 from cashier.gateways.mt5 import Mt5Error
 from cashier.investments.holdings import has_active
 from cashier.money import Money
+from cashier.queries import any_row
 from cashier.references import new_token, reference_for
 from cashier.refusal import Refused
 from cashier.servers import pool_for
@@ -45,16 +47,14 @@ def _open_business(account: Account) -> str | None:
     its_transfers = (BankTransfer.customer_id == account.customer_id, BankTransfer.account_id == account.id)
     if has_active(account):
         return str(_("This account has an active investment."))
-    if keeper.any_row(
-        Debt.customer_id == account.customer_id, Debt.account_id == account.id, Debt.state == DebtState.OPEN
-    ):
+    if any_row(Debt.customer_id == account.customer_id, Debt.account_id == account.id, Debt.state == DebtState.OPEN):
         return str(_("This account has a debt that is not settled."))
     if keeper.has_open_movement(account):
         return str(_("Money is moving on this account. Wait until that has finished."))
-    has_open_transfer = keeper.any_row(*its_transfers, BankTransfer.state.in_(OPEN_TRANSFER))
-    if has_open_transfer or keeper.any_row(*its_deposits, is_payable | is_uncredited):
+    has_open_transfer = any_row(*its_transfers, BankTransfer.state.in_(OPEN_TRANSFER))
+    if has_open_transfer or any_row(*its_deposits, is_payable | is_uncredited):
         return str(_("This account has a deposit that can still be paid, or is not credited yet."))
-    if keeper.any_row(*its_proposals, Proposal.kind.in_((ProposalKind.ADJUSTMENT, ProposalKind.REMEDY))):
+    if any_row(*its_proposals, Proposal.kind.in_((ProposalKind.ADJUSTMENT, ProposalKind.REMEDY))):
         return str(_("A proposal about this customer's money is waiting. Confirm or decline it first."))
     if passwords.is_resetting(account):
         return str(_("This account's trading password is being reset."))

@@ -6,16 +6,15 @@ from dataclasses import dataclass, field
 from decimal import Decimal
 
 from flask_babel import gettext as _
-from psycopg.errors import UniqueViolation
 from sqlalchemy import func, select
-from sqlalchemy.dialects.postgresql import insert
-from sqlalchemy.exc import IntegrityError
 
 from cashier import audit, proposals
 from cashier.accounts import adjustments, closing, keeper
 from cashier.accounts.logins import ask_for_check
 from cashier.accounts.provisioning import accounts_of, has_given_instructions
+from cashier.accounts.server_names import server_named
 from cashier.database import is_in, lock_all, lock_customers, transaction
+from cashier.queries import any_row, refusing_duplicates
 from cashier.references import digest
 from cashier.refusal import Refused
 from cashier.wake import wake
@@ -60,26 +59,12 @@ def version_of(account: Account) -> str:
     return digest(*_values(account).values(), length=16)
 
 
-def server_named(name: str) -> Server:
-    """In any case of letters. A new name becomes a server without credentials."""
-    known = select(Server).where(func.lower(Server.name) == func.lower(name)).order_by(Server.name != name).limit(1)
-    if server := db.session.scalar(known):
-        return server
-    db.session.execute(insert(Server).values(name=name).on_conflict_do_nothing())
-    return db.session.scalars(known).one()
-
-
 @contextmanager
 def _saving() -> Iterator[None]:
-    try:
-        with transaction():
-            yield
-            wake("waiting_accounts")
-            wake("pool_stock")
-    except IntegrityError as error:
-        if not isinstance(error.orig, UniqueViolation):
-            raise
-        raise Refused(_("This login or owner was taken a moment ago. Check the list."), status=409) from None
+    with refusing_duplicates(_("This login or owner was taken a moment ago. Check the list.")), transaction():
+        yield
+        wake("waiting_accounts")
+        wake("pool_stock")
 
 
 def create(draft: Draft, by: User) -> tuple[Account, Proposal | None]:
@@ -206,13 +191,13 @@ def _require_unique(account: Account, draft: Draft, owner: User | None, server: 
         )
         raise Refused(message, "owner", 409)
     others = (Account.login == draft.login, Account.deleted_at.is_(None), Account.id.is_distinct_from(account.id))
-    if server and keeper.any_row(Account.server_id == server.id, *others):
+    if server and any_row(Account.server_id == server.id, *others):
         message = _("Login %(login)s on %(server)s is already in use.", login=draft.login, server=server.name)
         raise Refused(message, "login", 409)
 
 
 def _require_free_to_change_hands(account: Account, draft: Draft, has_new_owner: bool) -> None:
-    has_had_va = keeper.any_row(FixedVa.account_id == account.id)  # even a retired one may yet be paid
+    has_had_va = any_row(FixedVa.account_id == account.id)  # even a retired one may yet be paid
     if account.denomination or account.moved_at or has_had_va or has_given_instructions(account):
         message = _("This account has a money history, so its owner and type are fixed.")
         raise Refused(message, "owner" if has_new_owner else "type", 409)

@@ -2,25 +2,21 @@
 
 from itertools import count
 
-from sqlalchemy import ColumnElement, and_, exists, select
+from sqlalchemy import ColumnElement, and_
 
 from cashier import alarms, audit, mail, operations, proposals
 from cashier.accounts.binding import require_denomination
 from cashier.database import lock, lock_all
+from cashier.queries import any_row
 from cashier.references import reference_for
 from cashier.times import now
 from models.accounts import Account, Keeper
 from models.alarms import AlarmKind
 from models.audit import Event
-from models.base import db
 from models.operations import Flow, Operation, OperationState
 from models.proposals import ProposalKind
 from models.servers import Group
 from models.withdrawals import IN_FLIGHT, UNSENT, Withdrawal, WithdrawalState
-
-
-def any_row(*where: ColumnElement[bool]) -> bool:
-    return bool(db.session.scalar(select(exists().where(*where))))
 
 
 def _has_withdrawal(account: Account, states: set[WithdrawalState]) -> bool:

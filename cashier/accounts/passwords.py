@@ -8,9 +8,10 @@ from sqlalchemy import delete
 
 from cashier import audit, mail
 from cashier.accounts.binding import lock_own
-from cashier.accounts.keeper import any_row
 from cashier.database import each_alone, lock, take_due, transaction, update_rows
 from cashier.gateways.mt5 import Connection, Mt5Error, Rejected, new_password
+from cashier.gateways.mt5.connection import NOT_FOUND, WRONG_PASSWORD
+from cashier.queries import any_row
 from cashier.refusal import Refused
 from cashier.servers import pool_for
 from cashier.staff import password_is_right
@@ -25,8 +26,8 @@ log = logging.getLogger(__name__)
 
 BATCH = 5
 LONGEST_WAIT_SECONDS = 120
-NO_SUCH_LOGIN = 13
-FINAL_CODES = frozenset({3, 8, NO_SUCH_LOGIN, 3006})
+INVALID, NO_PERMISSION = 3, 8
+FINAL_CODES = frozenset({INVALID, NO_PERMISSION, NOT_FOUND, WRONG_PASSWORD})
 
 
 def can_reset(account: Account) -> bool:
@@ -63,7 +64,7 @@ def _change(login: str, password: str, connection: Connection) -> bool:
         if error.retcode not in FINAL_CODES:
             raise
         # An earlier try may have set it, and lost its answer.
-        return error.retcode != NO_SUCH_LOGIN and connection.check_password(login, password)
+        return error.retcode != NOT_FOUND and connection.check_password(login, password)
     return True
 
 

@@ -9,11 +9,11 @@ from sqlalchemy import func, select
 
 from cashier import audit
 from cashier.accounts import logins
-from cashier.accounts.editing import server_named
-from cashier.accounts.sheet import Column, Faults, read_records
+from cashier.accounts.server_names import Spellings, server_named
 from cashier.bulk import insert_columns
 from cashier.database import is_in, transaction
 from cashier.reading.leverage import read_leverage
+from cashier.reading.records import Column, Faults, read_records
 from cashier.reading.sheets import Limits
 from cashier.refusal import Refused
 from cashier.wake import wake
@@ -24,7 +24,7 @@ from models.servers import Server
 from models.users import User
 
 LIMITS = Limits(max_rows=101_000, max_csv_bytes=20_000_000)
-MOST_LOGINS, MOST_NEW_SERVERS = 100_000, 20
+MOST_LOGINS = 100_000
 BATCH = 5000  # one statement for a whole file would hold its encrypted passwords several times over
 
 LOGIN = Column("Login", logins.read_login, ("accountId", "account", "account number", "login id", "akun", "nomor akun"))
@@ -66,36 +66,25 @@ def preview(file: IO[bytes], default_type: AccountType | None = None) -> Preview
     """It writes nothing. `default_type` is for rows that name none."""
     type_column = replace(TYPE, required=False, default=default_type) if default_type else TYPE
     columns = (LOGIN, SERVER, PASSWORD, MT, type_column, LEVERAGE)
-    known_servers = set(db.session.scalars(select(Server.name)))
+    spellings = Spellings()
     db.session.rollback()  # reading a large file takes seconds
-    spellings = {name.lower(): name for name in known_servers}
-    found = Preview()
+    found = Preview(new_servers=spellings.new_servers)
     first: dict[tuple[str, str], Login] = {}
     for number, record in read_records(file, columns, found.faults, LIMITS):
         login = Login(number, *record.values())
-        if login.server not in known_servers:
-            if login.server.lower() not in spellings:
-                found.new_servers.append(login.server)
-            login.server = spellings.setdefault(login.server.lower(), login.server)
+        login.server = spellings.of(login.server)
         earlier = first.setdefault((login.server, login.login), login)
         if earlier is login:
             found.logins.append(login)
         elif replace(login, row=earlier.row) != earlier:
             found.faults.add(number, LOGIN.name, _("Row %(row)s has this login with other details.", row=earlier.row))
-        _require_within_limits(found)
+        if len(found.logins) > MOST_LOGINS:
+            raise Refused(_("The file has more than %(limit)s rows. Split it.", limit=MOST_LOGINS), status=413)
+        spellings.require_few_new()
     if not found.logins and not found.faults.found:
         raise Refused(_("The file has a header but no logins."))
     _mark_known(first, found.faults)
     return found
-
-
-def _require_within_limits(found: Preview) -> None:
-    if len(found.logins) > MOST_LOGINS:
-        raise Refused(_("The file has more than %(limit)s rows. Split it.", limit=MOST_LOGINS), status=413)
-    if len(found.new_servers) > MOST_NEW_SERVERS:
-        raise Refused(
-            _("The file names more than %(limit)s new servers. Check its Server column.", limit=MOST_NEW_SERVERS)
-        )
 
 
 def _mark_known(by_key: dict[tuple[str, str], Login], faults: Faults) -> None:

@@ -10,6 +10,7 @@ from cashier.accounts import keeper, stock
 from cashier.accounts.binding import denomination_of
 from cashier.database import each_alone, lock, lock_customers, transaction
 from cashier.policy import has_feature, policy
+from cashier.queries import any_row
 from cashier.times import now
 from cashier.wake import wake
 from models.accounts import TRADING_TYPES, WAITING, Account, AccountType
@@ -80,8 +81,8 @@ def _take_from_pool(*where: ColumnElement[bool]) -> Account | None:
 
 def has_given_instructions(account: Account) -> bool:
     """Payment instructions name an owner and a denomination, and can be paid long after they were given."""
-    return keeper.any_row(FixedVa.account_id == account.id, FixedVa.retired_at.is_(None)) or any(
-        keeper.any_row(order.customer_id == account.customer_id, order.account_id == account.id)
+    return any_row(FixedVa.account_id == account.id, FixedVa.retired_at.is_(None)) or any(
+        any_row(order.customer_id == account.customer_id, order.account_id == account.id)
         for order in (Deposit, BankTransfer)
     )
 

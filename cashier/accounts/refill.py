@@ -8,7 +8,7 @@ from sqlalchemy import delete, select, update
 
 from cashier import alarms, audit
 from cashier.accounts import stock
-from cashier.accounts.checks import group_named
+from cashier.accounts.server_names import group_named
 from cashier.database import lock, transaction
 from cashier.gateways.mt5 import Connection, Mt5Error, Rejected, new_password
 from cashier.policy import policy

@@ -4,16 +4,16 @@ from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any
 
-from sqlalchemy import ColumnElement, and_, func, literal_column, or_, select
+from sqlalchemy import ColumnElement, and_, literal_column, or_, select
 
 from cashier import alarms
 from cashier.database import is_in, transaction
 from cashier.policy import policy
+from cashier.queries import count_up_to
 from cashier.servers import connected_server_ids
 from cashier.times import now
 from models.accounts import IN_POOL, TO_CHECK, TRADING_TYPES, UNFIT, WAITING, Account, AccountType, Keeper
 from models.alarms import AlarmKind
-from models.base import db
 from models.servers import Server
 
 PAGE = "/admin/forex/pool"
@@ -36,8 +36,7 @@ def is_offered() -> ColumnElement[bool]:
 
 
 def count(*where: ColumnElement[bool], most: int = MOST_COUNTED) -> int:
-    rows = select(Account.id).where(*where).limit(most).subquery()
-    return db.session.scalars(select(func.count()).select_from(rows)).one()
+    return count_up_to(most, select(Account.id).where(*where))
 
 
 @dataclass(frozen=True)

@@ -10,12 +10,12 @@ from sqlalchemy import select
 
 from cashier import policy, providers
 from cashier.accounts import pool_import
-from cashier.accounts.sheet import Column
 from cashier.gateways.fields import MAX_ID_LENGTH
 from cashier.reading import identity
 from cashier.reading.amounts import read_rate
 from cashier.reading.banks import BANKS, Bank, read_bank
-from cashier.reading.text import loose_key, read_digits, tidy
+from cashier.reading.records import Column
+from cashier.reading.text import loose_key, read_digits, rounded_message, tidy
 from cashier.refusal import Refused
 from models.base import db
 from models.policy import Denomination, WalletType, currency_of
@@ -34,10 +34,6 @@ def _read_nik(text: str) -> str:
     if nik.endswith("0000"):  # the serial number starts at 0001
         raise Refused(rounded_message())
     return nik
-
-
-def rounded_message() -> str:
-    return str(_("A spreadsheet has rounded this number. Format its column as text, then type the number again."))
 
 
 def _not_among(choices: str) -> Refused:

@@ -8,17 +8,17 @@ from typing import Any
 
 from flask_babel import force_locale
 from flask_babel import gettext as _
-from psycopg.errors import UniqueViolation
 from sqlalchemy import delete
-from sqlalchemy.exc import IntegrityError
 
 from cashier import audit
 from cashier.accounts import uploads
+from cashier.bulk import insert_rows
 from cashier.clients import catching_up, cut_over, invitations, planning, reading, storing
 from cashier.clients.planning import Addition, Plan
 from cashier.database import each_alone, lock, take_due, transaction
 from cashier.locks import Lock, try_to_hold
 from cashier.money import rupiah
+from cashier.queries import refusing_duplicates
 from cashier.refusal import Refused
 from cashier.times import now
 from cashier.wake import wake
@@ -106,14 +106,9 @@ def _work_on(seen: ClientImport) -> None:
 
 @contextmanager
 def _loading() -> Iterator[None]:
-    try:
-        with transaction():
-            yield
-    except IntegrityError as error:
-        if not isinstance(error.orig, UniqueViolation):
-            raise
-        message = _("An address or login in the file was taken a moment ago, so nothing was imported. Try again.")
-        raise Refused(message, status=409) from None
+    message = _("An address or login in the file was taken a moment ago, so nothing was imported. Try again.")
+    with refusing_duplicates(message), transaction():
+        yield
 
 
 def _locked_plan(sheet: reading.Sheet, cut_over_at: datetime) -> Plan:
@@ -145,7 +140,7 @@ def _keep_report(record: ClientImport, plan: Plan, state: State) -> None:
         "sample": [describe(each) for each in plan.additions[:SAMPLE_CLIENTS]] if state is State.PREVIEWED else [],
     }
     db.session.execute(delete(Remark).filter_by(import_id=record.id))
-    storing.insert_rows(Remark, [{"import_id": record.id, **remark._asdict()} for remark in plan.remarks])
+    insert_rows(Remark, [{"import_id": record.id, **remark._asdict()} for remark in plan.remarks])
 
 
 def describe(addition: Addition) -> dict[str, Any]:

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterable
 
-from sqlalchemy import ColumnElement, func, select, update
+from sqlalchemy import func, select, update
 
 from cashier import audit, staff
 from cashier.database import is_in, transaction, update_rows
+from cashier.queries import count_up_to
 from cashier.team import IS_STAFF
 from cashier.times import now
 from cashier.wake import wake
@@ -23,17 +24,12 @@ _NEEDS_ONE = (User.id == MovedClient.customer_id, User.password.is_(None), User.
 _UNINVITED = (MovedClient.due_at.is_(None), MovedClient.invited_at.is_(None), *_NEEDS_ONE)
 
 
-def _count(*where: ColumnElement[bool]) -> int:
-    rows = select(MovedClient.id).where(*where).limit(MOST_COUNTED).subquery()
-    return db.session.scalars(select(func.count()).select_from(rows)).one()
-
-
 def uninvited() -> int:
-    return _count(*_UNINVITED)
+    return count_up_to(MOST_COUNTED, select(MovedClient.id).where(*_UNINVITED))
 
 
 def under_way() -> int:
-    return _count(MovedClient.due_at.is_not(None))
+    return count_up_to(MOST_COUNTED, select(MovedClient.id).where(MovedClient.due_at.is_not(None)))
 
 
 def ask_for(customer_ids: Iterable[int] | None, by: User | None) -> int:

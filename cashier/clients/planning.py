@@ -10,10 +10,10 @@ from flask_babel import gettext as _
 
 from cashier import verifications
 from cashier.accounts.provisioning import has_given_instructions
-from cashier.accounts.sheet import Faults
 from cashier.clients.holdings import Found, Holdings
 from cashier.clients.reading import BankAccount, Client, Login, Sheet, Va
 from cashier.money import rupiah
+from cashier.reading.records import Faults
 from cashier.refusal import Refused
 from models.accounts import TRADING_TYPES, Account, AccountType
 from models.base import db

@@ -5,25 +5,24 @@ from decimal import Decimal
 from typing import IO, Any
 
 from flask_babel import gettext as _
-from sqlalchemy import select
 
 from cashier import providers
-from cashier.accounts.pool_import import MOST_NEW_SERVERS
-from cashier.accounts.sheet import Faults, read_records
-from cashier.clients.columns import FIXED, FLOATING, columns, rounded_message
+from cashier.accounts.server_names import Spellings
+from cashier.clients.columns import FIXED, FLOATING, columns
 from cashier.destinations.saving import MOST_STANDING
 from cashier.policy import policy
 from cashier.rates.sources import require_plausible
 from cashier.reading.banks import Bank, read_account_number
 from cashier.reading.names import compare_names
+from cashier.reading.records import Faults, read_records
 from cashier.reading.sheets import Limits
+from cashier.reading.text import rounded_message
 from cashier.reading.xlsx_process import EXACT_DIGITS
 from cashier.refusal import Refused
 from cashier.verifications import Identity
 from models.accounts import AccountType
 from models.base import db
 from models.policy import FIAT_USD, currency_of
-from models.servers import Server
 
 LIMITS = Limits(max_rows=50_100, max_csv_bytes=20_000_000)  # 50,000 clients below a title and a header
 PERSONAL = ("Name", "Level", "NIK", "Birth date", "Phone")
@@ -116,9 +115,8 @@ def _require_filled(record: Record, *names: str) -> None:
 
 class _Reader:
     def __init__(self) -> None:
-        self.sheet = Sheet()
-        self.known_servers = set(db.session.scalars(select(Server.name)))
-        self.spellings = {name.lower(): name for name in self.known_servers}
+        self.spellings = Spellings()
+        self.sheet = Sheet(new_servers=self.spellings.new_servers)
         self.default_rate = policy().default_fixed_rate
         self.logins: dict[str, tuple[Client, Login]] = {}
         self.va_numbers: dict[tuple[str, str], tuple[Client, Va]] = {}
@@ -135,22 +133,12 @@ class _Reader:
         for name, rows in self.long_numbers.items():
             if len(record[name] or "") > EXACT_DIGITS:
                 rows.setdefault(record[name], row)
-        if len(self.sheet.new_servers) > MOST_NEW_SERVERS:
-            raise Refused(
-                _("The file names more than %(limit)s new servers. Check its Server column.", limit=MOST_NEW_SERVERS)
-            )
+        self.spellings.require_few_new()
 
     def _add_details(self, client: Client, row: int, record: Record) -> None:
         for name in PERSONAL:
             if (value := record[name]) and str(client.details.setdefault(name, value)).lower() != str(value).lower():
                 raise Refused(_("An earlier row with this email address has another value here."), name)
-
-    def _server(self, name: str) -> str:
-        if name in self.known_servers:
-            return name
-        if name.lower() not in self.spellings:
-            self.sheet.new_servers.append(name)
-        return self.spellings.setdefault(name.lower(), name)
 
     def _add_login(self, client: Client, row: int, record: Record) -> None:
         if not (record["Login"] or record["Server"] or record["Password"]):
@@ -160,7 +148,7 @@ class _Reader:
         login = Login(
             row,
             record["Login"],
-            self._server(record["Server"]),
+            self.spellings.of(record["Server"]),
             record["Type"],
             record["Password"],
             record["MT"],
@@ -223,7 +211,7 @@ class _Reader:
         if first is va:
             client.vas.append(va)
         if record["Type"] is AccountType.LIVE and record["Login"] and record["Server"]:
-            first.beside.add(f"{record['Login']}@{self._server(record['Server'])}")
+            first.beside.add(f"{record['Login']}@{self.spellings.of(record['Server'])}")
 
     def check_whole(self) -> None:
         faults = self.sheet.faults

@@ -7,8 +7,8 @@ from typing import Any
 from sqlalchemy import select, update
 
 from cashier import audit, policy, providers, verifications
-from cashier.accounts.editing import server_named
-from cashier.bulk import insert_columns
+from cashier.accounts.server_names import server_named
+from cashier.bulk import as_columns, insert_columns, insert_rows
 from cashier.clients.planning import Addition, Plan
 from cashier.clients.reading import Login
 from cashier.credentials import end_sessions, new_session_key
@@ -17,7 +17,7 @@ from cashier.times import WATCH_PERIOD, now
 from cashier.wake import wake
 from models.accounts import Account, AccountType
 from models.audit import Event
-from models.base import Row, db
+from models.base import db
 from models.clients import MovedClient
 from models.deposits import FixedVa
 from models.destinations import Destination, DestinationKind, DestinationState
@@ -29,15 +29,6 @@ FIRST_POLL_GAP = timedelta(seconds=0.2)  # so that new orders are polled in betw
 
 Values = dict[str, Any]
 Ids = dict[str, int]  # by the file's email address
-
-
-def _columns(rows: Sequence[Values]) -> dict[str, list[Any]]:
-    return {name: [row[name] for row in rows] for name in rows[0]}
-
-
-def insert_rows(model: type[Row], rows: Sequence[Values]) -> None:
-    if rows:
-        db.session.execute(insert_columns(model, _columns(rows)))
 
 
 def lock_what_changes(plan: Plan) -> bool:
@@ -108,7 +99,7 @@ def _store_people(additions: Sequence[Addition], levels: dict[str, Level], by: U
                 **shared,
             }
         )
-    inserted = db.session.execute(insert_columns(User, _columns(people)).returning(User.email, User.id))
+    inserted = db.session.execute(insert_columns(User, as_columns(people)).returning(User.email, User.id))
     ids = {user.email: user.id for user in inserted}
     insert_rows(
         Verification,
@@ -200,6 +191,6 @@ def _remember(additions: Sequence[Addition], ids: Ids) -> None:
             }
         )
     if moved:
-        statement = insert_columns(MovedClient, _columns(moved))
+        statement = insert_columns(MovedClient, as_columns(moved))
         logins = {name: statement.excluded[name] for name in ("demo_login", "live_login")}
         db.session.execute(statement.on_conflict_do_update(index_elements=["customer_id"], set_=logins))

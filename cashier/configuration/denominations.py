@@ -3,13 +3,14 @@
 from collections.abc import Sequence
 
 from flask_babel import gettext as _
-from sqlalchemy import exists, select
+from sqlalchemy import select
 from sqlalchemy.dialects.postgresql import insert
 
 from cashier.configuration import edits
 from cashier.configuration.edits import Edit
 from cashier.database import transaction
 from cashier.money import IDR, round_down
+from cashier.queries import any_row
 from cashier.refusal import Refused
 from models.base import Base, db
 from models.policy import Denomination, WalletType
@@ -59,7 +60,7 @@ def _require_whole_rupiah(currency: str, places: int) -> None:
 def _is_used(code: str) -> bool:
     keys = (key for table in Base.metadata.tables.values() for key in table.foreign_keys)
     columns = [key.parent for key in keys if key.column.table is Denomination.__table__]
-    return any(db.session.scalar(select(exists().where(column == code))) for column in columns)
+    return any(any_row(column == code) for column in columns)
 
 
 def _require_sound(row: Denomination) -> None:

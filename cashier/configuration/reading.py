@@ -7,7 +7,7 @@ from cryptography.hazmat.primitives.serialization import Encoding
 from cryptography.x509 import load_pem_x509_certificates
 from flask_babel import gettext as _
 
-from cashier.gateways.mt5 import check_url
+from cashier.gateways.urls import check_url
 from cashier.reading.amounts import read_amount
 from cashier.reading.text import tidy
 from cashier.refusal import Refused

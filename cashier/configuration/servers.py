@@ -1,13 +1,14 @@
 """Adding and changing MT5 servers and their groups."""
 
 from flask_babel import gettext as _
-from sqlalchemy import ColumnElement, exists, select
+from sqlalchemy import ColumnElement, select
 from sqlalchemy.orm.attributes import flag_modified
 
 from cashier.configuration import edits
 from cashier.configuration.edits import Edit
 from cashier.database import transaction
 from cashier.locks import Lock, hold
+from cashier.queries import any_row
 from cashier.refusal import Refused
 from cashier.wake import wake
 from models.accounts import Account, Keeper
@@ -57,7 +58,7 @@ def remove_group(server_id: int, group_id: int, by: User) -> None:
     with transaction():
         hold(Lock.SERVERS)
         group = _lock_group(server_id, group_id)
-        if db.session.scalar(select(exists().where(Account.group_id == group_id))):
+        if any_row(Account.group_id == group_id):
             raise Refused(_("Accounts belong to this group, so it cannot be removed."), status=409)
         _require_not_pool_group(group.server, group.name)
         old = {"name": group.name, "denomination": group.denomination, "multiplier": group.multiplier}
@@ -71,7 +72,7 @@ def _lock_group(server_id: int, group_id: int) -> Group:
 
 def _keeps_accounts(where: ColumnElement[bool]) -> bool:
     is_kept = (Account.keeper == Keeper.MT5) | Account.changing_keeper
-    return bool(db.session.scalar(select(exists().where(where, is_kept, Account.deleted_at.is_(None)))))
+    return any_row(where, is_kept, Account.deleted_at.is_(None))
 
 
 def _require_alone(server: Server) -> None:

@@ -5,10 +5,11 @@ from collections.abc import Iterator
 from alembic.script import ScriptDirectory
 from flask import current_app
 from redis import RedisError
-from sqlalchemy import exists, func, select, text
+from sqlalchemy import func, select, text
 
 from cashier import heartbeats, pauses
 from cashier.doctor.findings import Finding, failed, ok, warning
+from cashier.queries import any_row
 from cashier.settings import Settings, settings
 from cashier.startup import Reading
 from cashier.times import now
@@ -66,7 +67,7 @@ def check_migrations() -> Iterator[Finding]:
 
 
 def check_readiness() -> Iterator[Finding]:
-    if not db.session.scalar(select(exists().where(User.active, User.roles.any(name=StaffRole.ADMINISTRATOR)))):
+    if not any_row(User.active.is_(True), User.roles.any(name=StaffRole.ADMINISTRATOR)):
         yield warning("there is no administrator", "Run: kasir staff add EMAIL --role administrator")
     for scope in sorted(pauses.paused_among(pauses.MONEY, pauses.PAYOUTS, pauses.RESTORE)):
         command = "reconcile" if scope == pauses.RESTORE else "resume"

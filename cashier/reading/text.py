@@ -30,10 +30,12 @@ def read_digits(text: str, punctuation: str = " .-–") -> str:
     """The digits of an identifier, leading zeros included. Spreadsheets mark such text with a leading apostrophe."""
     text = tidy(text).removeprefix("'")
     if re.fullmatch(r"[0-9][.,]?[0-9]*[eE]\+?[0-9]+", text):
-        raise Refused(
-            gettext("A spreadsheet has rounded this number. Format its column as text, then type the number again.")
-        )
+        raise Refused(rounded_message())
     digits = "".join(character for character in text if character not in punctuation)
     if not (digits.isascii() and digits.isdigit()):
         raise Refused(gettext("Enter this number in digits only."))
     return digits
+
+
+def rounded_message() -> str:
+    return str(gettext("A spreadsheet has rounded this number. Format its column as text, then type the number again."))
