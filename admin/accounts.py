@@ -12,7 +12,7 @@ from wtforms.validators import Optional, Regexp
 
 from admin.account_forms import STATUSES, AccountFilters, AccountForm, server_names
 from cashier import proposals
-from cashier.accounts import balances, checks, closing, editing, search
+from cashier.accounts import balances, checks, closing, editing, keeper, search
 from cashier.accounts.binding import denomination_of
 from cashier.money import Money
 from cashier.policy import denomination
@@ -168,7 +168,7 @@ def settle_keeper(account_id: int) -> ResponseReturnValue:
     if not form.validate_on_submit():
         return _page(account, keeper_form=form)
     seen, move = Decimal(str(form.ledger_seen.data)), form.choice.data == "move"
-    if checks.settle_two_balances(account_id, seen, me(), form.reason.data or "", move=move):
+    if keeper.settle_two_balances(account_id, seen, me(), form.reason.data or "", move=move):
         flash(_("Your choice is recorded. MT5 takes over this account's money."), "success")
     else:
         flash(_("Proposed. A second person must confirm it."), "success")

@@ -1,8 +1,11 @@
-"""What signs a person in: their address, their second factor, and what follows when either changes."""
+"""What signs a person in: their address, password and second factor, and what follows when one changes."""
 
 import secrets
 from typing import Any
 
+from flask_security import hash_password, verify_password
+from flask_security.proxies import _security
+from passlib.exc import PasswordSizeError
 from sqlalchemy import func, select
 
 from cashier import audit, mail
@@ -19,6 +22,17 @@ def lock_email(email: str) -> User | None:
     """The address's owner, if any. Until commit nobody else can take it, so a double tap makes one user."""
     hold(Lock.EMAIL, email)
     return db.session.scalar(select(User).where(func.lower(User.email) == email))
+
+
+def password_is_right(user: User, text: str) -> bool:
+    try:
+        return bool(user.password and verify_password(_security.password_util.normalize(text), user.password))
+    except PasswordSizeError:
+        return False
+
+
+def hashed_password(password: str) -> str:
+    return hash_password(_security.password_util.normalize(password))
 
 
 def new_session_key() -> str:

@@ -5,10 +5,11 @@ from flask_babel import gettext as _
 from cashier import audit, mail
 from cashier.credentials import end_sessions, lock_email, record_change
 from cashier.database import lock, lock_customers, transaction
+from cashier.enrolment import invite
 from cashier.policy import level_of
 from cashier.reading.identity import read_email
 from cashier.refusal import Refused
-from cashier.staff import Permission, can, invite
+from cashier.staff import Permission, can
 from cashier.times import now
 from models.audit import Event
 from models.base import db

@@ -1,26 +1,8 @@
-"""What each staff role may do, and making users without the registration page."""
+"""What each staff role may do."""
 
 from enum import StrEnum, auto
 
-from flask_babel import gettext as _
-from flask_security import hash_password, verify_password
-from flask_security.proxies import _security
-from passlib.exc import PasswordSizeError
-from passlib.totp import TOTP
-from sqlalchemy import select
-from sqlalchemy.dialects.postgresql import insert
-
-from cashier import audit, mail
-from cashier.credentials import AUTHENTICATOR, end_sessions, lock_email, new_session_key
-from cashier.database import transaction
-from cashier.queries import any_row
-from cashier.reading.identity import read_email
-from cashier.refusal import Refused
-from cashier.times import now
-from models.accounts import Account
-from models.audit import Event
-from models.base import db
-from models.users import Role, StaffRole, User
+from models.users import StaffRole, User
 
 
 class Permission(StrEnum):
@@ -40,68 +22,3 @@ PERMISSIONS = {
 
 def can(user: User, permission: Permission) -> bool:
     return user.active and any(permission in PERMISSIONS[StaffRole(role.name)] for role in user.roles)
-
-
-def add_staff(
-    email: str, role: StaffRole, by: User | None, password: str | None = None, totp_secret: str | None = None
-) -> User:
-    """Give a new or existing user this one role. Anyone left without a password is invited to set one."""
-    email = read_email(email)
-    with transaction():
-        user = lock_email(email) or _new_user(email)
-        if by and by.id == user.id:
-            raise Refused(_("You cannot change your own role. Ask another administrator."), "email", 403)
-        if not user.is_staff and any_row(Account.customer_id == user.id):
-            raise Refused(_("This address belongs to a customer. Staff need an address of their own."), "email", 409)
-        if not user.confirmed_at:
-            user.password = None  # whoever chose it never proved that the address is theirs
-        if password:
-            user.password, user.confirmed_at = _hashed(password), user.confirmed_at or now()
-        if totp_secret:
-            user.tf_primary_method, user.tf_totp_secret = AUTHENTICATOR, TOTP(key=totp_secret).to_json()
-        audit.record(Event.STAFF_CHANGED, by, customer_id=user.id, email=email, role=role, previous_role=user.role)
-        user.roles, user.active = [role_row(role)], True
-        end_sessions(user)  # a customer's session has shown no second factor
-        if not user.password:
-            invite(user)
-    return user
-
-
-def invite(user: User) -> None:
-    """Email a link that sets the password and confirms the address. Needs an open transaction."""
-    mail.queue(user.id, "invitation")
-
-
-def create_customer(email: str, password: str, language: str = "id") -> User:
-    """A customer whose address counts as confirmed."""
-    email = read_email(email)
-    with transaction():
-        if lock_email(email):
-            raise Refused(_("This email address already has an account."), "email", 409)
-        user = _new_user(email)
-        user.password, user.confirmed_at, user.language = _hashed(password), now(), language
-        audit.record(Event.REGISTERED, customer_id=user.id)
-    return user
-
-
-def password_is_right(user: User, text: str) -> bool:
-    try:
-        return bool(user.password and verify_password(_security.password_util.normalize(text), user.password))
-    except PasswordSizeError:
-        return False
-
-
-def _hashed(password: str) -> str:
-    return hash_password(_security.password_util.normalize(password))
-
-
-def _new_user(email: str) -> User:
-    user = User(email=email, fs_uniquifier=new_session_key())
-    db.session.add(user)
-    db.session.flush()
-    return user
-
-
-def role_row(role: StaffRole) -> Role:
-    db.session.execute(insert(Role).values(name=role).on_conflict_do_nothing())
-    return db.session.scalars(select(Role).where(Role.name == role)).one()

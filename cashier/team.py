@@ -9,10 +9,11 @@ from sqlalchemy.orm import selectinload
 from cashier import audit
 from cashier.credentials import end_sessions
 from cashier.database import lock_where, transaction
+from cashier.enrolment import add_staff, invite, role_row
 from cashier.locks import Lock, hold
 from cashier.reading.identity import read_email
 from cashier.refusal import Refused
-from cashier.staff import Permission, add_staff, can, invite, role_row
+from cashier.staff import Permission, can
 from models.audit import Event
 from models.base import db
 from models.users import StaffRole, User, user_roles

@@ -2,8 +2,8 @@
 
 import click
 
+from cashier.enrolment import add_staff
 from cashier.mail import set_password_link
-from cashier.staff import add_staff
 from models.users import StaffRole
 
 

@@ -11,10 +11,10 @@ from bench.drill.record import Customer
 from bench.inside import app_on
 from cashier.credentials import new_session_key
 from cashier.database import transaction
+from cashier.enrolment import add_staff
 from cashier.investments import plans
 from cashier.policy import denomination, policy
 from cashier.rates.sources import refresh_jisdor
-from cashier.staff import add_staff
 from models.accounts import Account, AccountType, Keeper
 from models.base import db
 from models.destinations import Destination, DestinationKind, DestinationState

@@ -3,31 +3,25 @@
 import logging
 from dataclasses import dataclass
 from datetime import datetime
-from decimal import Decimal
 from functools import partial
 
-from flask_babel import gettext as _
 from sqlalchemy import select, update
 
-from cashier import alarms, audit, pauses, proposals
+from cashier import alarms
 from cashier.accounts import keeper, stock
 from cashier.accounts.logins import ask_for_check
 from cashier.accounts.server_names import group_named, is_demo_group
 from cashier.database import each_alone, is_in, lock, lock_all, transaction, update_rows
 from cashier.gateways.mt5 import Connection, Mt5Account, Mt5Error, Mt5User, NotSent
 from cashier.queries import any_row
-from cashier.refusal import Refused
 from cashier.servers import pool_for
 from cashier.times import in_seconds, now
 from cashier.wake import wake
 from models.accounts import TO_CHECK, UNFIT, Account, AccountType, Problem
 from models.alarms import AlarmKind
-from models.audit import Event
 from models.base import db
 from models.deposits import Deposit, DepositState
-from models.proposals import ProposalKind
 from models.servers import Group, Server
-from models.users import User
 
 log = logging.getLogger(__name__)
 
@@ -176,38 +170,3 @@ def check_again(account_id: int | None = None) -> None:
         free = select(Account.id).where(stock.predicate(UNFIT)).with_for_update(skip_locked=True, key_share=True)
         again = update(Account).where(is_in(Account.id, db.session.scalars(free))).values(check_due_at=now())
         db.session.execute(again, execution_options={"synchronize_session": False})
-
-
-def settle_two_balances(account_id: int, ledger_seen: Decimal, by: User, reason: str, *, move: bool) -> bool:
-    """Staff say whether the ledger's money is still owed to the login, or is in it already.
-
-    Either mistake doubles or loses a balance, so it is done, and this is True, only when two people have said the same.
-    """
-    with transaction():
-        account = lock(Account, account_id)
-        proposals.require_not_own(account.customer_id, by)
-        pauses.require_not_restoring()
-        group = group_named(account.server_id, account.found_group)
-        is_as_seen = account.problem is Problem.BOTH_HOLD_MONEY and account.balance == ledger_seen
-        if not (group and is_as_seen and account.is_unchecked):
-            raise Refused(_("This account changed after you opened it. Look at it again."), status=409)
-        if keeper.has_started_movement(account):
-            raise Refused(_("Money is moving on this account. Wait until that has finished."), status=409)
-        choice = {"move": move, "login": account.login, "ledger_balance": account.balance}
-        if not proposals.agree(ProposalKind.KEEPER, account.id, account.customer_id, by, reason, **choice):
-            return False
-        audit.record(
-            Event.ACCOUNT_EDITED,
-            by,
-            customer_id=account.customer_id,
-            account_id=account.id,
-            choice="move_ledger_balance" if move else "accept_mt5_balance",
-            ledger_balance=account.balance,
-            mt5_balance=account.mt5_balance,
-            reason=reason,
-        )
-        if move:
-            keeper.hand_to_mt5(account, group)
-        else:
-            keeper.accept_mt5_balance(account, group)
-    return True

@@ -1,21 +1,26 @@
 """Handing a LIVE account's money from Kasir's ledger to MT5."""
 
+from decimal import Decimal
 from itertools import count
 
+from flask_babel import gettext as _
 from sqlalchemy import ColumnElement, and_
 
-from cashier import alarms, audit, mail, operations, proposals
+from cashier import alarms, audit, mail, operations, pauses, proposals
 from cashier.accounts.binding import require_denomination
-from cashier.database import lock, lock_all
+from cashier.accounts.server_names import group_named
+from cashier.database import lock, lock_all, transaction
 from cashier.queries import any_row
 from cashier.references import reference_for
+from cashier.refusal import Refused
 from cashier.times import now
-from models.accounts import Account, Keeper
+from models.accounts import Account, Keeper, Problem
 from models.alarms import AlarmKind
 from models.audit import Event
 from models.operations import Flow, Operation, OperationState
 from models.proposals import ProposalKind
 from models.servers import Group
+from models.users import User
 from models.withdrawals import IN_FLIGHT, UNSENT, Withdrawal, WithdrawalState
 
 
@@ -50,10 +55,40 @@ def hand_to_mt5(account: Account, group: Group) -> None:
     operations.request(Flow.KEEPER, reference, account, group.denomination, account.balance, caused_at=account.moved_at)
 
 
-def accept_mt5_balance(account: Account, group: Group) -> None:
-    """Change the keeper and move nothing: the ledger's balance is what dealers have put into MT5 by hand."""
-    _join(account, group)
-    _flip(account, moved=False)
+def settle_two_balances(account_id: int, ledger_seen: Decimal, by: User, reason: str, *, move: bool) -> bool:
+    """Staff say whether the ledger's money is still owed to the login, or is in it already.
+
+    Either mistake doubles or loses a balance, so it is done, and this is True, only when two people have said the same.
+    """
+    with transaction():
+        account = lock(Account, account_id)
+        proposals.require_not_own(account.customer_id, by)
+        pauses.require_not_restoring()
+        group = group_named(account.server_id, account.found_group)
+        is_as_seen = account.problem is Problem.BOTH_HOLD_MONEY and account.balance == ledger_seen
+        if not (group and is_as_seen and account.is_unchecked):
+            raise Refused(_("This account changed after you opened it. Look at it again."), status=409)
+        if has_started_movement(account):
+            raise Refused(_("Money is moving on this account. Wait until that has finished."), status=409)
+        choice = {"move": move, "login": account.login, "ledger_balance": account.balance}
+        if not proposals.agree(ProposalKind.KEEPER, account.id, account.customer_id, by, reason, **choice):
+            return False
+        audit.record(
+            Event.ACCOUNT_EDITED,
+            by,
+            customer_id=account.customer_id,
+            account_id=account.id,
+            choice="move_ledger_balance" if move else "accept_mt5_balance",
+            ledger_balance=account.balance,
+            mt5_balance=account.mt5_balance,
+            reason=reason,
+        )
+        if move:
+            hand_to_mt5(account, group)
+        else:
+            _join(account, group)
+            _flip(account, moved=False)  # the ledger's balance is what dealers have put into MT5 by hand
+    return True
 
 
 def _join(account: Account, group: Group) -> None:

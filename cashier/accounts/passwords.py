@@ -8,13 +8,13 @@ from sqlalchemy import delete
 
 from cashier import audit, mail
 from cashier.accounts.binding import lock_own
+from cashier.credentials import password_is_right
 from cashier.database import each_alone, lock, take_due, transaction, update_rows
 from cashier.gateways.mt5 import Connection, Mt5Error, Rejected, new_password
 from cashier.gateways.mt5.connection import NOT_FOUND, WRONG_PASSWORD
 from cashier.queries import any_row
 from cashier.refusal import Refused
 from cashier.servers import pool_for
-from cashier.staff import password_is_right
 from cashier.times import next_try, now
 from cashier.wake import wake
 from models.accounts import Account, Keeper, PasswordReset

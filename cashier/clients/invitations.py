@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from sqlalchemy import func, select, update
 
-from cashier import audit, staff
+from cashier import audit, enrolment
 from cashier.database import is_in, transaction, update_rows
 from cashier.queries import count_up_to
 from cashier.team import IS_STAFF
@@ -56,5 +56,5 @@ def feed_outbox() -> None:
         unsent = select(func.count()).where(Mail.due_at.is_not(None), Mail.template == "invitation")
         clients = clients[: max(0, MOST_IN_OUTBOX - db.session.scalars(unsent).one())]
         for user in db.session.scalars(select(User).where(*_NEEDS_ONE, is_in(MovedClient.id, [c.id for c in clients]))):
-            staff.invite(user)
+            enrolment.invite(user)
         update_rows(MovedClient, clients, due_at=None, invited_at=now())

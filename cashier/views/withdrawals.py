@@ -10,13 +10,13 @@ from wtforms.validators import DataRequired
 
 from cashier.accounts import balances
 from cashier.accounts.binding import denomination_of, require_real
+from cashier.credentials import password_is_right
 from cashier.deposits import debts
 from cashier.destinations.saving import short_name
 from cashier.policy import denomination, has_feature
 from cashier.rates.quotes import Market
 from cashier.reading.amounts import read_amount
 from cashier.refusal import Refused
-from cashier.staff import password_is_right
 from cashier.web.access import customer_only, me
 from cashier.web.forms import MoneyForm, refusals, render
 from cashier.web.limits import limiter

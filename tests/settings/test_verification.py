@@ -7,9 +7,9 @@ from sqlalchemy import select, text
 
 from cashier import verifications
 from cashier.database import transaction
+from cashier.enrolment import add_staff
 from cashier.policy import levels
 from cashier.refusal import Refused
-from cashier.staff import add_staff
 from cashier.times import WIB, now
 from cashier.verifications import Identity
 from models.audit import Event

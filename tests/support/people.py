@@ -6,7 +6,7 @@ import pytest
 from passlib.totp import TOTP
 
 from cashier import mail_sending
-from cashier.staff import add_staff, create_customer
+from cashier.enrolment import add_staff, create_customer
 from models.base import db
 from models.users import StaffRole
 

@@ -12,10 +12,10 @@ from sqlalchemy import func, select, update
 from cashier import books, providers, webhooks
 from cashier.database import transaction
 from cashier.deposits import orders
+from cashier.enrolment import add_staff, create_customer
 from cashier.policy import denomination, policy
 from cashier.references import new_token
 from cashier.servers import close_pools
-from cashier.staff import add_staff, create_customer
 from cashier.times import now
 from cashier.wake import MONEY_JOBS
 from cashier.withdrawals import requests

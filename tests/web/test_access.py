@@ -2,7 +2,8 @@ import time
 
 import pytest
 
-from cashier.staff import Permission, add_staff
+from cashier.enrolment import add_staff
+from cashier.staff import Permission
 from cashier.web.access import access_of, can_open
 from cashier.web.guard import SECOND_FACTOR_SHOWN, SEEN_AT, STAFF_IDLE_SECONDS
 from models.users import StaffRole

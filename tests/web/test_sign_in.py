@@ -6,10 +6,11 @@ from passlib.totp import TOTP
 from sqlalchemy import select
 
 from app import cli
+from cashier.credentials import password_is_right
+from cashier.enrolment import add_staff
 from cashier.mail import set_password_link
 from cashier.refusal import Refused
 from cashier.settings import settings
-from cashier.staff import add_staff, password_is_right
 from cashier.web.limits import limiter
 from models.audit import AuditEntry
 from models.base import db

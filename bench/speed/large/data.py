@@ -17,8 +17,8 @@ from psycopg.rows import DictRow, dict_row
 from bench.inside import app_on
 from cashier.database import transaction
 from cashier.desk import totals
+from cashier.enrolment import add_staff
 from cashier.policy import denomination
-from cashier.staff import add_staff
 from models.base import db
 from models.encrypted import cipher
 from models.policy import FIAT_IDR, FIAT_USD

@@ -12,7 +12,7 @@ from sqlalchemy import select
 from cashier import verifications
 from cashier.accounts.provisioning import ensure_accounts
 from cashier.destinations import review, saving
-from cashier.staff import create_customer
+from cashier.enrolment import create_customer
 from cashier.verifications import Identity, Photo
 from models.accounts import AccountType
 from models.base import db
