@@ -108,6 +108,8 @@ def _save(account: Account, draft: Draft, owner: User | None, by: User) -> Propo
 
     _require_whole(draft, is_new or has_new_login)
     _require_unique(account, draft, owner, server)
+    if owner and has_new_owner:
+        _require_usable_by(owner, is_on_server=has_new_login or not account.to_create)
     if changes_hands:
         _require_free_to_change_hands(account, draft, has_new_owner)
     if has_new_login and account.login:
@@ -194,6 +196,13 @@ def _require_unique(account: Account, draft: Draft, owner: User | None, server: 
     if server and any_row(Account.server_id == server.id, *others):
         message = _("Login %(login)s on %(server)s is already in use.", login=draft.login, server=server.name)
         raise Refused(message, "login", 409)
+
+
+def _require_usable_by(owner: User, *, is_on_server: bool) -> None:
+    if owner.is_staff:  # no customer page opens for them
+        raise Refused(_("This address belongs to a member of staff."), "owner")
+    if not is_on_server:  # the refill finishes only logins that are in the pool
+        raise Refused(_("Kasir is still creating this login on the server. Give it an owner afterwards."), "owner", 409)
 
 
 def _require_free_to_change_hands(account: Account, draft: Draft, has_new_owner: bool) -> None:

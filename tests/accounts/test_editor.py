@@ -128,6 +128,23 @@ def test_a_login_changes_hands_only_with_a_new_password_and_no_deposit_behind_it
     staff.submit(page_of(account), SAVE, owner="", password="Fresh#456", expect=409)
 
 
+def test_a_member_of_staff_cannot_be_given_an_account(world, staff):
+    refused = staff.submit(f"{LIST}/new", SAVE, owner=world.second_staff.email, **LOGIN, expect=422)
+    assert "belongs to a member of staff" in refused.words
+    assert not world.all(Account)
+
+
+def test_a_login_gets_no_owner_until_the_refill_has_created_it(world, staff, sandbox):
+    world.change(world.server, live_pool_target=1, live_pool_group="real\\std", next_login=880_001)
+    sandbox.add_fault("mt5", "user/add", "drop_request")
+    world.run_jobs("pool_refill", rounds=1)
+    (row,), customer = world.all(Account), world.new_customer()
+    assert "still creating this login" in staff.submit(page_of(row), SAVE, owner=customer.email, expect=409).words
+    world.run_until(lambda: row.keeper is Keeper.MT5, "pool_refill", "logins")
+    staff.submit(page_of(row), SAVE, owner=customer.email)
+    assert row.customer == customer
+
+
 def test_a_login_given_by_hand_is_checked_and_takes_the_waiting_balance(world, staff, sandbox):
     account = ensure_accounts(world.new_customer())[AccountType.LIVE]
     world.deposit(account=account)
