@@ -99,7 +99,7 @@ class Account(Work):
     to_create: Mapped[Flag]  # Kasir chose this login, and the server may not have it yet
     to_announce: Mapped[Flag]  # its owner has yet to hear that the login is ready
 
-    check_due_at: Mapped[datetime] = mapped_column(server_default=func.now())
+    check_due_at: Mapped[datetime] = mapped_column(server_default=func.now())  # while to_create, the next try
     checked_at: Mapped[datetime | None]  # when it passed
     problem: Mapped[Problem | None]
     found_group: Mapped[str | None]

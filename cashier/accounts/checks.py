@@ -165,7 +165,8 @@ def check_again(account_id: int | None = None) -> None:
     """One unfit login, or all of them."""
     with transaction():
         if account_id:
-            ask_for_check(lock(Account, account_id))
+            if not (account := lock(Account, account_id)).to_create:  # or the refill would stop waiting
+                ask_for_check(account)
             return
         free = select(Account.id).where(stock.predicate(UNFIT)).with_for_update(skip_locked=True, key_share=True)
         again = update(Account).where(is_in(Account.id, db.session.scalars(free))).values(check_due_at=now())

@@ -1,18 +1,24 @@
 """Keeping the pool at a server's target by creating logins on it."""
 
 import logging
+import time
 from dataclasses import dataclass, field
+from datetime import datetime
+from decimal import Decimal
 from functools import partial
 
 from sqlalchemy import delete, select, update
 
 from cashier import alarms, audit
-from cashier.accounts import stock
+from cashier.accounts import practice_money, stock
 from cashier.accounts.server_names import group_named
 from cashier.database import lock, transaction
-from cashier.gateways.mt5 import Connection, Mt5Error, Rejected, new_password
+from cashier.gateways.mt5 import Connection, Mt5Error, NotSent, Rejected, new_password
 from cashier.policy import policy
+from cashier.queries import any_row
 from cashier.servers import pool_for
+from cashier.settings import settings
+from cashier.times import in_seconds, now
 from cashier.wake import wake
 from models.accounts import IN_POOL, TRADING_TYPES, Account, AccountType
 from models.alarms import AlarmKind
@@ -33,6 +39,9 @@ class Order:
     group: str
     name: str
     alarm_cause: str
+    is_demo: bool
+    deadline: float  # for posting, by time.monotonic()
+    held_until: datetime  # no other try starts before then
     password: str = field(repr=False)
 
 
@@ -61,15 +70,33 @@ def _reserve(server_id: int, account_type: AccountType) -> Order | None:
             alarms.sound(AlarmKind.POOL_REFILL_FAILED, cause, stock.PAGE, reason=reason)
             return None
         account = account or _new_row(server, server.next_login, account_type)
-        return Order(account.id, str(account.login), group, policy().brand_name, cause, str(account.password))
+        timeout_seconds = settings().mt5_timeout_seconds
+        deadline = time.monotonic() + timeout_seconds
+        if is_demo:
+            # A posting is not safe to repeat until an unanswered one can no longer be booked. No check is due
+            # on a login that is still to be created, so its column holds that time.
+            if account.check_due_at > now():
+                return None
+            account.check_due_at = in_seconds(timeout_seconds + settings().mt5_quiet_seconds)
+        return Order(
+            account_id=account.id,
+            login=str(account.login),
+            group=group,
+            name=policy().brand_name,
+            alarm_cause=cause,
+            is_demo=is_demo,
+            deadline=deadline,
+            held_until=account.check_due_at,
+            password=str(account.password),
+        )
 
 
 def _new_row(server: Server, login: int, account_type: AccountType) -> Account:
-    while stock.count(Account.server_id == server.id, Account.login == str(login), most=1):
+    while any_row(Account.server_id == server.id, Account.login == str(login)):
         login += 1
     server.next_login = login + 1
     account = Account(type=account_type, server=server, login=str(login), password=new_password(), to_create=True)
-    account.mt_version, account.leverage = 5, LEVERAGE
+    account.mt_version, account.leverage, account.check_due_at = 5, LEVERAGE, now()
     db.session.add(account)
     db.session.flush()
     return account
@@ -88,23 +115,40 @@ def _add_user(order: Order, connection: Connection) -> bool:
     return True
 
 
+def _open_login(order: Order, connection: Connection) -> Decimal | None:
+    """Its opening balance, or None when the login is somebody else's."""
+    if not _add_user(order, connection):
+        return None
+    return practice_money.give(connection, order.login, order.deadline) if order.is_demo else Decimal(0)
+
+
 def _create(server_id: int, order: Order) -> bool:
-    its_row = (Account.id == order.account_id, Account.to_create)
     try:
-        is_ours = pool_for(server_id).call(partial(_add_user, order))
+        balance = pool_for(server_id).call(partial(_open_login, order))
     except Mt5Error as error:
         log.warning("could not create a login: %s", error)
-        if isinstance(error, Rejected):
-            with transaction():
-                alarms.sound(AlarmKind.POOL_REFILL_FAILED, order.alarm_cause, stock.PAGE, retcode=error.retcode)
-                if error.retcode == NOT_OUR_RANGE:
-                    db.session.execute(delete(Account).where(*its_row))
+        if isinstance(error, Rejected | NotSent):
+            _note_no_effect(order, error)
         return False
     with transaction():
-        if not is_ours:
+        its_row = (Account.id == order.account_id, Account.to_create)
+        created = update(Account).where(*its_row).values(to_create=False, check_due_at=now())
+        if balance is None:
             db.session.execute(delete(Account).where(*its_row))
-        elif db.session.scalar(update(Account).where(*its_row).values(to_create=False).returning(Account.id)):
+        elif db.session.scalar((created.values(balance=balance) if balance else created).returning(Account.id)):
             audit.record(Event.ACCOUNT_CREATED, account_id=order.account_id, login=order.login)
             alarms.clear(AlarmKind.POOL_REFILL_FAILED, order.alarm_cause)
             wake(f"logins:{server_id}")
     return True
+
+
+def _note_no_effect(order: Order, error: Rejected | NotSent) -> None:
+    """Nothing was booked, so the next try need not wait."""
+    its_row = (Account.id == order.account_id, Account.to_create)
+    with transaction():
+        still_held = update(Account).where(*its_row, Account.check_due_at == order.held_until)
+        db.session.execute(still_held.values(check_due_at=now()))
+        if isinstance(error, Rejected):
+            alarms.sound(AlarmKind.POOL_REFILL_FAILED, order.alarm_cause, stock.PAGE, retcode=error.retcode)
+            if error.retcode == NOT_OUR_RANGE:
+                db.session.execute(delete(Account).where(*its_row))

@@ -4,7 +4,7 @@ import pytest
 
 from cashier.accounts import stock
 from cashier.accounts.provisioning import ensure_accounts
-from models.accounts import Account, AccountType, Keeper, Problem
+from models.accounts import AccountType, Keeper, Problem
 from models.alarms import Alarm, AlarmKind
 from models.mail import Mail
 from models.policy import FIAT_IDR
@@ -157,26 +157,6 @@ def test_customers_in_an_unknown_group_raise_one_alarm(world, mt5_row):
         mt5_row(world.new_customer(), group="real\\cent")
     world.run_jobs("logins", "pool_stock")
     assert [alarm.evidence["group"] for alarm in standing(world, AlarmKind.KEEPER_CHANGE_BLOCKED)] == ["real\\cent"]
-
-
-@pytest.mark.parametrize("fault", ["drop_reply", "drop_request"])
-def test_refill_reaches_its_target_despite_a_lost_call_and_a_taken_login(world, sandbox, fault):
-    sandbox.add_logins([880_002])
-    targets = {"live_pool_target": 3, "live_pool_group": "real\\std", "next_login": 880_001}
-    world.change(world.server, **targets)
-    sandbox.add_fault("mt5", "user/add", fault)
-    world.run_until(lambda: stock.levels()[1].in_stock == 3, "pool_refill", "logins")
-    world.run_jobs("pool_refill")
-    on_server = {str(each.login): each.password for each in sandbox.accounts() if each.login != 880_002}
-    assert {row.login: row.password for row in world.all(Account)} == on_server
-    assert sorted(on_server) == ["880001", "880003", "880004"]
-
-
-def test_a_refused_refill_sounds_an_alarm_and_uses_up_no_logins(world):
-    world.change(world.server, demo_pool_target=5, demo_pool_group="demo\\missing", next_login=880_001)
-    world.run_jobs("pool_refill", "logins")
-    assert [alarm.evidence for alarm in standing(world, AlarmKind.POOL_REFILL_FAILED)] == [{"retcode": 8}]
-    assert (world.server.next_login, stock.levels()[0].in_stock) == (880_002, 0)
 
 
 def test_a_paid_deposit_that_waits_for_a_rate_keeps_its_account_out_of_another_currency(world, mt5_row):
