@@ -15,7 +15,7 @@ from cashier.reading import identity
 from cashier.reading.amounts import read_rate
 from cashier.reading.banks import BANKS, Bank, read_bank
 from cashier.reading.records import Column
-from cashier.reading.text import loose_key, read_digits, rounded_message, tidy
+from cashier.reading.text import loose_key, read_digits, require_no_zero_decimals, rounded_message, tidy
 from cashier.refusal import Refused
 from models.base import db
 from models.policy import Denomination, WalletType, currency_of
@@ -57,6 +57,7 @@ def _read_providers_id(text: str) -> str:
     name = tidy(text).removeprefix("'")
     if re.fullmatch(r"[0-9]([.,][0-9]+)?E\+[0-9]+", name, re.IGNORECASE):
         raise Refused(rounded_message())
+    require_no_zero_decimals(name)
     if len(name) > MAX_ID_LENGTH:
         raise Refused(_("This is too long. Use at most %(limit)s characters.", limit=MAX_ID_LENGTH))
     return name

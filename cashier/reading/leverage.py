@@ -16,7 +16,7 @@ def read_leverage(text: str) -> int:
     """100 from `100`, `1:100` or `100:1`, and from what Excel makes of `1:100`: one hour and 100 minutes."""
     text = tidy(text).lower().replace(" ", "").removeprefix("'")
     leverage = 0
-    if ratio := re.fullmatch(r"(?:1[:/])?(\d+|\d{1,3}[.,]000)(?::1|x)?", text, re.ASCII):
+    if ratio := re.fullmatch(r"(?:1[:/])?(\d+|\d{1,3}[.,]000)(?:[.,]00?)?(?::1|x)?", text, re.ASCII):
         leverage = int(re.sub("[.,]", "", ratio[1]))
     elif clock := re.fullmatch(r"(\d+):([0-5]\d)(?::00)?", text, re.ASCII):
         leverage = (int(clock[1]) - 1) * 60 + int(clock[2])

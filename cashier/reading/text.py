@@ -31,10 +31,19 @@ def read_digits(text: str, punctuation: str = " .-–") -> str:
     text = tidy(text).removeprefix("'")
     if re.fullmatch(r"[0-9][.,]?[0-9]*[eE]\+?[0-9]+", text):
         raise Refused(rounded_message())
+    require_no_zero_decimals(text)
     digits = "".join(character for character in text if character not in punctuation)
     if not (digits.isascii() and digits.isdigit()):
         raise Refused(gettext("Enter this number in digits only."))
     return digits
+
+
+def require_no_zero_decimals(text: str) -> None:
+    """In `123456789.0` the zero may be a check digit or a spreadsheet's, which has also dropped any leading zeros."""
+    if re.fullmatch(r"\+?[0-9]+[.,]00?", text):
+        raise Refused(
+            gettext("This number ends in decimals, as a spreadsheet may write it. Enter only its own digits.")
+        )
 
 
 def rounded_message() -> str:

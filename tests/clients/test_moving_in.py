@@ -146,6 +146,23 @@ def test_one_bad_cell_is_named_and_stops_the_whole_file(world, mover, cells, err
     assert world.all(User) == []
 
 
+@pytest.mark.parametrize(
+    ("column", "cell"),
+    [
+        *[("VA number", "1328100001.0"), ("VA reference", "4711.0"), ("Bank account", "123456789.0")],
+        *[("Phone", "81234567890.0"), ("NIK", f"{NIK[:-1]}.0"), ("VA biller code", "70012,00")],
+    ],
+)
+def test_a_spreadsheets_zero_decimals_never_become_digits(world, mover, column, cell):
+    assert f"Row 2, {column}: This number ends in decimals" in mover.load(WHOLE | {column: cell}, exit_code=1)
+
+
+def test_zero_decimals_are_dropped_where_they_cannot_be_digits(world, mover):
+    mover.load(client_row(login="7001.0", MT="5.0", Leverage="100.0", Fixed_rate="10000.0"))
+    (live,) = world.all(Account)
+    assert (live.login, live.mt_version, live.leverage, live.fixed_rate) == ("7001", 5, 100, 10_000)
+
+
 def test_niks_that_a_spreadsheet_kept_as_numbers_are_errors(world, mover):
     rounded = [client_row(f"c{n}@example.com", None, NIK=f"31710117089000{n}0") for n in range(1, 6)]
     assert "Row 6, NIK: A spreadsheet has rounded" in mover.load(*rounded, exit_code=1)
