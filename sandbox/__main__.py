@@ -7,9 +7,10 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from sandbox.actions import TOTP_SECRET
 from sandbox.server import load, serve
 from sandbox.wire import problems
+
+TOTP_SECRET = r"^([A-Z2-7]{8}){2,}([A-Z2-7]{2}|[A-Z2-7]{4,5}|[A-Z2-7]{7})?$"  # base32, unpadded
 
 
 def labelled_secret(text: str) -> tuple[str, str]:

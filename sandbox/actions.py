@@ -38,7 +38,6 @@ from sandbox.store import Refused, Store
 from sandbox.world import World
 
 DEALER = 1001
-TOTP_SECRET = r"^([A-Z2-7]{8}){2,}([A-Z2-7]{2}|[A-Z2-7]{4,5}|[A-Z2-7]{7})?$"  # base32, unpadded
 ACTIONS: dict[str, Callable[..., Any]] = {}
 BEHAVIOUR = TypeAdapter(Behaviour)
 
@@ -89,11 +88,6 @@ def set_kasir_url(world: World, url: Annotated[str, Field(pattern=r"^https?://")
 
 
 @action
-def set_staff_totp(world: World, label: str, secret: Annotated[str, Field(pattern=TOTP_SECRET)]) -> None:
-    world.staff_totp_secrets[label] = secret
-
-
-@action
 def configure(world: World, changes: dict[str, Any]) -> Behaviour:
     current = asdict(world.behaviour)
     if unknown := changes.keys() - current.keys():
@@ -136,10 +130,6 @@ def counts(world: World) -> Counts:
         deals=len(records.deals),
         payments=len(records.payments),
         payouts=len(records.payouts),
-        pending_payouts=len(world.store.pending_payout_ids),
-        pending_webhooks=len(world.deliveries),
-        faults_fired=sum(fault.fired for fault in world.faults.rules),
-        last_deal_at=next((deal.booked_at for deal in reversed(records.deals.values())), None),
     )
 
 

@@ -73,9 +73,6 @@ class SandboxControl:
     def set_kasir_url(self, url: str | None) -> None:
         self._do("set_kasir_url", url=url)
 
-    def set_staff_totp(self, label: str, secret: str) -> None:
-        self._do("set_staff_totp", label=label, secret=secret)
-
     def configure(self, **changes: object) -> Behaviour:
         """Change any fields of `Behaviour`, such as `mt5_latency_seconds` or `xendit_requests_per_minute`."""
         return self._ask(Behaviour, "configure", changes=changes)

@@ -30,7 +30,6 @@ def start(world: World, payout: Payout, plan: PayoutPlan) -> None:
     else:
         code = NO_FUNDS_CODES[payout.provider]
         payout.plan = PayoutPlan(outcome="fail", delay_seconds=plan.delay_seconds, failure_code=code)
-    world.store.pending_payout_ids.add(payout.id)
     world.store.touch(payout)
     if payout.plan.outcome != "hold":
         world.store.schedule(now() + timedelta(seconds=plan.delay_seconds), "advance_payout", payout.id)
@@ -76,7 +75,6 @@ def move(world: World, payout: Payout, status: PayoutStatus, failure_code: str |
         payout.failure_code = failure_code or DEFAULT_FAILURE_CODES[payout.provider]
     if status != "succeeded" and payout.funded:
         world.store.post_to_balance(payout, now(), reversal=True)
-    world.store.pending_payout_ids.discard(payout.id)
     world.store.touch(payout)
 
 

@@ -121,7 +121,6 @@ class Payment:
     reversed: bool = False
     child_reference: str | None = None  # the order_id that Midtrans makes for a child transaction
     transaction_id: str = field(default_factory=new_uuid)
-    recorded_at: datetime = field(default_factory=now)
     updated_at: datetime = field(default_factory=now)
 
     @property
@@ -283,7 +282,3 @@ class Counts:
     deals: int
     payments: int
     payouts: int
-    pending_payouts: int
-    pending_webhooks: int
-    faults_fired: int
-    last_deal_at: datetime | None

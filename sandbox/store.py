@@ -23,7 +23,6 @@ class Store:
         self.orders_by_code: dict[str, Order] = {}
         self.open_orders: dict[str, Order] = {}
         self.child_payments: dict[str, Payment] = {}
-        self.pending_payout_ids: set[str] = set()
         self.movements: dict[str, Movement] = {}  # by id and by transaction id
         self.movements_by_reference: defaultdict[str, list[Movement]] = defaultdict(list)
         self.movements_by_creation: defaultdict[tuple[Provider, type], Timeline[str]] = defaultdict(Timeline)
@@ -65,8 +64,6 @@ class Store:
 
     def add_payout(self, payout: Payout) -> None:
         self.records.payouts[payout.id] = payout
-        if payout.status == "pending":
-            self.pending_payout_ids.add(payout.id)
         self._index(payout)
 
     def touch(self, movement: Movement) -> None:
