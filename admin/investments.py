@@ -9,7 +9,6 @@ from sqlalchemy.orm import joinedload
 from wtforms import DateField, SelectChoice, SelectField, StringField, TextAreaField
 from wtforms.validators import DataRequired, InputRequired
 
-from cashier import proposals
 from cashier.investments import requests, results, wording
 from cashier.investments.settlement import ALARM
 from cashier.policy import denomination
@@ -164,5 +163,5 @@ def decide(proposal_id: int, decision: str) -> ResponseReturnValue:
     if decision == "confirm":
         results.confirm(proposal_id, me())
     else:
-        proposals.decline(results.KIND, proposal_id, me())
+        results.decline(proposal_id, me())
     return redirect(url_for(".show_results", proposal_id=proposal_id))

@@ -48,16 +48,23 @@ def propose(
     return proposal
 
 
-def accept(kind: ProposalKind, proposal_id: int, by: User) -> Proposal | None:
-    """The proposal to carry out now, or None when that has been done."""
-    proposal = lock_where(Proposal, Proposal.id == proposal_id, Proposal.kind == kind)
+def awaits(proposal: Proposal, by: User) -> bool:
+    """Whether this person can confirm it now. False when that has been done."""
     if proposal.state is ProposalState.CONFIRMED:
-        return None
+        return False
     if proposal.state is ProposalState.DECLINED:
         raise Refused(_("This proposal has been declined."), status=409)
     if proposal.proposed_by_id == by.id:
         raise Refused(_("A second, different person must confirm this."), status=403)
     require_not_own(proposal.customer_id, by)
+    return True
+
+
+def accept(kind: ProposalKind, proposal_id: int, by: User) -> Proposal | None:
+    """The proposal to carry out now, or None when that has been done."""
+    proposal = lock_where(Proposal, Proposal.id == proposal_id, Proposal.kind == kind)
+    if not awaits(proposal, by):
+        return None
     _decide(proposal, ProposalState.CONFIRMED, by)
     return proposal
 
@@ -76,11 +83,19 @@ def agree(kind: ProposalKind, subject_id: int, customer_id: int | None, by: User
 
 def decline(kind: ProposalKind, proposal_id: int, by: User) -> None:
     with transaction():
-        proposal = lock_where(Proposal, Proposal.id == proposal_id, Proposal.kind == kind)
-        if proposal.state is ProposalState.CONFIRMED:
-            raise Refused(_("This proposal has been confirmed already."), status=409)
-        if proposal.state is ProposalState.OPEN:
-            _decide(proposal, ProposalState.DECLINED, by)
+        turn_down(kind, proposal_id, by)
+
+
+def turn_down(kind: ProposalKind, proposal_id: int, by: User) -> bool:
+    """Decline it inside the caller's transaction. False when that has been done."""
+    proposal = lock_where(Proposal, Proposal.id == proposal_id, Proposal.kind == kind)
+    if proposal.state is ProposalState.CONFIRMED:
+        raise Refused(_("This proposal has been confirmed already."), status=409)
+    if proposal.state is ProposalState.DECLINED:
+        return False
+    require_not_own(proposal.customer_id, by)
+    _decide(proposal, ProposalState.DECLINED, by)
+    return True
 
 
 def drop(kind: ProposalKind, subject_id: int) -> None:

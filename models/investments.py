@@ -70,6 +70,7 @@ class Cancellation(StrEnum):
 
 S = InvestmentState
 UNFINISHED = (S.REQUESTED, S.ACTIVE, S.PAYING, S.REFUNDING)
+AFTER_A_DECLINE = timedelta(days=3)  # to record another result, even over a weekend
 
 
 class Investment(Work, Stateful):
@@ -112,6 +113,7 @@ class Investment(Work, Stateful):
 
     proposal_id: Mapped[int | None] = mapped_column(ForeignKey("proposals.id"))  # the latest, decided or not
     proposed_result: Mapped[Decimal | None]
+    declined_at: Mapped[datetime | None]  # when a result was last declined
     result: Mapped[Decimal | None]  # confirmed: a gain, or below zero a loss
     evidence: Mapped[str | None]
 
@@ -143,4 +145,7 @@ class Investment(Work, Stateful):
 
     @property
     def grace_ends_at(self) -> datetime | None:
-        return self.matures_at and self.matures_at + timedelta(days=self.terms.grace_days)
+        if self.matures_at is None:
+            return None
+        by_the_terms = self.matures_at + timedelta(days=self.terms.grace_days)
+        return max(by_the_terms, self.declined_at + AFTER_A_DECLINE) if self.declined_at else by_the_terms

@@ -70,7 +70,7 @@ WORDING = {
     ),
     Kind.INVESTMENT_WITHOUT_RESULT: (
         _l("An investment has ended with no result"),
-        _l("Enter its result, and have a second person confirm it. Past the grace period, the principal is refunded."),
+        _l("If it is still active, have a result confirmed. If its principal was refunded, acknowledge this alarm."),
     ),
     Kind.DATABASE_RESTORED: (
         _l("The database was restored from a backup"),

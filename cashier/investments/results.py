@@ -129,6 +129,15 @@ def confirm(proposal_id: int, by: User) -> None:
         wake("investments")
 
 
+def decline(proposal_id: int, by: User) -> None:
+    """A slip in a loss must not hand back the whole principal, so the grace period then runs a little longer."""
+    with transaction():
+        if proposals.turn_down(KIND, proposal_id, by):
+            for investment in lock_all(Investment, Investment.proposal_id == proposal_id):
+                proposals.require_not_own(investment.customer_id, by)
+                investment.declined_at = now()
+
+
 def acknowledge_refund(investment_id: int, by: User) -> None:
     """The alarm about a refund for lack of a result stands until someone has seen it."""
     with transaction():

@@ -1,13 +1,13 @@
 import signal
 from dataclasses import replace
-from datetime import date
+from datetime import date, timedelta
 from decimal import Decimal
 
 import pytest
 from sqlalchemy import text
 from sqlalchemy.exc import IntegrityError
 
-from cashier import books, pauses, proposals
+from cashier import books, pauses
 from cashier.database import transaction
 from cashier.investments import plans, requests, results, settlement
 from cashier.investments.holdings import has_active
@@ -123,10 +123,39 @@ def test_a_result_that_still_waits_holds_the_refund_and_sounds_the_alarm(world, 
     if confirmed:
         results.confirm(proposal.id, world.second_staff)
     else:
-        proposals.decline(results.KIND, proposal.id, world.second_staff)
+        results.decline(proposal.id, world.second_staff)
+        world.change(investment, declined_at=investment.declined_at - timedelta(days=3))
     world.run_until(lambda: investment.finished_at, *SETTLING)
     assert standing_alarms(world) == alarms
     assert_all_settled(world, FUNDS + change)
+
+
+def test_declining_a_slip_after_the_grace_period_leaves_time_for_the_right_loss(world, investment, sign_in):
+    slip = results.record(investment.id, Decimal(-3), "Statement", world.staff)
+    age(world, investment, 40)
+    sign_in(world.second_staff).submit(f"/admin/investments/results/{slip.id}", "Decline this record")
+    world.run_jobs(*SETTLING)
+    assert (investment.state, investment.due_at) == (State.ACTIVE, investment.declined_at + timedelta(days=3))
+    confirm_result(world, investment, -30)
+    world.run_jobs(*SETTLING)
+    assert_all_settled(world, FUNDS - 30)
+
+
+@pytest.mark.parametrize("in_bulk", [False, True])
+def test_nobody_declines_their_own_loss(world, plan, in_bulk):
+    world.account = world.new_account(
+        world.change(world.second_staff, legal_name="Contoh Dua", level=world.customer.level)
+    )
+    world.deposit()
+    investment = invest(world, plan)
+    if in_bulk:
+        cohort = results.Cohort(plan.id, 30, date(2000, 1, 1), date(2100, 1, 1))
+        proposal = results.record_for_cohort(cohort, Decimal(-30), "Statement", world.staff, "token")
+    else:
+        proposal = results.record(investment.id, Decimal(-30), "Statement", world.staff)
+    with pytest.raises(Refused, match="your own money"):
+        results.decline(proposal.id, world.second_staff)
+    assert investment.has_waiting_result
 
 
 def test_a_cancellation_refunds_once_and_the_account_is_held_until_it_is_done(world, investment):
@@ -169,7 +198,7 @@ def test_nobody_cancels_their_way_out_of_a_loss(world, investment):
 
     proposal = results.record(investment.id, Decimal(-50), "Statement", world.staff)
     assert_refused("result has been recorded")
-    proposals.decline(results.KIND, proposal.id, world.staff)
+    results.decline(proposal.id, world.staff)
     age(world, investment, 30)
     assert_refused("has matured")
     age(world, investment, 0)

@@ -101,6 +101,7 @@ def test_a_refund_for_lack_of_a_result_is_listed_until_staff_acknowledge_it(worl
     age(world, investment, 40)
     world.run_jobs(*SETTLING)
     assert investment.reference in client.visit("/admin/investments?show=alarmed").words
+    assert "If its principal was refunded, acknowledge" in client.visit("/admin").words
     listed = client.submit(f"/admin/investments/{investment.reference}", "Acknowledge the alarm")
     assert "No investments in this list" in listed.words
 
