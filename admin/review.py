@@ -14,7 +14,7 @@ from cashier.reading.amounts import read_rate, spell_amount
 from cashier.reading.banks import BANKS
 from cashier.refusal import Refused
 from cashier.remedies import applying, deals, differences, lost_logins, placing
-from cashier.remedies.offers import DEAL_KINDS, NEED_TWO, Remedy, offered
+from cashier.remedies.offers import DEAL_KINDS, Remedy, offered, takes_two
 from cashier.staff import Permission
 from cashier.web.access import me, staff_only
 from cashier.web.forms import ReasonForm, refusals, render
@@ -90,10 +90,17 @@ def apply(item_id: int, name: str) -> ResponseReturnValue:
     form = _form(item, remedy, is_posted=True)
     if form.validate_on_submit():
         with refusals(form):
-            applying.apply(item_id, remedy, form.terms(), form.reason.data or "", me())
-            flash(_("Proposed. A second person must confirm it.") if remedy in NEED_TWO else _("Done."), "success")
+            flash(*_notice(applying.apply(item_id, remedy, form.terms(), form.reason.data or "", me())))
             return redirect(url_for(".show", item_id=item_id))
     return _page(item, {remedy: form})
+
+
+def _notice(outcome: applying.Outcome) -> tuple[str, str]:
+    return {
+        applying.Outcome.DONE: (_("Done."), "success"),
+        applying.Outcome.PROPOSED: (_("Proposed. A second person must confirm it."), "success"),
+        applying.Outcome.SETTLED_BEFORE: (_("This item had been settled already, as shown here."), "info"),
+    }[outcome]
 
 
 @blueprint.post("/proposals/<int:proposal_id>/<any(confirm, decline):verdict>")
@@ -133,12 +140,13 @@ def _reviewed_banks(item: ReviewItem, form: RefundForm) -> list[Destination]:
 
 
 def _page(item: ReviewItem, posted: dict[Remedy, RemedyForm]) -> Response:
+    forms = {remedy: _form(item, remedy, is_posted=False) for remedy in offered(item)} | posted
     return render(
         "review/item.html",
         item=item,
-        forms={remedy: _form(item, remedy, is_posted=False) for remedy in offered(item)} | posted,
+        forms=forms,
         posted=next(iter(posted.values()), None),
-        need_two=NEED_TWO,
+        need_two=[remedy for remedy in forms if takes_two(item, remedy, me())],
         proposal=proposals.open_proposal(ProposalKind.REMEDY, item.id),
         correction=deals.correction_of(item),
         lost_account=lost_logins.account_of(item),

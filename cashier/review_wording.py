@@ -77,7 +77,7 @@ _WORDS = {
         _l("Deal missing from MT5"),
         _l(
             "Kasir has a ticket for this movement, and MT5's history no longer shows that deal as it was booked. "
-            "Deleting a deal can leave its money on the login: correct it only if the balance there is wrong too."
+            "Deleting a deal can leave its money on the login: Kasir checks the balance before it corrects anything."
         ),
     ),
     Kind.STRAY_DEAL: (

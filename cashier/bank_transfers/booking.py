@@ -14,9 +14,9 @@ from cashier.gateways.provider import PaymentReport
 from cashier.money import Money
 from cashier.payments import suspense
 from cashier.payments.recording import SMALLEST_CREDIT_IDR
+from cashier.precision import require_exact
 from cashier.refusal import Refused
 from cashier.times import now
-from cashier.wallets.transfers import require_exact
 from cashier.withdrawals.by_hand import plain_reference
 from models.audit import Event
 from models.bank_transfers import OPEN, RECEIVED, BankTransfer
@@ -56,8 +56,8 @@ def record(
 def _require_bookable(transfer: BankTransfer, bank_reference: str) -> None:
     if transfer.state in RECEIVED:
         raise Refused(_("The money of this transfer has been booked already."), status=409)
-    if user := db.session.scalar(select(BankTransfer.reference).where(BankTransfer.bank_reference == bank_reference)):
-        message = _("That reference has been booked for transfer %(reference)s.", reference=user)
+    if holder := db.session.scalar(select(BankTransfer.reference).filter_by(bank_reference=bank_reference)):
+        message = _("That reference has been booked for transfer %(reference)s.", reference=holder)
         raise Refused(message, "bank_reference", status=409)
 
 

@@ -10,10 +10,10 @@ from cashier.accounts.binding import denomination_of, lock_own, rupiah_denominat
 from cashier.database import lock_where, transaction
 from cashier.money import rupiah
 from cashier.policy import denomination, policy, require_feature
+from cashier.precision import require_exact
 from cashier.references import reference_for, require_same_request
 from cashier.refusal import Refused
 from cashier.times import now
-from cashier.wallets.transfers import require_exact
 from models.accounts import Account, AccountType
 from models.bank_transfers import OPEN, BankTransfer
 from models.bank_transfers import BankTransferState as State

@@ -14,11 +14,11 @@ from cashier.deposits import debts
 from cashier.investments import settlement
 from cashier.money import Money
 from cashier.policy import require_feature
+from cashier.precision import require_exact
 from cashier.proposals import require_not_own
 from cashier.references import reference_for, require_same_request
 from cashier.refusal import Refused
 from cashier.times import now
-from cashier.wallets.transfers import require_exact
 from models.accounts import Account, AccountType
 from models.audit import Event
 from models.base import db

@@ -97,14 +97,19 @@ def release(payment: Payment) -> None:
     payment.releases += 1
 
 
+def restore_payer(payment: Payment) -> None:
+    """Staff may have given it to the wrong customer."""
+    order = order_of(payment)
+    payment.customer_id = order.customer_id if order else None
+
+
 def reverse_by_staff(deposit: Deposit, by: User, reason: str) -> None:
     """The provider still has the rupiah, so they wait in review to be refunded or placed."""
     if deposit.state not in (DepositState.PAID, DepositState.CREDITED) or deposit.payment_id is None:
         raise Refused(_("Only a paid or credited deposit can be reversed."), status=409)
     payment = lock(Payment, deposit.payment_id)
     _undo_deposit(deposit, payment, by, reason)
-    order = order_of(payment)
-    payment.customer_id = order.customer_id if order else None  # it may have been placed on the wrong customer
+    restore_payer(payment)
     reviews.open_for_payment(ReviewKind.DEPOSIT_REVERSED, payment, deposit=deposit.reference, reason=reason)
 
 

@@ -17,14 +17,13 @@ from cashier.withdrawals import outcomes, refunds, seconding
 from models.audit import Event
 from models.base import db
 from models.providers import BANK
-from models.reviews import ReviewItem
 from models.users import User
 from models.withdrawals import IN_FLIGHT, Withdrawal
 from models.withdrawals import WithdrawalState as State
 
 
 def is_in_doubt(withdrawal: Withdrawal) -> bool:
-    is_open = exists().where(outcomes.is_doubt_about(withdrawal), ReviewItem.resolved_at.is_(None))
+    is_open = exists().where(outcomes.is_open_doubt(withdrawal))
     return withdrawal.state in (*IN_FLIGHT, State.PAID) and bool(db.session.scalar(select(is_open)))
 
 
@@ -46,13 +45,13 @@ def ask_again(reference: str, by: User | None = None) -> PayoutReport | None:
     return report
 
 
-def resolve(reference: str, *, was_paid: bool, by: User, reason: str) -> None:
-    """Book it as paid, or refund it. The reason is for staff; the customer does not see it."""
+def resolve(reference: str, *, was_paid: bool, by: User, reason: str) -> bool:
+    """Book it as paid, or refund it. False while that waits for a second person. The customer sees no reason."""
     with transaction():
         withdrawal = lock_where(Withdrawal, Withdrawal.reference == reference)
         require_not_own(withdrawal.customer_id, by)
         if _is_settled(withdrawal, was_paid):
-            return
+            return True
         withdrawal.replay_until = None  # from this commit on, no worker is given leave to send or release it
         withdrawal_id, is_by_hand = withdrawal.id, withdrawal.provider == BANK
     asked_at = now()
@@ -60,7 +59,7 @@ def resolve(reference: str, *, was_paid: bool, by: User, reason: str) -> None:
     with transaction():
         withdrawal = lock(Withdrawal, withdrawal_id)
         if _is_settled(withdrawal, was_paid):
-            return
+            return True
         pauses.require_not_restoring()
         if report:
             _require_agreement(report.status, was_paid)
@@ -70,15 +69,15 @@ def resolve(reference: str, *, was_paid: bool, by: User, reason: str) -> None:
             refunds.require_refundable(withdrawal)
         elif is_by_hand and withdrawal.payout_id is None:
             raise Refused(_("Enter its bank reference on the withdrawal's page instead."), status=409)
-        if was_paid or seconding.agree_not_paid(withdrawal, reason, by):
-            _book_verdict(withdrawal, was_paid, by, reason)
-            return
-    raise Refused(_("Your verdict is recorded. A second person must give it too before the refund."), status=409)
+        if not seconding.agree(withdrawal, reason, by, was_paid=was_paid):
+            return False
+        _book_verdict(withdrawal, was_paid, by, reason)
+    return True
 
 
 def _book_verdict(withdrawal: Withdrawal, was_paid: bool, by: User, reason: str) -> None:
     resolution = State.PAID if was_paid else State.FAILED
-    reviews.close(outcomes.is_doubt_about(withdrawal), resolution=resolution, by=by, reason=reason)
+    reviews.close(outcomes.is_open_doubt(withdrawal), resolution=resolution, by=by, reason=reason)
     if not was_paid:
         outcomes.came_back(withdrawal, State.FAILED, withdrawal.failure_code, by)
     elif withdrawal.state is not State.PAID:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from decimal import Decimal
+from enum import Enum, auto
 
 from flask_babel import gettext as _
 from sqlalchemy import select
@@ -14,9 +15,9 @@ from cashier.gateways.mt5 import Deal
 from cashier.payments import suspense
 from cashier.payouts import doubt
 from cashier.refusal import Refused
-from cashier.remedies import deals, differences, lost_logins, placing, returns
-from cashier.remedies.offers import DEAL_KINDS, NEED_TWO, Remedy, offered
-from cashier.withdrawals.requests import refund_payment
+from cashier.remedies import deals, differences, lost_logins, missing_deals, placing, returns
+from cashier.remedies.offers import DEAL_KINDS, VERDICTS, Remedy, offered, takes_two
+from cashier.withdrawals import payment_refunds
 from models.accounts import Account
 from models.base import db
 from models.deposits import Deposit, DepositState
@@ -36,21 +37,34 @@ class Terms:
     ticket: int | None = None
 
 
-def apply(item_id: int, remedy: Remedy, terms: Terms, reason: str, by: User) -> None:
+class Outcome(Enum):
+    DONE = auto()
+    PROPOSED = auto()
+    SETTLED_BEFORE = auto()  # by an earlier click, a colleague or Kasir, and perhaps in another way
+
+
+def apply(item_id: int, remedy: Remedy, terms: Terms, reason: str, by: User) -> Outcome:
     """Carry a remedy out, or propose it if it needs a second person."""
     deal = _deal_behind(item_id, remedy, terms.ticket)
     with transaction():
         item = _lock_item(item_id, terms, by)
         if item.resolved_at:
-            return
+            return Outcome.SETTLED_BEFORE
         _require_offered(item, remedy)
-        if remedy in NEED_TWO:
-            _propose(item, remedy, terms, deal, reason, by)
-        elif remedy not in (Remedy.PAID, Remedy.NOT_PAID):
+        if remedy not in VERDICTS:
+            if takes_two(item, remedy, by):
+                _propose(item, remedy, terms, deal, reason, by)
+                return Outcome.PROPOSED
             _carry_out_alone(item, remedy, terms, deal, reason, by)
-        reference = str(item.reference)
-    if remedy in (Remedy.PAID, Remedy.NOT_PAID):
-        doubt.resolve(reference, was_paid=remedy is Remedy.PAID, by=by, reason=reason)
+            return Outcome.DONE
+    return _give_verdict(item_id, remedy, reason, by)
+
+
+def _give_verdict(item_id: int, verdict: Remedy, reason: str, by: User) -> Outcome:
+    """Outside a transaction, because each person's word is checked with the provider."""
+    reference = str(db.session.get_one(ReviewItem, item_id).reference)
+    is_settled = doubt.resolve(reference, was_paid=verdict is Remedy.PAID, by=by, reason=reason)
+    return Outcome.DONE if is_settled else Outcome.PROPOSED
 
 
 def confirm(proposal_id: int, by: User) -> None:
@@ -58,6 +72,10 @@ def confirm(proposal_id: int, by: User) -> None:
     if seen is None:
         raise NoSuchRow("Proposal")
     item_id, remedy, rate = seen.subject_id, Remedy(seen.terms["remedy"]), seen.terms.get("rate")
+    if remedy in VERDICTS:
+        if proposals.awaits(seen, by):
+            _give_verdict(item_id, remedy, seen.reason, by)
+        return
     terms = Terms(rate=Decimal(rate) if rate else None, account_id=seen.terms.get("account_id"))
     deal = _deal_behind(item_id, remedy, None)
     with transaction():
@@ -90,7 +108,10 @@ def _deal_behind(item_id: int, remedy: Remedy, ticket: int | None) -> Deal | Non
     if remedy is Remedy.ATTACH and ticket and item.operation and item.operation.server_id:
         return deals.read_deal(item.operation.server_id, ticket)
     if remedy in (Remedy.CORRECT, Remedy.WRITE_OFF) and item.kind in DEAL_KINDS and (account := deals.account_of(item)):
-        return deals.read_deal(account.server_id or 0, int(item.evidence["ticket"]))
+        deal = deals.read_deal(account.server_id or 0, int(item.evidence["ticket"]))
+        if item.kind is ReviewKind.MISSING_DEAL and item.operation:
+            missing_deals.require_money_gone(item.operation, deal, moves_money=remedy is Remedy.CORRECT)
+        return deal
     return None
 
 
@@ -99,7 +120,7 @@ def _lock_item(item_id: int, terms: Terms, by: User) -> ReviewItem:
     named = (
         db.session.get(Account, terms.account_id or 0),
         db.session.get(Destination, terms.destination_id or 0),
-        deals.account_of(item) if item.kind in DEAL_KINDS else None,
+        deals.account_of(item) if item.kind in DEAL_KINDS else differences.payment_of(item),
     )
     customer_ids = [item.customer_id, *(row.customer_id for row in named if row)]
     lock_customers(customer_ids)
@@ -121,7 +142,7 @@ def _carry_out_alone(item: ReviewItem, remedy: Remedy, terms: Terms, deal: Deal 
         deals.attach(item.operation_id or 0, deal, by, reason)
         reviews.close(ReviewItem.id == item.id, resolution="attached", by=by, reason=reason)
     elif remedy is Remedy.REFUND:
-        refund_payment(_lock_payment(item), terms.destination_id or 0, by, reason)
+        payment_refunds.request(_lock_payment(item), terms.destination_id or 0, by, reason)
     elif account := placing.own_account(payment := _lock_payment(item)):
         suspense.credit(
             payment, account.id, placing.stated_quote(payment, account, terms.rate, is_alone=True), by, reason

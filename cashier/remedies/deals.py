@@ -51,14 +51,20 @@ def awaits_a_deal(operation: Operation) -> bool:
     return is_refused or operation.state is OperationState.UNKNOWN
 
 
+def may_yet_land(operation: Operation) -> bool:
+    """Whether its last attempt can still be booked, or be booked already and not listed yet."""
+    quiet = timedelta(seconds=settings().mt5_quiet_seconds)
+    return has_no_answer(operation) and operation.deadline is not None and now() < operation.deadline + quiet
+
+
+def has_no_answer(operation: Operation) -> bool:
+    return operation.state in (OperationState.SENDING, OperationState.UNKNOWN)
+
+
 def attach(operation_id: int, deal: Deal | None, by: User, reason: str) -> None:
     """Take a dealer's deal as this operation's."""
     operation = lock(Operation, operation_id)
-    quiet = timedelta(seconds=settings().mt5_quiet_seconds)
-    may_yet_land = (
-        operation.state is OperationState.UNKNOWN and operation.deadline and now() < operation.deadline + quiet
-    )
-    if not awaits_a_deal(operation) or may_yet_land:
+    if not awaits_a_deal(operation) or may_yet_land(operation):
         raise Refused(_("Kasir's own attempt may still be booked. Wait a few minutes."), status=409)
     if deal is None:
         raise Refused(_("MT5 has no deal with that ticket."), "ticket")
@@ -83,8 +89,9 @@ def attach(operation_id: int, deal: Deal | None, by: User, reason: str) -> None:
 
 def account_of(item: ReviewItem) -> Account | None:
     """The MT5-kept account that a duplicate, missing or stray deal is on."""
-    if item.operation:
-        account: Account | None = item.operation.account
+    if operation := item.operation:
+        has_that_login = operation.account.login == str(item.evidence.get("login", operation.login))
+        account = operation.account if has_that_login else None
     else:
         on_login = select(Account).join(Account.server).where(Account.login == str(item.evidence.get("login")))
         account = db.session.scalar(
@@ -112,11 +119,15 @@ def may_yet_be_claimed(item: ReviewItem) -> bool:
     return bool(db.session.scalar(select(claims | is_queued | and_(is_refundable, literal(is_refund)))))
 
 
+def amount_on(login: str, deal: Deal | None) -> Decimal:
+    return deal.amount if deal and deal.login == login else Decimal(0)
+
+
 def excess(item: ReviewItem, account: Account, deal: Deal | None) -> Money:
     """What MT5 gave the account beyond what the ledger says; negative when it gave less."""
     holder = {"server_id": account.server_id, "ticket": int(item.evidence["ticket"]), "state": OperationState.DONE}
     expected = db.session.scalar(select(Operation.mt5_amount).filter_by(**holder))
-    found = deal.amount if deal and deal.login == account.login else Decimal(0)
+    found = amount_on(str(account.login), deal)
     multiplier = account.group.multiplier if account.group else 1
     difference = Money((found - (expected or 0)) / multiplier, currency_of(denomination_of(account)))
     if not difference.amount:

@@ -1,25 +1,40 @@
 """Giving up a login that MT5 no longer has. The account then waits for a new one, with Kasir as its keeper."""
 
+from collections.abc import Sequence
+
 from flask_babel import gettext as _
-from sqlalchemy import delete
+from sqlalchemy import ColumnElement, delete, select
 
 from cashier import audit, operations, reviews
 from cashier.accounts import balances, closing, keeper
 from cashier.accounts.binding import denomination_of
-from cashier.database import lock, lock_all
+from cashier.database import is_in, lock, lock_all, transaction
+from cashier.gateways.mt5 import Mt5Error, Rejected
 from cashier.gateways.mt5.connection import NOT_FOUND
 from cashier.refusal import Refused
-from cashier.remedies.deals import ask_mt5
+from cashier.remedies.deals import ask_mt5, has_no_answer, may_yet_land
+from cashier.runner.outcomes import refuse, tell_owners
+from cashier.times import now
 from cashier.wake import wake
 from models.accounts import Account, Keeper, PasswordReset, Problem
 from models.audit import Event
 from models.base import db
-from models.operations import OFF_LEDGER, Operation, OperationState
+from models.operations import OFF_LEDGER, UNFINISHED, Operation, OperationState
 from models.policy import currency_of
 from models.reviews import ReviewItem
 from models.users import User
 
 RESOLUTION = "login_given_up"
+
+
+def suspect(unsearched: Sequence[Operation], error: Mt5Error) -> None:
+    """No search of a lost login is complete, so nothing refuses its operations. Reading it opens its item."""
+    if isinstance(error, Rejected) and error.retcode == NOT_FOUND:
+        with transaction():
+            unanswered = is_in(Account.id, {each.account_id for each in unsearched if has_no_answer(each)})
+            for account in lock_all(Account, unanswered, Account.due_at.is_(None)):
+                account.due_at = now()
+                wake(f"balances:{account.server_id}")
 
 
 def account_of(item: ReviewItem) -> Account | None:
@@ -41,16 +56,23 @@ def require_gone(account: Account) -> None:
 
 def effect(account: Account) -> dict[str, str]:
     net_transfers = account.balance if account.keeper is Keeper.MT5 else 0
-    return {"net_transfers": f"{net_transfers:.2f}", "currency": currency_of(denomination_of(account))}
+    its_open = select(Operation).where(*_on_mt5(account), operations.is_open()).order_by(Operation.id)
+    unanswered = [
+        f"{each.reference} ({each.amount:+.2f})" for each in db.session.scalars(its_open) if has_no_answer(each)
+    ]
+    effect = {"net_transfers": f"{net_transfers:.2f}", "currency": currency_of(denomination_of(account))}
+    return {**effect, "unanswered": ", ".join(unanswered)} if unanswered else effect
+
+
+def _on_mt5(account: Account) -> tuple[ColumnElement[bool], ...]:
+    return Operation.account_id == account.id, Operation.server_id.is_not(None)
 
 
 def give_up(account_id: int, by: User, reason: str) -> None:
     """What the login held is not known, so none of it is carried over. What MT5 refused to take is."""
     account = lock(Account, account_id)
-    on_mt5 = (Operation.account_id == account.id, Operation.server_id.is_not(None))
-    refused = lock_all(Operation, *on_mt5, operations.is_open())
-    if any(operation.state is not OperationState.REFUSED for operation in refused):
-        raise Refused(_("Money is moving on this account. Wait until that has finished."), status=409)
+    _refuse_unfinished(account, by, reason)
+    refused = lock_all(Operation, *_on_mt5(account), operations.is_open())
     changes = {"login": [account.login, None], "server_id": [account.server_id, None]}
     about = {"account_id": account.id, "changes": changes, "mt5_balance": account.mt5_balance, "reason": reason}
     audit.record(Event.ACCOUNT_EDITED, by, customer_id=account.customer_id, reference=None, **about)
@@ -67,6 +89,18 @@ def give_up(account_id: int, by: User, reason: str) -> None:
             operations.retry(operation, by, reason)
     reviews.close(*balances.is_about_lost_login(account), resolution=RESOLUTION, by=by, reason=reason)
     wake("waiting_accounts")
+
+
+def _refuse_unfinished(account: Account, by: User, reason: str) -> None:
+    """Whatever an unanswered attempt did has gone with the login, so it counts as never booked."""
+    for operation in lock_all(Operation, *_on_mt5(account), Operation.state.in_(UNFINISHED)):
+        if may_yet_land(operation):
+            raise Refused(_("Kasir's own attempt may still be booked. Wait a few minutes."), status=409)
+        operations.close_items(operation.id, RESOLUTION, by, reason)
+        if operation.state is OperationState.UNKNOWN:
+            operation.move_to(OperationState.QUEUED)
+        if refuse(operation, NOT_FOUND):
+            tell_owners([operation])
 
 
 def _drop_login(account: Account) -> None:

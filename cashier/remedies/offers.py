@@ -5,10 +5,12 @@ from enum import StrEnum, auto
 from cashier.deposits import debts
 from cashier.payments.suspense import SUSPENSE_KINDS
 from cashier.remedies import deals, differences, lost_logins, placing, returns
+from cashier.withdrawals import seconding
 from models.operations import OperationState
 from models.payments import PaymentState
 from models.reviews import ReviewItem
 from models.reviews import ReviewKind as Kind
+from models.users import User
 
 
 class Remedy(StrEnum):
@@ -27,7 +29,7 @@ class Remedy(StrEnum):
     DISMISS = auto()
 
 
-NEED_TWO = frozenset(
+_ALWAYS_TWO = frozenset(
     {
         Remedy.PLACE,
         Remedy.GIVE_UP_LOGIN,
@@ -38,7 +40,14 @@ NEED_TWO = frozenset(
         Remedy.DISMISS,
     }
 )
+VERDICTS = (Remedy.PAID, Remedy.NOT_PAID)
 DEAL_KINDS = (Kind.DUPLICATE_DEAL, Kind.MISSING_DEAL, Kind.STRAY_DEAL)
+
+
+def takes_two(item: ReviewItem, remedy: Remedy, by: User) -> bool:
+    if remedy in VERDICTS and (withdrawal := differences.withdrawal_of(item)):
+        return seconding.takes_two(withdrawal, by, was_paid=remedy is Remedy.PAID)
+    return remedy in _ALWAYS_TWO
 
 
 def offered(item: ReviewItem) -> list[Remedy]:

@@ -13,6 +13,7 @@ from sqlalchemy import ARRAY, BigInteger, bindparam, func, update
 from cashier import pauses
 from cashier.database import take_due, together_or_alone, transaction, update_rows
 from cashier.gateways.mt5 import Connection, Mt5Error, NotSent, Pool, Rejected
+from cashier.remedies import lost_logins
 from cashier.runner.outcomes import Outcome, Result, record
 from cashier.runner.search import search
 from cashier.servers import pool_for
@@ -92,6 +93,7 @@ def _search_what_can_be(pool: Pool, batch: Sequence[Operation]) -> dict[int, Out
             searched |= search(pool, part)
         except Mt5Error as error:
             log.warning("could not search server %s: %s", batch[0].server_id, error)
+            lost_logins.suspect(part, error)
             failures += 1
             if isinstance(error, NotSent) or failures == MOST_FAILED_SEARCHES:
                 break

@@ -13,6 +13,7 @@ from cashier.database import lock_where, transaction
 from cashier.deposits import debts
 from cashier.money import Money, percent_of, round_down
 from cashier.policy import denomination, require_feature
+from cashier.precision import require_exact
 from cashier.references import reference_for, require_same_request
 from cashier.refusal import Refused
 from cashier.times import now
@@ -31,12 +32,6 @@ class Ask:
     wallet_id: int
     account_id: int
     amount: Decimal  # what the account receives; the fee comes on top
-
-
-def require_exact(amount: Decimal, code: str) -> None:
-    places = denomination(code).places
-    if amount <= 0 or amount != round_down(amount, places):
-        raise Refused(_("Enter an amount above zero, with at most %(places)s decimals.", places=places), "amount")
 
 
 def largest_amount(funds: Decimal, code: str) -> Decimal:

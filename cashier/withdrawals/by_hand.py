@@ -56,11 +56,11 @@ def mark_paid(withdrawal_id: int, bank_reference: str, by: User) -> None:
         lock_customers([None])  # two withdrawals must not take one reference at once
         withdrawal = lock(Withdrawal, withdrawal_id)
         require_not_own(withdrawal.customer_id, by)
-        user = db.session.scalar(select(Withdrawal).filter_by(provider=BANK, payout_id=payout_id))
-        if user is withdrawal:
+        holder = db.session.scalar(select(Withdrawal).filter_by(provider=BANK, payout_id=payout_id))
+        if holder is withdrawal:
             return
-        if user:
-            message = _("That reference belongs to withdrawal %(reference)s.", reference=user.reference)
+        if holder:
+            message = _("That reference belongs to withdrawal %(reference)s.", reference=holder.reference)
             raise Refused(message, "bank_reference", status=409)
         if (withdrawal.state, withdrawal.provider) != (State.SENDING, BANK):
             _take(withdrawal, by)
@@ -78,7 +78,7 @@ def mark_failed(withdrawal_id: int, reason: str, by: User) -> bool:
             raise Refused(_("Only a payout made by hand can be marked as failed."), status=409)
         if withdrawal.state in (State.SENDING, State.PAID):
             refunds.require_refundable(withdrawal)
-            if not seconding.agree_not_paid(withdrawal, reason, by):
+            if not seconding.agree(withdrawal, reason, by, was_paid=False):
                 return False
             withdrawal.reason = reason
             outcomes.came_back(withdrawal, State.FAILED, None, by)

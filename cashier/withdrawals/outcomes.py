@@ -103,9 +103,10 @@ def open_item(kind: ReviewKind, withdrawal: Withdrawal, why: str, **evidence: ob
     )
 
 
-def is_doubt_about(withdrawal: Withdrawal) -> ColumnElement[bool]:
-    return (ReviewItem.reference == withdrawal.reference) & (ReviewItem.kind == ReviewKind.PAYOUT_IN_DOUBT)
+def is_open_doubt(withdrawal: Withdrawal) -> ColumnElement[bool]:
+    is_a_doubt = (ReviewItem.kind == ReviewKind.PAYOUT_IN_DOUBT) & ReviewItem.resolved_at.is_(None)
+    return is_a_doubt & (ReviewItem.reference == withdrawal.reference)
 
 
 def _close_doubt(withdrawal: Withdrawal, by: User | None) -> None:
-    reviews.close(is_doubt_about(withdrawal), resolution=withdrawal.state, by=by, reason=withdrawal.reason)
+    reviews.close(is_open_doubt(withdrawal), resolution=withdrawal.state, by=by, reason=withdrawal.reason)

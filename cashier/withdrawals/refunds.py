@@ -2,18 +2,12 @@
 
 from flask_babel import gettext as _
 
-from cashier import audit, ledger, mail, operations, reviews
+from cashier import audit, mail, operations
 from cashier.accounts.binding import takes
-from cashier.database import lock
-from cashier.money import Money
-from cashier.payments import suspense
 from cashier.refusal import Refused
 from cashier.times import now
-from cashier.withdrawals import caps
-from models.ledger import Book
+from cashier.withdrawals import caps, payment_refunds
 from models.operations import Flow
-from models.payments import Payment, PaymentState
-from models.reviews import ReviewKind
 from models.users import User
 from models.withdrawals import Withdrawal, WithdrawalState
 
@@ -48,15 +42,4 @@ def end(withdrawal: Withdrawal, state: WithdrawalState, by: User | None) -> None
             caused_at=withdrawal.created_at,
         )
     elif withdrawal.payment_id:
-        _back_to_suspense(withdrawal, lock(Payment, withdrawal.payment_id))
-
-
-def _back_to_suspense(withdrawal: Withdrawal, payment: Payment) -> None:
-    money = Money(withdrawal.amount, withdrawal.currency)
-    withdrawal.refunded_at = now()
-    if payment.state is PaymentState.REVERSED:  # the broker had borne that loss, and now need not
-        ledger.post(withdrawal.reference, "released", money, Book.TRANSIT, Book.WRITE_OFFS)
-        return
-    ledger.post(withdrawal.reference, "released", money, Book.TRANSIT, Book.SUSPENSE)
-    suspense.release(payment)
-    reviews.open_for_payment(ReviewKind.REFUND_UNDONE, payment, withdrawal=withdrawal.reference)
+        payment_refunds.back_to_suspense(withdrawal)

@@ -7,14 +7,14 @@ from decimal import Decimal
 from flask_babel import gettext as _
 from sqlalchemy import select
 
-from cashier import audit, ledger, operations, pauses
+from cashier import audit, operations, pauses
 from cashier.accounts.balances import require_available
 from cashier.accounts.binding import denomination_of, lock_own, require_denomination, rupiah_denomination
 from cashier.database import lock, lock_where, transaction
 from cashier.deposits import debts
-from cashier.money import Money, percent_of, round_down, rupiah
-from cashier.payments import suspense
+from cashier.money import Money, percent_of
 from cashier.policy import denomination, policy, require_feature
+from cashier.precision import require_exact
 from cashier.proposals import require_not_own
 from cashier.rates.quotes import Market, Quote
 from cashier.references import reference_for, require_same_request
@@ -23,11 +23,8 @@ from cashier.withdrawals import approval, caps, outcomes, refunds
 from models.accounts import Account, AccountType, Keeper
 from models.audit import Event
 from models.base import db
-from models.destinations import STANDING, Destination, DestinationKind, DestinationState
-from models.ledger import Book
+from models.destinations import STANDING, Destination, DestinationKind
 from models.operations import Flow
-from models.payments import Payment, PaymentState
-from models.policy import FIAT_IDR
 from models.users import Feature, User
 from models.withdrawals import UNSENT, Withdrawal
 from models.withdrawals import WithdrawalState as State
@@ -110,8 +107,7 @@ def _checked(customer: User, source: Account, ask: Ask) -> Preview:
         raise Refused(_("This account holds nothing yet."), "amount")
 
     terms = denomination(denomination_of(source))
-    if ask.amount <= 0 or ask.amount != round_down(ask.amount, terms.places):
-        raise Refused(_("Enter an amount above zero, with at most %(places)s decimals.", places=terms.places), "amount")
+    require_exact(ask.amount, terms.code)
     fee = terms.withdrawal_fee + percent_of(ask.amount, terms.withdrawal_fee_percent, terms.places)
     if ask.amount < terms.minimum_withdrawal:
         least = Money(terms.minimum_withdrawal, terms.currency)
@@ -141,33 +137,6 @@ def require_payable(customer: User, destination_id: int | None) -> Destination:
     if destination.kind is DestinationKind.EWALLET and not policy().ewallet_payouts:
         raise Refused(_("Payouts to e-wallets are turned off. Choose a bank account."), "destination")
     return destination
-
-
-def refund_payment(payment: Payment, destination_id: int, by: User, reason: str) -> Withdrawal:
-    """Inside the caller's transaction: send a payment in suspense back. It then waits for approval like any other."""
-    destination = lock(Destination, destination_id)
-    require_not_own(destination.customer_id, by)
-    if destination.kind is not DestinationKind.BANK or destination.state is not DestinationState.APPROVED:
-        raise Refused(_("A refund goes to a bank account that has been reviewed."), "destination")
-    if payment.customer_id not in (None, destination.customer_id):
-        raise Refused(_("A refund goes to the customer who was to receive the payment."), "destination")
-    suspense.take_out(payment, PaymentState.REFUNDED, by, reason)
-    withdrawal = Withdrawal(
-        reference=reference_for("refund", payment.cause),
-        customer_id=destination.customer_id,
-        payment_id=payment.id,
-        destination_id=destination.id,
-        denomination=FIAT_IDR,
-        amount=Decimal(payment.amount_idr),
-        fee=Decimal(0),
-        state=State.HELD,
-        # Staff chose whose money this is, so the one who did cannot be the one who lets it go.
-        first_approver_id=by.id if payment.customer_id is None else None,
-    )
-    db.session.add(withdrawal)
-    audit.entered(withdrawal, by, payment=payment.key, reason=reason)
-    ledger.post(withdrawal.reference, "held", rupiah(payment.amount_idr), Book.SUSPENSE, Book.TRANSIT)
-    return withdrawal
 
 
 def is_unsent(withdrawal: Withdrawal) -> bool:

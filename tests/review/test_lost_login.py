@@ -1,14 +1,18 @@
 """A login that MT5 no longer has: two people give it up, and the account starts again."""
 
+from datetime import timedelta
 from decimal import Decimal
 
 import pytest
 
 from cashier.accounts import closing, provisioning
+from cashier.references import new_token
+from cashier.times import now
 from cashier.withdrawals import requests
 from jobs import accounts  # noqa: F401  (declares the jobs)
 from models.accounts import Account, AccountType, Keeper
 from models.deposits import DepositState
+from models.operations import Operation, OperationState
 from tests.review.test_every_break import assert_all_agree, past_the_guards
 
 GIVE_UP = "Give up the login"
@@ -61,6 +65,45 @@ def test_an_account_whose_login_is_lost_can_be_deleted_once_that_is_given_up(wor
     if not profit:
         closing.delete(world.account.id, world.customer.id, world.staff, "Asked for")
         assert world.account.deleted_at
+
+
+def lose_the_login_mid_call(world):
+    """The one queued operation gets no answer, and its login then goes."""
+    (operation,) = world.all(Operation, Operation.state == OperationState.QUEUED)
+    world.sandbox.add_fault("mt5", "/trade/balance", "drop_request")
+    world.run_until(lambda: operation.state is OperationState.UNKNOWN, "operations")
+    set_login(404)
+    return world.change(operation, login="404")
+
+
+def test_a_credit_with_no_answer_from_a_lost_login_opens_an_item_and_is_paid_once(world, queue):
+    first = world.start_deposit()
+    world.pay(first.reference)
+    world.run_jobs("payments")
+    credit = lose_the_login_mid_call(world)
+    world.run_until(world.open_items, "operations", "balances")
+    second = world.start_deposit(800_000)
+    world.pay(second.reference)
+    world.run_jobs("payments")
+
+    queue.use(GIVE_UP)
+    assert f"{first.reference} (+312.50)" in queue.second.visit(queue.url()).words
+    assert "may still be booked" in queue.second.submit(queue.url(), "Confirm", expect=409).words
+    world.change(credit, deadline=now() - timedelta(hours=1))
+    queue.second.submit(queue.url(), "Confirm")
+    world.run_until(lambda: first.state is second.state is DepositState.CREDITED)
+    assert (world.account.keeper, world.account.balance, world.open_items()) == (Keeper.KASIR, Decimal("362.50"), [])
+
+
+def test_a_debit_with_no_answer_from_a_lost_login_pays_and_refunds_nothing(world, queue):
+    world.deposit()
+    ask = requests.Ask(world.account.id, Decimal(100), world.new_destination(world.customer).id)
+    withdrawal = requests.request(world.customer, ask, new_token())
+    world.change(lose_the_login_mid_call(world), deadline=now() - timedelta(hours=1))
+    world.run_until(world.open_items, "operations", "balances")
+    queue.use(GIVE_UP)
+    queue.confirm()
+    assert (withdrawal.state, world.account.balance, world.open_items()) == ("rejected", 0, [])
 
 
 def test_a_login_that_is_back_cannot_be_given_up_and_its_item_closes(world, queue):

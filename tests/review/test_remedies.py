@@ -196,8 +196,17 @@ def test_a_payout_in_doubt_is_settled_by_a_person(world, queue, button, state):
     approval.approve(withdrawal.id, world.staff)
     world.run_until(world.open_items)
     queue.use(button)
+    if state == "paid":
+        queue.confirm()
     assert (withdrawal.state, world.open_items()) == (state, [])
     assert world.account.balance == Decimal("212.5" if state == "paid" else "312.5")
+
+
+def test_a_remedy_for_an_item_that_a_colleague_has_settled_is_not_reported_as_proposed(world, queue, short):
+    stale = queue.second.visit(queue.url())
+    queue.use("Credit what was received")
+    words = queue.second.submit(stale, "Write off", reason="Nobody claims it").words
+    assert "had been settled already" in words and "Proposed" not in words
 
 
 def test_support_reads_an_item_and_cannot_settle_it(world, queue, sign_in, short):

@@ -7,6 +7,7 @@ from cashier.gateways.provider import PayoutStatus
 from cashier.payouts import doubt, following, reports
 from cashier.refusal import Refused
 from cashier.times import now
+from models.proposals import Proposal
 from models.reviews import ReviewKind
 from models.withdrawals import WithdrawalState as State
 from tests.support.withdrawals import (
@@ -23,8 +24,8 @@ from tests.support.world import wait_until
 DOUBTFUL = [("xendit", "UNKNOWN_BANK_NETWORK_ERROR"), ("midtrans", "005"), ("midtrans", "006"), ("midtrans", "007")]
 
 
-def rule(world, withdrawal, was_paid):
-    doubt.resolve(withdrawal.reference, was_paid=was_paid, by=world.staff, reason="The bank confirmed it")
+def rule(world, withdrawal, was_paid, by=None):
+    return doubt.resolve(withdrawal.reference, was_paid=was_paid, by=by or world.staff, reason="The bank confirmed it")
 
 
 def unanswered(world, provider):
@@ -52,8 +53,8 @@ def test_a_code_under_which_the_bank_may_have_paid_waits_for_one_lasting_verdict
     settle(funded)
     assert (withdrawal.state, len(funded.deals())) == (State.UNKNOWN, 2)
 
-    rule(funded, withdrawal, was_paid)
-    rule(funded, withdrawal, was_paid)
+    assert [rule(funded, withdrawal, was_paid) for _ in range(2)] == [not was_paid] * 2
+    assert rule(funded, withdrawal, was_paid, funded.second_staff)
     with pytest.raises(Refused, match="has been settled"):
         rule(funded, withdrawal, not was_paid)
     settle(funded)
@@ -86,6 +87,34 @@ def test_a_verdict_that_the_provider_contradicts_is_refused(funded, provider):
     with pytest.raises(Refused, match="settled as paid"):
         rule(funded, withdrawal, False)
     assert_paid_once(funded, withdrawal)
+
+
+def test_one_person_cannot_call_a_payout_paid_that_the_provider_never_had(funded, provider, queue):
+    withdrawal = funded.change(unanswered(funded, provider), calling_until=now())
+    words = queue.first.visit(queue.url()).words
+    assert "It was paid Two people" in words and "It was not paid Two people" not in words
+    assert "A second person must confirm" in queue.first.submit(queue.url(), "It was paid", reason="I think so").words
+    (proposal,) = funded.all(Proposal)
+    confirm = f"/admin/review/proposals/{proposal.id}/confirm"
+    queue.first.forge(confirm, expect=403)
+    assert "Needs a second person" in queue.second.visit("/admin/review").words
+    queue.second.submit(queue.url(), "Decline")
+    queue.second.forge(confirm, expect=409)
+    assert withdrawal.state is State.UNKNOWN
+    queue.use("It was not paid")
+    assert_refunded_once(funded, withdrawal, State.FAILED)
+
+
+def test_the_provider_is_asked_again_when_a_verdict_is_confirmed(funded, provider, queue):
+    withdrawal = funded.change(unanswered(funded, provider), calling_until=now())
+    funded.set_denomination(second_approval_above=50)
+    queue.use("It was not paid")
+    funded.sandbox.set_payouts("hold")
+    land_late(funded, withdrawal)
+    assert "on its way" in queue.second.submit(queue.url(), "Confirm", expect=409).words
+    funded.sandbox.finish_payout(withdrawal.reference)
+    assert_paid_once(funded, withdrawal)
+    assert [proposal.state for proposal in funded.all(Proposal)] == ["declined"]
 
 
 def test_no_verdict_is_taken_while_the_provider_is_down(funded, provider):

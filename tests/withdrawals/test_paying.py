@@ -6,7 +6,7 @@ from cashier.database import lock, transaction
 from cashier.gateways.provider import PayoutReport, PayoutStatus
 from cashier.payouts import following, reports
 from cashier.times import now
-from cashier.withdrawals import requests
+from cashier.withdrawals import payment_refunds
 from models.alarms import Alarm, AlarmKind
 from models.ledger import Book
 from models.payments import Payment
@@ -148,9 +148,17 @@ def test_a_payment_given_back_returns_to_suspense_when_its_payout_fails_and_can_
     for outcome, state, in_suspense_idr in (("fail", State.FAILED, 4_000_000), ("succeed", State.PAID, 0)):
         world.sandbox.set_payouts(outcome, delay_seconds=0)
         with transaction():
-            refund = requests.refund_payment(lock(Payment, payment.id), destination.id, staff, "Paid short")
+            refund = payment_refunds.request(lock(Payment, payment.id), destination.id, staff, "Paid short")
         assert refund.reference in sign_in(staff).visit("/admin/withdrawals").words
         sign_in(staff).submit(f"/admin/withdrawals/{refund.reference}", "Approve withdrawal")
         world.run_until(lambda refund=refund: refund.finished_at)
         assert (refund.state, world.book(Book.SUSPENSE)) == (state, in_suspense_idr)
         assert "being given back" in sign_in(world.customer).visit(f"/forex/withdraw/{refund.reference}").words
+
+
+def test_a_balance_that_falls_short_after_it_was_read_fails_the_payout_and_refunds_it(funded, provider):
+    code = {"xendit": "INSUFFICIENT_BALANCE", "midtrans": "016"}[provider]
+    funded.sandbox.set_payouts("fail", delay_seconds=0, failure_code=code)
+    withdrawal = approved(funded)
+    assert_refunded_once(funded, withdrawal, State.FAILED)
+    assert (withdrawal.failure_code, len(funded.sandbox.payouts())) == (code, 1)

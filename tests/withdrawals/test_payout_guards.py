@@ -1,12 +1,14 @@
 """What must still stop a payout after approval, and which refunds take two people."""
 
 import pytest
+from sqlalchemy import func, select, text
 
-from cashier.database import lock, transaction
+from cashier.database import NO_CUSTOMER, lock, transaction
 from cashier.destinations import review
 from cashier.payments import suspense
 from cashier.refusal import Refused
-from cashier.withdrawals import approval, by_hand, requests
+from cashier.withdrawals import approval, by_hand, payment_refunds, requests
+from models.base import db
 from models.ledger import Book
 from models.payments import Payment
 from models.withdrawals import Withdrawal
@@ -21,7 +23,7 @@ def refund(world):
     world.run_jobs()
     (payment,), destination, staff = world.all(Payment), world.new_destination(world.customer), world.staff
     with transaction():
-        return requests.refund_payment(lock(Payment, payment.id), destination.id, staff, "Paid short")
+        return payment_refunds.request(lock(Payment, payment.id), destination.id, staff, "Paid short")
 
 
 def reverse(refund):
@@ -36,6 +38,20 @@ def test_the_refund_of_a_reversed_payment_cannot_be_approved_and_rejecting_it_un
             decide(refund.id, world.staff)
     requests.reject(refund.id, "Reversed", world.staff)
     assert [world.book(book) for book in (Book.WRITE_OFFS, Book.TRANSIT, Book.PROVIDER)] == [0, 0, 0]
+
+
+def test_undoing_the_refund_of_nobodys_payment_waits_for_no_second_lock(world):
+    """`mark_paid` and the recording of payments hold nobody's lock while they wait for a customer's."""
+    world.pay("NOBODYS", 1_600_000, provider="xendit")
+    world.run_jobs()
+    (payment,), destination, staff = world.all(Payment), world.new_destination(world.customer), world.staff
+    with transaction():
+        refund = payment_refunds.request(lock(Payment, payment.id), destination.id, staff, "Theirs")
+    with db.engine.connect() as other:
+        other.execute(select(func.pg_advisory_xact_lock(NO_CUSTOMER)))
+        db.session.execute(text("SET LOCAL lock_timeout = '2s'"))
+        requests.reject(refund.id, "Not theirs after all", staff)
+    assert [(item.payment.state, item.customer_id) for item in world.open_items()] == [("suspense", None)]
 
 
 def test_an_approved_refund_is_not_sent_once_its_payment_is_reversed(world, refund):
@@ -86,7 +102,8 @@ def test_one_person_cannot_refund_a_payout_by_hand_that_is(funded, sign_in, case
     settle(funded)
     assert (withdrawal.state, len(funded.deals())) == (before, 2)
     assert "A second person" in page.words
-    first.submit(f"/admin/review/{funded.open_items()[0].id}", "It was not paid", reason="again", expect=409)
+    first.forge(f"/admin/review/{funded.open_items()[0].id}/not_paid", reason="again")
+    assert withdrawal.state is before
     second.submit(url, button, reason="The account is closed")
     assert_refunded_once(funded, withdrawal, State.RETURNED if case == "paid" else State.FAILED)
     assert not funded.open_items()
@@ -96,18 +113,20 @@ def test_a_colleague_can_overrule_a_return_and_the_next_one_needs_two_again(fund
     withdrawal = taken(funded)
     by_hand.mark_paid(withdrawal.id, "FT0001", funded.staff)
     by_hand.mark_failed(withdrawal.id, "It came back", funded.staff)
+    queue.second.submit(queue.url(), "Decline")
     queue.second.submit(queue.url(), "It was paid", reason="The statement shows no return")
     assert (funded.open_items(), withdrawal.state, withdrawal.reason) == ([], State.PAID, None)
     by_hand.mark_failed(withdrawal.id, "It came back", funded.second_staff)
     settle(funded)
     assert withdrawal.state is State.PAID
-    queue.use("It was not paid")
+    queue.first.submit(queue.url(), "Confirm")
     assert_refunded_once(funded, withdrawal, State.RETURNED)
 
 
 def test_a_disputed_payout_by_hand_is_paid_only_with_its_bank_reference(funded, queue):
     withdrawal = taken(funded)
     by_hand.mark_failed(withdrawal.id, "Nobody sent it", funded.second_staff)
+    queue.first.submit(queue.url(), "Decline")
     queue.first.submit(queue.url(), "It was paid", reason="I did", expect=409)
     by_hand.mark_paid(withdrawal.id, "FT0001", funded.staff)
     assert (funded.open_items(), withdrawal.state) == ([], State.PAID)
@@ -120,11 +139,13 @@ def test_a_large_payout_in_doubt_is_refunded_only_when_two_people_say_so(funded,
     withdrawal = approved(funded)
     approval.approve(withdrawal.id, funded.second_staff)
     funded.run_until(funded.open_items)
+    page = queue.first.visit(queue.url())
+    assert "It was not paid Two people" in page.words
     for _ in range(2):
-        assert "A second person" in queue.first.submit(queue.url(), "It was not paid", reason="x", expect=409).words
+        assert "A second person must confirm" in queue.first.submit(page, "It was not paid", reason="x").words
     settle(funded)
     assert (withdrawal.state, len(funded.deals())) == (State.UNKNOWN, 2)
-    queue.second.submit(queue.url(), "It was not paid", reason="The bank confirmed it")
+    queue.confirm()
     assert_refunded_once(funded, withdrawal, State.FAILED)
 
 

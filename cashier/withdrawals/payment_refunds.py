@@ -1,0 +1,65 @@
+"""Sending a payment in suspense back to a bank, as a withdrawal. Callers hold the transaction."""
+
+from decimal import Decimal
+
+from flask_babel import gettext as _
+
+from cashier import audit, ledger, reviews
+from cashier.database import lock
+from cashier.money import Money, rupiah
+from cashier.payments import suspense
+from cashier.proposals import require_not_own
+from cashier.references import reference_for
+from cashier.refusal import Refused
+from cashier.times import now
+from models.base import db
+from models.destinations import Destination, DestinationKind, DestinationState
+from models.ledger import Book
+from models.payments import Payment, PaymentState
+from models.policy import FIAT_IDR
+from models.reviews import ReviewKind
+from models.users import User
+from models.withdrawals import Withdrawal
+from models.withdrawals import WithdrawalState as State
+
+
+def request(payment: Payment, destination_id: int, by: User, reason: str) -> Withdrawal:
+    """It then waits for approval like any other withdrawal."""
+    destination = lock(Destination, destination_id)
+    require_not_own(destination.customer_id, by)
+    if destination.kind is not DestinationKind.BANK or destination.state is not DestinationState.APPROVED:
+        raise Refused(_("A refund goes to a bank account that has been reviewed."), "destination")
+    if payment.customer_id not in (None, destination.customer_id):
+        raise Refused(_("A refund goes to the customer who was to receive the payment."), "destination")
+    suspense.take_out(payment, PaymentState.REFUNDED, by, reason)
+    withdrawal = Withdrawal(
+        reference=reference_for("refund", payment.cause),
+        customer_id=destination.customer_id,
+        payment_id=payment.id,
+        destination_id=destination.id,
+        denomination=FIAT_IDR,
+        amount=Decimal(payment.amount_idr),
+        fee=Decimal(0),
+        state=State.HELD,
+        # Staff chose whose money this is, so the one who did cannot be the one who lets it go.
+        first_approver_id=by.id if payment.customer_id is None else None,
+    )
+    # One customer's lock now covers both. Taking nobody's lock after theirs could deadlock.
+    payment.customer_id = destination.customer_id
+    db.session.add(withdrawal)
+    audit.entered(withdrawal, by, payment=payment.key, reason=reason)
+    ledger.post(withdrawal.reference, "held", rupiah(payment.amount_idr), Book.SUSPENSE, Book.TRANSIT)
+    return withdrawal
+
+
+def back_to_suspense(withdrawal: Withdrawal) -> None:
+    payment = lock(Payment, withdrawal.payment_id or 0)
+    money = Money(withdrawal.amount, withdrawal.currency)
+    withdrawal.refunded_at = now()
+    if payment.state is PaymentState.REVERSED:  # the broker had borne that loss, and now need not
+        ledger.post(withdrawal.reference, "released", money, Book.TRANSIT, Book.WRITE_OFFS)
+        return
+    ledger.post(withdrawal.reference, "released", money, Book.TRANSIT, Book.SUSPENSE)
+    suspense.release(payment)
+    suspense.restore_payer(payment)
+    reviews.open_for_payment(ReviewKind.REFUND_UNDONE, payment, withdrawal=withdrawal.reference)
