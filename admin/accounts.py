@@ -63,7 +63,7 @@ def index() -> ResponseReturnValue:
     query, is_cut = search.matching(filters.q.data or "", *where)
     # `+ 0` keeps the planner on the index of the few that wait, and off a walk down every id.
     page = paginate(query, Account.id + 0 if filters.holder.data == "waiting" else Account.id)
-    return render("accounts/staff/list.html", filters=filters, page=page, is_cut=is_cut, balance_of=balances.balance_of)
+    return render("admin/accounts/list.html", filters=filters, page=page, is_cut=is_cut, balance_of=balances.balance_of)
 
 
 @blueprint.post("/forex/account/status")
@@ -99,7 +99,7 @@ def create() -> ResponseReturnValue:
     if form.validate_on_submit() and (draft := form.draft(None)):
         with refusals(form):
             return _saved(*editing.create(draft, me()))
-    return render("accounts/staff/new.html", form=form, money=denomination(FIAT_USD), servers=server_names())
+    return render("admin/accounts/new.html", form=form, money=denomination(FIAT_USD), servers=server_names())
 
 
 def _page(
@@ -108,7 +108,7 @@ def _page(
     if not account.deleted_at:
         balances.ask_for_reading(account)
     return render(
-        "accounts/staff/show.html",
+        "admin/accounts/show.html",
         account=account,
         form=form or AccountForm.of(account, formdata=None),
         keeper_form=keeper_form or KeeperForm(formdata=None, ledger_seen=f"{account.balance:f}"),

@@ -32,7 +32,7 @@ def index() -> ResponseReturnValue:
     theirs = (Operation.flow == Flow.ADJUSTMENT, is_in(Operation.reference, [each.reference for each in page]))
     operations = {each.reference: each for each in db.session.scalars(select(Operation).where(*theirs))}
     return render(
-        "accounts/staff/adjustments.html",
+        "admin/accounts/adjustments.html",
         page=page,
         is_history=is_history,
         operations=operations,

@@ -47,7 +47,7 @@ def index() -> ResponseReturnValue:
         record = importing.upload(file.read(), file.filename or "", form.cut_over.value or now(), me())
         return redirect(url_for(".show", import_id=record.id))
     return render(
-        "clients/index.html",
+        "admin/clients/index.html",
         form=form,
         imports=paginate(select(ClientImport), ClientImport.id),
         first_cut_over=cut_over.first(),
@@ -66,7 +66,7 @@ def show(import_id: int) -> ResponseReturnValue:
         return redirect(url_for(".show", import_id=import_id))
     record = db.get_or_404(ClientImport, import_id)
     return render(
-        "clients/show.html",
+        "admin/clients/show.html",
         form=form,
         record=record,
         may_confirm=record.by_id == me().id and importing.is_fresh(record),

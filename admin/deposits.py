@@ -16,7 +16,7 @@ from cashier.web.forms import FilterForm, ReasonForm, refusals, render
 from cashier.web.paging import paginate
 from models.deposits import Deposit, DepositState
 
-blueprint = Blueprint("staff_deposits", __name__, url_prefix="/deposits")
+blueprint = Blueprint("admin_deposits", __name__, url_prefix="/deposits")
 
 
 class DepositFilters(FilterForm):
@@ -32,7 +32,7 @@ def index() -> Response:
     query = select(Deposit).options(selectinload(Deposit.customer))
     if filters.validate() and filters.state.data:
         query = query.where(Deposit.state == DepositState(filters.state.data))
-    return render("deposits/staff_list.html", page=paginate(query, Deposit.id), filters=filters)
+    return render("admin/deposits/index.html", page=paginate(query, Deposit.id), filters=filters)
 
 
 @blueprint.route("/<reference>/reverse", methods=["GET", "POST"])
@@ -44,4 +44,4 @@ def reverse(reference: str) -> ResponseReturnValue:
             applying.reverse_deposit(reference, form.reason.data or "", me())
             flash(_("Reversed. Its rupiah now wait in this queue."), "success")
             return redirect(url_for("review.queue"))
-    return render("deposits/reverse.html", deposit=deposit, form=form)
+    return render("admin/deposits/reverse.html", deposit=deposit, form=form)

@@ -53,7 +53,7 @@ def _page(form: UploadForm) -> ResponseReturnValue:
     unfit = select(Account).where(stock.predicate(UNFIT), Account.customer_id.is_(None))
     refilled = select(Server).where(Server.demo_pool_target + Server.live_pool_target > 0).order_by(Server.name)
     return render(
-        "accounts/staff/pool.html",
+        "admin/accounts/pool.html",
         form=form,
         levels=stock.levels(),
         most_counted=stock.MOST_COUNTED,
@@ -80,7 +80,7 @@ def preview() -> ResponseReturnValue:
             content = form.file.data.read()
             found = pool_import.preview(BytesIO(content), form.default_type)
             staged_id = uploads.stage(content, me()) if found.new and not found.faults.found else None
-            page = render("accounts/staff/preview.html", form=form, found=found, staged_id=staged_id)
+            page = render("admin/accounts/preview.html", form=form, found=found, staged_id=staged_id)
             return page, 422 if found.faults.found else 200
     return _page(form)
 

@@ -15,10 +15,9 @@ from cashier.deposits.wording import bank_label, method_label
 from cashier.desk import asking, notes, timelines, wording
 from cashier.desk.alarm_wording import provider_label
 from cashier.policy import level_of
-from cashier.refusal import Refused
 from cashier.staff import Permission
 from cashier.web.access import me, staff_only
-from cashier.web.forms import Form, render
+from cashier.web.forms import Form, refusals_as_notices, render
 from cashier.web.limits import limiter
 from cashier.web.paging import paginate
 from models.audit import AuditEntry
@@ -96,8 +95,6 @@ def note_on_movement(reference: str) -> ResponseReturnValue:
 @staff_only(Permission.OPERATE)
 @limiter.limit("20/minute")  # the provider's allowance is shared with the credits
 def ask_provider(reference: str) -> ResponseReturnValue:
-    try:
+    with refusals_as_notices():
         flash(asking.ask_again(reference, me()), "info")
-    except Refused as refusal:
-        flash(refusal.message, "danger")
     return redirect(url_for(".movement", reference=reference))

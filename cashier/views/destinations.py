@@ -12,7 +12,7 @@ from cashier.destinations import saving
 from cashier.reading.images import MAX_IMAGE_BYTES, read_image
 from cashier.refusal import Refused
 from cashier.web.access import body_limit, customer_only, me
-from cashier.web.forms import Form, refusals, render
+from cashier.web.forms import Form, refusals, refusals_as_notices, render
 from cashier.web.limits import limiter
 from models.base import db
 from models.destinations import Destination, DestinationKind, DestinationState
@@ -58,7 +58,7 @@ def _page(form: DestinationForm) -> Response:
 
 @blueprint.post("/forex/destinations/<int:destination_id>/proof")
 @customer_only
-@body_limit(MAX_IMAGE_BYTES + 64_000)
+@body_limit(MAX_IMAGE_BYTES + 64 * 1024)
 @limiter.limit("10/minute")
 def attach_proof(destination_id: int) -> ResponseReturnValue:
     db.first_or_404(select(Destination.id).filter_by(id=destination_id, customer_id=me().id))
@@ -75,8 +75,6 @@ def attach_proof(destination_id: int) -> ResponseReturnValue:
 @blueprint.post("/forex/destinations/<int:destination_id>/remove")
 @customer_only
 def remove(destination_id: int) -> ResponseReturnValue:
-    try:
+    with refusals_as_notices():
         saving.remove(me(), destination_id)
-    except Refused as refusal:
-        flash(refusal.message, "danger")
     return redirect(url_for(".index"))

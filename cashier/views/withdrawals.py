@@ -1,6 +1,6 @@
 """Asking for a withdrawal, and following it."""
 
-from flask import Blueprint, abort, flash, redirect, request, url_for
+from flask import Blueprint, abort, redirect, request, url_for
 from flask.typing import ResponseReturnValue
 from flask_babel import gettext as _
 from flask_babel import lazy_gettext as _l
@@ -18,7 +18,7 @@ from cashier.rates.quotes import Market
 from cashier.reading.amounts import read_amount
 from cashier.refusal import Refused
 from cashier.web.access import customer_only, me
-from cashier.web.forms import MoneyForm, refusals, render
+from cashier.web.forms import MoneyForm, refusals, refusals_as_notices, render
 from cashier.web.limits import limiter
 from cashier.withdrawals import caps, choices, requests
 from models.accounts import Account
@@ -118,8 +118,6 @@ def show(reference: str) -> ResponseReturnValue:
 @blueprint.post("/forex/withdraw/<reference>/cancel")
 @customer_only
 def cancel(reference: str) -> ResponseReturnValue:
-    try:
+    with refusals_as_notices():
         requests.cancel(me(), reference)
-    except Refused as refusal:
-        flash(refusal.message, "danger")
     return redirect(url_for(".show", reference=reference))

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from flask import Response, make_response, render_template, request
+from flask import Response, flash, make_response, render_template, request
 from flask_babel import get_translations
 from flask_babel import gettext as _
 from flask_babel import lazy_gettext as _l
@@ -116,6 +116,15 @@ def refusals(form: Form, field: str | None = None) -> Iterator[None]:
         else:
             form.form_errors.append(refusal.message)
         form.refused_with = refusal.status
+
+
+@contextmanager
+def refusals_as_notices() -> Iterator[None]:
+    """For a button with no form of its own: the next page shows the refusal."""
+    try:
+        yield
+    except Refused as refusal:
+        flash(refusal.message, "danger")
 
 
 def render(template: str, **context: Any) -> Response:
