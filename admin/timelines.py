@@ -9,6 +9,7 @@ from sqlalchemy.orm import joinedload
 from wtforms import TextAreaField
 from wtforms.validators import DataRequired
 
+from admin import details
 from cashier import movements, pauses, review_wording
 from cashier.deposits import debts
 from cashier.deposits.wording import bank_label, method_label
@@ -28,7 +29,8 @@ ROWS_ON_A_PAGE = 10
 
 blueprint.add_app_template_global(
     {
-        **{name: getattr(wording, name) for name in ("table", "state", "flow", "book", "event", "details")},
+        **{name: getattr(wording, name) for name in ("table", "state", "flow", "book", "event")},
+        "details": details.describe,
         "review": review_wording.title,
         "provider": provider_label,
         "method": method_label,

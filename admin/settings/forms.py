@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from decimal import Decimal
-from functools import partial
+from functools import cache, partial
 from typing import Any
 from urllib.parse import parse_qsl, urlencode
 
 from flask import flash
 from flask_babel import gettext as _
 from wtforms import BooleanField, Field, HiddenField, PasswordField
+from wtforms.fields.core import UnboundField
 from wtforms.validators import Length
 from wtforms.widgets import TextArea
 
@@ -107,3 +108,10 @@ class SettingsForm(Form):
             elif isinstance(shown, list):
                 shown = ", ".join(shown)
             self[name].errors = [_("It is now: %(value)s", value=shown or NOTHING)]
+
+
+@cache
+def field_labels() -> dict[str, Any]:
+    """What the settings pages call each stored value."""
+    fields = (pair for form in SettingsForm.__subclasses__() for pair in vars(form).items())
+    return {name: field.args[0] for name, field in fields if isinstance(field, UnboundField)}

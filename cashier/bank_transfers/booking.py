@@ -72,7 +72,7 @@ def confirm(proposal_id: int, by: User) -> None:
         received_at = datetime.fromisoformat(proposal.terms["received_at"])
         _require_bookable(transfer, bank_reference)
         state = State.DEPOSITED if transfer.is_rupiah else State.CREDITING
-        audit.move(transfer, state, by, announced=transfer.amount, **proposal.terms)
+        audit.move(transfer, state, by, announced=transfer.amount, currency=transfer.currency, **proposal.terms)
         transfer.amount, transfer.reason = Decimal(proposal.terms["amount"]), None
         transfer.bank_reference, transfer.received_at = bank_reference, received_at
         if transfer.is_rupiah:

@@ -73,7 +73,7 @@ def start(customer: User, account_id: int, amount: Decimal, token: str) -> BankT
             state=State.WAITING,
         )
         db.session.add(transfer)
-        audit.entered(transfer, customer, amount=amount)
+        audit.entered(transfer, customer, amount=amount, currency=transfer.currency)
     return transfer
 
 

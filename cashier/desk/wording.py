@@ -1,19 +1,13 @@
 """Audit events, states, flows and books in plain words. A name with no label is shown readably, in English."""
 
-import json
 from typing import Any
 
 from flask_babel import lazy_pgettext
 
-from cashier import review_wording
-from cashier.desk import alarm_wording
-from cashier.desk.detail_labels import DETAILS
-from models.alarms import AlarmKind
 from models.audit import Event
 from models.base import Base, Stateful
 from models.ledger import Book
 from models.operations import Flow
-from models.reviews import ReviewKind
 
 EVENTS: dict[str, Any] = {
     Event.REGISTERED: lazy_pgettext("audit event", "Registered"),
@@ -179,20 +173,3 @@ def all_events() -> list[str]:
         for its_state in {*model.MOVES}.union(*model.MOVES.values())
     }
     return [*Event, *(move for move in moves if not move.startswith("operations."))]
-
-
-def _kind(name: str) -> str:
-    if name in set(ReviewKind):
-        return review_wording.title(ReviewKind(name))
-    return alarm_wording.title(name) if name in set(AlarmKind) else readable(name)
-
-
-def details(values: dict[str, Any]) -> str:
-    said = []
-    for name, value in values.items():
-        if value not in (None, "", [], {}):
-            words = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False).replace('"', "")
-            if name == "kind":
-                words = _kind(words)
-            said.append(f"{DETAILS.get(name) or readable(name)}: {words}")
-    return " · ".join(said)

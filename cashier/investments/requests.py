@@ -63,7 +63,14 @@ def invest(customer: User, ask: Ask, token: str) -> Investment:
             state=State.REQUESTED,
         )
         db.session.add(investment)
-        audit.entered(investment, customer, plan=plan.name, terms_version=ask.terms_version, principal=ask.principal)
+        audit.entered(
+            investment,
+            customer,
+            plan=plan.name,
+            terms_version=ask.terms_version,
+            principal=ask.principal,
+            currency=plan.currency,
+        )
         operations.request(Flow.INVESTMENT, reference, account, plan.denomination, -ask.principal)
     return investment
 

@@ -125,7 +125,9 @@ def confirm(proposal_id: int, by: User) -> None:
             proposals.require_not_own(investment.customer_id, by)
             investment.result, investment.evidence = investment.proposed_result, proposal.reason
             investment.due_at = now()
-            audit.entered(investment, by, result=investment.result, proposal=proposal.reference)
+            audit.entered(
+                investment, by, result=investment.result, currency=investment.currency, proposal=proposal.reference
+            )
         wake("investments")
 
 

@@ -70,7 +70,7 @@ def _alert(investment: Investment, outcome: str) -> None:
 
 
 def _pay(investment: Investment) -> None:
-    audit.move(investment, State.PAYING, result=investment.result)
+    audit.move(investment, State.PAYING, result=investment.result, currency=investment.currency)
     result = Money(investment.payout - investment.principal, investment.currency)
     ledger.post(investment.reference, "result", result, Book.INVESTMENT_RESULTS, Book.INVESTED)
     alarms.clear(ALARM, investment.reference)
