@@ -14,10 +14,11 @@ from wtforms.validators import Length
 from cashier.accounts import balances, editing, logins, search
 from cashier.accounts.binding import denomination_of
 from cashier.policy import denomination, policy
-from cashier.reading.amounts import read_amount, read_rate, spell_amount
+from cashier.reading.amounts import read_amount, read_rate
 from cashier.reading.identity import read_email
 from cashier.reading.leverage import read_leverage
 from cashier.refusal import Refused
+from cashier.web.filters import for_typing
 from cashier.web.forms import FilterForm, Form, refusals
 from models.accounts import TRADING_TYPES, Account, AccountType
 from models.base import db
@@ -35,7 +36,7 @@ ANY = SelectChoice("", lazy_pgettext("filter", "All"))
 
 
 def _spelled(amount: Decimal | None) -> str:
-    return "" if amount is None else spell_amount(amount)
+    return "" if amount is None else for_typing(amount)
 
 
 class AccountForm(Form):

@@ -1,8 +1,8 @@
 """The audit trail."""
 
 from flask import Blueprint, Response
-from flask_babel import gettext as _
 from flask_babel import lazy_gettext as _l
+from flask_babel import pgettext
 from wtforms import SelectChoice, SelectField, StringField
 
 from cashier.desk import audit_trail, wording
@@ -19,7 +19,7 @@ blueprint = Blueprint("audit_trail", __name__)
 
 def _event_choices() -> list[SelectChoice]:
     events = sorted((wording.event(name), name) for name in wording.all_events())
-    return [SelectChoice("", _("Any event")), *(SelectChoice(name, label) for label, name in events)]
+    return [SelectChoice("", pgettext("filter", "All")), *(SelectChoice(name, label) for label, name in events)]
 
 
 class AuditFilter(FilterForm):

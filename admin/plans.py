@@ -12,10 +12,11 @@ from wtforms.validators import DataRequired, InputRequired, Length, NumberRange
 
 from cashier.investments import plans
 from cashier.policy import denomination
-from cashier.reading.amounts import read_amount, spell_amount
+from cashier.reading.amounts import read_amount
 from cashier.refusal import Refused
 from cashier.staff import Permission
 from cashier.web.access import body_limit, me, staff_only
+from cashier.web.filters import for_typing
 from cashier.web.forms import Form, refusals, render
 from models.base import db
 from models.investments import Plan
@@ -76,8 +77,8 @@ def _filled(plan: Plan) -> PlanForm:
     return PlanForm(
         name=plan.name,
         denomination=plan.denomination,
-        minimum=spell_amount(plan.minimum),
-        maximum=spell_amount(plan.maximum),
+        minimum=for_typing(plan.minimum),
+        maximum=for_typing(plan.maximum),
         durations=", ".join(map(str, plan.durations_days)),
         cancel_days=plan.terms.cancel_days,
         grace_days=plan.terms.grace_days,

@@ -110,6 +110,13 @@ KINDS: dict[str, tuple[Any, Callable[[Any], Movement]]] = {
     "bank-transfer": (BankTransfer, _bank_transfer),
     "investment": (Investment, _investment),
 }
+# A customer thinks of a bank transfer as a deposit.
+FILTERS = {
+    "deposit": ("deposit", "bank-transfer"),
+    "withdrawal": ("withdrawal",),
+    "transfer": ("transfer",),
+    "investment": ("investment",),
+}
 # Rupiah that the bank has received are listed once, as the deposit that they became.
 _LISTED = {"bank-transfer": BankTransfer.state != BankTransferState.DEPOSITED}
 
@@ -135,7 +142,9 @@ def listing(customer_id: int, kind: str | None = None) -> tuple[Select[Any, Any]
     """The query whose rows `describe` takes, and the two keys that order it."""
     index = _index().c
     query = select(index.kind, index.row_id).where(index.customer_id == customer_id, index.is_listed)
-    return query.where(index.kind == kind) if kind in KINDS else query, index.created_at, index.position
+    if kind in FILTERS:
+        query = query.where(index.kind.in_(FILTERS[kind]))
+    return query, index.created_at, index.position
 
 
 def describe(index_rows: Sequence[Any]) -> list[Movement]:

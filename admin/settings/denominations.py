@@ -39,7 +39,7 @@ class DenominationForm(SettingsForm):
     minimum_withdrawal = AmountField(_l("Smallest withdrawal"), allow_zero=True)
     withdrawal_fee = AmountField(_l("Flat withdrawal fee"), allow_zero=True)
     withdrawal_fee_percent = ReadField(_l("Percentage withdrawal fee"), read_percent)
-    transfer_fee_percent = ReadField(_l("Fee on transfers between customers"), read_percent)
+    transfer_fee_percent = ReadField(_l("Fee on transfers from a wallet to the LIVE account"), read_percent)
     second_approval_above = AmountField(_l("Two approvers above"), allow_zero=True)
     automatic_approval_up_to = AmountField(_l("Approve automatically up to"), allow_zero=True)
     deposit_instructions = LongTextField(

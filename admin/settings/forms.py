@@ -16,9 +16,9 @@ from wtforms.widgets import TextArea
 from cashier.configuration.edits import ChangedMeanwhile, Edit, fingerprint
 from cashier.configuration.reading import read_whole
 from cashier.money import IDR
-from cashier.reading.amounts import read_amount, spell_amount
+from cashier.reading.amounts import read_amount
 from cashier.web.access import me
-from cashier.web.filters import NOTHING, number
+from cashier.web.filters import NOTHING, for_typing, number
 from cashier.web.forms import LONGEST_TEXT, Form, refusals
 from cashier.web.read_field import ReadField
 
@@ -68,7 +68,7 @@ class SettingsForm(Form):
     def shown(self, field: Field, value: Any) -> Any:
         if isinstance(field, AmountField) and field.currency == IDR and value is not None:
             return number(value)
-        return spell_amount(Decimal(value)) if type(value) in (Decimal, int) else value
+        return for_typing(Decimal(value)) if type(value) in (Decimal, int) else value
 
     def meant(self, field: Field) -> Any:
         if isinstance(field, ReadField):

@@ -58,7 +58,7 @@ TABLES = {
     "operations": lazy_pgettext("record", "Balance operation"),
     "payments": lazy_pgettext("record", "Payment"),
     "debts": lazy_pgettext("record", "Debt"),
-    "destinations": lazy_pgettext("record", "Payout destination"),
+    "destinations": lazy_pgettext("record", "Withdrawal destination"),
     "verifications": lazy_pgettext("record", "Verification"),
     "review_items": lazy_pgettext("record", "Review item"),
     "audit_entries": lazy_pgettext("record", "Audit entry"),

@@ -13,6 +13,6 @@ blueprint = Blueprint("history", __name__)
 @blueprint.get("/forex/history")
 @customer_only
 def show() -> Response:
-    kind = request.args.get("kind")
+    kind = request.args["kind"] if request.args.get("kind") in movements.FILTERS else None
     page = paginate(*movements.listing(me().id, kind))
     return render("movements/history.html", page=page, movements=movements.describe(page.rows), kind=kind)

@@ -21,6 +21,12 @@ from models.verifications import Verification, VerificationState
 blueprint = Blueprint("verification", __name__)
 
 
+@blueprint.app_template_global()
+def is_being_verified() -> bool:
+    last = verifications.latest(me().id)
+    return last is not None and last.state is VerificationState.PENDING
+
+
 def _read_adult_birth_date(text: str) -> date:
     born = read_birth_date(text)
     verifications.require_adult(born)

@@ -4,11 +4,12 @@ from datetime import date, datetime
 from decimal import Decimal
 
 from babel.dates import format_date, format_time, format_timedelta
-from babel.numbers import format_decimal
+from babel.numbers import format_decimal, get_decimal_symbol
 from flask_babel import get_locale
 from flask_babel import gettext as _
 
 from cashier.money import IDR, Money
+from cashier.reading.amounts import spell_amount
 from cashier.times import WIB, now
 
 NOTHING = "–"
@@ -37,6 +38,11 @@ def number(value: Number | float | None, places: int | None = None) -> str:
         return NOTHING
     decimals = "########" if places is None else "0" * places
     return format_decimal(Decimal(str(value)), f"#,##0.{decimals}".removesuffix("."), locale=get_locale())
+
+
+def for_typing(amount: Decimal) -> str:
+    """For a form field: the reader's decimal mark, and no grouping, which could be read in two ways."""
+    return spell_amount(amount).replace(".", get_decimal_symbol(get_locale()))
 
 
 def _moment(value: datetime | str) -> datetime:

@@ -36,8 +36,15 @@ def test_saving_an_untouched_form_changes_nothing(world, sign_in, language):
     assert changes() == []
 
 
-def test_any_stored_amount_survives_the_form_exactly(world, administrator):
-    generator = random.Random(5)
+@pytest.mark.parametrize(("language", "shown"), [("en", "1.1250"), ("id", "1,1250")])
+def test_a_field_has_the_readers_decimal_mark(world, sign_in, language, shown):
+    world.set_policy(deposit_spread_percent=Decimal("1.125"))
+    assert sign_in(world.staff, language).visit(TERMS).page.select_one("#deposit_spread_percent")["value"] == shown
+
+
+@pytest.mark.parametrize("language", ["en", "id"])
+def test_any_stored_amount_survives_the_form_exactly(world, sign_in, language):
+    administrator, generator = sign_in(world.staff, language), random.Random(5)
     for _ in range(12):
         fee = Decimal(generator.randrange(1, 10 ** generator.randint(1, 9))).scaleb(-generator.choice([0, 1, 3, 3, 8]))
         world.set_denomination("SPOT BTC", withdrawal_fee=fee)

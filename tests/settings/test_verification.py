@@ -51,6 +51,18 @@ def test_approval_locks_the_name_and_gives_the_level(customer, administrator, si
     administrator.forge(f"{staff_page(customer)}/reject", reason="Second thoughts", expect=409)
 
 
+@pytest.mark.parametrize("path", ["/forex/dashboard", "/forex/deposit", "/forex/withdraw", "/forex/destinations"])
+def test_only_a_customer_who_has_sent_nothing_is_asked_to_verify(world, sign_in, path):
+    customer = world.new_customer(verified=False)
+    world.new_account(customer)
+    client = sign_in(customer)
+    assert "Verify your identity" in client.visit(path).words
+    send(client)
+    words = client.visit(path).words
+    assert "We are checking your identity" in words
+    assert "Verify your identity" not in words
+
+
 def test_the_database_holds_no_readable_nik_birth_date_or_photo(customer):
     row = db.session.execute(text("SELECT nik, birth_date, ktp_image, selfie_image FROM verifications")).one()
     assert all(value.startswith(b"gAAAA") for value in row)

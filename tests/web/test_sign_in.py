@@ -62,9 +62,11 @@ def test_a_double_tap_on_register_makes_one_user(new_client):
 
 
 def test_a_short_password_or_a_bad_address_is_explained(client):
-    words = client.submit("/register", email="trader@", password="short", expect=422).words
+    response = client.submit("/register", email="trader@", password="short", expect=422)
+    words = response.words
+    assert response.page.select_one("#password-error").text == "Use at least 10 characters."
     assert "This is not an email address" in words
-    assert words.count("Use at least 10 characters") == 2
+    assert words.count("Use at least 10 characters") == 1
 
 
 @pytest.mark.parametrize("text", ["", " ", "x" * 5000, "\ufdfa" * 300, "%s{0}<b>\r\n", "a@" + "b." * 2000 + "id"])
