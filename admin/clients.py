@@ -8,14 +8,14 @@ from flask_wtf.file import FileField, FileRequired
 from sqlalchemy import select
 from wtforms import BooleanField
 
-from admin.pool import FORM_OVERHEAD_BYTES, keep_uploads_in_memory
 from cashier.accounts.uploads import MOST_STAGED_BYTES
 from cashier.clients import cut_over, importing, invitations
 from cashier.clients.wording import REMARKS
 from cashier.reading.records import Fault, Faults
 from cashier.staff import Permission
 from cashier.times import now
-from cashier.web.access import body_limit, me, staff_only
+from cashier.web.access import me, staff_only, upload_limit
+from cashier.web.bodies import keep_uploads_in_memory
 from cashier.web.forms import Form, render
 from cashier.web.limits import limiter
 from cashier.web.paging import paginate
@@ -38,7 +38,7 @@ class ConfirmForm(Form):
 
 @blueprint.route("/import", methods=["GET", "POST"])
 @staff_only(Permission.ADMINISTER)
-@body_limit(MOST_STAGED_BYTES + FORM_OVERHEAD_BYTES)
+@upload_limit(MOST_STAGED_BYTES)
 @limiter.limit("20/minute", methods=["POST"])
 def index() -> ResponseReturnValue:
     form = UploadForm()

@@ -2,7 +2,7 @@
 
 from io import BytesIO
 
-from flask import Blueprint, flash, redirect, request, url_for
+from flask import Blueprint, flash, redirect, url_for
 from flask.typing import ResponseReturnValue
 from flask_babel import gettext as _
 from flask_babel import lazy_gettext as _l
@@ -14,7 +14,8 @@ from wtforms import SelectChoice, SelectField
 from admin.account_forms import TYPES
 from cashier.accounts import checks, pool_import, stock, uploads
 from cashier.staff import Permission
-from cashier.web.access import body_limit, me, staff_only
+from cashier.web.access import me, staff_only, upload_limit
+from cashier.web.bodies import keep_uploads_in_memory
 from cashier.web.forms import Form, refusals, render
 from cashier.web.limits import limiter
 from cashier.web.paging import paginate
@@ -23,8 +24,7 @@ from models.base import db
 from models.servers import Server
 
 blueprint = Blueprint("admin_pool", __name__)
-
-FORM_OVERHEAD_BYTES = 10_000
+blueprint.url_value_preprocessor(keep_uploads_in_memory)
 
 
 class TypeForm(Form):
@@ -41,12 +41,6 @@ class TypeForm(Form):
 
 class UploadForm(TypeForm):
     file = FileField(_l("CSV or xlsx file"), [FileRequired()])
-
-
-@blueprint.url_value_preprocessor
-def keep_uploads_in_memory(endpoint: str | None, values: object) -> None:
-    """Werkzeug would spool a large upload, passwords and all, to a temporary file. This runs before it reads one."""
-    request._get_file_stream = lambda *args, **kwargs: BytesIO()  # type: ignore[method-assign]
 
 
 def _page(form: UploadForm) -> ResponseReturnValue:
@@ -71,7 +65,7 @@ def show() -> ResponseReturnValue:
 
 @blueprint.post("/forex/pool")
 @staff_only(Permission.OPERATE)
-@body_limit(uploads.MOST_STAGED_BYTES + FORM_OVERHEAD_BYTES)
+@upload_limit(uploads.MOST_STAGED_BYTES)
 @limiter.limit("20/minute")
 def preview() -> ResponseReturnValue:
     form = UploadForm()

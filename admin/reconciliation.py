@@ -12,7 +12,7 @@ from cashier import pauses
 from cashier.providers import gateways
 from cashier.reconciliation import schedule, settlement
 from cashier.staff import Permission
-from cashier.web.access import body_limit, me, staff_only
+from cashier.web.access import me, staff_only, upload_limit
 from cashier.web.forms import Form, refusals, render
 from cashier.web.limits import limiter
 from cashier.web.paging import paginate
@@ -22,8 +22,6 @@ from models.reconciliation import Finding, Run
 from models.servers import Server
 
 blueprint = Blueprint("admin_reconciliation", __name__, url_prefix="/reconciliation")
-
-FORM_OVERHEAD_BYTES = 100_000
 
 
 class UploadForm(Form):
@@ -38,7 +36,7 @@ def index() -> ResponseReturnValue:
 
 @blueprint.post("/upload")
 @staff_only(Permission.MOVE_MONEY)
-@body_limit(settlement.MOST_UPLOAD_BYTES + FORM_OVERHEAD_BYTES)
+@upload_limit(settlement.MOST_UPLOAD_BYTES)
 @limiter.limit("10/minute")
 def upload() -> ResponseReturnValue:
     form = UploadForm()

@@ -19,7 +19,7 @@ from cashier.reading.images import MAX_IMAGE_BYTES, read_logo
 from cashier.reading.text import tidy
 from cashier.refusal import Refused
 from cashier.staff import Permission
-from cashier.web.access import body_limit, me, staff_only
+from cashier.web.access import me, staff_only, upload_limit
 from cashier.web.brand import HEX_COLOUR, LEAST_CONTRAST, contrast_on_white
 from cashier.web.forms import Form, refusals, render
 from cashier.web.read_field import ReadField
@@ -91,7 +91,7 @@ def brand() -> ResponseReturnValue:
 
 @blueprint.route("/brand/logo", methods=["GET", "POST"])
 @staff_only(Permission.ADMINISTER)
-@body_limit(MAX_IMAGE_BYTES + 64 * 1024)
+@upload_limit(MAX_IMAGE_BYTES)
 def logo() -> ResponseReturnValue:
     form = LogoForm()
     if form.validate_on_submit():

@@ -14,7 +14,7 @@ from cashier.reading.amounts import read_amount
 from cashier.reading.images import MAX_IMAGE_BYTES, read_image
 from cashier.reading.text import tidy
 from cashier.wallets.holdings import named_or_live
-from cashier.web.access import body_limit, customer_only, me
+from cashier.web.access import customer_only, me, upload_limit
 from cashier.web.forms import Form, MoneyForm, refusals, render
 from cashier.web.limits import limiter
 from models.bank_transfers import OPEN, BankTransfer, BankTransferState
@@ -58,7 +58,7 @@ def new() -> ResponseReturnValue:
 
 @blueprint.route("/<reference>", methods=["GET", "POST"])
 @customer_only
-@body_limit(MAX_IMAGE_BYTES + 64 * 1024)
+@upload_limit(MAX_IMAGE_BYTES)
 @limiter.limit("10/minute", methods=["POST"])
 def show(reference: str) -> ResponseReturnValue:
     transfer = db.one_or_404(select(BankTransfer).filter_by(reference=reference, customer_id=me().id))

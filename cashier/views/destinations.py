@@ -11,7 +11,7 @@ from wtforms.validators import DataRequired
 from cashier.destinations import saving
 from cashier.reading.images import MAX_IMAGE_BYTES, read_image
 from cashier.refusal import Refused
-from cashier.web.access import body_limit, customer_only, me
+from cashier.web.access import customer_only, me, upload_limit
 from cashier.web.forms import Form, refusals, refusals_as_notices, render
 from cashier.web.limits import limiter
 from models.base import db
@@ -58,7 +58,7 @@ def _page(form: DestinationForm) -> Response:
 
 @blueprint.post("/forex/destinations/<int:destination_id>/proof")
 @customer_only
-@body_limit(MAX_IMAGE_BYTES + 64 * 1024)
+@upload_limit(MAX_IMAGE_BYTES)
 @limiter.limit("10/minute")
 def attach_proof(destination_id: int) -> ResponseReturnValue:
     db.first_or_404(select(Destination.id).filter_by(id=destination_id, customer_id=me().id))

@@ -12,7 +12,7 @@ from cashier.policy import level_of
 from cashier.reading.identity import read_birth_date, read_legal_name, read_nik, read_phone
 from cashier.reading.images import MAX_IMAGE_BYTES, read_image
 from cashier.verifications import Identity, Photo
-from cashier.web.access import body_limit, customer_only, me
+from cashier.web.access import customer_only, me, upload_limit
 from cashier.web.forms import Form, refusals, render
 from cashier.web.limits import limiter
 from cashier.web.read_field import ReadField
@@ -66,7 +66,7 @@ def _send(form: VerificationForm) -> None:
 
 @blueprint.route("/forex/verification", methods=["GET", "POST"])
 @customer_only
-@body_limit(len(Photo) * MAX_IMAGE_BYTES + 64 * 1024)
+@upload_limit(len(Photo) * MAX_IMAGE_BYTES)
 @limiter.limit("10/minute", methods=["POST"])
 def show() -> ResponseReturnValue:
     last = verifications.latest(me().id)

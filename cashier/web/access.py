@@ -9,6 +9,7 @@ from flask_login import current_user
 from werkzeug.exceptions import HTTPException
 
 from cashier.staff import Permission, can
+from cashier.web.bodies import USUAL_BODY_LIMIT_BYTES
 from models.users import User
 
 View = TypeVar("View", bound=Callable[..., Any])
@@ -63,6 +64,11 @@ def asset(view: View) -> View:
 def body_limit(size_bytes: int) -> Callable[[View], View]:
     """Let this view take a body larger than the usual 64 KB."""
     return _marker("body_limit_bytes", size_bytes)
+
+
+def upload_limit(files_bytes: int) -> Callable[[View], View]:
+    """Let this view take files of this size in all, with the rest of their form."""
+    return body_limit(files_bytes + USUAL_BODY_LIMIT_BYTES)
 
 
 def access_of(endpoint: str | None) -> Access | None:

@@ -5,6 +5,7 @@ import platform
 import threading
 from contextlib import ExitStack
 from functools import cache
+from io import BytesIO
 
 from flask import abort, g, request
 
@@ -28,6 +29,11 @@ def set_limits(limit_bytes: int | None) -> None:
         request.max_form_memory_size, request.max_form_parts = MAX_TEXT_BYTES, MAX_UPLOAD_PARTS
     if (request.content_length or 0) > (request.max_content_length or 0):
         abort(413)
+
+
+def keep_uploads_in_memory(endpoint: str | None, values: object) -> None:
+    """Werkzeug would spool a large upload, passwords and all, to a temporary file. This runs before it reads one."""
+    request._get_file_stream = lambda *args, **kwargs: BytesIO()  # type: ignore[method-assign]
 
 
 def _is_chunked() -> bool:
