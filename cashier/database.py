@@ -1,6 +1,8 @@
 """Transactions, locks and due work.
 
 One lock per customer orders everything that touches their money, so use cases cannot deadlock over rows.
+Building a statement costs more than running it. So a busy path keeps its conditions as constants, with bound
+parameters, and the helpers here remember the statement that they built from them.
 """
 
 import json
@@ -8,12 +10,25 @@ import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any, TypeVar
 
 from pydantic_core import to_json
-from sqlalchemy import ARRAY, ColumnElement, any_, event, literal, select, text, update
+from sqlalchemy import (
+    ARRAY,
+    ColumnElement,
+    CursorResult,
+    Executable,
+    any_,
+    bindparam,
+    event,
+    literal,
+    select,
+    text,
+    update,
+)
 from sqlalchemy.exc import OperationalError
-from sqlalchemy.orm import ORMExecuteState, QueryableAttribute, Session
+from sqlalchemy.orm import ORMExecuteState, QueryableAttribute, Session, aliased
 
 from cashier.settings import settings
 from cashier.times import in_seconds, now
@@ -25,6 +40,7 @@ R = TypeVar("R", bound=Row)
 W = TypeVar("W", bound=Work)
 T = TypeVar("T")
 
+REMEMBERED_STATEMENTS = 128
 NO_CUSTOMER = 0  # the lock for money that belongs to nobody yet
 _LOCK_CUSTOMERS = text("SELECT count(pg_advisory_xact_lock(id)) FROM unnest(CAST(:ids AS bigint[])) AS id")
 
@@ -73,7 +89,7 @@ def after_commit(key: str, call: Callable[[], object]) -> None:
 
 
 def append(model: type[Base], **values: Any) -> None:
-    """Insert a row without building an object. Each table's rows go in one statement, before the next query."""
+    """Insert a row without building an object. All such rows go in one statement, before the next query."""
     _open().appended.setdefault((model.__tablename__, tuple(values)), []).append(values)
 
 
@@ -90,13 +106,23 @@ def as_json(value: object) -> Any:
 
 
 def flush() -> None:
-    db.session.flush()
-    state = _open()
+    session, state = db.session(), _open()
+    session.flush()
     appended, state.appended = state.appended, {}
-    for (table, columns), rows in appended.items():
-        names = ", ".join(columns)
-        statement = f"INSERT INTO {table} ({names}) SELECT {names} FROM json_populate_recordset(NULL::{table}, :rows)"
-        db.session.execute(text(statement), {"rows": _json_rows(rows)})
+    if appended:
+        inserts = ", ".join(f"t{number} AS ({_insert(*target)})" for number, target in enumerate(appended))
+        session.connection().exec_driver_sql(f"WITH {inserts} SELECT", tuple(map(_json_rows, appended.values())))
+
+
+def _insert(table: str, columns: Sequence[str]) -> str:
+    names = ", ".join(columns)
+    return f"INSERT INTO {table} ({names}) SELECT {names} FROM json_populate_recordset(NULL::{table}, %s)"
+
+
+def run(statement: Executable, **parameters: Any) -> CursorResult[Any]:
+    """Inside a transaction, for a statement that loads no objects. It skips the ORM, which would double its cost."""
+    flush()
+    return db.session.connection().execute(statement, parameters)
 
 
 @event.listens_for(Session, "do_orm_execute")
@@ -117,23 +143,35 @@ def is_in(column: QueryableAttribute[Any], values: Iterable[Any]) -> ColumnEleme
     return column == any_(literal(list(values), ARRAY(column.type)))
 
 
+def is_among(column: QueryableAttribute[Any], parameter: str) -> ColumnElement[bool]:
+    """`is_in` for a constant statement, which takes the list under this name."""
+    return column == any_(bindparam(parameter, type_=ARRAY(column.type)))
+
+
 def lock_customers(customer_ids: Iterable[int | None]) -> None:
     """Hold these customers until commit. Whatever was read before is read again."""
     state = _open()
     wanted = sorted({customer_id or NO_CUSTOMER for customer_id in customer_ids} - state.locked_customers)
     if wanted:
-        db.session.execute(_LOCK_CUSTOMERS, {"ids": wanted})
+        run(_LOCK_CUSTOMERS, ids=wanted)
         state.locked_customers.update(wanted)
         _forget_reads()
 
 
-def lock_all(model: type[R], *where: ColumnElement[bool]) -> Sequence[R]:
+def lock_all(model: type[R], *where: ColumnElement[bool], **parameters: Any) -> Sequence[R]:
     """Lock rows, after their customers where they have one, and read them afresh."""
+    customers, rows = _locking(model, *where)
+    if customers is not None:
+        lock_customers(run(customers, **parameters).scalars().all())
+    return db.session.scalars(rows, parameters).all()
+
+
+@lru_cache(REMEMBERED_STATEMENTS)
+def _locking(model: type[Row], *where: ColumnElement[bool]) -> tuple[Executable | None, Executable]:
     customer_id = getattr(model, "customer_id", None)
-    if customer_id is not None:
-        lock_customers(db.session.scalars(select(customer_id).where(*where)).all())
-    query = select(model).where(*where).order_by(model.id).with_for_update(key_share=True, of=model)
-    return db.session.scalars(query.execution_options(populate_existing=True)).all()
+    rows = select(model).where(*where).order_by(model.id).with_for_update(key_share=True, of=model)
+    customers = None if customer_id is None else select(customer_id).where(*where)
+    return customers, rows.execution_options(populate_existing=True)
 
 
 def lock_where(model: type[R], *where: ColumnElement[bool]) -> R:
@@ -147,23 +185,33 @@ def lock(model: type[R], row_id: int) -> R:
     return lock_where(model, model.id == row_id)
 
 
-def take_due(model: type[W], *where: ColumnElement[bool], limit: int) -> list[W]:
+def take_due(model: type[W], *where: ColumnElement[bool], limit: int, **parameters: Any) -> list[W]:
     """Lease due rows, oldest first, and return detached copies. If this worker dies they come due again."""
-    due = select(model.id).where(model.due_at <= now(), *where).order_by(model.due_at).limit(limit)
-    picked = due.with_for_update(skip_locked=True, key_share=True, of=model).cte().prefix_with("MATERIALIZED")
-    lease = update(model).where(model.id == picked.c.id).values(due_at=in_seconds(settings().lease_seconds))
+    session, times = db.session(), {"due_by": now(), "leased_until": in_seconds(settings().lease_seconds)}
     with transaction():
-        rows = db.session.scalars(lease.returning(model), execution_options={"synchronize_session": False}).all()
+        rows = session.scalars(_leasing(model, limit, *where), parameters | times).all()
         for row in rows:
-            db.session.expunge(row)
+            session.expunge(row)
     return sorted(rows, key=lambda row: row.id)
+
+
+@lru_cache(REMEMBERED_STATEMENTS)
+def _leasing(model: type[Work], limit: int, *where: ColumnElement[bool]) -> Executable:
+    due = select(model.id).where(model.due_at <= bindparam("due_by"), *where).order_by(model.due_at).limit(limit)
+    picked = due.with_for_update(skip_locked=True, key_share=True, of=model).cte().prefix_with("MATERIALIZED")
+    lease = update(model).where(model.id == picked.c.id).values(due_at=bindparam("leased_until"))
+    return select(aliased(model, lease.returning(*model.__table__.c).cte()))
 
 
 def update_rows(model: type[R], rows: Iterable[R], *where: ColumnElement[bool], **values: Any) -> None:
     """Change leased rows without reading them."""
     if ids := [row.id for row in rows]:
-        statement = update(model).where(is_in(model.id, ids), *where).values(**values)
-        db.session.execute(statement, execution_options={"synchronize_session": False})
+        run(_updating(model, *where), ids=ids, **values)
+
+
+@lru_cache(REMEMBERED_STATEMENTS)
+def _updating(model: type[Row], *where: ColumnElement[bool]) -> Executable:
+    return update(model).where(is_among(model.id, "ids"), *where)
 
 
 def each_alone(use_case: Callable[[T], object], items: Iterable[T]) -> list[T]:

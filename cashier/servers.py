@@ -2,13 +2,17 @@
 
 import threading
 
-from sqlalchemy import LargeBinary, select, type_coerce
+from sqlalchemy import LargeBinary, bindparam, select, type_coerce
 
 from cashier.database import transaction
 from cashier.gateways.mt5 import Endpoint, NotSent, Pool
 from cashier.settings import settings
 from models.base import db
 from models.servers import Server
+
+# Each save encrypts the password afresh, which tells every process to replace a pool that has given up.
+_CIPHERTEXT = type_coerce(Server.manager_password, LargeBinary).label("ciphertext")
+_WITH_LAST_SAVE = select(Server, _CIPHERTEXT).where(Server.id == bindparam("id"))
 
 _pools: dict[tuple[int, bool], tuple[Pool, object]] = {}
 _pools_lock = threading.Lock()
@@ -37,9 +41,7 @@ def pool_for(server_id: int, *, for_money: bool = False) -> Pool:
     Call it outside a transaction. It leaves none open, so none is held while MT5 answers.
     """
     with transaction():
-        # Each save encrypts the password afresh, which tells every process to replace a pool that has given up.
-        ciphertext = type_coerce(Server.manager_password, LargeBinary).label("ciphertext")
-        server, last_save = db.session.execute(select(Server, ciphertext).where(Server.id == server_id)).one()
+        server, last_save = db.session.execute(_WITH_LAST_SAVE, {"id": server_id}).one()
         endpoint, size = endpoint_of(server), server.connections if for_money else 1
     with _pools_lock:
         known = _pools.get((server_id, for_money))

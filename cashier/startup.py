@@ -95,6 +95,7 @@ def engine_options(settings: Settings) -> dict[str, Any]:
     return {
         "pool_size": settings.database_connections,
         "max_overflow": 0,
+        "pool_use_lifo": True,  # the last one used has its statements prepared
         "pool_timeout": 20,
         "pool_recycle": 1800,
         "hide_parameters": True,

@@ -1,10 +1,11 @@
 """Storing webhooks. An event is only a prompt: jobs read its subject from the provider."""
 
-from collections.abc import Mapping, Sequence
+import itertools
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from functools import lru_cache
 
-from limits import RateLimitItemPerMinute
-from limits.storage import MemoryStorage
-from limits.strategies import FixedWindowRateLimiter
+from sqlalchemy import bindparam
 
 from cashier.database import append, take_due, transaction, update_rows
 from cashier.gateways.provider import Gateway, Notice
@@ -15,8 +16,8 @@ from models.providers import ProviderEvent
 
 _JOBS = {"payment": "payments", "payout": "payout_events"}
 # For each provider and web process: twice what a provider's list lets Kasir confirm.
-MOST_WEBHOOKS = RateLimitItemPerMinute(60_000)
-_limiter = FixedWindowRateLimiter(MemoryStorage())
+MOST_IN_A_WINDOW, WINDOW_SECONDS = 60_000, 60
+_ITS_OWN = (ProviderEvent.provider == bindparam("of_provider"), ProviderEvent.subject == bindparam("of_subject"))
 
 
 class Flood(Exception):
@@ -35,16 +36,21 @@ def _write(arrivals: Sequence[tuple[str, Notice, bytes]]) -> None:
 _arrivals = GroupCommit(_write)
 
 
+@lru_cache(16)
+def _counter(provider: str, window: float) -> Iterator[int]:
+    return itertools.count(1)
+
+
 def store(gateway: Gateway, headers: Mapping[str, str], body: bytes) -> None:
     """Returns only after the commit."""
     notice = gateway.read_webhook(headers, body)  # first, so that forged ones use up none of the limit
-    if not _limiter.hit(MOST_WEBHOOKS, gateway.name):
+    if next(_counter(gateway.name, time.time() // WINDOW_SECONDS)) > MOST_IN_A_WINDOW:
         raise Flood
     _arrivals.commit((gateway.name, notice, body))
 
 
 def take(provider: str, subject: str, limit: int) -> list[ProviderEvent]:
-    return take_due(ProviderEvent, ProviderEvent.provider == provider, ProviderEvent.subject == subject, limit=limit)
+    return take_due(ProviderEvent, *_ITS_OWN, limit=limit, of_provider=provider, of_subject=subject)
 
 
 def mark_handled(events: Sequence[ProviderEvent]) -> None:

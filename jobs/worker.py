@@ -3,12 +3,15 @@
 import logging
 import sys
 import threading
+import time
 
 import click
 import psycopg
 from flask import Flask, current_app
 from flask.cli import with_appcontext
-from rq import SimpleWorker
+from redis.client import Pipeline
+from rq import Queue, SimpleWorker
+from rq.job import Job
 from rq.serializers import JSONSerializer
 from rq.timeouts import TimerDeathPenalty
 from sqlalchemy import event
@@ -26,6 +29,7 @@ from models.base import db
 log = logging.getLogger(__name__)
 
 GRACE_SECONDS = 20  # platforms kill 30 s after SIGTERM
+BEAT_SECONDS = 5
 SWITCH_SECONDS = 0.0001  # a connection's thread must not wait Python's usual 5 ms behind a busy one
 
 
@@ -33,9 +37,21 @@ class _Worker(SimpleWorker):
     """Runs beside the main thread, which keeps the signals."""
 
     death_penalty_class = TimerDeathPenalty
+    _next_beat_at = 0.0
 
     def _install_signal_handlers(self) -> None:
         pass
+
+    def execute_job(self, job: Job, queue: Queue) -> None:
+        """A look has no progress or result, and RQ's record of them would keep a credit waiting."""
+        job.func(*job.args)
+        self.connection.pipeline().lrem(queue.intermediate_queue_key, 1, job.id).delete(job.key).execute()
+
+    def heartbeat(self, timeout: int | None = None, pipeline: Pipeline | None = None) -> None:
+        """RQ asks for three with each job."""
+        if time.monotonic() >= self._next_beat_at:
+            self._next_beat_at = time.monotonic() + BEAT_SECONDS
+            super().heartbeat(timeout, pipeline)
 
 
 def _listen(app: Flask, queues: tuple[str, ...]) -> None:

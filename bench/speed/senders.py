@@ -2,15 +2,20 @@
 
 import asyncio
 import json
+import re
 import time
 from collections.abc import Sequence
+from contextlib import closing
 from dataclasses import dataclass, field
 from typing import Any
+from urllib.parse import urlsplit
 
 import aiohttp
 import uvloop
 
 from bench.speed.baseline import Load
+
+ACKNOWLEDGED = re.compile(rb"HTTP/1.1 200 .*\r\ncontent-length: ([0-9]+)\r\n", re.DOTALL | re.IGNORECASE)
 
 
 @dataclass
@@ -40,19 +45,34 @@ async def _send(load: Load, references: Sequence[str], sandbox_url: str, kasir_u
         for _ in range(load.senders):
             await receipts.put(None)
 
-    async def deliver(session: aiohttp.ClientSession) -> None:
-        while receipt := await receipts.get():
-            webhook = receipt["webhook"]
-            sent.at[receipt["reference"]] = time.time()
-            url = f"{kasir_url}/webhooks/{receipt['provider']}"
-            async with session.post(url, data=webhook["body"].encode(), headers=webhook["headers"]) as reply:
-                await reply.read()
-                reply.raise_for_status()
-            sent.acknowledged_at = time.time()
-            if load.gap_ms:
-                await asyncio.sleep(load.gap_ms / 1000)
-            receipts.task_done()
+    async def deliver() -> None:
+        kasir = urlsplit(kasir_url)
+        reader, writer = await asyncio.open_connection(kasir.hostname, kasir.port)
+        with closing(writer):
+            while receipt := await receipts.get():
+                sent.at[receipt["reference"]] = time.time()
+                writer.write(_request(kasir.netloc, receipt))
+                await _read_acknowledgement(reader)
+                sent.acknowledged_at = time.time()
+                if load.gap_ms:
+                    await asyncio.sleep(load.gap_ms / 1000)
+                receipts.task_done()
 
     async with aiohttp.ClientSession() as session:
-        await asyncio.gather(pay(session), *(deliver(session) for _ in range(load.senders)))
+        await asyncio.gather(pay(session), *(deliver() for _ in range(load.senders)))
     return sent
+
+
+def _request(host: str, receipt: Any) -> bytes:
+    """By hand: with an HTTP client, sending a webhook would take as much of the two cores as storing it."""
+    body: bytes = receipt["webhook"]["body"].encode()
+    headers = {**receipt["webhook"]["headers"], "Host": host, "Content-Length": len(body)}
+    lines = "".join(f"{name}: {value}\r\n" for name, value in headers.items())
+    return f"POST /webhooks/{receipt['provider']} HTTP/1.1\r\n{lines}\r\n".encode() + body
+
+
+async def _read_acknowledgement(reader: asyncio.StreamReader) -> None:
+    head = await reader.readuntil(b"\r\n\r\n")
+    if not (acknowledged := ACKNOWLEDGED.match(head)):
+        raise RuntimeError(f"a webhook was answered with {head!r}")
+    await reader.readexactly(int(acknowledged[1]))

@@ -11,7 +11,7 @@ from datetime import datetime, timedelta
 from flask_babel import gettext as _
 from sqlalchemy import func, select, text
 
-from cashier.database import is_in
+from cashier.database import is_in, run
 from cashier.gateways.provider import PaymentReport
 from cashier.gateways.report_cells import Times
 from cashier.reading.text import tidy
@@ -70,7 +70,7 @@ def first() -> datetime | None:
 
 def previous_systems(unrecorded: Sequence[PaymentReport]) -> set[str]:
     """The ids of those that were not Kasir's to credit."""
-    latest = db.session.scalar(_LATEST) if unrecorded else None
+    latest = run(_LATEST).scalar() if unrecorded else None
     early = [report for report in unrecorded if latest and report.paid_at < latest]
     if not early:
         return set()

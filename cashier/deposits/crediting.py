@@ -8,7 +8,7 @@ from sqlalchemy import select
 
 from cashier import audit, ledger, mail, operations
 from cashier.accounts.binding import bind
-from cashier.database import is_in, lock_all, take_due, together_or_alone, transaction
+from cashier.database import is_among, is_in, lock_all, take_due, together_or_alone, transaction
 from cashier.deposits import debts
 from cashier.money import Money, rupiah
 from cashier.rates.quotes import Market, Quote
@@ -25,7 +25,9 @@ from models.users import User
 
 BATCH = 100
 BURST = 8  # credits settled together
+RECEIPT_SECONDS = 1  # the clock then sends several over one connection
 BURST_RECEIPT_SECONDS = 60  # so that a burst's receipts delay neither its credits nor a sign-in mail
+_WITH_REFERENCES = select(Deposit).where(is_among(Deposit.reference, "references"))
 
 
 def new_deposit(payment: Payment, account: Account, denomination: str, method: str) -> Deposit:
@@ -104,9 +106,9 @@ def _convert_all(due: Sequence[Deposit]) -> None:
 
 
 def settled(finished: Sequence[Operation]) -> None:
-    delay_seconds = BURST_RECEIPT_SECONDS if len(finished) >= BURST else 0
+    delay_seconds = BURST_RECEIPT_SECONDS if len(finished) >= BURST else RECEIPT_SECONDS
     by_reference = {operation.reference: operation for operation in finished}
-    for deposit in db.session.scalars(select(Deposit).where(is_in(Deposit.reference, by_reference))).all():
+    for deposit in db.session.scalars(_WITH_REFERENCES, {"references": list(by_reference)}).all():
         operation = by_reference[deposit.reference]
         deposit.ticket = operation.ticket
         if deposit.state is DepositState.REVERSED:

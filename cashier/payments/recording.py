@@ -2,19 +2,20 @@
 
 from collections.abc import Iterable, Sequence
 from functools import partial
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
-from sqlalchemy import select, union
+from sqlalchemy import Executable, bindparam, select, union_all
 from sqlalchemy.orm import joinedload
 
 from cashier import audit, mail, reviews
 from cashier.accounts.binding import takes
 from cashier.clients import cut_over
-from cashier.database import is_in, lock, lock_customers, together_or_alone, transaction
+from cashier.database import is_among, lock, lock_customers, run, together_or_alone, transaction
 from cashier.deposits import crediting
 from cashier.gateways.provider import PaymentReport
 from cashier.payments import suspense
 from cashier.rates.quotes import Market
+from models.accounts import Account
 from models.base import db
 from models.deposits import Deposit, DepositState, FixedVa
 from models.payments import Payment, PaymentState
@@ -22,8 +23,18 @@ from models.reviews import ReviewKind
 
 SMALLEST_CREDIT_IDR = 1_000
 _UNPAID = (DepositState.ISSUING, DepositState.FAILED, DepositState.WAITING)
-
-OrderRow = TypeVar("OrderRow", Deposit, FixedVa)
+_STATES = select(Payment.payment_id, Payment.state).where(
+    Payment.provider == bindparam("provider"), is_among(Payment.payment_id, "payment_ids")
+)
+_OWNERS = union_all(
+    *(select(m.reference, m.customer_id).where(is_among(m.reference, "references")) for m in (Deposit, FixedVa))
+)
+_ORDERS: list[Executable] = [
+    select(model)
+    .where(is_among(model.reference, "references"))
+    .options(joinedload(model.account, innerjoin=True).joinedload(Account.group))
+    for model in (Deposit, FixedVa)
+]
 
 
 class Recorded(NamedTuple):
@@ -32,10 +43,7 @@ class Recorded(NamedTuple):
 
 
 def recorded_states(provider: str, payment_ids: Iterable[str]) -> dict[str, PaymentState]:
-    known = select(Payment.payment_id, Payment.state).where(Payment.provider == provider)
-    return {
-        row.payment_id: row.state for row in db.session.execute(known.where(is_in(Payment.payment_id, payment_ids)))
-    }
+    return dict(run(_STATES, provider=provider, payment_ids=list(payment_ids)).all())
 
 
 def _news_among(provider: str, reports: Iterable[PaymentReport]) -> list[PaymentReport]:
@@ -63,7 +71,7 @@ def _record(provider: str, reports: Sequence[PaymentReport]) -> None:
     with transaction():
         _lock_owners(references)
         known = recorded_states(provider, [report.payment_id for report in reports])
-        orders = {**_orders(Deposit, references), **_orders(FixedVa, references)}
+        orders = _orders(references)
         market = Market(report.paid_at for report in reports)
         for report in reports:
             order = orders.get(report.reference)
@@ -87,16 +95,16 @@ def _reverse(payment: Payment, report: PaymentReport) -> None:
 
 
 def _lock_owners(references: set[str]) -> None:
-    owners = union(
-        *(select(m.reference, m.customer_id).where(is_in(m.reference, references)) for m in (Deposit, FixedVa))
-    )
-    owner_of = {row.reference: row.customer_id for row in db.session.execute(owners)}
+    owner_of = dict(run(_OWNERS, references=list(references)).all())
     lock_customers(owner_of.get(reference) for reference in references)
 
 
-def _orders(model: type[OrderRow], references: set[str]) -> dict[str, Deposit | FixedVa]:
-    query = select(model).where(is_in(model.reference, references)).options(joinedload(model.account, innerjoin=True))
-    return {order.reference: order for order in db.session.scalars(query)}
+def _orders(references: set[str]) -> dict[str, Deposit | FixedVa]:
+    orders: dict[str, Deposit | FixedVa] = {}
+    for query in _ORDERS:
+        if missing := list(references - orders.keys()):
+            orders |= {order.reference: order for order in db.session.scalars(query, {"references": missing})}
+    return orders
 
 
 def place_or_review(payment: Payment, order: Deposit | FixedVa | None, market: Market) -> None:

@@ -11,7 +11,7 @@ from functools import partial
 from sqlalchemy import ARRAY, BigInteger, bindparam, func, update
 
 from cashier import pauses
-from cashier.database import take_due, together_or_alone, transaction, update_rows
+from cashier.database import run, take_due, together_or_alone, transaction, update_rows
 from cashier.gateways.mt5 import Connection, Mt5Error, NotSent, Pool, Rejected
 from cashier.remedies import lost_logins
 from cashier.runner.outcomes import Outcome, Result, record
@@ -20,7 +20,6 @@ from cashier.servers import pool_for
 from cashier.settings import settings
 from cashier.stopping import stopping
 from cashier.times import in_seconds
-from models.base import db
 from models.operations import Operation
 from models.operations import OperationState as State
 
@@ -31,6 +30,7 @@ CLAIM = 16  # claimed at a time; a crash leaves these waiting out the quiet peri
 LONGEST_BATCH_SECONDS = 10
 MOST_FAILED_SEARCHES = 4  # each may cost a reconnect, and MT5 bans an address that makes many
 
+_IS_ON_SERVER = Operation.server_id == bindparam("on_server")
 _IS_RUNNING = pauses.is_running(Operation.customer_id)
 _SEEN = (
     func.unnest(bindparam("ids", type_=ARRAY(BigInteger)), bindparam("attempts", type_=ARRAY(BigInteger)))
@@ -49,7 +49,7 @@ _CLAIM = (
 
 def run_due(server_id: int) -> bool:
     pool = pool_for(server_id, for_money=True)
-    batch = take_due(Operation, Operation.server_id == server_id, _IS_RUNNING, limit=BATCH)
+    batch = take_due(Operation, _IS_ON_SERVER, _IS_RUNNING, limit=BATCH, on_server=server_id)
     if not batch:
         return False
     searched = _search_what_can_be(pool, batch)
@@ -124,7 +124,7 @@ def claim(batch: Sequence[Operation]) -> set[int]:
     seen = {"ids": [operation.id for operation in batch], "attempts": [operation.attempt for operation in batch]}
     times = {"send_by": in_seconds(timeout_seconds), "answer_by": in_seconds(2 * timeout_seconds)}
     with transaction():
-        return set(db.session.connection().scalars(_CLAIM, seen | times))
+        return set(run(_CLAIM, **seen, **times).scalars())
 
 
 def _send(operation: Operation, deadline: float, connection: Connection) -> int:

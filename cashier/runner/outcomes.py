@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 from enum import Enum, auto
 
 from cashier import ledger, operations, reviews
-from cashier.database import is_in, lock_all, transaction
+from cashier.database import is_among, lock_all, transaction
 from cashier.money import Money
 from cashier.runner.owners import SETTLED
 from cashier.settings import settings
@@ -19,6 +19,7 @@ from models.reviews import ReviewKind
 
 LONGEST_WAIT_SECONDS = 15
 AMBIGUOUS_WAIT_SECONDS = 300
+_IS_LISTED = is_among(Operation.id, "ids")
 
 
 class Result(Enum):
@@ -42,7 +43,7 @@ class Outcome:
 
 def record(outcomes: Sequence[Outcome]) -> None:
     with transaction():
-        locked = lock_all(Operation, is_in(Operation.id, [outcome.operation_id for outcome in outcomes]))
+        locked = lock_all(Operation, _IS_LISTED, ids=[outcome.operation_id for outcome in outcomes])
         by_id = {operation.id: operation for operation in locked}
         tell_owners([by_id[o.operation_id] for o in outcomes if _apply(by_id[o.operation_id], o)])
 

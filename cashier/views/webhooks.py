@@ -1,39 +1,71 @@
-"""Where providers knock. It verifies, stores and answers, and calls nobody."""
+"""Where providers knock. It verifies, stores and answers, and calls nobody.
+
+It is plain WSGI, in front of Flask, whose request handling would cost more than all the rest.
+"""
 
 import logging
+from collections.abc import Iterable
+from functools import partial
+from http import HTTPStatus
+from typing import cast
+from wsgiref.types import StartResponse, WSGIEnvironment
 
-from flask import Blueprint, request
+from flask import Blueprint, Flask
+from flask.blueprints import BlueprintSetupState
 from sqlalchemy.exc import SQLAlchemyError
+from werkzeug.datastructures import EnvironHeaders
+from werkzeug.exceptions import ClientDisconnected, RequestEntityTooLarge
+from werkzeug.middleware.dispatcher import DispatcherMiddleware
+from werkzeug.wsgi import get_input_stream
 
 from cashier import webhooks
+from cashier.gateways.fields import MAX_WEBHOOK_BYTES
 from cashier.gateways.provider import ForgedWebhook, UnreadableWebhook
 from cashier.providers import gateways
-from cashier.web.access import machine
 
 log = logging.getLogger(__name__)
 
 blueprint = Blueprint("webhooks", __name__)
 
 
-@blueprint.post("/webhooks/<provider>")
-@machine
-def receive(provider: str) -> tuple[str, int, dict[str, str]]:
-    text, status = _stored(provider)
-    return text, status, {"Content-Type": "text/plain"}
+@blueprint.record_once
+def _mount(state: BlueprintSetupState) -> None:
+    app = cast(Flask, state.app)
+    app.wsgi_app = DispatcherMiddleware(app.wsgi_app, {"/webhooks": partial(_receive, app)})  # type: ignore[method-assign]
 
 
-def _stored(provider: str) -> tuple[str, int]:
-    if (gateway := gateways().get(provider)) is None:
-        return "no such provider is configured", 404
+def _receive(app: Flask, environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
+    with app.app_context():
+        status, text = _stored(environ)
+    headers = [("Content-Type", "text/plain"), ("Content-Length", str(len(text))), ("Allow", "POST")]
+    start_response(f"{status.value} {status.phrase}", headers)
+    return [text.encode()]
+
+
+def _stored(environ: WSGIEnvironment) -> tuple[HTTPStatus, str]:
+    if (gateway := gateways().get(environ["PATH_INFO"].removeprefix("/"))) is None:
+        return HTTPStatus.NOT_FOUND, "no such provider is configured"
+    if environ["REQUEST_METHOD"] != "POST":
+        return HTTPStatus.METHOD_NOT_ALLOWED, "webhooks are posted"
     try:
-        webhooks.store(gateway, request.headers, request.get_data())  # type: ignore[arg-type]
+        webhooks.store(gateway, EnvironHeaders(environ), _body(environ))  # type: ignore[arg-type]
+    except RequestEntityTooLarge:
+        return HTTPStatus.REQUEST_ENTITY_TOO_LARGE, f"the limit is {MAX_WEBHOOK_BYTES // 1024} KB"
     except ForgedWebhook:
-        return "wrong token or signature", 401
-    except UnreadableWebhook:
-        return "the body is not a readable JSON object", 400
+        return HTTPStatus.UNAUTHORIZED, "wrong token or signature"
+    except (UnreadableWebhook, ClientDisconnected):
+        return HTTPStatus.BAD_REQUEST, "the body is not a readable JSON object"
     except webhooks.Flood:
-        return "too many webhooks; send it again later", 429
+        return HTTPStatus.TOO_MANY_REQUESTS, "too many webhooks; send it again later"
     except SQLAlchemyError as error:
         log.error("could not store a webhook: %s", type(error).__name__)
-        return "not stored; send it again", 503
-    return "stored", 200
+        return HTTPStatus.SERVICE_UNAVAILABLE, "not stored; send it again"
+    return HTTPStatus.OK, "stored"
+
+
+def _body(environ: WSGIEnvironment) -> bytes:
+    """Werkzeug cuts a body of unstated length at the limit without a word, so read one byte more."""
+    body = get_input_stream(environ, max_content_length=MAX_WEBHOOK_BYTES + 1).read()
+    if len(body) > MAX_WEBHOOK_BYTES:
+        raise RequestEntityTooLarge
+    return body

@@ -2,7 +2,6 @@ from concurrent.futures import ThreadPoolExecutor
 from threading import Event
 
 import pytest
-from limits import RateLimitItemPerHour
 from sqlalchemy import text
 
 from cashier import webhooks
@@ -22,7 +21,8 @@ def post(world, client):
 
 
 def test_a_flood_is_refused_and_forged_webhooks_do_not_count_towards_it(world, post, monkeypatch):
-    monkeypatch.setattr(webhooks, "MOST_WEBHOOKS", RateLimitItemPerHour(2))
+    monkeypatch.setattr(webhooks, "MOST_IN_A_WINDOW", 2)
+    monkeypatch.setattr(webhooks, "WINDOW_SECONDS", 10**9)
     assert [post({"x-callback-token": "wrong"}).status_code for _ in range(3)] == [401] * 3
     assert [post().status_code for _ in range(3)] == [200, 200, 429]
     assert len(world.all(ProviderEvent)) == 2
