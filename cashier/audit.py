@@ -42,4 +42,4 @@ def _write(event: str, by: User | None, customer_id: int | None, reference: str 
 
 def _log_once_committed(event: str, reference: str | None) -> None:
     """Without the details, which can be personal."""
-    after_commit(f"log:{event}:{reference}", lambda: logs.audited(event, reference))
+    after_commit(logs.audited, (event, reference))

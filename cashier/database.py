@@ -53,7 +53,7 @@ class NoSuchRow(LookupError):
 class _Open:
     locked_customers: set[int] = field(default_factory=set)
     appended: dict[tuple[str, tuple[str, ...]], list[dict[str, Any]]] = field(default_factory=dict)
-    after_commit: dict[str, Callable[[], object]] = field(default_factory=dict)
+    after_commit: dict[Callable[[Any], object], dict[Any, None]] = field(default_factory=dict)
 
 
 def _open() -> _Open:
@@ -80,12 +80,13 @@ def transaction() -> Iterator[None]:
         raise
     finally:
         del session.info["open"]
-    for call in state.after_commit.values():
-        call()
+    for call, items in state.after_commit.items():
+        call(items)
 
 
-def after_commit(key: str, call: Callable[[], object]) -> None:
-    _open().after_commit[key] = call
+def after_commit(call: Callable[[Iterable[T]], object], item: T) -> None:
+    """`call` runs once, with the distinct items that the transaction gave it."""
+    _open().after_commit.setdefault(call, {})[item] = None
 
 
 def append(model: type[Base], **values: Any) -> None:

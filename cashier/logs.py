@@ -5,12 +5,14 @@ import logging
 import re
 import sys
 import uuid
+from collections.abc import Iterable
 from contextlib import suppress
 from datetime import UTC, datetime
 
 from flask import has_request_context, request
 from pythonjsonlogger.json import JsonFormatter
 
+LINES_IN_A_WRITE = 12  # a pipe keeps 4 KB together, so processes never mix their lines
 REQUEST_ID = re.compile(r"[\w-]{8,64}", re.ASCII)
 SECRETS = re.compile(
     r"""
@@ -30,14 +32,15 @@ def request_id() -> str:
     return str(request.environ["kasir.request_id"])
 
 
-def audited(event: str, reference: str | None) -> None:
-    """An info line that skips `logging`, which costs several times as much: a burst writes thousands a second."""
-    line = {"level": "INFO", "logger": "cashier.audit", "message": event, "reference": reference}
+def audited(events: Iterable[tuple[str, str | None]]) -> None:
+    """A line for each event and reference. It skips `logging`, because a burst writes thousands a second."""
+    shared = {"level": "INFO", "logger": "cashier.audit", "time": datetime.now(UTC).isoformat()}
     if has_request_context():
-        line["request_id"] = request_id()
-    line["time"] = datetime.now(UTC).isoformat()
+        shared["request_id"] = request_id()
+    lines = [json.dumps({"message": event, "reference": reference, **shared}) for event, reference in events]
     with suppress(OSError, ValueError):  # the change has committed, and a closed log must not say otherwise
-        sys.stderr.write(f"{json.dumps(line)}\n")
+        for start in range(0, len(lines), LINES_IN_A_WRITE):
+            sys.stderr.write("\n".join(lines[start : start + LINES_IN_A_WRITE]) + "\n")
 
 
 class Formatter(JsonFormatter):

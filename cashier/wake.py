@@ -1,6 +1,7 @@
 """Telling a job to look now. The work itself is in PostgreSQL, so a lost wake-up costs only time."""
 
 import logging
+from collections.abc import Iterable
 from typing import cast
 
 from flask import current_app
@@ -49,7 +50,13 @@ def wake_now(job: str) -> bool:
 
 def wake(job: str) -> None:
     """Wake a job once the open transaction has committed."""
-    after_commit(flag(job), lambda: _starts_here(job) or wake_now(job))
+    after_commit(_wake_each, job)
+
+
+def _wake_each(jobs: Iterable[str]) -> None:
+    for job in jobs:
+        if not _starts_here(job):
+            wake_now(job)
 
 
 def _starts_here(job: str) -> bool:

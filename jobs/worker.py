@@ -30,7 +30,7 @@ log = logging.getLogger(__name__)
 
 GRACE_SECONDS = 20  # platforms kill 30 s after SIGTERM
 BEAT_SECONDS = 5
-SWITCH_SECONDS = 0.0001  # a connection's thread must not wait Python's usual 5 ms behind a busy one
+SWITCH_SECONDS = 0.0005  # a connection's thread must not wait Python's usual 5 ms behind a busy one
 
 
 class _Worker(SimpleWorker):

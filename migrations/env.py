@@ -3,13 +3,15 @@
 from typing import Any, Literal
 
 from alembic import context
-from sqlalchemy import TypeDecorator, text
+from sqlalchemy import Enum, TypeDecorator, text
 
 from models.base import Base, db
 
 
 def render_item(kind: str, item: Any, _: object) -> str | Literal[False]:
-    """An encrypted column is plain bytes to the database, so a migration need not import the models."""
+    """To the database an encrypted column is bytes and an enum is text, so a migration need not know the models."""
+    if kind == "type" and isinstance(item, Enum):
+        return f"sa.String({item.length})"
     is_encrypted = kind == "type" and isinstance(item, TypeDecorator) and type(item).__module__ == "models.encrypted"
     return "sa.LargeBinary()" if is_encrypted else False
 

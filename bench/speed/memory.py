@@ -25,4 +25,5 @@ def peak_rss_mb(process_ids: Iterable[int]) -> float:
 
 
 def kasir_peak_rss_mb(stack: Stack) -> float:
-    return peak_rss_mb(child.process.pid for name, child in stack.supervisor.children.items() if name != "sandbox")
+    children = stack.supervisor.children
+    return peak_rss_mb(children[name].process.pid for name in children.keys() - {"sandbox", "mailbox"})

@@ -1,5 +1,6 @@
 """Times Kasir from the first webhook to the last deal, with the Procfile's processes and durable commits."""
 
+import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -23,12 +24,14 @@ from models.base import db
 from models.policy import FIAT_USD
 from models.servers import Group, Server
 from sandbox.control import SandboxControl
-from sandbox.demo.stack import PROCESS_TYPES, Stack
+from sandbox.demo.servers import HOST, free_port
+from sandbox.demo.stack import PROCESS_TYPES, Stack, inherited_environment
 from sandbox.settings import MT5_MANAGER, MT5_PASSWORD
 
 CUSTOMERS = 1000
 AMOUNT_IDR = 5_000_000
 LONGEST_SECONDS = 300
+MAIL_SINK = (sys.executable, "-m", "aiosmtpd", "--nosetuid", "--class", "aiosmtpd.handlers.Sink", "--listen")
 
 # As the baseline does, it starts from deposits that wait for their payment.
 SEED = """
@@ -61,7 +64,11 @@ def ready(load: Load, workers: int = 1, other_latencies_ms: Sequence[int] = ()) 
         folder = Path(running.enter_context(tempfile.TemporaryDirectory()))
         latencies_ms = (load.latency_ms, *other_latencies_ms)
         trade_urls = [running.enter_context(trade_server(latency_ms, folder)) for latency_ms in latencies_ms]
-        stack = running.enter_context(Stack(folder, processes=()))
+        # The provider's stand-in answers nobody while it saves its records or reads a mail.
+        smtp_port = free_port()
+        mail_elsewhere = {"SMTP_URL": f"smtp://{HOST}:{smtp_port}"}
+        stack = running.enter_context(Stack(folder, settings=mail_elsewhere, saves_sandbox=False, processes=()))
+        stack.supervisor.start("mailbox", [*MAIL_SINK, f"{HOST}:{smtp_port}"], inherited_environment())
         with app_on(stack):
             references = _seed(load, trade_urls, SandboxControl(stack.sandbox_url))
         for process_type in PROCESS_TYPES:

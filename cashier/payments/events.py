@@ -26,7 +26,7 @@ LIST_REACH = timedelta(minutes=10)  # before the oldest webhook
 LIST_LAG = timedelta(seconds=10)  # how long a burst waits for the list to show it
 CLOCK_DRIFT = timedelta(seconds=1)
 IDLE_PAGES = 3
-RECORD_FROM = 200  # payments; several pages share one commit
+RECORD_FROM = 200  # payments; several pages share one commit, once the first have given MT5 something to do
 BURST_PASS_SECONDS = 0.15
 UNPACED_CALLS = 300  # in a minute: half of Xendit's limit
 LONGEST_PASS_SECONDS = 10
@@ -95,7 +95,7 @@ def _read_list(gateway: Gateway, wanted: Wanted, handled: list[ProviderEvent], s
                 handled.extend(wanted.pop(report.payment_id, []))
         listed.clear()
 
-    cursor, idle_pages = None, 0
+    cursor, idle_pages, record_from = None, 0, 1
     try:
         while unseen and idle_pages < max(IDLE_PAGES, len(unseen) // 50) and _has_time(stop_at):
             _called_at[gateway.name].append(time.monotonic())
@@ -104,7 +104,8 @@ def _read_list(gateway: Gateway, wanted: Wanted, handled: list[ProviderEvent], s
             unseen -= found
             idle_pages = 0 if found or _has_news(gateway, page.payments) else idle_pages + 1
             listed += page.payments
-            if len(listed) >= RECORD_FROM:
+            if len(listed) >= record_from:
+                record_from = min(2 * len(listed), RECORD_FROM)
                 record_listed()
             if (cursor := page.cursor) is None:
                 break

@@ -41,7 +41,9 @@ WHERE known.key IS NULL
     OR (seen.fee_idr IS NOT NULL AND seen.fee_idr IS DISTINCT FROM known.fee_idr)
     OR (seen.vat_idr IS NOT NULL AND seen.vat_idr IS DISTINCT FROM known.vat_idr)
 """
-_REMEMBER = "INSERT INTO settlement_subjects SELECT key, fee_idr, vat_idr FROM news WHERE is_new"
+_REMEMBER = """
+INSERT INTO settlement_subjects (key, fee_idr, vat_idr) SELECT key, fee_idr, vat_idr FROM news WHERE is_new
+"""
 _REMEMBER_MORE = """
 UPDATE settlement_subjects
 SET fee_idr = coalesce(booked_fee, news.fee_idr), vat_idr = coalesce(booked_vat, news.vat_idr)

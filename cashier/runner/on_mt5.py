@@ -25,7 +25,7 @@ from models.operations import OperationState as State
 
 log = logging.getLogger(__name__)
 
-BATCH = 160  # served by one search
+BATCH = 192  # served by one search
 CLAIM = 16  # claimed at a time; a crash leaves these waiting out the quiet period
 LONGEST_BATCH_SECONDS = 10
 MOST_FAILED_SEARCHES = 4  # each may cost a reconnect, and MT5 bans an address that makes many

@@ -88,6 +88,7 @@ class Stack:
         durable: bool = True,
         *,
         seed: bool = False,
+        saves_sandbox: bool = True,
         processes: Iterable[str] = PROCESS_TYPES,
     ) -> None:
         self.folder = Path(folder).absolute()
@@ -106,7 +107,7 @@ class Stack:
             **(settings or {}),
         }
         self.environment = inherited_environment() | self.settings
-        self._seed = seed
+        self._seed, self._saves_sandbox = seed, saves_sandbox
         self._process_types = list(processes)
 
     def __enter__(self) -> Self:
@@ -165,16 +166,10 @@ class Stack:
         return port
 
     def _start_sandbox_and_migrate(self) -> None:
-        command = [
-            sys.executable,
-            "-m",
-            "sandbox",
-            "--port",
-            str(self.sandbox_port),
-            "--smtp-port",
-            str(self.smtp_port),
-        ]
-        command += ["--kasir-url", self.url, "--state", str(self.folder / "sandbox.state")]
+        command = [sys.executable, "-m", "sandbox", "--kasir-url", self.url]
+        command += ["--port", str(self.sandbox_port), "--smtp-port", str(self.smtp_port)]
+        if self._saves_sandbox:
+            command += ["--state", str(self.folder / "sandbox.state")]
         for person in ("DEMO_STAFF", "DEMO_SECOND_STAFF"):
             command += ["--staff-totp", f"{self.settings[f'{person}_EMAIL']}={self.settings[f'{person}_TOTP_SECRET']}"]
         sandbox = self.supervisor.start("sandbox", command, inherited_environment())
