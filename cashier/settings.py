@@ -26,7 +26,7 @@ class Settings(BaseSettings):
     host: str = "0.0.0.0"
     port: int = Field(default=8000, ge=0, le=65535)
     web_concurrency: int = Field(default=1, ge=1)
-    web_threads: int = Field(default=16, ge=1)
+    web_threads: int = Field(default=32, ge=1)
     trusted_proxies: int = Field(default=1, ge=0)
     database_connections: int = Field(default=8, ge=2)
     rate_limits: bool = True
