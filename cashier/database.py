@@ -120,7 +120,7 @@ def _insert(table: str, columns: Sequence[str]) -> str:
     return f"INSERT INTO {table} ({names}) SELECT {names} FROM json_populate_recordset(NULL::{table}, %s)"
 
 
-def run(statement: Executable, **parameters: Any) -> CursorResult[Any]:
+def run(statement: Executable, **parameters: Any) -> CursorResult[*tuple[Any, ...]]:
     """Inside a transaction, for a statement that loads no objects. It skips the ORM, which would double its cost."""
     flush()
     return db.session.connection().execute(statement, parameters)

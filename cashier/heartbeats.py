@@ -5,10 +5,10 @@ from contextlib import suppress
 from redis import RedisError
 
 from cashier.settings import settings
-from cashier.wake import BACKGROUND, MONEY, redis
+from cashier.wake import QUEUES, redis
 
 CLOCK = "clock"
-PROCESSES = (MONEY, BACKGROUND, CLOCK)
+PROCESSES = (*QUEUES, CLOCK)
 
 
 def beat(process: str) -> None:

@@ -15,8 +15,12 @@ from cashier.database import after_commit
 
 log = logging.getLogger(__name__)
 
-MONEY, BACKGROUND = "money", "background"
-MONEY_JOBS = frozenset({"payments", "orders", "sweep", "conversions", "operations", "payouts", "payout_events"})
+# Payments have a process of their own, so that recording a burst never keeps MT5's connections waiting for Python.
+QUEUES = PAYMENTS, MONEY, BACKGROUND = "payments", "money", "background"
+URGENT_JOBS = {
+    **dict.fromkeys(("payments", "orders", "sweep", "conversions"), PAYMENTS),
+    **dict.fromkeys(("operations", "payouts", "payout_events"), MONEY),
+}
 FLAG_SECONDS = 10
 
 
@@ -33,7 +37,7 @@ def flag(job: str) -> str:
 
 
 def queue_of(job: str) -> str:
-    return MONEY if job.partition(":")[0] in MONEY_JOBS else BACKGROUND
+    return URGENT_JOBS.get(job.partition(":")[0], BACKGROUND)
 
 
 def wake_now(job: str) -> bool:

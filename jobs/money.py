@@ -32,8 +32,8 @@ def convert() -> bool:
     return crediting.convert_waiting()
 
 
-# Three threads, so that the connections stay busy while one searches and another records.
-@job("operations", arguments=lambda: [LEDGER, *_servers()], threads=3)
+# Four threads, so that the connections stay busy while one searches and another records.
+@job("operations", arguments=lambda: [LEDGER, *_servers()], threads=4)
 def run_operations(keeper: str) -> bool:
     return in_ledger.run_due() if keeper == LEDGER else on_mt5.run_due(int(keeper))
 

@@ -22,7 +22,7 @@ from cashier.reconciliation.identity import Watch
 from cashier.servers import close_pools
 from cashier.settings import settings
 from cashier.stopping import stop_on_signals, stopping
-from cashier.wake import BACKGROUND, MONEY, connect_redis, redis
+from cashier.wake import QUEUES, connect_redis, redis
 from jobs import desk, lanes
 from models.base import db
 
@@ -45,7 +45,10 @@ class _Worker(SimpleWorker):
     def execute_job(self, job: Job, queue: Queue) -> None:
         """A look has no progress or result, and RQ's record of them would keep a credit waiting."""
         job.func(*job.args)
-        self.connection.pipeline().lrem(queue.intermediate_queue_key, 1, job.id).delete(job.key).execute()
+        with self.connection.pipeline() as pipeline:
+            pipeline.lrem(queue.intermediate_queue_key, 1, job.id)
+            pipeline.delete(job.key)
+            pipeline.execute()
 
     def heartbeat(self, timeout: int | None = None, pipeline: Pipeline | None = None) -> None:
         """RQ asks for three with each job."""
@@ -74,11 +77,11 @@ def _watch_the_database(watch: Watch) -> None:
 
 
 @click.command("worker")
-@click.argument("queues", nargs=-1, type=click.Choice([MONEY, BACKGROUND]))
+@click.argument("queues", nargs=-1, type=click.Choice(QUEUES))
 @with_appcontext
 def command(queues: tuple[str, ...]) -> None:
-    """Run the jobs of the money queue, the background queue, or both."""
-    queues = queues or (MONEY, BACKGROUND)
+    """Run the jobs of these queues, or of all three."""
+    queues = queues or QUEUES
     sys.setswitchinterval(SWITCH_SECONDS)
     startup.spare_from_garbage_collection()
     stop_on_signals()

@@ -19,7 +19,7 @@ from sandbox.control import SandboxControl, SandboxError
 from sandbox.demo.stack import Stack
 from sandbox.records import Effect, System
 
-WORKERS = ("worker", "worker2")
+WORKERS = {"payments": ["payments"], "worker": ["money"], "worker2": ["payments", "money"]}  # two on each queue
 DOWN_SECONDS = 2
 OUTAGE_SECONDS = 4
 AIM_SECONDS = 3
@@ -124,7 +124,7 @@ def _signal(names: Sequence[str], number: signal.Signals, stage: Stage, chance: 
 
 
 def _signal_a_worker(number: signal.Signals, stage: Stage, chance: Random) -> bool:
-    return _signal([chance.choice(WORKERS)], number, stage, chance)
+    return _signal([chance.choice(list(WORKERS))], number, stage, chance)
 
 
 def _crash(server_name: str, stage: Stage, chance: Random) -> bool:

@@ -22,7 +22,7 @@ from bench.drill.staff import Staff
 from bench.drill.timing import Timing
 from sandbox.control import SandboxControl
 from sandbox.demo.servers import HOST
-from sandbox.demo.stack import KASIR, PROCESS_TYPES, Stack
+from sandbox.demo.stack import KASIR, Stack
 
 CUSTOMERS_AT_ONCE = 32
 PROGRESS_SECONDS = 5
@@ -95,8 +95,8 @@ def _staged(drill: Drill, folder: Path) -> Iterator[tuple[Stage, scene.Scene]]:
     ):
         for process_type in ("web", "background", "clock"):
             stack.start(process_type)
-        for name in WORKERS:
-            stack.supervisor.start(name, [*drill.worker_program, *PROCESS_TYPES["worker"]], stack.environment)
+        for name, queues in WORKERS.items():
+            stack.supervisor.start(name, [*drill.worker_program, "worker", *queues], stack.environment)
         usual = sandbox.configure()
         sandbox.configure(
             xendit_requests_per_minute=usual.xendit_requests_per_minute * SPEED_UP,

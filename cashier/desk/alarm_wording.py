@@ -5,10 +5,15 @@ from flask_babel import lazy_gettext as _l
 from cashier import heartbeats
 from cashier.desk.queues import QUEUES
 from cashier.providers import gateways
-from cashier.wake import BACKGROUND, MONEY
+from cashier.wake import BACKGROUND, MONEY, PAYMENTS
 from models.alarms import AlarmKind as Kind
 
-PROCESSES = {MONEY: _l("Money worker"), BACKGROUND: _l("Background worker"), heartbeats.CLOCK: _l("Job clock")}
+PROCESSES = {
+    PAYMENTS: _l("Payments worker"),
+    MONEY: _l("Money worker"),
+    BACKGROUND: _l("Background worker"),
+    heartbeats.CLOCK: _l("Job clock"),
+}
 
 WORDING = {
     Kind.RATE_STALE: (

@@ -113,7 +113,7 @@ QUEUES = {
     ),
     "provider_events": Queue(
         _l("Webhooks not read yet"),
-        _l("Check that the money worker runs and that the provider answers."),
+        _l("Check that the payments and money workers run, and that the provider answers."),
         MINUTES_5,
         None,
         ProviderEvent.due_at.is_not(None),

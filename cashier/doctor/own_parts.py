@@ -13,12 +13,12 @@ from cashier.queries import any_row
 from cashier.settings import Settings, settings
 from cashier.startup import Reading
 from cashier.times import now
-from cashier.wake import BACKGROUND, MONEY, redis
+from cashier.wake import BACKGROUND, MONEY, PAYMENTS, QUEUES, redis
 from models.base import db
 from models.users import StaffRole, User
 
 LARGEST_SKEW_SECONDS = 5
-PROCFILE_NAMES = {MONEY: "worker", BACKGROUND: "background", heartbeats.CLOCK: "clock"}
+PROCFILE_NAMES = {PAYMENTS: "payments", MONEY: "worker", BACKGROUND: "background", heartbeats.CLOCK: "clock"}
 _CONNECTION_LIMIT = text(
     "SELECT least(current_setting('max_connections')::int, nullif(rolconnlimit, -1), nullif(datconnlimit, -1))"
     " FROM pg_roles, pg_database WHERE rolname = current_user AND datname = current_database()"
@@ -27,7 +27,7 @@ _CONNECTION_LIMIT = text(
 
 def most_database_connections(given: Settings) -> int:
     """With one of each process type. Every web process and both workers have a pool, and the clock has one thread."""
-    return (given.web_concurrency + 2) * given.database_connections + 1
+    return (given.web_concurrency + len(QUEUES)) * given.database_connections + 1
 
 
 def check_settings(reading: Reading) -> Iterator[Finding]:

@@ -43,7 +43,7 @@ class Recorded(NamedTuple):
 
 
 def recorded_states(provider: str, payment_ids: Iterable[str]) -> dict[str, PaymentState]:
-    return dict(run(_STATES, provider=provider, payment_ids=list(payment_ids)).all())
+    return {row.payment_id: row.state for row in run(_STATES, provider=provider, payment_ids=list(payment_ids))}
 
 
 def _news_among(provider: str, reports: Iterable[PaymentReport]) -> list[PaymentReport]:
@@ -95,7 +95,7 @@ def _reverse(payment: Payment, report: PaymentReport) -> None:
 
 
 def _lock_owners(references: set[str]) -> None:
-    owner_of = dict(run(_OWNERS, references=list(references)).all())
+    owner_of = {row.reference: row.customer_id for row in run(_OWNERS, references=list(references))}
     lock_customers(owner_of.get(reference) for reference in references)
 
 

@@ -23,6 +23,7 @@ from sandbox.settings import MT5_MANAGER, MT5_PASSWORD, kasir_environment
 RELEASE = ("db", "upgrade")
 PROCESS_TYPES = {
     "web": ("web",),
+    "payments": ("worker", "payments"),
     "worker": ("worker", "money"),
     "background": ("worker", "background"),
     "clock": ("clock",),

@@ -55,7 +55,7 @@ def test_it_keeps_going_past_bad_settings_and_says_how_to_mend_each_failure(worl
         PORT="x",
         MIDTRANS_SERVER_KEY="hunter2",
         SMTP_URL=f"smtp://kasir:hunter2@{HOST}:{free_port()}",
-        beating=["money", "background"],
+        beating=["payments", "money", "background"],
     )
     assert result.failed == {"settings", "processes", "mail", "jisdor", "midtrans", "mt5 Kasir-Live"}
     for expected in ("clock is not running", "multiplier 100", "real\\typo is unknown", "ok    xendit"):

@@ -8,7 +8,7 @@ import requests
 from rq import Queue
 from rq.serializers import JSONSerializer
 
-from cashier.wake import MONEY, redis
+from cashier.wake import queue_of, redis
 from models.deposits import DepositState
 from models.operations import Operation, OperationState
 from models.payments import Payment
@@ -21,7 +21,7 @@ from tests.support.world import wait_until
 @pytest.fixture
 def kasir(world, processes):
     processes.start("clock")
-    processes.workers = [processes.start("worker", "money") for _ in range(2)]
+    processes.workers = [processes.start("worker", "payments", "money") for _ in range(2)]
     processes.start_web()
     return processes
 
@@ -61,11 +61,10 @@ def test_webhooks_repeated_racing_late_short_and_double(world, provider, kasir):
 def test_the_job_queued_twice_across_two_workers(world, provider, kasir):
     world.sandbox.configure(mt5_latency_seconds=0.02)
     deposits = [world.start_deposit(160_000) for _ in range(20)]
-    queue = Queue(MONEY, connection=redis(), serializer=JSONSerializer)
     for deposit in deposits:
         world.sandbox.pay(deposit.reference)
         for job in (f"payments:{provider}", f"operations:{world.server.id}") * 2:
-            queue.enqueue("jobs.lanes.look", job)
+            Queue(queue_of(job), connection=redis(), serializer=JSONSerializer).enqueue("jobs.lanes.look", job)
     for deposit in deposits:
         settle(world, deposit)
     assert sorted(deal.ticket for deal in world.deals()) == sorted(deposit.ticket for deposit in deposits)
@@ -77,7 +76,7 @@ def test_the_worker_killed_after_mt5_booked_or_just_before(world, provider, proc
     world.sandbox.add_fault("mt5", "/trade/balance", effect)
     world.pay(deposit.reference)
     processes.start("clock")
-    worker = processes.start("worker", "money")
+    worker = processes.start("worker", "payments", "money")
     world.sandbox.wait_until_held()
     worker.send_signal(signal.SIGKILL)
     worker.wait()

@@ -86,8 +86,8 @@ def test_a_server_is_down_only_after_the_grace_and_the_page_never_calls_it(world
 
 
 def test_a_missing_heartbeat_is_an_alarm_after_the_grace(world, monkeypatch):
-    heartbeats.beat("background")
-    heartbeats.beat("clock")
+    for process in ("payments", "background", "clock"):
+        heartbeats.beat(process)
     watch.check_processes()
     assert standing(world) == set()
     monkeypatch.setattr(watch, "PROCESS_GRACE_SECONDS", 0)
@@ -102,8 +102,8 @@ def test_a_living_worker_reports_a_dead_clock_by_itself(world, sandbox, monkeypa
     staff = world.staff
     monkeypatch.setattr(watch, "PROCESS_GRACE_SECONDS", 0)
     monkeypatch.setattr(lanes, "look", lanes.run_once)  # on this thread
-    heartbeats.beat("money")
-    heartbeats.beat("background")
+    for process in ("payments", "money", "background"):
+        heartbeats.beat(process)
     desk.report_dead_processes()
     assert [mail.subject for mail in sandbox.mail(staff.email)] == ["A Kasir process has stopped: Job clock"]
 

@@ -17,7 +17,7 @@ from cashier.policy import denomination, policy
 from cashier.references import new_token
 from cashier.servers import close_pools
 from cashier.times import now
-from cashier.wake import MONEY_JOBS
+from cashier.wake import URGENT_JOBS
 from cashier.withdrawals import requests
 from jobs import money  # noqa: F401  (declares the jobs)
 from jobs.clock import lanes_of
@@ -168,7 +168,7 @@ class World:
 
     def run_jobs(self, *names, rounds=3):
         """What is due now in these jobs, by default those that move money. Rows are read afresh afterwards."""
-        names = names or [name for name in JOBS if name in MONEY_JOBS and name != "sweep"]
+        names = names or [name for name in JOBS if name in URGENT_JOBS and name != "sweep"]
         db.session.rollback()
         for name in list(names) * rounds:
             with self.app.app_context():
