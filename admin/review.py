@@ -10,13 +10,14 @@ from wtforms import IntegerField, SelectChoice, SelectField, StringField
 from wtforms.validators import DataRequired, InputRequired, NumberRange
 
 from cashier import proposals, review_wording
-from cashier.reading.amounts import read_rate, spell_amount
+from cashier.reading.amounts import read_rate
 from cashier.reading.banks import BANKS
 from cashier.refusal import Refused
 from cashier.remedies import applying, deals, differences, lost_logins, placing
 from cashier.remedies.offers import DEAL_KINDS, Remedy, offered, takes_two
 from cashier.staff import Permission
 from cashier.web.access import me, staff_only
+from cashier.web.filters import for_typing
 from cashier.web.forms import ReasonForm, refusals, render
 from cashier.web.paging import paginate
 from models.base import db
@@ -123,7 +124,7 @@ def _form(item: ReviewItem, remedy: Remedy, *, is_posted: bool) -> RemedyForm:
         ]
     elif remedy is Remedy.CREDIT and not is_posted and item.payment and (account := placing.own_account(item.payment)):
         going = placing.going_quote(item.payment, account)
-        form["rate"].data = spell_amount(going.rate) if going and going.rate != 1 else ""
+        form["rate"].data = for_typing(going.rate) if going and going.rate != 1 else ""
     return form
 
 

@@ -15,6 +15,8 @@ class Lock(IntEnum):
     TEAM = 2
     SERVERS = 3
     CLIENT_IMPORT = 4
+    ALERTS = 5
+    RECONCILIATION = 6
 
 
 def hold(lock: Lock, name: str = "") -> None:

@@ -4,18 +4,18 @@ from datetime import datetime
 from decimal import Decimal
 
 from flask_babel import gettext as _
-from sqlalchemy import ColumnElement, exists, select
+from sqlalchemy import ColumnElement
 
 from cashier import audit, reviews
 from cashier.accounts.binding import bind
 from cashier.database import append, lock_where
+from cashier.queries import any_row
 from cashier.references import digest
 from cashier.refusal import Refused
 from cashier.times import now
 from cashier.wake import wake
 from models.accounts import Account, Keeper
 from models.audit import Event
-from models.base import db
 from models.operations import UNFINISHED, Flow, Operation, OperationState
 from models.policy import currency_of
 from models.reviews import ReviewItem, ReviewKind
@@ -139,4 +139,4 @@ def is_open() -> ColumnElement[bool]:
 
 
 def has_open(account: Account) -> bool:
-    return bool(db.session.scalar(select(exists().where(Operation.account_id == account.id, is_open()))))
+    return any_row(Operation.account_id == account.id, is_open())

@@ -35,10 +35,10 @@ class Addition:
     client: Client
     person: Found | None
     stores_identity: bool = False
-    logins: list[Login] = field(default_factory=list)
+    logins: tuple[Login, ...] = ()
     waiting_ids: dict[AccountType, int] = field(default_factory=dict)  # accounts without a login that take one
-    banks: list[BankAccount] = field(default_factory=list)
-    vas: list[Va] = field(default_factory=list)
+    banks: tuple[BankAccount, ...] = ()
+    vas: tuple[Va, ...] = ()
     live_key: str | None = None
     binding: tuple[str, Decimal | None] | None = None  # that account's denomination and fixed rate
 
@@ -139,7 +139,7 @@ def _plan_logins(plan: Plan, addition: Addition, held: Holdings) -> None:
                 continue
             if is_free:
                 is_free = False
-                addition.logins.append(login)
+                addition.logins += (login,)
                 if account:
                     addition.waiting_ids[account_type] = account.id
             else:
@@ -174,11 +174,13 @@ def _is_unheld(plan: Plan, login: Login, person: Found | None, held: Holdings) -
 
 def _plan_banks(plan: Plan, addition: Addition, held: Holdings) -> None:
     person = addition.person
-    for key, account in addition.client.banks.items():
-        if person and (person.id, *key) in held.banks:  # in any state: one that was removed or rejected stays so
+    for account in addition.client.banks:
+        if (
+            person and (person.id, *account.key) in held.banks
+        ):  # in any state: one that was removed or rejected stays so
             continue
         if addition.stores_identity or (person and person.legal_name):
-            addition.banks.append(account)
+            addition.banks += (account,)
         else:
             plan.remark(addition, Kind.BANK_WITHOUT_NAME, account.short_name, account.row)
 
@@ -200,7 +202,7 @@ def _plan_vas(plan: Plan, addition: Addition, held: Holdings) -> None:
             plan.remark(addition, Kind.VA_WITHOUT_ACCOUNT, va.number, va.row)
         else:
             taken.add(va.reference)
-            addition.vas.append(va)
+            addition.vas += (va,)
             for payment in held.in_suspense.get(va.reference, ()):
                 kind = Kind.PAID_BEFORE if payment.paid_at < plan.cut_over else Kind.PAID_SINCE
                 plan.remark(addition, kind, f"{rupiah(payment.amount_idr)} ({payment.payment_id})", va.row)

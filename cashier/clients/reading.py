@@ -57,6 +57,10 @@ class BankAccount:
     holder: str | None
 
     @property
+    def key(self) -> tuple[str, str]:
+        return self.bank.key, self.number
+
+    @property
     def short_name(self) -> str:
         return f"{self.bank.label} ••{self.number[-4:]}"
 
@@ -78,9 +82,10 @@ class Client:
     row: int
     email: str
     details: Record = field(default_factory=dict)
-    logins: list[Login] = field(default_factory=list)
-    banks: dict[tuple[str, str], BankAccount] = field(default_factory=dict)
-    vas: list[Va] = field(default_factory=list)
+    # Tuples, here and in the plan: a whole file is held in memory, and lists would take a fifth more.
+    logins: tuple[Login, ...] = ()
+    banks: tuple[BankAccount, ...] = ()
+    vas: tuple[Va, ...] = ()
 
     @property
     def identity(self) -> Identity:
@@ -158,7 +163,7 @@ class _Reader:
         )
         owner, earlier = self.logins.setdefault(login.key, (client, login))
         if earlier is login:
-            client.logins.append(login)
+            client.logins += (login,)
         elif owner is not client or earlier != login:
             raise Refused(_("Row %(row)s has this login with other details.", row=earlier.row), "Login")
 
@@ -185,11 +190,11 @@ class _Reader:
         except Refused as refusal:
             raise Refused(refusal.message, "Bank account") from None
         account = BankAccount(row, record["Bank"], number, record["Bank holder"])
-        if (
-            client.banks.setdefault((account.bank.key, number), account) is account
-            and len(client.banks) > MOST_STANDING
-        ):
+        if any(earlier.key == account.key for earlier in client.banks):
+            return
+        if len(client.banks) == MOST_STANDING:
             raise Refused(_("A client can have at most %(most)s bank accounts.", most=MOST_STANDING), "Bank account")
+        client.banks += (account,)
 
     def _add_va(self, client: Client, row: int, record: Record) -> None:
         if not any(record[name] for name in VA_COLUMNS):
@@ -209,7 +214,7 @@ class _Reader:
             message = _("Row %(row)s has this virtual account with other details.", row=namesake.row)
             raise Refused(message, "VA reference")
         if first is va:
-            client.vas.append(va)
+            client.vas += (va,)
         if record["Type"] is AccountType.LIVE and record["Login"] and record["Server"]:
             first.beside.add(f"{record['Login']}@{self.spellings.of(record['Server'])}")
 
@@ -225,6 +230,6 @@ class _Reader:
             for name in ("Name", "Level"):
                 if name not in client.details:
                     faults.add(client.row, name, _("Every client needs this column filled on one of their rows."))
-            for account in client.banks.values():
+            for account in client.banks:
                 if account.holder and compare_names(client.details.get("Name", ""), account.holder) == "mismatch":
                     faults.add(account.row, "Bank holder", _("This bank account is not in the client's name."))

@@ -1,7 +1,8 @@
 """Writing a plan, a table at a time, inside the caller's transaction."""
 
-from collections.abc import Sequence
-from datetime import timedelta
+from collections.abc import Iterator, Sequence
+from datetime import datetime, timedelta
+from itertools import count
 from typing import Any
 
 from sqlalchemy import select, update
@@ -25,6 +26,7 @@ from models.providers import OrderWatch
 from models.users import Level, User
 from models.verifications import Verification, VerificationState
 
+CLIENTS_AT_ONCE = 1000  # to bound the memory
 FIRST_POLL_GAP = timedelta(seconds=0.2)  # so that new orders are polled in between
 
 Values = dict[str, Any]
@@ -46,15 +48,31 @@ def lock_what_changes(plan: Plan) -> bool:
 
 def store(plan: Plan, import_id: int, by: User | None) -> Ids:
     additions = [each for each in plan.additions if each.adds_anything]
-    levels = {level.name: level for level in policy.levels()}
     ids = {each.client.email: each.person.id for each in plan.additions if each.person}
+    begins_at = max(now(), plan.cut_over)
+    first_polls = (begins_at + position * FIRST_POLL_GAP for position in count())
+    for start in range(0, len(additions), CLIENTS_AT_ONCE):
+        _store_some(additions[start : start + CLIENTS_AT_ONCE], ids, plan, first_polls, import_id, by)
+    return ids
+
+
+def _store_some(
+    additions: Sequence[Addition],
+    ids: Ids,
+    plan: Plan,
+    first_polls: Iterator[datetime],
+    import_id: int,
+    by: User | None,
+) -> None:
+    """Adds the new customers to `ids`."""
+    levels = {level.name: level for level in policy.levels()}
     for each in additions:
         if each.person and each.is_first:
             _join_registered(each, db.session.get_one(User, each.person.id, populate_existing=True), levels, by)
     ids |= _store_people([each for each in additions if not each.person], levels, by)
     _store_logins(additions, ids)
     _store_banks(additions, ids)
-    _store_vas(additions, ids, plan)
+    _store_vas(additions, ids, plan, first_polls)
     _remember(additions, ids)
     for each in additions:
         added: Values = {
@@ -65,7 +83,6 @@ def store(plan: Plan, import_id: int, by: User | None) -> Ids:
         }
         added = {name: value for name, value in added.items() if value}
         audit.record(Event.CLIENTS_IMPORTED, by, customer_id=ids[each.client.email], import_id=import_id, **added)
-    return ids
 
 
 def _join_registered(addition: Addition, customer: User, levels: dict[str, Level], by: User | None) -> None:
@@ -147,7 +164,7 @@ def _store_banks(additions: Sequence[Addition], ids: Ids) -> None:
     insert_rows(Destination, banks)
 
 
-def _store_vas(additions: Sequence[Addition], ids: Ids, plan: Plan) -> None:
+def _store_vas(additions: Sequence[Addition], ids: Ids, plan: Plan, first_polls: Iterator[datetime]) -> None:
     owners = [ids[each.client.email] for each in additions if each.vas]
     is_live = (is_in(Account.customer_id, owners), Account.type == AccountType.LIVE, Account.deleted_at.is_(None))
     live = {
@@ -170,10 +187,9 @@ def _store_vas(additions: Sequence[Addition], ids: Ids, plan: Plan) -> None:
     insert_rows(FixedVa, vas)
     polled = [va for va in vas if not providers.gateways()[va["provider"]].lists_payments]
     # Once now, and then as seldom as any VA that has long been idle.
-    idle, start = {"reusable": True, "used_at": now() - WATCH_PERIOD}, max(now(), plan.cut_over)
+    idle = {"reusable": True, "used_at": now() - WATCH_PERIOD}
     watches = [
-        {"provider": va["provider"], "reference": va["reference"], "due_at": start + position * FIRST_POLL_GAP, **idle}
-        for position, va in enumerate(polled)
+        {"provider": va["provider"], "reference": va["reference"], "due_at": next(first_polls), **idle} for va in polled
     ]
     insert_rows(OrderWatch, watches)
 

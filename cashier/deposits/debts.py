@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 
 from flask_babel import gettext as _
-from sqlalchemy import exists, select
+from sqlalchemy import select
 
 from cashier import audit, ledger, operations, reviews
 from cashier.accounts.binding import takes
 from cashier.database import lock_all, lock_where
 from cashier.money import Money
+from cashier.queries import any_row
 from cashier.refusal import Refused
 from models.base import db
 from models.deposits import Debt, DebtState, Deposit
@@ -36,7 +37,7 @@ def require_none(customer_id: int) -> None:
 def is_unrecovered(payment_id: int) -> bool:
     """Whether a customer still has what this payment was once credited as."""
     its_debts = (Deposit.payment_id == payment_id, Debt.reference == Deposit.reference)
-    return bool(db.session.scalar(select(exists().where(*its_debts, Debt.state != DebtState.CLEARED))))
+    return any_row(*its_debts, Debt.state != DebtState.CLEARED)
 
 
 def book(deposit: Deposit, owed: Money) -> None:

@@ -8,7 +8,7 @@ from flask_babel import force_locale
 from flask_babel import gettext as _
 from sqlalchemy import func, select, update
 
-from cashier import mail, review_wording
+from cashier import locks, mail, review_wording
 from cashier.database import take_due, transaction, update_rows
 from cashier.desk import alarm_wording
 from cashier.gateways.chat import ChatError, post_message
@@ -28,12 +28,11 @@ QUIET_PERIOD = timedelta(minutes=1)  # after one message, so that what follows i
 CHAT_GIVES_UP_AFTER = timedelta(hours=6)
 LONGEST_WAIT_SECONDS = 300
 NAMED_OF_A_KIND = 3
-_GATHERING_LOCK = -1  # customers hold the other numbers
 
 
 def gather() -> None:
     with transaction():
-        db.session.execute(select(func.pg_advisory_xact_lock(_GATHERING_LOCK)))
+        locks.hold(locks.Lock.ALERTS)
         last_at = db.session.scalar(select(Alert.created_at).order_by(Alert.id.desc()).limit(1))
         if last_at and now() - last_at < QUIET_PERIOD:
             return

@@ -65,7 +65,7 @@ QUEUES = {
         Withdrawal.id,
     ),
     "destinations": _for_people(
-        _l("Bank accounts to check"),
+        _l("Destinations to check"),
         DAY,
         "/admin/destinations",
         Destination.state == DestinationState.PENDING,

@@ -22,7 +22,7 @@ from models.providers import ProviderEvent
 from models.reviews import ReviewItem
 from models.users import User
 
-MOST_ROWS = 50  # of each kind: a fixed VA gathers payments for ever
+MOST_ROWS = 30  # of each kind: a fixed VA gathers payments for ever
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,8 @@ from cashier.exports.batches import in_batches, read
 from cashier.exports.books import CHANGE_OF_BALANCE
 from cashier.exports.files import Cell, Sheet
 from cashier.times import now
-from models.accounts import Account, AccountType, Keeper
+from cashier.wallets.wording import name_of
+from models.accounts import Account, Keeper
 from models.ledger import Entry
 
 
@@ -39,15 +40,15 @@ def summaries(customer_id: int, period: Period) -> list[Summary]:
     parts = (is_before, ~is_before & (CHANGE_OF_BALANCE > 0), ~is_before & (CHANGE_OF_BALANCE < 0))
     sums = (func.coalesce(func.sum(CHANGE_OF_BALANCE).filter(part), 0) for part in parts)
     query = (
-        select(Account.id, Account.type, Account.login, Account.keeper, Entry.currency, *sums)
+        select(Account.id, Account.type, Account.login, Account.denomination, Account.keeper, Entry.currency, *sums)
         .join(Entry, Entry.account_id == Account.id)
         .where(Account.customer_id == customer_id, Entry.created_at < period.end)
         .group_by(Account.id, Entry.currency)
         .order_by(Account.id, Entry.currency)
     )
     found = []
-    for account_id, its_type, login, keeper, currency, opening, gained, lost in read(query):
-        name = f"{_('Wallet')} {currency}" if its_type is AccountType.WALLET else f"{its_type} {login or ''}".strip()
+    for account_id, its_type, login, denomination, keeper, currency, opening, gained, lost in read(query):
+        name = name_of(Account(type=its_type, login=login, denomination=denomination))
         found.append(Summary(account_id, name, keeper is Keeper.MT5, currency, opening, gained, abs(lost)))
     return found
 

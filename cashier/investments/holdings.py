@@ -2,6 +2,7 @@
 
 from sqlalchemy import exists, select
 
+from cashier.queries import any_row
 from models.accounts import Account
 from models.base import db
 from models.investments import UNFINISHED, Investment, Plan
@@ -11,7 +12,7 @@ from models.users import User
 def has_active(account: Account) -> bool:
     """From the request until the payout or refund is done. Such an account cannot be deleted or unbound."""
     its_own = (Investment.customer_id == account.customer_id, Investment.account_id == account.id)
-    return bool(db.session.scalar(select(exists().where(*its_own, Investment.state.in_(UNFINISHED)))))
+    return any_row(*its_own, Investment.state.in_(UNFINISHED))
 
 
 def are_offered(customer: User) -> bool:

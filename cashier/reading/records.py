@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import IO, Any
 
 from flask_babel import gettext as _
@@ -10,6 +11,7 @@ from cashier.reading.sheets import Limits, read_table
 from cashier.refusal import Refused
 
 MOST_FAULTS = 100
+REMEMBERED_VALUES = 256
 
 
 @dataclass(frozen=True)
@@ -19,7 +21,7 @@ class Column:
     other_headings: Sequence[str] = ()
     required: bool = True
     default: Any = None  # for a blank cell of a column that is not required
-    repeats: bool = False  # it has few values, so each is read once
+    repeats: bool = False  # its values come again soon, and are then not read again
 
 
 @dataclass(frozen=True)
@@ -54,18 +56,14 @@ def read_records(
 ) -> Iterator[tuple[int, dict[str, Any]]]:
     """Each faultless row's number, and its values by column name. It stops once `faults` is full."""
     headings = {column.name: column.other_headings for column in columns}
-    known: dict[tuple[str, str], Any] = {}
+    readers = {each.name: lru_cache(REMEMBERED_VALUES)(each.read) if each.repeats else each.read for each in columns}
 
     def read(column: Column, text: str) -> Any:
         if not text:
             if column.required:
                 raise Refused(_("This cell is empty."))
             return column.default
-        if not column.repeats:
-            return column.read(text)
-        if (column.name, text) not in known:
-            known[column.name, text] = column.read(text)
-        return known[column.name, text]
+        return readers[column.name](text)
 
     for number, cells in read_table(file, headings, [column.name for column in columns if column.required], limits):
         record = {}

@@ -3,8 +3,9 @@
 import re
 from collections.abc import Sequence
 from datetime import datetime, timedelta
+from operator import methodcaller
 
-from sqlalchemy import select
+from sqlalchemy import func, select
 
 from cashier import references, reviews
 from cashier.database import is_in, transaction
@@ -154,20 +155,26 @@ def _deals_of_those_withdrawing(run: Run, pool: Pool) -> list[Deal]:
 def _close_gone(run: Run, pool: Pool) -> None:
     on_this_server = (Operation.server_id == int(run.subject)) | ReviewItem.cause.startswith(f"{run.subject}:")
     standing = (
-        select(ReviewItem.id, ReviewItem.evidence["ticket"].as_string())
+        select(
+            ReviewItem.id,
+            ReviewItem.evidence["ticket"].as_string(),
+            func.coalesce(ReviewItem.evidence["login"].as_string(), Operation.login),
+        )
         .outerjoin(Operation, Operation.id == ReviewItem.operation_id)
         .where(ReviewItem.resolved_at.is_(None), ReviewItem.kind.in_(_KINDS), on_this_server)
     )
     with transaction():
-        tickets = [(item_id, int(ticket)) for item_id, ticket in db.session.execute(standing) if ticket]
-    for item_id, ticket in tickets:
+        tickets = [(item_id, int(ticket), login) for item_id, ticket, login in db.session.execute(standing) if ticket]
+    for item_id, ticket, login in tickets:
         deal = _deal(pool, ticket)
+        # Deleting a deal leaves its money on the login until a dealer mends the balance.
+        went_with_its_money = deal is None and pool.call(methodcaller("balance_beyond_history", login)) == 0
         with transaction():
             item = db.session.get_one(ReviewItem, item_id)
             holder = select(Operation).filter_by(server_id=int(run.subject), ticket=ticket, state=OperationState.DONE)
             operation = db.session.scalar(holder)
             is_matched = bool(operation and deal and is_its_deal(operation, deal))
-            is_deleted = deal is None and item.created_at < _history_is_whole_until()
+            is_deleted = went_with_its_money and item.created_at < _history_is_whole_until()
             if is_matched or (is_deleted and item.kind is not ReviewKind.MISSING_DEAL):
                 reviews.close(ReviewItem.id == item_id, resolution=runs.GONE)
             runs.note(run)

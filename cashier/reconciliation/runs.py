@@ -9,6 +9,7 @@ from sqlalchemy.dialects.postgresql import insert
 
 from cashier import alarms, reviews
 from cashier.database import as_json
+from cashier.locks import Lock, hold
 from cashier.settings import settings
 from cashier.times import WATCH_PERIOD, in_seconds, now
 from models.alarms import AlarmKind
@@ -37,7 +38,7 @@ def start(kind: RunKind, subject: str, since: datetime, until: datetime | None =
 
 def start_if_idle(kind: RunKind, subject: str, since: datetime, **columns: Any) -> None:
     """For a worker to take."""
-    take_turn(f"start {kind} {subject}")
+    hold(Lock.RECONCILIATION, f"start {kind} {subject}")
     is_running = exists().where(Run.kind == kind, Run.subject == subject, Run.state == RunState.RUNNING)
     if not db.session.scalar(select(is_running)):
         start(kind, subject, since, due_at=now(), **columns)
@@ -46,11 +47,6 @@ def start_if_idle(kind: RunKind, subject: str, since: datetime, **columns: Any) 
 def latest(kind: RunKind, subject: str, *where: ColumnElement[bool]) -> Run | None:
     its_own = select(Run).where(Run.kind == kind, Run.subject == subject, *where)
     return db.session.scalar(its_own.order_by(Run.id.desc()).limit(1))
-
-
-def take_turn(name: str) -> None:
-    """Until commit, nobody else does what goes by this name."""
-    db.session.execute(select(func.pg_advisory_xact_lock(func.hashtext("reconciliation"), func.hashtext(name))))
 
 
 def driver_connection() -> Connection[Any]:

@@ -111,6 +111,8 @@ def _deal_behind(item_id: int, remedy: Remedy, ticket: int | None) -> Deal | Non
         deal = deals.read_deal(account.server_id or 0, int(item.evidence["ticket"]))
         if item.kind is ReviewKind.MISSING_DEAL and item.operation:
             missing_deals.require_money_gone(item.operation, deal, moves_money=remedy is Remedy.CORRECT)
+        elif deal is None:
+            missing_deals.require_balance_mended(account.server_id or 0, str(account.login))
         return deal
     return None
 

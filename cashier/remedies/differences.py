@@ -2,10 +2,11 @@
 
 from decimal import Decimal
 
-from sqlalchemy import exists, select
+from sqlalchemy import select
 
 from cashier import ledger
 from cashier.money import rupiah
+from cashier.queries import any_row
 from models.base import db
 from models.ledger import Book
 from models.payments import Payment, PaymentState
@@ -31,9 +32,7 @@ def _is_booked_since(item: ReviewItem) -> bool:
             ReviewItem.reference == item.reference,
             ReviewItem.kind.in_((Kind.UNKNOWN_PAYOUT, Kind.PAID_AFTER_REFUND)),
         )
-        return bool(
-            db.session.scalar(select(exists().where(*others, same_payout, ReviewItem.resolution == "written_off")))
-        )
+        return any_row(*others, same_payout, ReviewItem.resolution == "written_off")
     if "payout_id" in item.evidence:
         withdrawal = withdrawal_of(item)
         is_its_payout = withdrawal is not None and withdrawal.payout_id == item.evidence["payout_id"]

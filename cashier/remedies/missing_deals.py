@@ -4,13 +4,10 @@ from decimal import Decimal
 
 from flask_babel import gettext as _
 
-from cashier.gateways.mt5 import Connection, Deal
+from cashier.gateways.mt5 import Deal
 from cashier.refusal import Refused
 from cashier.remedies.deals import amount_on, ask_mt5
-from cashier.runner.search import MARGIN
 from models.operations import Operation
-
-CREDIT_ACTIONS = (3, 6)  # credit and bonus, which are kept beside the balance
 
 
 def require_money_gone(operation: Operation, deal: Deal | None, *, moves_money: bool) -> None:
@@ -19,18 +16,22 @@ def require_money_gone(operation: Operation, deal: Deal | None, *, moves_money: 
     missing = (operation.mt5_amount or 0) - amount_on(login, deal)
     if not missing:
         return
-    unexplained = ask_mt5(operation.server_id or 0, lambda connection: _balance_beyond_history(connection, login))
+    unexplained = ask_mt5(operation.server_id or 0, lambda connection: connection.balance_beyond_history(login))
     if unexplained == missing:
         raise Refused(_("The login's balance still counts this deal. Close the item as explained."), status=409)
-    if moves_money and unexplained != 0:
+    if moves_money:
+        _require_explained(unexplained)
+
+
+def require_balance_mended(server_id: int, login: str) -> None:
+    """After a dealer has deleted a duplicate or stray deal."""
+    _require_explained(ask_mt5(server_id, lambda connection: connection.balance_beyond_history(login)))
+
+
+def _require_explained(unexplained: Decimal | None) -> None:
+    if unexplained != 0:
         message = _(
             "The login's history does not add up to its balance, so Kasir cannot tell whether the money is missing. "
             "Have a dealer check and mend the balance, then close the item as explained."
         )
         raise Refused(message, status=409)
-
-
-def _balance_beyond_history(connection: Connection, login: str) -> Decimal | None:
-    history = connection.deals([login], 0, connection.server_time() + int(MARGIN.total_seconds()))
-    funds = connection.account(login)
-    return funds.balance - sum(deal.amount for deal in history if deal.action not in CREDIT_ACTIONS) if funds else None

@@ -2,8 +2,10 @@
 
 from datetime import date, datetime
 from decimal import Decimal
+from functools import lru_cache
 
-from babel.dates import format_date, format_time, format_timedelta
+from babel import Locale
+from babel.dates import format_date, format_timedelta
 from babel.numbers import format_decimal, get_decimal_symbol
 from flask_babel import get_locale
 from flask_babel import gettext as _
@@ -54,14 +56,20 @@ def wib_date(value: date | str | None) -> str:
         return NOTHING
     if isinstance(value, str):
         value = date.fromisoformat(value) if len(value) == len("2000-01-01") else _moment(value)
-    return format_date(_moment(value) if isinstance(value, datetime) else value, "d MMM y", locale=get_locale())
+    return _day(_moment(value).date() if isinstance(value, datetime) else value, get_locale())
+
+
+@lru_cache(1024)  # a page has many times and few days
+def _day(day: date, locale: Locale | None) -> str:
+    return format_date(day, "d MMM y", locale=locale)
 
 
 def wib(value: datetime | str | None, seconds: bool = False) -> str:
     if not value:
         return NOTHING
-    pattern = ("HH:mm:ss" if seconds else "HH:mm").replace(":", "." if get_locale().language == "id" else ":")
-    return f"{wib_date(value)}, {format_time(_moment(value), pattern, WIB, get_locale())}\u00a0WIB"
+    at, locale = _moment(value), get_locale()
+    clock = at.time().isoformat("seconds" if seconds else "minutes")
+    return f"{_day(at.date(), locale)}, {clock.replace(':', '.') if locale.language == 'id' else clock}\u00a0WIB"
 
 
 def ago(value: datetime | str | None) -> str:

@@ -42,6 +42,7 @@ def test_a_va_page_shows_the_number_the_banks_steps_and_the_expiry(world, provid
 
 def test_the_receipt_and_its_email_have_rupiah_rate_result_and_ticket(world, sign_in, sent_mail):
     deposit = world.deposit()
+    world.make_all_due()
     page = sign_in(world.customer).visit(f"/forex/deposit/{deposit.reference}").words
     (mail,) = sent_mail(world.customer.email)
     for text in (page, " ".join(mail.text.split())):

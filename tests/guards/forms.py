@@ -125,6 +125,6 @@ def every_form(scene, senders):
     reached = {form.endpoint for form in forms if form.method == "POST"}
     usual = {"reason": "A reason", "password": PASSWORD, "owner_seen": "1", "scope": "all"}
     for address in scene.addresses("POST"):
-        if address.endpoint not in reached and not address.rule.startswith("/webhooks"):
+        if address.endpoint not in reached:
             forms.append(FoundForm(scene.reader_of(address), "POST", address.path, address.endpoint, usual))
     return forms

@@ -8,7 +8,7 @@ STAFF = [StaffRole.SUPPORT, StaffRole.OPERATIONS, StaffRole.FINANCE, StaffRole.A
 CUSTOMERS = ["owner", "stranger"]
 
 # No person is asked for: these check a token or signature of their own, or are the same for everyone.
-MACHINES = "GET /healthz, GET /metrics, POST /webhooks/*"
+MACHINES = "GET /healthz, GET /metrics"  # webhooks are no Flask route, and have tests of their own
 ASSETS = "GET /static/*, GET /bootstrap/static/*, GET /brand.css, GET /brand/logo"
 NOT_OFFERED = "POST /tf-setup/*, BOTH /tf-rescue, BOTH /tf-select"
 EVERYONE = """

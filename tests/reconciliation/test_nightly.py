@@ -46,6 +46,9 @@ def test_each_kind_of_wrong_deal_is_found_once_and_closes_when_its_cause_goes(wo
     assert sum(run.found for run in world.all(Run)) == 3
     world.sandbox.delete_deal(duplicate.ticket), world.sandbox.delete_deal(stray.ticket)
     reconciler.reconcile()
+    assert len(reconciler.open_kinds()) == 3  # their money is still on the login
+    world.sandbox.delete_deal(world.sandbox.add_deal(first.login, "-635").ticket)  # as a dealer mends the balance
+    reconciler.reconcile()
     assert reconciler.open_kinds() == [Kind.MISSING_DEAL]
 
 

@@ -4,6 +4,7 @@ from decimal import Decimal
 
 import pytest
 
+from cashier.gateways.mt5 import Deal
 from cashier.remedies.offers import Remedy, offered
 from models.operations import Operation
 from tests.review.test_every_break import CORRECT, WRITE_OFF, login
@@ -48,3 +49,16 @@ def test_the_balance_is_checked_again_on_confirming(world, queue, deleted):
 def test_a_deal_missing_from_an_earlier_login_is_not_booked_on_the_present_one(world, deleted):
     set_login(*world.sandbox.add_logins(1))
     assert [offered(item) for item in world.open_items()] == [[Remedy.DISMISS]]
+
+
+def test_a_deleted_duplicate_whose_money_stayed_is_left_to_a_dealer(world, queue, reconciler):
+    world.deposit()
+    duplicate = world.sandbox.add_deal(login(world), "312.50", world.all(Operation)[0].comment)
+    reconciler.reconcile()
+    world.sandbox.delete_deal(duplicate.ticket)
+    assert "does not add up" in queue.first.submit(queue.url(), CORRECT, reason="x", expect=409).words
+
+
+def test_swaps_and_commissions_count_towards_a_balance():
+    trade = {"deal": 1, "login": 1, "action": 0, "profit": "9", "comment": "", "time": 0}
+    assert Deal.read(trade | {"storage": "-0.25", "commission": "-3.50"}).charges == Decimal("-3.75")

@@ -68,6 +68,7 @@ def test_a_transfer_goes_from_instructions_to_one_deposit_through_two_people(wor
     assert (deposit.reference, deposit.state, held(world)) == (transfer.reference, DepositState.CREDITED, 10_000)
     assert customer.visit(page.path).path == f"/forex/deposit/{transfer.reference}"
     assert [movement.amount.amount for movement in movements.recent(world.customer.id, 9)] == [10_000]
+    world.make_all_due()
     assert sum(transfer.reference in mail.text for mail in sent_mail(world.customer.email)) == 1
     assert list(books.breaks()) == []
 

@@ -12,6 +12,8 @@ from cashier.gateways.mt5.wire import Wire
 T = TypeVar("T")
 
 BALANCE_ACTION = 2
+CREDIT_ACTIONS = (3, 6)  # credit and bonus, which are kept beside the balance
+DAY_SECONDS = 24 * 3600
 MAX_COMMENT_LENGTH = 31
 LOGINS_PER_REQUEST = 100
 DEFAULT_RIGHTS = 0x163  # enabled, with password changes, trailing stops, expert advisors and reports
@@ -82,6 +84,13 @@ class Connection(Wire):
             if error.retcode in MAYBE_EMPTY_CODES:
                 return []
             raise
+
+    def balance_beyond_history(self, login: str) -> Decimal | None:
+        """What deleted, edited or archived deals have left on the login. None when there is no such login."""
+        history = self.deals([login], 0, self.server_time() + DAY_SECONDS)
+        funds = self.account(login)
+        booked = sum(deal.amount + deal.charges for deal in history if deal.action not in CREDIT_ACTIONS)
+        return funds.balance - booked if funds else None
 
     def deal_count(self, login: str, start: int, end: int) -> int:
         return self._get("deal/get_total", records.read_total, login=login, **_period(start, end))

@@ -47,6 +47,7 @@ class Deal:
     amount: Decimal
     comment: str
     time: int
+    charges: Decimal = Decimal(0)  # a trade's swap and commission
 
     @classmethod
     def read(cls, answer: Any) -> Self:
@@ -57,6 +58,7 @@ class Deal:
             amount=_exact(answer["profit"]),
             comment=_text(answer["comment"]),
             time=_whole(answer["time"]),
+            charges=_exact(answer.get("storage") or 0) + _exact(answer.get("commission") or 0),
         )
 
     @classmethod
