@@ -44,7 +44,10 @@ class _Worker(SimpleWorker):
 
     def execute_job(self, job: Job, queue: Queue) -> None:
         """A look has no progress or result, and RQ's record of them would keep a credit waiting."""
-        job.func(*job.args)
+        try:
+            job.func(*job.args)
+        except Exception:  # such as a job that only another release knows; RQ would quit over it
+            log.exception("could not start %s", job.description)
         with self.connection.pipeline() as pipeline:
             pipeline.lrem(queue.intermediate_queue_key, 1, job.id)
             pipeline.delete(job.key)
