@@ -8,6 +8,7 @@ import uuid
 from collections.abc import Iterable
 from contextlib import suppress
 from datetime import UTC, datetime
+from wsgiref.types import WSGIEnvironment
 
 from flask import has_request_context, request
 from pythonjsonlogger.json import JsonFormatter
@@ -24,12 +25,13 @@ SECRETS = re.compile(
 )
 
 
-def request_id() -> str:
-    """The proxy's id for this request, or a new one."""
-    if "kasir.request_id" not in request.environ:
-        given = request.environ.get("HTTP_X_REQUEST_ID", "")
-        request.environ["kasir.request_id"] = given if REQUEST_ID.fullmatch(given) else uuid.uuid4().hex
-    return str(request.environ["kasir.request_id"])
+def request_id(environ: WSGIEnvironment | None = None) -> str:
+    """The proxy's id for this request, or a new one. Outside Flask, give the request's `environ`."""
+    environ = environ or request.environ
+    if "kasir.request_id" not in environ:
+        given = environ.get("HTTP_X_REQUEST_ID", "")
+        environ["kasir.request_id"] = given if REQUEST_ID.fullmatch(given) else uuid.uuid4().hex
+    return str(environ["kasir.request_id"])
 
 
 def audited(events: Iterable[tuple[str, str | None]]) -> None:

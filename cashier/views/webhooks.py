@@ -21,6 +21,7 @@ from werkzeug.wsgi import get_input_stream
 from cashier import webhooks
 from cashier.gateways.fields import MAX_WEBHOOK_BYTES
 from cashier.gateways.provider import ForgedWebhook, UnreadableWebhook
+from cashier.logs import request_id
 from cashier.providers import gateways
 
 log = logging.getLogger(__name__)
@@ -57,8 +58,10 @@ def _stored(environ: WSGIEnvironment) -> tuple[HTTPStatus, str]:
         return HTTPStatus.BAD_REQUEST, "the body is not a readable JSON object"
     except webhooks.Flood:
         return HTTPStatus.TOO_MANY_REQUESTS, "too many webhooks; send it again later"
-    except SQLAlchemyError as error:
-        log.error("could not store a webhook: %s", type(error).__name__)
+    except Exception as error:
+        is_a_bug = not isinstance(error, SQLAlchemyError)  # the database's errors can quote the body
+        extra = {"request_id": request_id(environ)}
+        log.error("could not store a webhook: %s", type(error).__name__, exc_info=is_a_bug, extra=extra)
         return HTTPStatus.SERVICE_UNAVAILABLE, "not stored; send it again"
     return HTTPStatus.OK, "stored"
 

@@ -1,11 +1,15 @@
+import json
 from concurrent.futures import ThreadPoolExecutor
 from threading import Event
 
 import pytest
+import requests
 from sqlalchemy import text
+from sqlalchemy.exc import SQLAlchemyError
 
 from cashier import webhooks
 from cashier.database import transaction
+from cashier.gateways.fields import MAX_WEBHOOK_BYTES
 from cashier.group_commit import GroupCommit
 from models.base import db
 from models.providers import ProviderEvent
@@ -39,6 +43,30 @@ def test_a_webhook_that_cannot_be_stored_gets_503(world, post):
     finally:
         alter("DROP CONSTRAINT is_full")
     assert (post().status_code, len(world.all(ProviderEvent))) == (200, 1)
+
+
+@pytest.mark.parametrize("error", [SQLAlchemyError, RuntimeError])
+def test_any_failure_gets_503_and_a_log_line_with_the_request_id(world, client, monkeypatch, capsys, error):
+    def fail(*arguments):
+        raise error
+
+    monkeypatch.setattr(webhooks, "store", fail)
+    response = client.application.test_client().post("/webhooks/xendit", headers={"X-Request-Id": "request-1234"})
+    line = json.loads(capsys.readouterr().err.splitlines()[-1])
+    assert (response.status_code, line["level"], line.get("request_id")) == (503, "ERROR", "request-1234")
+
+
+def test_the_real_server_reads_a_chunked_webhook_up_to_the_limit(world, processes):
+    webhook = world.sandbox.pay("ANY", 50_000, deliveries=0, provider="xendit").webhook
+    processes.start_web()
+
+    def post_in_chunks(size):
+        body = webhook.body.ljust(size).encode()
+        chunks = (body[start : start + 1000] for start in range(0, size, 1000))
+        return requests.post(f"{processes.url}/webhooks/xendit", data=chunks, headers=webhook.headers, timeout=30)
+
+    assert [post_in_chunks(MAX_WEBHOOK_BYTES + more).status_code for more in (0, 1)] == [200, 413]
+    assert len(world.all(ProviderEvent)) == 1
 
 
 def test_those_that_wait_share_one_write_and_all_hear_of_its_failure(app):
