@@ -52,6 +52,24 @@ def test_an_account_is_never_overdrawn_or_given_another_currency(funded, amount,
         ledger.post("c", "s", Money(Decimal(amount), currency), Book.TRANSIT, Book.CUSTOMER, account_id=funded.id)
 
 
+def test_entries_that_share_a_statement_are_each_checked_and_all_counted(world, funded):
+    demo = world.add(Account(customer=world.customer, type=AccountType.DEMO, balance=10_000))
+
+    def post(*entries):
+        with transaction():
+            for step, (account, amount, currency) in enumerate(entries):
+                money = Money(Decimal(amount), currency)
+                ledger.post("c", str(step), money, Book.TRANSIT, Book.CUSTOMER, account_id=account.id)
+
+    debit = (funded, -200, "USD")
+    for other, refusal in [(debit, "overdrawn"), ((funded, 1, "IDR"), "currency"), ((demo, 1, "USD"), "DEMO")]:
+        with pytest.raises(IntegrityError, match=refusal):
+            post(debit, other)
+    world.plants_breaks = True  # no operation stands behind these entries
+    post(debit, (funded, 5, "USD"), (funded, 5, "USD"))
+    assert db.session.get_one(Account, funded.id, populate_existing=True).balance == Decimal("122.50")
+
+
 def test_the_ledger_cannot_name_a_demo_account(world):
     demo = world.add(Account(customer=world.customer, type=AccountType.DEMO, balance=10_000))
     with pytest.raises(IntegrityError, match="DEMO"), transaction():
