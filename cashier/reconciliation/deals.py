@@ -3,7 +3,6 @@
 import re
 from collections.abc import Sequence
 from datetime import datetime, timedelta
-from operator import methodcaller
 
 from sqlalchemy import func, select
 
@@ -152,11 +151,20 @@ def _deals_of_those_withdrawing(run: Run, pool: Pool) -> list[Deal]:
     return pool.call(lambda connection: connection.deals(wanted, *period))
 
 
+def _adds_up(pool: Pool, login: str) -> bool:
+    """Deleting a deal leaves its money on the login until a dealer mends the balance."""
+    try:
+        return pool.call(lambda connection: connection.balance_beyond_history(login)) == 0
+    except Mt5Error:  # such as a history too long to fetch, which must not fail the whole run
+        return False
+
+
 def _close_gone(run: Run, pool: Pool) -> None:
     on_this_server = (Operation.server_id == int(run.subject)) | ReviewItem.cause.startswith(f"{run.subject}:")
     standing = (
         select(
             ReviewItem.id,
+            ReviewItem.kind,
             ReviewItem.evidence["ticket"].as_string(),
             func.coalesce(ReviewItem.evidence["login"].as_string(), Operation.login),
         )
@@ -164,17 +172,20 @@ def _close_gone(run: Run, pool: Pool) -> None:
         .where(ReviewItem.resolved_at.is_(None), ReviewItem.kind.in_(_KINDS), on_this_server)
     )
     with transaction():
-        tickets = [(item_id, int(ticket), login) for item_id, ticket, login in db.session.execute(standing) if ticket]
-    for item_id, ticket, login in tickets:
+        tickets = [
+            (item_id, kind, int(ticket), login)
+            for item_id, kind, ticket, login in db.session.execute(standing)
+            if ticket
+        ]
+    for item_id, kind, ticket, login in tickets:
         deal = _deal(pool, ticket)
-        # Deleting a deal leaves its money on the login until a dealer mends the balance.
-        went_with_its_money = deal is None and pool.call(methodcaller("balance_beyond_history", login)) == 0
+        went_with_its_money = deal is None and kind is not ReviewKind.MISSING_DEAL and _adds_up(pool, login)
         with transaction():
             item = db.session.get_one(ReviewItem, item_id)
             holder = select(Operation).filter_by(server_id=int(run.subject), ticket=ticket, state=OperationState.DONE)
             operation = db.session.scalar(holder)
             is_matched = bool(operation and deal and is_its_deal(operation, deal))
             is_deleted = went_with_its_money and item.created_at < _history_is_whole_until()
-            if is_matched or (is_deleted and item.kind is not ReviewKind.MISSING_DEAL):
+            if is_matched or is_deleted:
                 reviews.close(ReviewItem.id == item_id, resolution=runs.GONE)
             runs.note(run)

@@ -61,4 +61,4 @@ def test_a_deleted_duplicate_whose_money_stayed_is_left_to_a_dealer(world, queue
 
 def test_swaps_and_commissions_count_towards_a_balance():
     trade = {"deal": 1, "login": 1, "action": 0, "profit": "9", "comment": "", "time": 0}
-    assert Deal.read(trade | {"storage": "-0.25", "commission": "-3.50"}).charges == Decimal("-3.75")
+    assert Deal.read(trade | {"storage": "-0.25", "commission": "-3.50", "fee": "-1"}).charges == Decimal("-4.75")

@@ -86,11 +86,12 @@ class Connection(Wire):
             raise
 
     def balance_beyond_history(self, login: str) -> Decimal | None:
-        """What deleted, edited or archived deals have left on the login. None when there is no such login."""
+        """What deleted, edited or archived deals have left on the login. None if it is gone, or moved meanwhile."""
+        before = self.account(login)
         history = self.deals([login], 0, self.server_time() + DAY_SECONDS)
-        funds = self.account(login)
+        after = self.account(login)
         booked = sum(deal.amount + deal.charges for deal in history if deal.action not in CREDIT_ACTIONS)
-        return funds.balance - booked if funds else None
+        return after.balance - booked if before and after and before.balance == after.balance else None
 
     def deal_count(self, login: str, start: int, end: int) -> int:
         return self._get("deal/get_total", records.read_total, login=login, **_period(start, end))

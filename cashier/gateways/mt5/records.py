@@ -47,7 +47,7 @@ class Deal:
     amount: Decimal
     comment: str
     time: int
-    charges: Decimal = Decimal(0)  # a trade's swap and commission
+    charges: Decimal = Decimal(0)  # a trade's swap, commission and fee
 
     @classmethod
     def read(cls, answer: Any) -> Self:
@@ -58,7 +58,7 @@ class Deal:
             amount=_exact(answer["profit"]),
             comment=_text(answer["comment"]),
             time=_whole(answer["time"]),
-            charges=_exact(answer.get("storage") or 0) + _exact(answer.get("commission") or 0),
+            charges=sum((_exact(answer.get(name) or 0) for name in ("storage", "commission", "fee")), Decimal(0)),
         )
 
     @classmethod
