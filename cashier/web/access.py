@@ -52,7 +52,7 @@ def staff_only(permission: Permission) -> Callable[[View], View]:
 
 
 def machine(view: View) -> View:
-    """A webhook or probe, which checks its own caller. No request hook runs: no CSRF, user, limiter or compression."""
+    """A probe, which checks its own caller. No request hook runs: no CSRF, user, limiter or compression."""
     return _marker("access", Audience.MACHINE)(view)
 
 
