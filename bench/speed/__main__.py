@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import astuple
 
 import click
+import psutil
 
 from bench.speed import baseline, large, pipeline
 from bench.speed.baseline import Figures, Load
@@ -19,13 +20,20 @@ RATIOS = ("burst_ratio", "cpu_ratio", "ack_ratio", "quiet_ratio")
 PARTS = ("pipeline", "scaling", "large")
 
 
+def stolen_percent() -> float:
+    """Since the last call. A virtual machine's neighbours show first in the p99."""
+    return getattr(psutil.cpu_times_percent(), "steal", 0.0)
+
+
 def medians(rounds: int, title: str, **sides: Callable[[], Figures]) -> list[Figures]:
     """The sides take turns, so that a change in the machine's load falls on both."""
+    stolen_percent()
     runs = zip(*([measure() for measure in sides.values()] for _ in range(rounds)), strict=True)
     middles = [Figures(*map(statistics.median, zip(*map(astuple, its_runs), strict=True))) for its_runs in runs]
     for side, figures in zip(sides, middles, strict=True):
         rates = f"{figures.credits_per_s:6.0f} credits/s {figures.webhooks_per_s:6.0f} webhooks/s"
         click.echo(f"{title:<28}{side:<14}{rates}   p99 to the deal {figures.credit_p99_ms:6.0f} ms")
+    click.echo(f"{title:<28}the host kept back {stolen_percent():.1f}% of the CPU time")
     return middles
 
 
