@@ -17,6 +17,7 @@ from models.audit import AuditEntry, Event
 from models.payments import Payment
 from models.users import StaffRole
 from models.withdrawals import WithdrawalState
+from tests.support.browser import check_accessibility
 
 
 def test_an_empty_install_has_a_morning_page(world, sign_in):
@@ -113,3 +114,15 @@ def test_metrics_give_queue_ages_time_to_credit_and_heartbeats(world, client):
     assert values["kasir_queue_length", "held_withdrawals"] == 1
     assert values["kasir_time_to_credit_seconds", "0.5"] == 3
     assert (values["kasir_process_up", "money"], values["kasir_process_up", "clock"]) == (1, 0)
+
+
+@pytest.mark.parametrize("size", ["phone", "desktop"])
+def test_a_day_of_billions_keeps_each_amount_on_one_line(world, browse, size):
+    world.deposit()
+    totals.refresh(budget_seconds=60)
+    with transaction():
+        totals.recent()[-1].received_idr = 12_345_678_900
+    page = browse(world.staff, size, language="id")
+    page.goto("/admin")
+    assert "12.345.678.900" in page.inner_text(".tiles")
+    check_accessibility(page)

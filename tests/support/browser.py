@@ -118,8 +118,22 @@ def sign_in_as(page, user):
     type_sign_in(page, user.email, code=fresh_code(user) if user.tf_totp_secret else None)
 
 
+SPLIT_AMOUNTS = """() => {
+    const split = [], texts = document.createTreeWalker(document.body, NodeFilter.SHOW_TEXT);
+    for (let text; (text = texts.nextNode()); ) {
+        for (const { 0: amount, index } of text.data.matchAll(/[0-9]{1,3}([.,][0-9]{3})+([.,][0-9]+)?/g)) {
+            const range = new Range();
+            range.setStart(text, index);
+            range.setEnd(text, index + amount.length);
+            if (new Set([...range.getClientRects()].map((line) => line.top)).size > 1) split.push(amount);
+        }
+    }
+    return split;
+}"""
+
+
 def check_accessibility(page):
-    """No serious axe-core finding, and no sideways scrolling. Needs JavaScript on."""
+    """No serious axe-core finding, no sideways scrolling and no amount over two lines. Needs JavaScript on."""
     found = Axe().run(page, options={"resultTypes": ["violations"], "iframes": 0, "preload": 0}).response["violations"]
     serious = [
         (finding["id"], [node["html"] for node in finding["nodes"]])
@@ -128,3 +142,4 @@ def check_accessibility(page):
     ]
     assert not serious, f"{page.url}: {serious}"
     assert page.evaluate("document.documentElement.scrollWidth <= innerWidth"), f"{page.url} scrolls sideways"
+    assert page.evaluate(SPLIT_AMOUNTS) == [], f"{page.url} splits an amount"
