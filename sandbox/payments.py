@@ -64,7 +64,7 @@ def expire(world: World, order: Order, *, notify: bool = True) -> None:
     close_order(world, order, "expired")
     if notify:
         bodies = xendit if order.provider == "xendit" else midtrans
-        webhooks.announce(world, [bodies.order_webhook(order)])
+        webhooks.announce(world, order.id, [bodies.order_webhook(order)])
 
 
 def expire_if_due(world: World, order_id: str) -> None:

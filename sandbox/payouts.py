@@ -62,7 +62,7 @@ def finish(world: World, payout: Payout, status: PayoutStatus, failure_code: str
         move(world, payout, step, failure_code)
         notices.append(webhook_for(payout))
     if order != "lost":
-        webhooks.announce(world, notices[::-1] if order == "reversed" else notices)
+        webhooks.announce(world, payout.id, notices[::-1] if order == "reversed" else notices)
 
 
 def move(world: World, payout: Payout, status: PayoutStatus, failure_code: str | None = None) -> None:

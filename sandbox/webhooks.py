@@ -28,12 +28,14 @@ async def deliver(world: World, webhook: Webhook, copies: int = 1) -> list[int]:
     return await _send_copies(world, webhook, copies)
 
 
-def announce(world: World, webhooks: Sequence[Webhook]) -> None:
-    """Send these one after the other, without making the caller wait."""
+def announce(world: World, subject_id: str, webhooks: Sequence[Webhook]) -> None:
+    """Send these one after the other, behind the subject's earlier ones, without making the caller wait."""
+    turn = world.turns.setdefault(subject_id, asyncio.Lock())
 
     async def send_in_turn() -> None:
-        for webhook in webhooks:
-            await deliver(world, webhook)
+        async with turn:
+            for webhook in webhooks:
+                await deliver(world, webhook)
 
     world.deliver_in_background(send_in_turn())
 

@@ -6,6 +6,7 @@ from collections import Counter, defaultdict, deque
 from collections.abc import Coroutine
 from dataclasses import dataclass, field
 from typing import Any
+from weakref import WeakValueDictionary
 
 from aiohttp import ClientSession, web
 
@@ -25,6 +26,7 @@ class World:
     faults: Faults = field(default_factory=Faults)
     calls: Counter[str] = field(default_factory=Counter)
     deliveries: set[asyncio.Task[Any]] = field(default_factory=set)
+    turns: WeakValueDictionary[str, asyncio.Lock] = field(default_factory=WeakValueDictionary)
     recent_calls: defaultdict[str, deque[float]] = field(default_factory=lambda: defaultdict(deque))
     unsaved: bool = False
 

@@ -117,7 +117,7 @@ async def charge(world: World, request: web.Request) -> Fields:
     )
     payments.open_order(world, order, wanted_suffix)
     if world.behaviour.midtrans_notifies_pending:
-        webhooks.announce(world, [bodies.order_webhook(order)])
+        webhooks.announce(world, order.id, [bodies.order_webhook(order)])
     reply = bodies.transaction(order) | {"status_message": "The transaction is created"}
     del reply["signature_key"]
     if channel == "qris":  # only this reply ever carries the code
@@ -142,7 +142,7 @@ async def list_children(world: World, request: web.Request) -> Fields:
 async def cancel(world: World, request: web.Request) -> Fields:
     order = _pending_order(world, request)
     payments.close_order(world, order, "cancelled")
-    webhooks.announce(world, [bodies.order_webhook(order)])
+    webhooks.announce(world, order.id, [bodies.order_webhook(order)])
     return bodies.transaction(order) | {"status_message": "Success, transaction is canceled"}
 
 

@@ -129,7 +129,7 @@ async def approve(world: World, request: web.Request) -> dict[str, Any]:
 async def reject(world: World, request: web.Request) -> dict[str, Any]:
     for payout in _queued(world, await request.read()):
         payouts.move(world, payout, "cancelled")
-        webhooks.announce(world, [bodies.payout_webhook(payout)])
+        webhooks.announce(world, payout.id, [bodies.payout_webhook(payout)])
     return {"status": "ok"}
 
 
