@@ -10,15 +10,18 @@ import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import lru_cache
-from typing import Any, TypeVar
+from functools import lru_cache, wraps
+from typing import Any, ParamSpec, TypeVar, cast
 
 from pydantic_core import to_json
 from sqlalchemy import (
     ARRAY,
+    ClauseElement,
     ColumnElement,
     CursorResult,
     Executable,
+    FromClause,
+    Update,
     any_,
     bindparam,
     event,
@@ -28,7 +31,8 @@ from sqlalchemy import (
     update,
 )
 from sqlalchemy.exc import OperationalError
-from sqlalchemy.orm import ORMExecuteState, QueryableAttribute, Session, aliased
+from sqlalchemy.orm import ORMExecuteState, QueryableAttribute, Session
+from sqlalchemy.sql.selectable import ExecutableReturnsRows
 
 from cashier.settings import settings
 from cashier.times import in_seconds, now
@@ -39,6 +43,8 @@ log = logging.getLogger(__name__)
 R = TypeVar("R", bound=Row)
 W = TypeVar("W", bound=Work)
 T = TypeVar("T")
+P = ParamSpec("P")
+S = TypeVar("S", bound=ClauseElement)
 
 REMEMBERED_STATEMENTS = 128
 NO_CUSTOMER = 0  # the lock for money that belongs to nobody yet
@@ -139,6 +145,22 @@ def _forget_reads() -> None:
     db.session.expire_all()
 
 
+def remembered(build: Callable[P, S]) -> Callable[P, S]:
+    """Cache the statements that a function builds, for all threads to share.
+
+    SQLAlchemy completes a CTE, subquery or alias on first use, without a lock, and threads that race to do so leave
+    wrong SQL in its cache. So each is compiled once before another thread can see it.
+    """
+
+    @wraps(build)
+    def finish(*args: P.args, **kwargs: P.kwargs) -> S:
+        statement = build(*args, **kwargs)
+        (select(statement) if isinstance(statement, FromClause) else statement).compile(db.engine)
+        return statement
+
+    return cast(Callable[P, S], lru_cache(REMEMBERED_STATEMENTS)(finish))
+
+
 def is_in(column: QueryableAttribute[Any], values: Iterable[Any]) -> ColumnElement[bool]:
     """`IN` with one array parameter, so that a batch of any size is the same statement."""
     return column == any_(literal(list(values), ARRAY(column.type)))
@@ -196,12 +218,12 @@ def take_due(model: type[W], *where: ColumnElement[bool], limit: int, **paramete
     return sorted(rows, key=lambda row: row.id)
 
 
-@lru_cache(REMEMBERED_STATEMENTS)
-def _leasing(model: type[Work], limit: int, *where: ColumnElement[bool]) -> Executable:
+@remembered
+def _leasing(model: type[Work], limit: int, *where: ColumnElement[bool]) -> ExecutableReturnsRows:
     due = select(model.id).where(model.due_at <= bindparam("due_by"), *where).order_by(model.due_at).limit(limit)
     picked = due.with_for_update(skip_locked=True, key_share=True, of=model).cte().prefix_with("MATERIALIZED")
     lease = update(model).where(model.id == picked.c.id).values(due_at=bindparam("leased_until"))
-    return select(aliased(model, lease.returning(*model.__table__.c).cte()))
+    return select(model).from_statement(lease.returning(*model.__table__.c))
 
 
 def update_rows(model: type[R], rows: Iterable[R], *where: ColumnElement[bool], **values: Any) -> None:
@@ -210,8 +232,8 @@ def update_rows(model: type[R], rows: Iterable[R], *where: ColumnElement[bool], 
         run(_updating(model, *where), ids=ids, **values)
 
 
-@lru_cache(REMEMBERED_STATEMENTS)
-def _updating(model: type[Row], *where: ColumnElement[bool]) -> Executable:
+@remembered
+def _updating(model: type[Row], *where: ColumnElement[bool]) -> Update:
     return update(model).where(is_among(model.id, "ids"), *where)
 
 

@@ -3,14 +3,13 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from functools import cache
 from typing import Any
 
 from flask_babel import pgettext
 from sqlalchemy import Select, Subquery, Text, literal_column, select, true, union_all
 
 from cashier.bank_transfers import wording as bank_transfer_wording
-from cashier.database import is_in
+from cashier.database import is_in, remembered
 from cashier.deposits import wording
 from cashier.investments import wording as investment_wording
 from cashier.money import Money, rupiah
@@ -121,7 +120,7 @@ FILTERS = {
 _LISTED = {"bank-transfer": BankTransfer.state != BankTransferState.DEPOSITED}
 
 
-@cache
+@remembered
 def _index() -> Subquery:
     """No part has a WHERE of its own, which lets PostgreSQL merge their indexes and stop when it has a page."""
     parts = [

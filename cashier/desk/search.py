@@ -5,13 +5,13 @@ from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from decimal import Decimal
-from functools import cache, cached_property
+from functools import cached_property
 from typing import Any
 
 from sqlalchemy import ARRAY, CompoundSelect, Select, Text, any_, bindparam, func, literal_column, select, text, union
 
 from cashier import references
-from cashier.database import is_in
+from cashier.database import is_in, remembered
 from cashier.desk.subjects import IS_PLACED, MODELS, Subject, describe
 from cashier.reading.amounts import read_amount
 from cashier.reading.identity import read_phone
@@ -106,7 +106,7 @@ def _named(typed: str) -> set[str]:
     return set(db.session.scalars(_by_name(), {"spellings": list(spellings), "ids": list(ids)}))
 
 
-@cache  # every search runs it, and building it takes longer than that
+@remembered  # every search runs it, and building it takes longer than that
 def _by_name() -> CompoundSelect[Any]:
     spelling, an_id = (any_(bindparam(name, type_=ARRAY(Text))) for name in ("spellings", "ids"))
     return _first_hits(

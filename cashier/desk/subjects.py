@@ -4,12 +4,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
 from decimal import Decimal
-from functools import cache
 from typing import Any
 
 from sqlalchemy import ARRAY, Select, Text, any_, bindparam, func, select
 
-from cashier.database import is_in
+from cashier.database import is_in, remembered
 from cashier.money import Money, rupiah
 from models.audit import AuditEntry
 from models.bank_transfers import BankTransfer
@@ -82,7 +81,7 @@ def describe(references: Iterable[str]) -> dict[str, Subject]:
     return {reference: Subject(row, customers.get(row.customer_id)) for reference, row in rows.items()}
 
 
-@cache
+@remembered
 def _firsts(model: Any) -> Select[Any]:
     is_wanted = model.reference == any_(bindparam("references", type_=ARRAY(Text)))
     first_ids = select(func.min(model.id)).where(is_wanted).group_by(model.reference)

@@ -1,9 +1,16 @@
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from threading import Barrier
+
+import pytest
 from sqlalchemy import bindparam, text
 
-from cashier.database import take_due, transaction
+from cashier.database import _leasing, take_due, transaction
 from cashier.times import now
 from models.base import db
 from models.providers import ProviderEvent
+
+THREADS = 4
 
 
 def test_a_remembered_lease_takes_each_calls_values_and_reads_held_rows_afresh(world):
@@ -23,3 +30,25 @@ def test_a_remembered_lease_takes_each_calls_values_and_reads_held_rows_afresh(w
         [("midtrans", 7, True)],
         [],
     ]
+
+
+@pytest.mark.filterwarnings("error::sqlalchemy.exc.SAWarning")  # such as a cartesian product
+def test_threads_that_first_use_a_remembered_lease_together_all_get_sound_sql(app, world):
+    """Each limit is a new statement, which no thread has run yet."""
+    together = Barrier(THREADS, timeout=20)
+
+    def lease(limit):
+        with app.app_context():
+            together.wait()
+            return take_due(ProviderEvent, limit=limit)
+
+    usual_seconds = sys.getswitchinterval()
+    sys.setswitchinterval(1e-5)
+    try:
+        with ThreadPoolExecutor(THREADS) as threads:
+            for limit in range(7001, 7021):
+                _leasing(ProviderEvent, limit)
+                db.engine.clear_compiled_cache()
+                assert list(threads.map(lease, [limit] * THREADS)) == [[]] * THREADS
+    finally:
+        sys.setswitchinterval(usual_seconds)
