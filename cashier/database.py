@@ -21,7 +21,6 @@ from sqlalchemy import (
     CursorResult,
     Executable,
     FromClause,
-    Update,
     any_,
     bindparam,
     event,
@@ -223,7 +222,8 @@ def _leasing(model: type[Work], limit: int, *where: ColumnElement[bool]) -> Exec
     due = select(model.id).where(model.due_at <= bindparam("due_by"), *where).order_by(model.due_at).limit(limit)
     picked = due.with_for_update(skip_locked=True, key_share=True, of=model).cte().prefix_with("MATERIALIZED")
     lease = update(model).where(model.id == picked.c.id).values(due_at=bindparam("leased_until"))
-    return select(model).from_statement(lease.returning(*model.__table__.c))
+    undeferred = (each.columns[0] for each in model.__mapper__.column_attrs if not each.deferred)
+    return select(model).from_statement(lease.returning(*undeferred))
 
 
 def update_rows(model: type[R], rows: Iterable[R], *where: ColumnElement[bool], **values: Any) -> None:
@@ -232,8 +232,8 @@ def update_rows(model: type[R], rows: Iterable[R], *where: ColumnElement[bool], 
         run(_updating(model, *where), ids=ids, **values)
 
 
-@remembered
-def _updating(model: type[Row], *where: ColumnElement[bool]) -> Update:
+@lru_cache(REMEMBERED_STATEMENTS)
+def _updating(model: type[Row], *where: ColumnElement[bool]) -> Executable:
     return update(model).where(is_among(model.id, "ids"), *where)
 
 

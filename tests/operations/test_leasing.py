@@ -7,6 +7,7 @@ from sqlalchemy import bindparam, text
 
 from cashier.database import _leasing, take_due, transaction
 from cashier.times import now
+from models.accounts import Account
 from models.base import db
 from models.providers import ProviderEvent
 
@@ -52,3 +53,10 @@ def test_threads_that_first_use_a_remembered_lease_together_all_get_sound_sql(ap
                 assert list(threads.map(lease, [limit] * THREADS)) == [[]] * THREADS
     finally:
         sys.setswitchinterval(usual_seconds)
+
+
+@pytest.mark.parametrize(("model", "column"), [(ProviderEvent, "body"), (Account, "password")])
+def test_a_lease_fetches_no_deferred_column(world, model, column):
+    returned = str(_leasing(model, 1)).partition("RETURNING")[2].replace(",", " ").split()
+    assert f"{model.__tablename__}.id" in returned
+    assert f"{model.__tablename__}.{column}" not in returned
