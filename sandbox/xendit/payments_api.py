@@ -112,7 +112,7 @@ async def cancel_request(world: World, request: web.Request) -> dict[str, Any]:
 async def simulate_payment(world: World, request: web.Request) -> dict[str, Any]:
     amount_idr = Simulation.model_validate_json(await request.read()).amount
     payment = payments.pay(world, _open_order(world, request), amount_idr, now())
-    webhooks.announce(world, payment.reference, [payments.webhook_for(world, payment)])
+    webhooks.announce(world, payment.order_id, [payments.webhook_for(world, payment)])
     return {"status": "PENDING", "message": "The outcome follows by webhook"}
 
 
