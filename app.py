@@ -6,12 +6,12 @@ from typing import Any
 from flask import Flask
 from flask_migrate import Migrate
 
-from cashier import logs, startup
-from cashier.command_line import Kasir
-from cashier.discovery import modules_of
-from cashier.settings import Settings
-from cashier.wake import connect_redis
-from cashier.web import frame
+from cashier.cli.discovery import modules_of
+from cashier.cli.main import Kasir
+from cashier.core import logs, startup
+from cashier.core.settings import Settings
+from cashier.db.enqueue import connect_redis
+from cashier.web import setup
 from cashier.web.application import Application
 from models.base import db
 
@@ -37,7 +37,7 @@ def create_app(settings: Settings | None = None) -> Flask:
     modules_of("models")
     db.init_app(app)
     Migrate(app, db, directory=str(ROOT / "migrations"), render_as_batch=False)
-    frame.init_app(app, settings)
+    setup.init_app(app, settings)
     for blueprint in exported("cashier.views", "blueprint"):
         app.register_blueprint(blueprint)
     for blueprint in exported("admin", "blueprint"):

@@ -6,13 +6,12 @@ from flask_babel import gettext as _
 from flask_babel import lazy_gettext as _l
 
 from admin.verifications import LevelForm
-from cashier import recovery
-from cashier.policy import level_of, policy
-from cashier.reading.identity import read_email
-from cashier.staff import Permission
+from cashier.controls.permissions import Permission
+from cashier.controls.policy import level_of, policy
+from cashier.parsing.identity import read_email
+from cashier.users import access_recovery
 from cashier.web.access import me, staff_only
-from cashier.web.forms import ReasonForm, refusals, render
-from cashier.web.read_field import ReadField
+from cashier.web.forms import ReadField, ReasonForm, refusals, render
 from models.base import db
 from models.users import User
 
@@ -29,7 +28,7 @@ class LevelChangeForm(LevelForm, ReasonForm):
 
 def _page(user_id: int, **sent: ReasonForm) -> Response:
     user = db.get_or_404(User, user_id)
-    recovery.require_may_change(user, me())
+    access_recovery.require_may_change(user, me())
     blank = {
         "factor_form": ReasonForm(formdata=None),
         "email_form": EmailForm(formdata=None),
@@ -54,7 +53,7 @@ def show(user_id: int) -> ResponseReturnValue:
 def reset_second_factor(user_id: int) -> ResponseReturnValue:
     form = ReasonForm()
     if form.validate_on_submit():
-        recovery.reset_second_factor(user_id, str(form.reason.data), me())
+        access_recovery.reset_second_factor(user_id, str(form.reason.data), me())
         return _done(user_id, _("Two-step verification is reset, and they have been told."))
     return _page(user_id, factor_form=form)
 
@@ -65,7 +64,7 @@ def change_email(user_id: int) -> ResponseReturnValue:
     form = EmailForm()
     if form.validate_on_submit():
         with refusals(form):
-            recovery.change_email(user_id, form.email.value, str(form.reason.data), me())
+            access_recovery.change_email(user_id, form.email.value, str(form.reason.data), me())
             return _done(user_id, _("The email address is changed. Both addresses have been told."))
     return _page(user_id, email_form=form)
 
@@ -75,6 +74,6 @@ def change_email(user_id: int) -> ResponseReturnValue:
 def change_level(user_id: int) -> ResponseReturnValue:
     form = LevelChangeForm()
     if form.validate_on_submit():
-        recovery.change_level(user_id, form.level_id.data, str(form.reason.data), me())
+        access_recovery.change_level(user_id, form.level_id.data, str(form.reason.data), me())
         return _done(user_id, _("The level is changed."))
     return _page(user_id, level_form=form)

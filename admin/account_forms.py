@@ -11,13 +11,14 @@ from sqlalchemy import ColumnElement, select
 from wtforms import HiddenField, PasswordField, SelectChoice, SelectField, StringField
 from wtforms.validators import Length
 
-from cashier.accounts import balances, editing, logins, search
+from cashier.account_admin import editing, search
+from cashier.accounts import balances, logins
 from cashier.accounts.binding import denomination_of
-from cashier.policy import denomination, policy
-from cashier.reading.amounts import read_amount, read_rate
-from cashier.reading.identity import read_email
-from cashier.reading.leverage import read_leverage
-from cashier.refusal import Refused
+from cashier.controls.policy import denomination, policy
+from cashier.core.errors import Refused
+from cashier.parsing.amounts import read_amount, read_rate
+from cashier.parsing.identity import read_email
+from cashier.parsing.leverage import read_leverage
 from cashier.web.filters import for_typing
 from cashier.web.forms import FilterForm, Form, refusals
 from models.accounts import TRADING_TYPES, Account, AccountType

@@ -11,17 +11,18 @@ from wtforms import HiddenField, IntegerField, RadioField, SelectChoice, SelectF
 from wtforms.validators import Optional, Regexp
 
 from admin.account_forms import STATUSES, AccountFilters, AccountForm, server_names
-from cashier import proposals
-from cashier.accounts import balances, checks, closing, editing, keeper, search
+from cashier.account_admin import closing, editing, search
+from cashier.accounts import balances, keeper, login_checks
 from cashier.accounts.binding import denomination_of
-from cashier.money import Money
-from cashier.policy import denomination
-from cashier.refusal import Refused
-from cashier.staff import Permission
+from cashier.controls import two_person
+from cashier.controls.permissions import Permission
+from cashier.controls.policy import denomination
+from cashier.core.errors import Refused
+from cashier.core.money import Money
 from cashier.web.access import me, staff_only
 from cashier.web.forms import Form, ReasonForm, refusals, render
-from cashier.web.guard import BIGINT_MAX
 from cashier.web.paging import PAGE_SIZE, paginate
+from cashier.web.request_checks import BIGINT_MAX
 from models.accounts import Account, AccountType
 from models.base import db
 from models.policy import FIAT_USD, currency_of
@@ -117,8 +118,8 @@ def _page(
         balance=balances.balance_of(account),
         is_fresh=balances.is_fresh(account),
         obstacle=closing.obstacle(account),
-        first_choice=account.problem and proposals.open_proposal(ProposalKind.KEEPER, account.id),
-        proposal=proposals.open_proposal(ProposalKind.ADJUSTMENT, account.id),
+        first_choice=account.problem and two_person.open_proposal(ProposalKind.KEEPER, account.id),
+        proposal=two_person.open_proposal(ProposalKind.ADJUSTMENT, account.id),
     )
 
 
@@ -156,7 +157,7 @@ def delete(account_id: int) -> ResponseReturnValue:
 @blueprint.post("/forex/account/<int:account_id>/check")
 @staff_only(Permission.OPERATE)
 def check_again(account_id: int) -> ResponseReturnValue:
-    checks.check_again(_account(account_id).id)
+    login_checks.check_again(_account(account_id).id)
     flash(_("MT5 will be asked again in a moment."), "info")
     return redirect(url_for(".show", account_id=account_id))
 

@@ -6,11 +6,11 @@ from flask_babel import gettext as _
 from sqlalchemy import select
 from sqlalchemy.orm import selectinload
 
-from cashier import proposals
 from cashier.accounts import adjustments
-from cashier.database import is_in
-from cashier.operations import NOT_ENOUGH_MONEY
-from cashier.staff import Permission
+from cashier.accounts.operations import NOT_ENOUGH_MONEY
+from cashier.controls import two_person
+from cashier.controls.permissions import Permission
+from cashier.db.transactions import is_in
 from cashier.web.access import me, staff_only
 from cashier.web.forms import render
 from cashier.web.paging import paginate
@@ -52,6 +52,6 @@ def confirm(proposal_id: int) -> ResponseReturnValue:
 @blueprint.post("/adjustments/<int:proposal_id>/decline")
 @staff_only(Permission.OPERATE)
 def decline(proposal_id: int) -> ResponseReturnValue:
-    proposals.decline(ProposalKind.ADJUSTMENT, proposal_id, me())
+    two_person.decline(ProposalKind.ADJUSTMENT, proposal_id, me())
     flash(_("The adjustment is declined. No money has moved."), "success")
     return redirect(url_for(".index"))

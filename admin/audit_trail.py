@@ -5,9 +5,9 @@ from flask_babel import lazy_gettext as _l
 from flask_babel import pgettext
 from wtforms import SelectChoice, SelectField, StringField
 
-from cashier.desk import audit_trail, wording
-from cashier.desk.subjects import users_by_id
-from cashier.staff import Permission
+from cashier.controls.permissions import Permission
+from cashier.history import audit_trail, labels
+from cashier.history.by_reference import users_by_id
 from cashier.web.access import staff_only
 from cashier.web.downloads import DayField, not_before_first_day
 from cashier.web.forms import FilterForm, refusals, render
@@ -18,7 +18,7 @@ blueprint = Blueprint("audit_trail", __name__)
 
 
 def _event_choices() -> list[SelectChoice]:
-    events = sorted((wording.event(name), name) for name in wording.all_events())
+    events = sorted((labels.event(name), name) for name in labels.all_events())
     return [SelectChoice("", pgettext("filter", "All")), *(SelectChoice(name, label) for label, name in events)]
 
 

@@ -9,12 +9,12 @@ from sqlalchemy.orm import joinedload
 from wtforms import DateTimeLocalField, StringField
 from wtforms.validators import DataRequired, InputRequired
 
-from cashier import proposals
-from cashier.bank_transfers import booking, wording
-from cashier.policy import denomination
-from cashier.reading.amounts import read_amount
-from cashier.staff import Permission
-from cashier.times import WIB
+from cashier.bank_transfers import booking, labels
+from cashier.controls import two_person
+from cashier.controls.permissions import Permission
+from cashier.controls.policy import denomination
+from cashier.core.times import WIB
+from cashier.parsing.amounts import read_amount
 from cashier.web.access import me, staff_only
 from cashier.web.forms import Form, ReasonForm, refusals, render
 from cashier.web.paging import paginate
@@ -59,7 +59,7 @@ def index() -> Response:
     query = select(BankTransfer).where(*lists[shown]).options(joinedload(BankTransfer.customer))
     page = paginate(query, BankTransfer.id, descending=shown in ("waiting", "all"))
     to_confirm = len(db.session.scalars(recorded).all())
-    return render("admin/bank_transfers/index.html", page=page, shown=shown, to_confirm=to_confirm, wording=wording)
+    return render("admin/bank_transfers/index.html", page=page, shown=shown, to_confirm=to_confirm, wording=labels)
 
 
 @blueprint.get("/<reference>")
@@ -73,9 +73,9 @@ def _page(transfer: BankTransfer, form: RecordForm) -> Response:
         "admin/bank_transfers/show.html",
         transfer=transfer,
         form=form,
-        proposal=proposals.open_proposal(booking.KIND, transfer.id),
+        proposal=two_person.open_proposal(booking.KIND, transfer.id),
         has_proof=db.session.scalar(select(BankTransfer.proof.is_not(None)).where(BankTransfer.id == transfer.id)),
-        wording=wording,
+        wording=labels,
     )
 
 
@@ -107,7 +107,7 @@ def decide(proposal_id: int, decision: str) -> ResponseReturnValue:
     if decision == "confirm":
         booking.confirm(proposal_id, me())
     else:
-        proposals.decline(booking.KIND, proposal_id, me())
+        two_person.decline(booking.KIND, proposal_id, me())
     return _back(db.session.get_one(Proposal, proposal_id).terms["transfer"])
 
 

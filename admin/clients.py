@@ -8,18 +8,18 @@ from flask_wtf.file import FileField, FileRequired
 from sqlalchemy import select
 from wtforms import BooleanField
 
-from cashier.accounts.uploads import MOST_STAGED_BYTES
-from cashier.clients import cut_over, importing, invitations
-from cashier.clients.wording import REMARKS
-from cashier.reading.records import Fault, Faults
-from cashier.staff import Permission
-from cashier.times import now
+from cashier.account_admin.uploads import MOST_STAGED_BYTES
+from cashier.client_import import importing, invitations
+from cashier.client_import.labels import REMARKS
+from cashier.controls.permissions import Permission
+from cashier.core.times import now
+from cashier.deposits import cut_over
+from cashier.parsing.records import Fault, Faults
 from cashier.web.access import me, staff_only, upload_limit
-from cashier.web.bodies import keep_uploads_in_memory
-from cashier.web.forms import Form, render
-from cashier.web.limits import limiter
+from cashier.web.body_limits import keep_uploads_in_memory
+from cashier.web.forms import Form, ReadField, render
 from cashier.web.paging import paginate
-from cashier.web.read_field import ReadField
+from cashier.web.rate_limits import limiter
 from models.base import db
 from models.clients import ClientImport, Remark
 

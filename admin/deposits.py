@@ -8,9 +8,9 @@ from sqlalchemy import select
 from sqlalchemy.orm import selectinload
 from wtforms import SelectChoice, SelectField
 
-from cashier.deposits import orders, wording
+from cashier.controls.permissions import Permission
+from cashier.deposits import labels, orders
 from cashier.remedies import applying
-from cashier.staff import Permission
 from cashier.web.access import me, staff_only
 from cashier.web.forms import FilterForm, ReasonForm, refusals, render
 from cashier.web.paging import paginate
@@ -27,7 +27,7 @@ class DepositFilters(FilterForm):
 @staff_only(Permission.VIEW)
 def index() -> Response:
     filters = DepositFilters()
-    states = [SelectChoice(state, words) for state, (words, _tone) in wording.state_labels().items()]
+    states = [SelectChoice(state, words) for state, (words, _tone) in labels.state_labels().items()]
     filters.state.choices = [SelectChoice("", _("Any status")), *states]
     query = select(Deposit).options(selectinload(Deposit.customer))
     if filters.validate() and filters.state.data:

@@ -6,11 +6,11 @@ from flask_babel import gettext as _
 from sqlalchemy import select
 from sqlalchemy.orm import joinedload
 
-from cashier.destinations import review
-from cashier.staff import Permission
+from cashier.controls.permissions import Permission
 from cashier.web.access import me, staff_only
 from cashier.web.forms import ReasonForm, refusals, render
 from cashier.web.paging import paginate
+from cashier.withdrawals.destinations import review
 from models.base import db
 from models.destinations import Destination, DestinationState
 

@@ -11,11 +11,12 @@ from flask_babel import gettext as _
 from admin.detail_labels import DETAILS, SUBJECTS, VALUES
 from admin.settings.forms import field_labels
 from admin.staff import ROLE_NAMES
-from cashier import pauses, review_wording, switches
-from cashier.deposits.wording import method_label
-from cashier.desk import alarm_wording
-from cashier.desk.wording import readable
+from cashier.configuration import pauses as switches
+from cashier.controls import pauses, review_labels
+from cashier.deposits.labels import method_label
 from cashier.exports.catalogue import EXPORTS
+from cashier.history.labels import readable
+from cashier.monitoring import alarm_labels
 from cashier.web.filters import NOTHING, money, number, rupiah, wib, wib_date
 from models.alarms import AlarmKind
 from models.reviews import ReviewKind
@@ -100,11 +101,11 @@ def _figure(name: str, value: Any, currency: str | None) -> str | None:
 def _words(name: str, value: Any) -> str:
     match name:
         case "kind" if value in set(ReviewKind):
-            return review_wording.title(ReviewKind(value))
+            return review_labels.title(ReviewKind(value))
         case "kind" if value in set(AlarmKind):
-            return alarm_wording.title(value)
+            return alarm_labels.title(value)
         case "provider":
-            return alarm_wording.provider_label(value)
+            return alarm_labels.provider_label(value)
         case "role" | "previous_role":
             return str(ROLE_NAMES[value])
         case "export":

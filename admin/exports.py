@@ -4,12 +4,12 @@ from flask import Blueprint, Response, request
 from flask_babel import lazy_gettext as _l
 from wtforms import RadioField, SelectChoice
 
+from cashier.controls.permissions import Permission
 from cashier.exports import catalogue
-from cashier.staff import Permission
 from cashier.web.access import me, staff_only
 from cashier.web.downloads import PeriodForm, download
 from cashier.web.forms import render
-from cashier.web.limits import limiter
+from cashier.web.rate_limits import limiter
 
 blueprint = Blueprint("exports", __name__)
 

@@ -2,8 +2,8 @@
 
 from flask import Blueprint, render_template
 
-from cashier import first_run
-from cashier.staff import Permission
+from cashier.configuration import setup_checklist
+from cashier.controls.permissions import Permission
 from cashier.web.access import staff_only
 
 blueprint = Blueprint("first_run", __name__)
@@ -12,4 +12,4 @@ blueprint = Blueprint("first_run", __name__)
 @blueprint.get("/setup")
 @staff_only(Permission.ADMINISTER)
 def checklist() -> str:
-    return render_template("admin/setup.html", steps=first_run.steps())
+    return render_template("admin/setup.html", steps=setup_checklist.steps())

@@ -9,11 +9,11 @@ from sqlalchemy.orm import joinedload
 from wtforms import DateField, SelectChoice, SelectField, StringField, TextAreaField
 from wtforms.validators import DataRequired, InputRequired
 
-from cashier.investments import requests, results, wording
+from cashier.controls.permissions import Permission
+from cashier.controls.policy import denomination
+from cashier.investments import labels, requests, results
 from cashier.investments.settlement import ALARM
-from cashier.policy import denomination
-from cashier.reading.amounts import read_amount
-from cashier.staff import Permission
+from cashier.parsing.amounts import read_amount
 from cashier.web.access import me, staff_only
 from cashier.web.forms import Form, MoneyForm, ReasonForm, refusals, render
 from cashier.web.paging import paginate
@@ -80,7 +80,7 @@ def index() -> Response:
         shown=shown,
         waiting=paginate(waiting, Proposal.id, descending=False, size=10, prefix="waiting_"),
         plans=db.session.scalars(select(Plan).order_by(Plan.name)).all(),
-        status=wording.status,
+        status=labels.status,
     )
 
 
@@ -95,7 +95,7 @@ def _page(investment: Investment, form: ResultForm) -> Response:
         "admin/investments/show.html",
         investment=investment,
         form=form,
-        status=wording.status(investment),
+        status=labels.status(investment),
         objection=requests.why_not_cancellable(investment, Cancellation.BY_STAFF),
         is_alarmed=db.session.scalar(select(Alarm.id).where(*IS_ALARMED, Alarm.cause == investment.reference)),
     )

@@ -4,12 +4,14 @@ from flask import Blueprint, flash, redirect, url_for
 from flask.typing import ResponseReturnValue
 from flask_babel import gettext as _
 
-from cashier import alarms, first_run, heartbeats, switches
-from cashier.accounts import stock
-from cashier.desk import alarm_wording, alerts, morning, queues, totals, watch
-from cashier.desk.chart import chart_of
+from cashier.accounts import pool_stock
+from cashier.configuration import pauses, setup_checklist
+from cashier.controls import alarms
+from cashier.controls.permissions import Permission, can
+from cashier.monitoring import alarm_labels, alerts, dashboard, health_checks, heartbeats, totals
+from cashier.monitoring import backlogs as queues
+from cashier.monitoring.chart import chart_of
 from cashier.rates.quotes import Market
-from cashier.staff import Permission, can
 from cashier.web.access import me, staff_only
 from cashier.web.forms import render
 
@@ -24,7 +26,7 @@ def show() -> ResponseReturnValue:
     is_new = can(me(), Permission.ADMINISTER) and not any(day.payments for day in days)
     return render(
         "desk/morning.html",
-        setup_steps=first_run.remaining_steps() if is_new else [],
+        setup_steps=setup_checklist.remaining_steps() if is_new else [],
         days=days,
         chart=chart_of(days),
         backlogs=backlogs,
@@ -32,11 +34,11 @@ def show() -> ResponseReturnValue:
         shown_up_to=queues.SHOWN_UP_TO,
         rate=Market().rate("USD"),
         alive=heartbeats.alive(),
-        servers=[(name, probe, watch.is_up(probe)) for name, probe in watch.last_probes()],
-        stock=stock,
-        describe_switch=switches.describe,
-        morning=morning,
-        wording=alarm_wording,
+        servers=[(name, probe, health_checks.is_up(probe)) for name, probe in health_checks.last_probes()],
+        stock=pool_stock,
+        describe_switch=pauses.describe,
+        morning=dashboard,
+        wording=alarm_labels,
     )
 
 

@@ -10,11 +10,11 @@ from sqlalchemy import select
 from wtforms import BooleanField, IntegerField, SelectChoice, SelectField, StringField, TextAreaField
 from wtforms.validators import DataRequired, InputRequired, Length, NumberRange
 
+from cashier.controls.permissions import Permission
+from cashier.controls.policy import denomination
+from cashier.core.errors import Refused
 from cashier.investments import plans
-from cashier.policy import denomination
-from cashier.reading.amounts import read_amount
-from cashier.refusal import Refused
-from cashier.staff import Permission
+from cashier.parsing.amounts import read_amount
 from cashier.web.access import body_limit, me, staff_only
 from cashier.web.filters import for_typing
 from cashier.web.forms import Form, refusals, render

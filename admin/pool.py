@@ -12,13 +12,14 @@ from sqlalchemy.orm import selectinload
 from wtforms import SelectChoice, SelectField
 
 from admin.account_forms import TYPES
-from cashier.accounts import checks, pool_import, stock, uploads
-from cashier.staff import Permission
+from cashier.account_admin import pool_import, uploads
+from cashier.accounts import login_checks, pool_stock
+from cashier.controls.permissions import Permission
 from cashier.web.access import me, staff_only, upload_limit
-from cashier.web.bodies import keep_uploads_in_memory
+from cashier.web.body_limits import keep_uploads_in_memory
 from cashier.web.forms import Form, refusals, render
-from cashier.web.limits import limiter
 from cashier.web.paging import paginate
+from cashier.web.rate_limits import limiter
 from models.accounts import UNFIT, Account, AccountType
 from models.base import db
 from models.servers import Server
@@ -44,14 +45,14 @@ class UploadForm(TypeForm):
 
 
 def _page(form: UploadForm) -> ResponseReturnValue:
-    unfit = select(Account).where(stock.predicate(UNFIT), Account.customer_id.is_(None))
+    unfit = select(Account).where(pool_stock.predicate(UNFIT), Account.customer_id.is_(None))
     refilled = select(Server).where(Server.demo_pool_target + Server.live_pool_target > 0).order_by(Server.name)
     return render(
         "admin/accounts/pool.html",
         form=form,
-        levels=stock.levels(),
-        most_counted=stock.MOST_COUNTED,
-        unchecked=stock.unchecked(),
+        levels=pool_stock.levels(),
+        most_counted=pool_stock.MOST_COUNTED,
+        unchecked=pool_stock.unchecked(),
         unfit=paginate(unfit.options(selectinload(Account.server)), Account.id),
         refilled=db.session.scalars(refilled).all(),
     )
@@ -93,6 +94,6 @@ def load(staged_id: int) -> ResponseReturnValue:
 @blueprint.post("/forex/pool/check")
 @staff_only(Permission.OPERATE)
 def check_again() -> ResponseReturnValue:
-    checks.check_again()
+    login_checks.check_again()
     flash(_("MT5 will be asked again in a moment."), "info")
     return redirect(url_for(".show"))

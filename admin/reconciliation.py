@@ -8,14 +8,14 @@ from flask_wtf.file import FileField, FileRequired
 from sqlalchemy import select
 from sqlalchemy.orm import joinedload
 
-from cashier import pauses
-from cashier.providers import gateways
+from cashier.controls import pauses
+from cashier.controls.permissions import Permission
+from cashier.providers.routing import gateways
 from cashier.reconciliation import schedule, settlement
-from cashier.staff import Permission
 from cashier.web.access import me, staff_only, upload_limit
 from cashier.web.forms import Form, refusals, render
-from cashier.web.limits import limiter
 from cashier.web.paging import paginate
+from cashier.web.rate_limits import limiter
 from models.base import db
 from models.providers import ProviderStatus
 from models.reconciliation import Finding, Run

@@ -9,13 +9,13 @@ from sqlalchemy.orm import selectinload
 from wtforms import IntegerField, SelectChoice, SelectField, StringField
 from wtforms.validators import DataRequired, InputRequired, NumberRange
 
-from cashier import proposals, review_wording
-from cashier.reading.amounts import read_rate
-from cashier.reading.banks import BANKS
-from cashier.refusal import Refused
+from cashier.controls import review_labels, two_person
+from cashier.controls.permissions import Permission
+from cashier.core.errors import Refused
+from cashier.parsing.amounts import read_rate
+from cashier.parsing.banks import BANKS
 from cashier.remedies import applying, deals, differences, lost_logins, placing
 from cashier.remedies.offers import DEAL_KINDS, Remedy, offered, takes_two
-from cashier.staff import Permission
 from cashier.web.access import me, staff_only
 from cashier.web.filters import for_typing
 from cashier.web.forms import ReasonForm, refusals, render
@@ -26,7 +26,7 @@ from models.proposals import Proposal, ProposalKind, ProposalState
 from models.reviews import ReviewItem
 
 blueprint = Blueprint("review", __name__, url_prefix="/review")
-blueprint.record_once(lambda state: state.app.jinja_env.globals.update(review_wording=review_wording))
+blueprint.record_once(lambda state: state.app.jinja_env.globals.update(review_wording=review_labels))
 
 
 class RemedyForm(ReasonForm):
@@ -110,7 +110,7 @@ def decide(proposal_id: int, verdict: str) -> ResponseReturnValue:
     if verdict == "confirm":
         applying.confirm(proposal_id, me())
     else:
-        proposals.decline(ProposalKind.REMEDY, proposal_id, me())
+        two_person.decline(ProposalKind.REMEDY, proposal_id, me())
     flash(_("Done."), "success")
     return redirect(url_for(".show", item_id=db.session.get_one(Proposal, proposal_id).subject_id))
 
@@ -148,7 +148,7 @@ def _page(item: ReviewItem, posted: dict[Remedy, RemedyForm]) -> Response:
         forms=forms,
         posted=next(iter(posted.values()), None),
         need_two=[remedy for remedy in forms if takes_two(item, remedy, me())],
-        proposal=proposals.open_proposal(ProposalKind.REMEDY, item.id),
+        proposal=two_person.open_proposal(ProposalKind.REMEDY, item.id),
         correction=deals.correction_of(item),
         lost_account=lost_logins.account_of(item),
         may_yet_be_claimed=item.kind in DEAL_KINDS and deals.may_yet_be_claimed(item),

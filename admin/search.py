@@ -5,9 +5,9 @@ from flask.typing import ResponseReturnValue
 from sqlalchemy import select
 from sqlalchemy.orm import joinedload
 
-from cashier.desk import search
-from cashier.policy import level_of
-from cashier.staff import Permission
+from cashier.controls.permissions import Permission
+from cashier.controls.policy import level_of
+from cashier.history import search
 from cashier.web.access import staff_only
 from cashier.web.forms import render
 from cashier.web.paging import paginate

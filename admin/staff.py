@@ -8,12 +8,11 @@ from flask_babel import lazy_pgettext
 from sqlalchemy import select
 from wtforms import RadioField, SelectChoice
 
-from cashier import team
-from cashier.reading.identity import read_email
-from cashier.staff import Permission
+from cashier.controls.permissions import Permission
+from cashier.parsing.identity import read_email
+from cashier.users import staff
 from cashier.web.access import me, staff_only
-from cashier.web.forms import Form, refusals, render
-from cashier.web.read_field import ReadField
+from cashier.web.forms import Form, ReadField, refusals, render
 from models.base import db
 from models.users import StaffRole, User
 
@@ -54,18 +53,18 @@ def members() -> ResponseReturnValue:
     form = InvitationForm()
     if form.validate_on_submit():
         with refusals(form):
-            team.invite_new(form.email.value, StaffRole(form.role.data), me())
+            staff.invite_new(form.email.value, StaffRole(form.role.data), me())
             return _done(_("The invitation is on its way."))
-    return render("admin/staff/list.html", form=form, members=team.members(), names=ROLE_NAMES, hints=ROLE_HINTS)
+    return render("admin/staff/list.html", form=form, members=staff.members(), names=ROLE_NAMES, hints=ROLE_HINTS)
 
 
 @blueprint.route("/<int:user_id>", methods=["GET", "POST"])
 @staff_only(Permission.ADMINISTER)
 def member(user_id: int) -> ResponseReturnValue:
-    user = db.one_or_404(select(User).where(User.id == user_id, team.IS_STAFF))
+    user = db.one_or_404(select(User).where(User.id == user_id, staff.IS_STAFF))
     form = RoleForm(role=user.role)
     if form.validate_on_submit():
-        team.change_role(user_id, StaffRole(form.role.data), me())
+        staff.change_role(user_id, StaffRole(form.role.data), me())
         return _done(_("The role is changed."))
     return render("admin/staff/member.html", form=form, member=user, hints=ROLE_HINTS)
 
@@ -73,19 +72,19 @@ def member(user_id: int) -> ResponseReturnValue:
 @blueprint.post("/<int:user_id>/deactivate")
 @staff_only(Permission.ADMINISTER)
 def deactivate(user_id: int) -> ResponseReturnValue:
-    team.set_active(user_id, False, me())
+    staff.set_active(user_id, False, me())
     return _done(_("They are signed out and can no longer sign in."))
 
 
 @blueprint.post("/<int:user_id>/reactivate")
 @staff_only(Permission.ADMINISTER)
 def reactivate(user_id: int) -> ResponseReturnValue:
-    team.set_active(user_id, True, me())
+    staff.set_active(user_id, True, me())
     return _done(_("They can sign in again."))
 
 
 @blueprint.post("/<int:user_id>/invite")
 @staff_only(Permission.ADMINISTER)
 def invite_again(user_id: int) -> ResponseReturnValue:
-    team.invite_again(user_id, me())
+    staff.invite_again(user_id, me())
     return _done(_("The invitation is on its way."))

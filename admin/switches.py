@@ -7,11 +7,11 @@ from flask_babel import lazy_gettext as _l
 from wtforms import HiddenField, SelectChoice, SelectField
 from wtforms.validators import DataRequired
 
-from cashier import pauses, switches
-from cashier.staff import Permission
+from cashier.configuration import pauses as switches
+from cashier.controls import pauses
+from cashier.controls.permissions import Permission
 from cashier.web.access import me, staff_only
-from cashier.web.forms import Form, ReasonForm, render
-from cashier.web.read_field import ReadField
+from cashier.web.forms import Form, ReadField, ReasonForm, render
 
 blueprint = Blueprint("switches", __name__, url_prefix="/switches")
 

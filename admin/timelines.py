@@ -10,17 +10,17 @@ from wtforms import TextAreaField
 from wtforms.validators import DataRequired
 
 from admin import details
-from cashier import movements, pauses, review_wording
+from cashier.controls import pauses, review_labels
+from cashier.controls.permissions import Permission
+from cashier.controls.policy import level_of
 from cashier.deposits import debts
-from cashier.deposits.wording import bank_label, method_label
-from cashier.desk import asking, notes, timelines, wording
-from cashier.desk.alarm_wording import provider_label
-from cashier.policy import level_of
-from cashier.staff import Permission
+from cashier.deposits.labels import bank_label, method_label
+from cashier.history import labels, movements, notes, provider_refresh, timelines
+from cashier.monitoring.alarm_labels import provider_label
 from cashier.web.access import me, staff_only
 from cashier.web.forms import Form, refusals_as_notices, render
-from cashier.web.limits import limiter
 from cashier.web.paging import paginate
+from cashier.web.rate_limits import limiter
 from models.audit import AuditEntry
 
 blueprint = Blueprint("timelines", __name__)
@@ -29,9 +29,9 @@ ROWS_ON_A_PAGE = 10
 
 blueprint.add_app_template_global(
     {
-        **{name: getattr(wording, name) for name in ("table", "state", "flow", "book", "event")},
+        **{name: getattr(labels, name) for name in ("table", "state", "flow", "book", "event")},
         "details": details.describe,
-        "review": review_wording.title,
+        "review": review_labels.title,
         "provider": provider_label,
         "method": method_label,
         "bank": bank_label,
@@ -79,7 +79,9 @@ def note_on_customer(customer_id: int) -> ResponseReturnValue:
 @staff_only(Permission.VIEW)
 def movement(reference: str, form: NoteForm | None = None) -> Response:
     story = timelines.story_of(reference)
-    return render("desk/movement.html", story=story, can_ask=asking.can_ask(story.subject.row), form=form or NoteForm())
+    return render(
+        "desk/movement.html", story=story, can_ask=provider_refresh.can_ask(story.subject.row), form=form or NoteForm()
+    )
 
 
 @blueprint.post("/movements/<path:reference>")
@@ -98,5 +100,5 @@ def note_on_movement(reference: str) -> ResponseReturnValue:
 @limiter.limit("20/minute")  # the provider's allowance is shared with the credits
 def ask_provider(reference: str) -> ResponseReturnValue:
     with refusals_as_notices():
-        flash(asking.ask_again(reference, me()), "info")
+        flash(provider_refresh.ask_again(reference, me()), "info")
     return redirect(url_for(".movement", reference=reference))

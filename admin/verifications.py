@@ -8,10 +8,10 @@ from sqlalchemy import select
 from sqlalchemy.orm import joinedload
 from wtforms import SelectChoice, SelectField
 
-from cashier import verifications
-from cashier.policy import levels
-from cashier.staff import Permission
-from cashier.verifications import Photo
+from cashier.controls.permissions import Permission
+from cashier.controls.policy import levels
+from cashier.users import verification as verifications
+from cashier.users.verification import Photo
 from cashier.web.access import me, staff_only
 from cashier.web.forms import Form, ReasonForm, render
 from cashier.web.paging import paginate

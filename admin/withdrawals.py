@@ -9,16 +9,15 @@ from sqlalchemy.orm import joinedload
 from wtforms import StringField
 from wtforms.validators import Length
 
-from cashier.payouts import doubt
-from cashier.providers import gateways
+from cashier.controls.permissions import Permission
+from cashier.core.errors import Refused
+from cashier.providers.routing import gateways
 from cashier.rates.quotes import Market
-from cashier.refusal import Refused
-from cashier.staff import Permission
 from cashier.web.access import me, staff_only
 from cashier.web.forms import Form, refusals, render
 from cashier.web.paging import PAGE_SIZE, paginate
-from cashier.withdrawals import approval, by_hand, requests
-from cashier.withdrawals.background import backgrounds
+from cashier.withdrawals import approval, manual_payouts, payout_in_doubt, requests
+from cashier.withdrawals.approval_context import backgrounds
 from models.base import db
 from models.reviews import ReviewItem
 from models.withdrawals import IN_FLIGHT, UNSENT, Withdrawal
@@ -150,16 +149,16 @@ def _act(withdrawal: Withdrawal, action: str, form: ActionForm) -> tuple[str, st
         case "reject":
             return _outcome_of(requests.reject(withdrawal.id, form.required_reason(), me()))
         case "take":
-            if by_hand.take(withdrawal.id, me()).state is State.HELD:
+            if manual_payouts.take(withdrawal.id, me()).state is State.HELD:
                 return _outcome_of(withdrawal)
             return _("It is yours to pay. Make the transfer, then enter its reference."), "success"
         case "paid":
-            by_hand.mark_paid(withdrawal.id, form.bank_reference.data or "", me())
+            manual_payouts.mark_paid(withdrawal.id, form.bank_reference.data or "", me())
             return _("Marked as paid."), "success"
         case "failed":
-            if not by_hand.mark_failed(withdrawal.id, form.required_reason(), me()):
+            if not manual_payouts.mark_failed(withdrawal.id, form.required_reason(), me()):
                 return _("Your verdict is recorded. A second person must give it too before the refund."), "info"
             return _("Marked as not paid. The money goes back to the customer."), "success"
-    if doubt.ask_again(withdrawal.reference, me()):
+    if payout_in_doubt.ask_again(withdrawal.reference, me()):
         return _("The provider has answered, and this page is up to date."), "success"
     return _("The provider shows no such payout so far."), "warning"

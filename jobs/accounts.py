@@ -1,7 +1,8 @@
 """The jobs that look after the pool and the logins."""
 
-from cashier.accounts import checks, passwords, provisioning, refill, stock, uploads
-from cashier.servers import connected_server_ids
+from cashier.account_admin import uploads
+from cashier.accounts import login_checks, passwords, pool_refill, pool_stock, provisioning
+from cashier.providers.mt5_servers import connected_server_ids
 from jobs.registry import job
 
 
@@ -11,7 +12,7 @@ def _servers() -> list[str]:
 
 @job("logins", arguments=_servers)
 def check_logins(server_id: str) -> bool:
-    return checks.check_due(int(server_id))
+    return login_checks.check_due(int(server_id))
 
 
 @job("waiting_accounts", every_seconds=15)
@@ -21,13 +22,13 @@ def fill_waiting_accounts() -> None:
 
 @job("pool_refill", every_seconds=30, arguments=_servers)
 def refill_pool(server_id: str) -> bool:
-    return refill.top_up(int(server_id))
+    return pool_refill.top_up(int(server_id))
 
 
 @job("pool_stock", every_seconds=60)
 def watch_stock() -> None:
-    stock.watch()
-    checks.watch()
+    pool_stock.watch()
+    login_checks.watch()
 
 
 @job("trading_passwords")

@@ -1,6 +1,6 @@
 """The jobs that move clients in."""
 
-from cashier.clients import catching_up, importing, invitations
+from cashier.client_import import early_payments, importing, invitations
 from jobs.registry import job
 
 
@@ -11,7 +11,7 @@ def import_clients() -> bool:
 
 @job("early_payments", every_seconds=60)
 def place_early_payments() -> bool:
-    return catching_up.place_waiting()
+    return early_payments.place_waiting()
 
 
 @job(invitations.JOB)

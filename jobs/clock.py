@@ -8,10 +8,10 @@ from flask import current_app
 from flask.cli import with_appcontext
 from sqlalchemy.exc import SQLAlchemyError
 
-from cashier import heartbeats
-from cashier.settings import settings
-from cashier.stopping import stop_on_signals, stopping
-from cashier.wake import wake_now
+from cashier.core.settings import settings
+from cashier.core.shutdown import stop_on_signals, stopping
+from cashier.db.enqueue import wake_now
+from cashier.monitoring import heartbeats
 from jobs.registry import JOBS, Job
 from models.base import db
 

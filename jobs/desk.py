@@ -1,21 +1,21 @@
 """The jobs that keep the morning page true, and tell staff when it needs them."""
 
-from cashier.desk import alerts, totals, watch
-from cashier.servers import connected_server_ids
+from cashier.monitoring import alerts, health_checks, totals
+from cashier.providers.mt5_servers import connected_server_ids
 from jobs import lanes
 from jobs.registry import job
 
 
 @job("watch", every_seconds=20)
 def keep_watch() -> None:
-    watch.check_processes()
-    watch.check_queues()
-    watch.forget_disconnected_servers()
+    health_checks.check_processes()
+    health_checks.check_queues()
+    health_checks.forget_disconnected_servers()
 
 
 @job("probes", every_seconds=20, arguments=lambda: map(str, connected_server_ids()))
 def probe_server(server_id: str) -> None:
-    watch.probe(int(server_id))
+    health_checks.probe(int(server_id))
 
 
 @job("totals", every_seconds=60)
@@ -31,6 +31,6 @@ def tell_staff() -> None:
 
 def report_dead_processes() -> None:
     """For every worker's own loop: a dead clock wakes no job, and a dead background worker runs none."""
-    if watch.dead_processes():
+    if health_checks.dead_processes():
         for name in ("watch", "alerts", "mail"):
             lanes.look(name)

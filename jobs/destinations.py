@@ -1,9 +1,9 @@
 """The name inquiry on new destinations."""
 
-from cashier.destinations import inquiry
+from cashier.withdrawals.destinations import name_check
 from jobs.registry import job
 
 
 @job("destinations")
 def ask_names() -> bool:
-    return inquiry.ask_due()
+    return name_check.ask_due()

@@ -12,8 +12,8 @@ from dataclasses import dataclass
 from flask import Flask, current_app
 from redis import RedisError
 
-from cashier.stopping import stopping
-from cashier.wake import flag, redis, wake_now
+from cashier.core.shutdown import stopping
+from cashier.db.enqueue import flag, redis, wake_now
 from jobs.registry import JOBS
 
 log = logging.getLogger(__name__)

@@ -1,9 +1,9 @@
 """The outbox's job."""
 
-from cashier import mail_sending
+from cashier.mail import delivery
 from jobs.registry import job
 
 
 @job("mail")
 def send_mail() -> bool:
-    return mail_sending.send_due()
+    return delivery.send_due()

@@ -1,15 +1,14 @@
 """The jobs that move money, and the readings that they depend on."""
 
-from cashier import providers
 from cashier.accounts import balances
-from cashier.deposits import crediting, fixed_vas
-from cashier.operations import LEDGER
-from cashier.payments import events, polling
-from cashier.payouts import following, sending
-from cashier.providers import gateways
+from cashier.accounts.operations import LEDGER
+from cashier.deposits import crediting, fixed_vas, payment_polling, payment_webhooks
+from cashier.operation_runner import to_ledger, to_mt5
+from cashier.providers import routing
+from cashier.providers.mt5_servers import connected_server_ids
+from cashier.providers.routing import gateways
 from cashier.rates import sources
-from cashier.runner import in_ledger, on_mt5
-from cashier.servers import connected_server_ids
+from cashier.withdrawals import payout_calls, payout_routing
 from jobs.registry import job
 
 
@@ -19,12 +18,12 @@ def _servers() -> list[str]:
 
 @job("payments", arguments=gateways)
 def read_payments(provider: str) -> bool:
-    return events.read_due(gateways()[provider])
+    return payment_webhooks.read_due(gateways()[provider])
 
 
 @job("orders", arguments=lambda: [name for name, gateway in gateways().items() if not gateway.lists_payments])
 def poll_orders(provider: str) -> bool:
-    return polling.poll_due(gateways()[provider])
+    return payment_polling.poll_due(gateways()[provider])
 
 
 @job("conversions")
@@ -35,18 +34,18 @@ def convert() -> bool:
 # Four threads, so that the connections stay busy while one searches and another records.
 @job("operations", arguments=lambda: [LEDGER, *_servers()], threads=4)
 def run_operations(keeper: str) -> bool:
-    return in_ledger.run_due() if keeper == LEDGER else on_mt5.run_due(int(keeper))
+    return to_ledger.run_due() if keeper == LEDGER else to_mt5.run_due(int(keeper))
 
 
 @job("payouts", threads=2)
 def send_payouts() -> bool:
-    return sending.send_due()
+    return payout_routing.send_due()
 
 
 @job("payout_events", arguments=gateways)
 def follow_payouts(provider: str) -> bool:
     gateway = gateways()[provider]
-    return any([following.follow_events(gateway), following.follow_due(gateway)])
+    return any([payout_calls.follow_events(gateway), payout_calls.follow_due(gateway)])
 
 
 @job("balances", every_seconds=15, arguments=_servers)
@@ -56,7 +55,7 @@ def read_balances(server_id: str) -> bool:
 
 @job("providers", every_seconds=120, arguments=gateways)
 def check_provider(provider: str) -> None:
-    providers.check(gateways()[provider])
+    routing.check(gateways()[provider])
 
 
 @job("retired_vas", every_seconds=60)

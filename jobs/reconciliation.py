@@ -2,10 +2,10 @@
 
 from sqlalchemy import exists
 
-from cashier import pauses
-from cashier.providers import gateways
-from cashier.reconciliation import overdue, running, runs, schedule, sweep
-from cashier.settings import settings
+from cashier.controls import pauses
+from cashier.core.settings import settings
+from cashier.providers.routing import gateways
+from cashier.reconciliation import overdue, recent_payments, runs, schedule, steps
 from jobs.registry import job
 from models.policy import Pause
 from models.reconciliation import Run, RunKind
@@ -18,8 +18,8 @@ def _listing_providers() -> list[str]:
 @job("sweep", every_seconds=lambda: settings().sweep_seconds, arguments=_listing_providers)
 def sweep_payments(provider: str) -> None:
     """One pass a turn, which leaves most of the provider's rate limit to the reads that webhooks prompt."""
-    sweep.start_if_idle(provider)
-    running.advance_due(Run.kind == RunKind.SWEEP, Run.subject == provider)
+    recent_payments.start_if_idle(provider)
+    steps.advance_due(Run.kind == RunKind.SWEEP, Run.subject == provider)
 
 
 @job("overdue_credits", every_seconds=lambda: settings().sweep_seconds)
@@ -36,4 +36,4 @@ def start_nightly_runs() -> None:
 @job(runs.JOB, threads=2)
 def advance_runs() -> bool:
     """Not after a restore, when they would report what `kasir reconcile` is about to put right."""
-    return running.advance_due(Run.kind != RunKind.SWEEP, ~exists().where(Pause.scope == pauses.RESTORE))
+    return steps.advance_due(Run.kind != RunKind.SWEEP, ~exists().where(Pause.scope == pauses.RESTORE))

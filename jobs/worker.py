@@ -17,12 +17,13 @@ from rq.timeouts import TimerDeathPenalty
 from sqlalchemy import event
 from sqlalchemy.exc import SQLAlchemyError
 
-from cashier import heartbeats, startup
-from cashier.reconciliation.identity import Watch
-from cashier.servers import close_pools
-from cashier.settings import settings
-from cashier.stopping import stop_on_signals, stopping
-from cashier.wake import QUEUES, connect_redis, redis
+from cashier.core import startup
+from cashier.core.settings import settings
+from cashier.core.shutdown import stop_on_signals, stopping
+from cashier.db.enqueue import QUEUES, connect_redis, redis
+from cashier.monitoring import heartbeats
+from cashier.providers.mt5_servers import close_pools
+from cashier.reconciliation.restore_detection import Watch
 from jobs import desk, lanes
 from models.base import db
 

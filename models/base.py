@@ -87,5 +87,5 @@ Flag = Annotated[bool, mapped_column(server_default="false")]
 Counter = Annotated[int, mapped_column(BigInteger, server_default="0")]
 Details = Annotated[dict[str, Any], mapped_column(JSONB, server_default="{}")]
 
-# Rows stay readable after commit; cashier.database expires them whenever a transaction or a lock begins.
+# Rows stay readable after commit; cashier.db expires them whenever a transaction or a lock begins.
 db = SQLAlchemy(metadata=Base.metadata, session_options={"expire_on_commit": False})

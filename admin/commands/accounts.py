@@ -4,7 +4,7 @@ import click
 from flask_babel import force_locale
 from sqlalchemy import func, select
 
-from cashier.accounts import closing
+from cashier.account_admin import closing
 from models.accounts import Account, AccountType
 from models.base import db
 from models.users import User

@@ -9,10 +9,11 @@ from flask_babel import force_locale
 from sqlalchemy import select
 
 from admin.commands.pool import stop_at_faults
-from cashier.clients import cut_over, importing, invitations, planning, reading
-from cashier.clients.wording import REMARKS
-from cashier.refusal import Refused
-from cashier.times import WIB
+from cashier.client_import import importing, invitations, planning, rows
+from cashier.client_import.labels import REMARKS
+from cashier.core.errors import Refused
+from cashier.core.times import WIB
+from cashier.deposits import cut_over
 from models.base import db
 from models.clients import ClientImport, ImportState, Remark
 
@@ -39,7 +40,7 @@ def import_clients(file: IO[bytes], dry_run: bool, typed_cut_over: str, invite: 
     One error stops the whole file. Whatever Kasir already has is left as it is.
     """
     with force_locale("en"):
-        cut_over_at, sheet = cut_over.read(typed_cut_over), reading.read(file)
+        cut_over_at, sheet = cut_over.read(typed_cut_over), rows.read(file)
         if dry_run:
             plan, record = planning.make(sheet, cut_over_at), None
             db.session.rollback()

@@ -5,9 +5,9 @@ from collections import Counter
 import click
 from flask.cli import ScriptInfo, pass_script_info
 
-from cashier.doctor.examination import examine
+from cashier.core.startup import read_settings
 from cashier.doctor.findings import Verdict
-from cashier.startup import read_settings
+from cashier.doctor.run import examine
 
 COLOURS = {Verdict.OK: "green", Verdict.WARNING: "yellow", Verdict.FAILED: "red"}
 

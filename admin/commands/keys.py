@@ -2,7 +2,7 @@
 
 import click
 
-from cashier import key_rotation
+from cashier.db import key_rotation
 
 
 @click.group("keys")

@@ -5,8 +5,9 @@ from collections.abc import Callable
 import click
 from flask_babel import force_locale
 
-from cashier import pauses, switches
-from cashier.times import WIB
+from cashier.configuration import pauses as switches
+from cashier.controls import pauses
+from cashier.core.times import WIB
 
 Command = Callable[..., None]
 

@@ -5,8 +5,8 @@ from typing import IO
 import click
 from flask_babel import force_locale
 
-from cashier.accounts import pool_import
-from cashier.reading.records import Faults
+from cashier.account_admin import pool_import
+from cashier.parsing.records import Faults
 from models.accounts import TRADING_TYPES, AccountType
 
 

@@ -6,13 +6,13 @@ from datetime import datetime
 import click
 from sqlalchemy import select
 
-from cashier import pauses
-from cashier.database import transaction
+from cashier.controls import pauses
+from cashier.core.times import WIB, now
+from cashier.db.enqueue import redis
+from cashier.db.transactions import transaction
+from cashier.providers.mt5_servers import close_pools
 from cashier.reconciliation import restore, schedule
-from cashier.reconciliation.identity import Watch
-from cashier.servers import close_pools
-from cashier.times import WIB, now
-from cashier.wake import redis
+from cashier.reconciliation.restore_detection import Watch
 from models.base import db
 from models.policy import Pause
 from models.reconciliation import Finding, Run, RunState

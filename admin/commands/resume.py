@@ -4,7 +4,7 @@ import click
 from flask_babel import force_locale
 
 from admin.commands.pause import chosen_scopes, print_standing, switch_options
-from cashier import switches
+from cashier.configuration import pauses
 
 
 @click.command("resume")
@@ -13,5 +13,5 @@ def command(payouts: bool, method: list[str], provider: list[str], customer: lis
     """Lift the switch on all money, or those that the options name. Other switches stay as they are."""
     with force_locale("en"):
         for scope in chosen_scopes(payouts, method, provider, customer):
-            switches.resume(scope, by=None)
+            pauses.resume(scope, by=None)
         print_standing()

@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from admin.commands.reconcile import show
-from cashier.reconciliation import running, settlement
+from cashier.reconciliation import settlement, steps
 from models.reconciliation import RunState
 
 
@@ -28,7 +28,7 @@ def import_report(file: Path, dry_run: bool) -> None:
             return
         run = settlement.import_file(opened, file.name)
     _show_totals(run.subject, run.progress)
-    running.complete(run)
+    steps.complete(run)
     if show(run).state is RunState.FAILED:
         raise click.ClickException("The fees are booked, but the provider did not answer. Import the file again.")
 

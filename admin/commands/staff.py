@@ -2,8 +2,8 @@
 
 import click
 
-from cashier.enrolment import add_staff
-from cashier.mail import set_password_link
+from cashier.mail.outbox import set_password_link
+from cashier.users.invitations import add_staff
 from models.users import StaffRole
 
 

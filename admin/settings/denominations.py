@@ -9,12 +9,11 @@ from wtforms import BooleanField, SelectChoice, SelectField
 
 from admin.settings.forms import AmountField, LongTextField, SettingsForm, whole_number
 from cashier.configuration import denominations
-from cashier.configuration.reading import read_currency, read_percent
-from cashier.refusal import Refused
-from cashier.staff import Permission
+from cashier.configuration.parsing import read_currency, read_percent
+from cashier.controls.permissions import Permission
+from cashier.core.errors import Refused
 from cashier.web.access import me, staff_only
-from cashier.web.forms import Form, refusals, render
-from cashier.web.read_field import ReadField
+from cashier.web.forms import Form, ReadField, refusals, render
 from models.base import db
 from models.policy import Denomination, WalletType
 

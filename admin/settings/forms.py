@@ -14,13 +14,12 @@ from wtforms.validators import Length
 from wtforms.widgets import TextArea
 
 from cashier.configuration.edits import ChangedMeanwhile, Edit, fingerprint
-from cashier.configuration.reading import read_whole
-from cashier.money import IDR
-from cashier.reading.amounts import read_amount
+from cashier.configuration.parsing import read_whole
+from cashier.core.money import IDR
+from cashier.parsing.amounts import read_amount
 from cashier.web.access import me
 from cashier.web.filters import NOTHING, for_typing, number
-from cashier.web.forms import LONGEST_TEXT, Form, refusals
-from cashier.web.read_field import ReadField
+from cashier.web.forms import LONGEST_TEXT, Form, ReadField, refusals
 
 
 class AmountField(ReadField):

@@ -10,19 +10,18 @@ from flask_wtf.file import FileField, FileRequired
 from wtforms import BooleanField
 
 from admin.settings.forms import AmountField, SettingsForm, whole_number
-from cashier.configuration import house
-from cashier.configuration.reading import read_name, read_percent
-from cashier.policy import policy
+from cashier.configuration import policy as house
+from cashier.configuration.parsing import read_name, read_percent
+from cashier.controls.permissions import Permission
+from cashier.controls.policy import policy
+from cashier.core.errors import Refused
+from cashier.parsing.amounts import read_rate
+from cashier.parsing.images import MAX_IMAGE_BYTES, read_logo
+from cashier.parsing.text import tidy
 from cashier.rates.sources import USD, require_plausible
-from cashier.reading.amounts import read_rate
-from cashier.reading.images import MAX_IMAGE_BYTES, read_logo
-from cashier.reading.text import tidy
-from cashier.refusal import Refused
-from cashier.staff import Permission
 from cashier.web.access import me, staff_only, upload_limit
 from cashier.web.brand import HEX_COLOUR, LEAST_CONTRAST, contrast_on_white
-from cashier.web.forms import Form, refusals, render
-from cashier.web.read_field import ReadField
+from cashier.web.forms import Form, ReadField, refusals, render
 
 blueprint = Blueprint("settings", __name__, url_prefix="/settings")
 

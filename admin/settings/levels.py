@@ -8,13 +8,12 @@ from flask_babel import lazy_gettext as _l
 from wtforms import BooleanField, Field, SelectChoice, SelectMultipleField
 
 from admin.settings.forms import SettingsForm
-from cashier import policy
 from cashier.configuration import levels
-from cashier.configuration.reading import read_name
-from cashier.staff import Permission
+from cashier.configuration.parsing import read_name
+from cashier.controls import policy
+from cashier.controls.permissions import Permission
 from cashier.web.access import staff_only
-from cashier.web.forms import render
-from cashier.web.read_field import ReadField
+from cashier.web.forms import ReadField, render
 from models.base import db
 from models.users import Feature, Level
 

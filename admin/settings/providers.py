@@ -10,13 +10,13 @@ from sqlalchemy import select
 from wtforms import Field, SelectChoice, SelectField
 
 from admin.settings.forms import SettingsForm
-from cashier import pauses
-from cashier.configuration import house
-from cashier.deposits.wording import method_label
+from cashier.configuration import policy
+from cashier.controls import pauses
+from cashier.controls.permissions import Permission
+from cashier.core.times import now
+from cashier.deposits.labels import method_label
 from cashier.gateways.registry import PROVIDERS
-from cashier.providers import PAYOUT, gateways
-from cashier.staff import Permission
-from cashier.times import now
+from cashier.providers.routing import PAYOUT, gateways
 from cashier.web.access import staff_only
 from cashier.web.forms import render
 from models.base import db
@@ -44,10 +44,10 @@ def _order_field(purpose: str, names: list[str]) -> SelectField:
 @blueprint.route("", methods=["GET", "POST"])
 @staff_only(Permission.ADMINISTER)
 def show() -> ResponseReturnValue:
-    orders = house.provider_orders()
+    orders = policy.provider_orders()
     fields = {purpose: _order_field(purpose, names) for purpose, names in orders.items() if names}
     form = type("OrderForm", (OrderForm,), fields)(orders)
-    if form.saved_by(house.save_provider_orders):
+    if form.saved_by(policy.save_provider_orders):
         return redirect(url_for(".show"))
     return render(
         "admin/settings/providers.html",

@@ -12,16 +12,15 @@ from wtforms import BooleanField, SelectChoice, SelectField
 
 from admin.settings.forms import whole_number
 from cashier.configuration.denominations import all_denominations
-from cashier.money import IDR, rupiah
+from cashier.controls.permissions import Permission
+from cashier.core.errors import Refused
+from cashier.core.money import IDR, rupiah
+from cashier.core.times import now
+from cashier.parsing.amounts import read_rate
 from cashier.rates import sources
 from cashier.rates.quotes import Market
-from cashier.reading.amounts import read_rate
-from cashier.refusal import Refused
-from cashier.staff import Permission
-from cashier.times import now
 from cashier.web.access import me, staff_only
-from cashier.web.forms import Form, ReasonForm, refusals, render
-from cashier.web.read_field import ReadField
+from cashier.web.forms import Form, ReadField, ReasonForm, refusals, render
 from models.base import db
 from models.policy import WalletType
 from models.rates import Rate

@@ -13,14 +13,13 @@ from wtforms import PasswordField, SelectChoice, SelectField
 from admin.settings.forms import LongTextField, SettingsForm, whole_number
 from cashier.configuration import servers
 from cashier.configuration.denominations import all_denominations
-from cashier.configuration.reading import read_certificates, read_name, read_url
-from cashier.reading.text import read_digits
-from cashier.refusal import Refused
-from cashier.staff import Permission
+from cashier.configuration.parsing import read_certificates, read_name, read_url
+from cashier.controls.permissions import Permission
+from cashier.core.errors import Refused
+from cashier.parsing.text import read_digits
 from cashier.web.access import me, staff_only
-from cashier.web.forms import render
+from cashier.web.forms import ReadField, render
 from cashier.web.headers import ORIGIN
-from cashier.web.read_field import ReadField
 from models.base import db
 from models.policy import FIAT_USD
 from models.servers import Group, Server

@@ -9,12 +9,12 @@ from sqlalchemy import select
 from bench.drill import record
 from bench.drill.record import Customer
 from bench.inside import app_on
-from cashier.credentials import new_session_key
-from cashier.database import transaction
-from cashier.enrolment import add_staff
+from cashier.controls.policy import denomination, policy
+from cashier.db.transactions import transaction
 from cashier.investments import plans
-from cashier.policy import denomination, policy
 from cashier.rates.sources import refresh_jisdor
+from cashier.users.credentials import new_session_key
+from cashier.users.invitations import add_staff
 from models.accounts import Account, AccountType, Keeper
 from models.base import db
 from models.destinations import Destination, DestinationKind, DestinationState

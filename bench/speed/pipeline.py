@@ -15,10 +15,10 @@ from bench.inside import app_on
 from bench.speed import senders
 from bench.speed.baseline import Figures, Load, trade_server
 from bench.speed.memory import kasir_peak_rss_mb
-from cashier import books
-from cashier.database import transaction
+from cashier.db.transactions import transaction
 from cashier.gateways.provider import OrderRequest
-from cashier.providers import gateways
+from cashier.ledger import checks
+from cashier.providers.routing import gateways
 from cashier.rates.sources import refresh_jisdor
 from models.base import db
 from models.policy import FIAT_USD
@@ -123,7 +123,7 @@ def measure(load: Load, workers: int = 1, other_latencies_ms: Sequence[int] = ()
     with ready(load, workers, other_latencies_ms) as kasir:
         figures = run(load, kasir)
         with app_on(kasir.stack):
-            if broken := next(books.breaks(), None):
+            if broken := next(checks.breaks(), None):
                 raise RuntimeError(f"the books broke: {broken}")
     return figures
 

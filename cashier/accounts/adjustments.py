@@ -4,11 +4,13 @@ from decimal import Decimal
 
 from flask_babel import gettext as _
 
-from cashier import ledger, operations, proposals
+from cashier.accounts import operations
 from cashier.accounts.binding import denomination_of, require_real
-from cashier.database import lock, transaction
-from cashier.money import Money
-from cashier.refusal import Refused
+from cashier.controls import two_person
+from cashier.core.errors import Refused
+from cashier.core.money import Money
+from cashier.db.transactions import lock, transaction
+from cashier.ledger import entries
 from models.accounts import Account
 from models.ledger import Book
 from models.operations import Flow, Operation, OperationState
@@ -22,12 +24,12 @@ def propose(account: Account, change: Decimal, reason: str, by: User) -> Proposa
     if account.customer_id is None:
         raise Refused(_("A LIVE account in the pool has no balance. Give it an owner first."), "balance")
     terms = {"amount": change, "denomination": denomination_of(account)}
-    return proposals.propose(ProposalKind.ADJUSTMENT, account.id, account.customer_id, by, reason, **terms)
+    return two_person.propose(ProposalKind.ADJUSTMENT, account.id, account.customer_id, by, reason, **terms)
 
 
 def confirm(proposal_id: int, by: User) -> None:
     with transaction():
-        proposal = proposals.accept(ProposalKind.ADJUSTMENT, proposal_id, by)
+        proposal = two_person.accept(ProposalKind.ADJUSTMENT, proposal_id, by)
         if proposal is None:
             return
         account = lock(Account, proposal.subject_id)
@@ -42,4 +44,4 @@ def confirm(proposal_id: int, by: User) -> None:
 def settled(operation: Operation) -> None:
     if operation.state is OperationState.DONE:
         change = Money(operation.amount, operation.currency)
-        ledger.post(operation.reference, "adjusted", change, Book.ADJUSTMENTS, Book.TRANSIT)
+        entries.post(operation.reference, "adjusted", change, Book.ADJUSTMENTS, Book.TRANSIT)

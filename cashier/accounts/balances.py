@@ -8,17 +8,17 @@ from functools import partial
 from flask_babel import gettext as _
 from sqlalchemy import ColumnElement, func, select
 
-from cashier import reviews
 from cashier.accounts.binding import denomination_of
-from cashier.database import each_alone, take_due, transaction, update_rows
+from cashier.controls import review_items
+from cashier.controls.policy import denomination
+from cashier.core.errors import Refused
+from cashier.core.money import Money, round_down
+from cashier.core.times import now
+from cashier.db.enqueue import wake
+from cashier.db.transactions import each_alone, take_due, transaction, update_rows
 from cashier.gateways.mt5 import Mt5Error
 from cashier.gateways.mt5.connection import NOT_FOUND
-from cashier.money import Money, round_down
-from cashier.policy import denomination
-from cashier.refusal import Refused
-from cashier.servers import pool_for
-from cashier.times import now
-from cashier.wake import wake
+from cashier.providers.mt5_servers import pool_for
 from models.accounts import Account, Keeper
 from models.base import db
 from models.operations import UNFINISHED, Operation
@@ -92,12 +92,12 @@ def _read(server_id: int, account: Account) -> None:
         if reading and (group := db.session.get(Group, account.group_id)):
             balance, free_margin = reading.balance / group.multiplier, reading.margin_free / group.multiplier
             update_rows(Account, [account], mt5_balance=balance, mt5_free_margin=free_margin, mt5_read_at=asked_at)
-            reviews.close(*is_about_lost_login(account), resolution="gone")
+            review_items.close(*is_about_lost_login(account), resolution="gone")
         elif has_answered and not reading and account.customer_id:
             # The last good reading tells this disappearance from an earlier one.
             cause = f"login:{account.id}:{account.login}:{account.mt5_read_at}"
             evidence = {"account_id": account.id, "login": account.login, "retcode": NOT_FOUND}
-            reviews.open_item(ReviewKind.OPERATION_REFUSED, cause, customer_id=account.customer_id, **evidence)  # type: ignore[arg-type]
+            review_items.open_item(ReviewKind.OPERATION_REFUSED, cause, customer_id=account.customer_id, **evidence)  # type: ignore[arg-type]
 
 
 def is_about_lost_login(account: Account) -> tuple[ColumnElement[bool], ...]:

@@ -5,10 +5,10 @@ from decimal import Decimal
 from flask_babel import gettext as _
 from sqlalchemy import select
 
-from cashier import audit
 from cashier.accounts.logins import ask_for_check
-from cashier.database import lock_where
-from cashier.refusal import Refused
+from cashier.core.errors import Refused
+from cashier.db import audit
+from cashier.db.transactions import lock_where
 from models.accounts import Account, AccountType
 from models.audit import Event
 from models.base import db

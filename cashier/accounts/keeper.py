@@ -6,14 +6,17 @@ from itertools import count
 from flask_babel import gettext as _
 from sqlalchemy import ColumnElement, and_
 
-from cashier import alarms, audit, mail, operations, pauses, proposals
+from cashier.accounts import operations
 from cashier.accounts.binding import require_denomination
 from cashier.accounts.server_names import group_named
-from cashier.database import lock, lock_all, transaction
-from cashier.queries import any_row
-from cashier.references import reference_for
-from cashier.refusal import Refused
-from cashier.times import now
+from cashier.controls import alarms, pauses, two_person
+from cashier.core.errors import Refused
+from cashier.core.references import reference_for
+from cashier.core.times import now
+from cashier.db import audit
+from cashier.db.queries import any_row
+from cashier.db.transactions import lock, lock_all, transaction
+from cashier.mail import outbox
 from models.accounts import Account, Keeper, Problem
 from models.alarms import AlarmKind
 from models.audit import Event
@@ -62,7 +65,7 @@ def settle_two_balances(account_id: int, ledger_seen: Decimal, by: User, reason:
     """
     with transaction():
         account = lock(Account, account_id)
-        proposals.require_not_own(account.customer_id, by)
+        two_person.require_not_own(account.customer_id, by)
         pauses.require_not_restoring()
         group = group_named(account.server_id, account.found_group)
         is_as_seen = account.problem is Problem.BOTH_HOLD_MONEY and account.balance == ledger_seen
@@ -71,7 +74,7 @@ def settle_two_balances(account_id: int, ledger_seen: Decimal, by: User, reason:
         if has_started_movement(account):
             raise Refused(_("Money is moving on this account. Wait until that has finished."), status=409)
         choice = {"move": move, "login": account.login, "ledger_balance": account.balance}
-        if not proposals.agree(ProposalKind.KEEPER, account.id, account.customer_id, by, reason, **choice):
+        if not two_person.agree(ProposalKind.KEEPER, account.id, account.customer_id, by, reason, **choice):
             return False
         audit.record(
             Event.ACCOUNT_EDITED,
@@ -100,7 +103,7 @@ def _join(account: Account, group: Group) -> None:
 def clear_problem(account: Account) -> None:
     if account.problem:
         account.problem = None
-        proposals.drop(ProposalKind.KEEPER, account.id)
+        two_person.drop(ProposalKind.KEEPER, account.id)
         alarms.clear(AlarmKind.KEEPER_CHANGE_BLOCKED, alarm_cause(account))
 
 
@@ -141,4 +144,4 @@ def announce(account: Account) -> None:
     if account.to_announce:
         account.to_announce, account.active = False, True
         if account.customer and account.customer.password:
-            mail.queue(account.customer.id, "account_ready", account_id=account.id)
+            outbox.queue(account.customer.id, "account_ready", account_id=account.id)

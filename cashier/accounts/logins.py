@@ -5,9 +5,9 @@ from datetime import UTC, datetime
 
 from flask_babel import gettext as _
 
-from cashier.reading.text import loose_key, read_digits, tidy
-from cashier.refusal import Refused
-from cashier.wake import wake
+from cashier.core.errors import Refused
+from cashier.db.enqueue import wake
+from cashier.parsing.text import loose_key, read_digits, tidy
 from models.accounts import Account, AccountType
 
 LONGEST_LOGIN, LONGEST_SERVER_NAME, LONGEST_PASSWORD = 18, 64, 128

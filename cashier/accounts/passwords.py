@@ -6,17 +6,18 @@ from functools import partial
 from flask_babel import gettext as _
 from sqlalchemy import delete
 
-from cashier import audit, mail
 from cashier.accounts.binding import lock_own
-from cashier.credentials import password_is_right
-from cashier.database import each_alone, lock, take_due, transaction, update_rows
+from cashier.core.errors import Refused
+from cashier.core.times import next_try, now
+from cashier.db import audit
+from cashier.db.enqueue import wake
+from cashier.db.queries import any_row
+from cashier.db.transactions import each_alone, lock, take_due, transaction, update_rows
 from cashier.gateways.mt5 import Connection, Mt5Error, Rejected, new_password
 from cashier.gateways.mt5.connection import NOT_FOUND, WRONG_PASSWORD
-from cashier.queries import any_row
-from cashier.refusal import Refused
-from cashier.servers import pool_for
-from cashier.times import next_try, now
-from cashier.wake import wake
+from cashier.mail import outbox
+from cashier.providers.mt5_servers import pool_for
+from cashier.users.credentials import password_is_right
 from models.accounts import Account, Keeper, PasswordReset
 from models.audit import Event
 from models.base import db
@@ -88,4 +89,4 @@ def _send(reset: PasswordReset) -> None:
                 account.password = reset.password
             details = {"account_id": account.id, "login": login, "changed": is_changed}
             audit.record(Event.TRADING_PASSWORD_RESET, owner, customer_id=owner.id, reference=None, **details)
-            mail.queue(owner.id, "trading_password", **details)
+            outbox.queue(owner.id, "trading_password", **details)

@@ -5,14 +5,14 @@ from functools import partial
 
 from sqlalchemy import ColumnElement, or_, select
 
-from cashier import audit
-from cashier.accounts import keeper, stock
+from cashier.accounts import keeper, pool_stock
 from cashier.accounts.binding import denomination_of
-from cashier.database import each_alone, lock, lock_customers, transaction
-from cashier.policy import has_feature, policy
-from cashier.queries import any_row
-from cashier.times import now
-from cashier.wake import wake
+from cashier.controls.policy import has_feature, policy
+from cashier.core.times import now
+from cashier.db import audit
+from cashier.db.enqueue import wake
+from cashier.db.queries import any_row
+from cashier.db.transactions import each_alone, lock, lock_customers, transaction
 from models.accounts import TRADING_TYPES, WAITING, Account, AccountType
 from models.audit import Event
 from models.bank_transfers import BankTransfer
@@ -50,8 +50,8 @@ def _missing(customer: User, held: dict[AccountType, Account]) -> list[AccountTy
 
 def _provide(customer: User, account_type: AccountType) -> None:
     of_type = Account.type == account_type
-    waiting = stock.count(of_type, stock.predicate(WAITING))
-    is_spare = not waiting or stock.count(of_type, stock.is_offered(), most=waiting + 1) > waiting
+    waiting = pool_stock.count(of_type, pool_stock.predicate(WAITING))
+    is_spare = not waiting or pool_stock.count(of_type, pool_stock.is_offered(), most=waiting + 1) > waiting
     pooled = _take_from_pool(of_type) if is_spare else None
     account = pooled or Account(type=account_type)
     account.fixed_rate = account.fixed_rate or default_fixed_rate(account)
@@ -74,7 +74,7 @@ def default_fixed_rate(account: Account) -> Decimal | None:
 
 
 def _take_from_pool(*where: ColumnElement[bool]) -> Account | None:
-    oldest = select(Account).where(stock.is_offered(), *where).order_by(Account.id).limit(1)
+    oldest = select(Account).where(pool_stock.is_offered(), *where).order_by(Account.id).limit(1)
     locked = oldest.with_for_update(skip_locked=True, of=Account).execution_options(populate_existing=True)
     return db.session.scalar(locked)
 
@@ -92,9 +92,9 @@ def fill_waiting() -> None:
     for account_type in TRADING_TYPES:
         of_type, last_id = Account.type == account_type, 0
         while True:
-            waiting = select(Account.id).where(of_type, stock.predicate(WAITING), Account.id > last_id)
+            waiting = select(Account.id).where(of_type, pool_stock.predicate(WAITING), Account.id > last_id)
             account_ids = db.session.scalars(waiting.order_by(Account.id).limit(BATCH)).all()
-            if not account_ids or not stock.count(of_type, stock.is_offered(), most=1):
+            if not account_ids or not pool_stock.count(of_type, pool_stock.is_offered(), most=1):
                 break
             each_alone(partial(_fill, account_type), account_ids)
             last_id = account_ids[-1]

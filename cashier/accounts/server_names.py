@@ -4,7 +4,7 @@ from flask_babel import gettext as _
 from sqlalchemy import func, select
 from sqlalchemy.dialects.postgresql import insert
 
-from cashier.refusal import Refused
+from cashier.core.errors import Refused
 from models.base import db
 from models.servers import Group, Server
 

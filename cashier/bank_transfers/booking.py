@@ -6,18 +6,22 @@ from decimal import Decimal
 from flask_babel import gettext as _
 from sqlalchemy import select
 
-from cashier import audit, ledger, mail, operations, proposals, reviews
+from cashier.accounts import operations
 from cashier.accounts.binding import takes
 from cashier.bank_transfers.requests import METHOD
-from cashier.database import lock, lock_customers, lock_where, transaction
+from cashier.controls import review_items, two_person
+from cashier.controls.policy import require_exact
+from cashier.core.errors import Refused
+from cashier.core.money import Money
+from cashier.core.times import now
+from cashier.db import audit
+from cashier.db.transactions import lock, lock_customers, lock_where, transaction
+from cashier.deposits import suspense
+from cashier.deposits.payments import SMALLEST_CREDIT_IDR
 from cashier.gateways.provider import PaymentReport
-from cashier.money import Money
-from cashier.payments import suspense
-from cashier.payments.recording import SMALLEST_CREDIT_IDR
-from cashier.precision import require_exact
-from cashier.refusal import Refused
-from cashier.times import now
-from cashier.withdrawals.by_hand import plain_reference
+from cashier.ledger import entries
+from cashier.mail import outbox
+from cashier.withdrawals.manual_payouts import plain_reference
 from models.audit import Event
 from models.bank_transfers import OPEN, RECEIVED, BankTransfer
 from models.bank_transfers import BankTransferState as State
@@ -50,7 +54,7 @@ def record(
             )
             raise Refused(message, "received_at")
         terms = {"amount": amount, "received_at": received_at, "bank_reference": plain, "transfer": transfer.reference}
-        return proposals.propose(KIND, transfer.id, transfer.customer_id, by, note, **terms)
+        return two_person.propose(KIND, transfer.id, transfer.customer_id, by, note, **terms)
 
 
 def _require_bookable(transfer: BankTransfer, bank_reference: str) -> None:
@@ -64,7 +68,7 @@ def _require_bookable(transfer: BankTransfer, bank_reference: str) -> None:
 def confirm(proposal_id: int, by: User) -> None:
     with transaction():
         lock_customers([None])  # two customers' transfers must not take one bank reference at once
-        proposal = proposals.accept(KIND, proposal_id, by)
+        proposal = two_person.accept(KIND, proposal_id, by)
         if proposal is None:
             return
         transfer = lock(BankTransfer, proposal.subject_id)
@@ -101,8 +105,12 @@ def _deposit(transfer: BankTransfer, report: PaymentReport, by: User, note: str)
     db.session.add(deposit)
     if objection := _objection(transfer):
         audit.entered(deposit, by, kind=objection)
-        reviews.open_for_payment(objection, payment, account_id=deposit.account_id, denomination=deposit.denomination)
-        mail.queue(deposit.customer_id, "payment_in_review", reference=deposit.reference, amount_idr=payment.amount_idr)
+        review_items.open_for_payment(
+            objection, payment, account_id=deposit.account_id, denomination=deposit.denomination
+        )
+        outbox.queue(
+            deposit.customer_id, "payment_in_review", reference=deposit.reference, amount_idr=payment.amount_idr
+        )
     else:
         suspense.credit(payment, transfer.account_id, None, by, note, METHOD)
 
@@ -116,7 +124,7 @@ def _objection(transfer: BankTransfer) -> ReviewKind | None:
 
 def _credit_spot(transfer: BankTransfer) -> None:
     money = Money(transfer.amount, transfer.currency)
-    ledger.post(transfer.reference, "received", money, Book.PROVIDER, Book.TRANSIT, provider=BANK)
+    entries.post(transfer.reference, "received", money, Book.PROVIDER, Book.TRANSIT, provider=BANK)
     operations.request(
         Flow.SPOT_DEPOSIT,
         transfer.reference,
@@ -130,7 +138,7 @@ def _credit_spot(transfer: BankTransfer) -> None:
 def spot_credit_settled(credit: Operation) -> None:
     transfer = lock_where(BankTransfer, BankTransfer.reference == credit.reference)
     audit.move(transfer, State.CREDITED)
-    mail.queue(
+    outbox.queue(
         transfer.customer_id,
         "spot_credited",
         reference=transfer.reference,
@@ -143,14 +151,14 @@ def reject(transfer_id: int, reason: str, by: User) -> None:
     """No such money arrived. If it turns up later, it can still be recorded."""
     with transaction():
         transfer = lock(BankTransfer, transfer_id)
-        proposals.require_not_own(transfer.customer_id, by)
+        two_person.require_not_own(transfer.customer_id, by)
         if transfer.state is State.REJECTED:
             return
-        if transfer.state not in OPEN or proposals.open_proposal(KIND, transfer.id):
+        if transfer.state not in OPEN or two_person.open_proposal(KIND, transfer.id):
             raise Refused(_("This transfer has been recorded or closed, so it cannot be rejected."), status=409)
         transfer.reason = reason
         audit.move(transfer, State.REJECTED, by, reason=reason)
-        mail.queue(transfer.customer_id, "bank_transfer_rejected", reference=transfer.reference, reason=reason)
+        outbox.queue(transfer.customer_id, "bank_transfer_rejected", reference=transfer.reference, reason=reason)
 
 
 def view_proof(transfer: BankTransfer, by: User) -> bytes | None:

@@ -5,15 +5,15 @@ from decimal import Decimal
 from flask_babel import gettext as _
 from sqlalchemy import func, select
 
-from cashier import audit, pauses, proposals
 from cashier.accounts.binding import denomination_of, lock_own, rupiah_denomination
-from cashier.database import lock_where, transaction
-from cashier.money import rupiah
-from cashier.policy import denomination, policy, require_feature
-from cashier.precision import require_exact
-from cashier.references import reference_for, require_same_request
-from cashier.refusal import Refused
-from cashier.times import now
+from cashier.controls import pauses, two_person
+from cashier.controls.policy import denomination, policy, require_exact, require_feature
+from cashier.core.errors import Refused
+from cashier.core.money import rupiah
+from cashier.core.references import reference_for, require_same_request
+from cashier.core.times import now
+from cashier.db import audit
+from cashier.db.transactions import lock_where, transaction
 from models.accounts import Account, AccountType
 from models.bank_transfers import OPEN, BankTransfer
 from models.bank_transfers import BankTransferState as State
@@ -89,7 +89,7 @@ def submit_proof(customer: User, reference: str, image: bytes | None, claimed_re
     """It can be sent again, until staff have recorded the money."""
     with transaction():
         transfer = _lock_own(customer, reference)
-        if transfer.state not in OPEN or proposals.open_proposal(ProposalKind.BANK_TRANSFER, transfer.id):
+        if transfer.state not in OPEN or two_person.open_proposal(ProposalKind.BANK_TRANSFER, transfer.id):
             raise Refused(_("This transfer has been recorded or closed, so it needs no more proof."), status=409)
         if transfer.is_rupiah and not image:
             raise Refused(_("Choose a photo or screenshot of the receipt."), "proof")

@@ -8,10 +8,10 @@ from sqlalchemy.dialects.postgresql import insert
 
 from cashier.configuration import edits
 from cashier.configuration.edits import Edit
-from cashier.database import transaction
-from cashier.money import IDR, round_down
-from cashier.queries import any_row
-from cashier.refusal import Refused
+from cashier.core.errors import Refused
+from cashier.core.money import IDR, round_down
+from cashier.db.queries import any_row
+from cashier.db.transactions import transaction
 from models.base import Base, db
 from models.policy import Denomination, WalletType
 from models.users import User

@@ -8,11 +8,11 @@ from typing import Any, TypeVar
 from flask_babel import gettext as _
 from sqlalchemy import ColumnElement, select
 
-from cashier import audit
-from cashier.database import NoSuchRow
-from cashier.reading.amounts import spell_amount
-from cashier.references import digest
-from cashier.refusal import Refused
+from cashier.core.errors import Refused
+from cashier.core.references import digest
+from cashier.db import audit
+from cashier.db.transactions import NoSuchRow
+from cashier.parsing.amounts import spell_amount
 from models.audit import Event
 from models.base import Base, db
 from models.users import User

@@ -5,8 +5,8 @@ from sqlalchemy import update
 
 from cashier.configuration import edits
 from cashier.configuration.edits import Edit
-from cashier.database import lock, lock_all, transaction
-from cashier.refusal import Refused
+from cashier.core.errors import Refused
+from cashier.db.transactions import lock, lock_all, transaction
 from models.base import db
 from models.users import Level
 

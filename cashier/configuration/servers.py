@@ -6,11 +6,11 @@ from sqlalchemy.orm.attributes import flag_modified
 
 from cashier.configuration import edits
 from cashier.configuration.edits import Edit
-from cashier.database import transaction
-from cashier.locks import Lock, hold
-from cashier.queries import any_row
-from cashier.refusal import Refused
-from cashier.wake import wake
+from cashier.core.errors import Refused
+from cashier.db.enqueue import wake
+from cashier.db.locks import Lock, hold
+from cashier.db.queries import any_row
+from cashier.db.transactions import transaction
 from models.accounts import Account, Keeper
 from models.base import db
 from models.servers import Group, Server
@@ -32,7 +32,7 @@ def save_server(server_id: int | None, edit: Edit, new_password: str | None) -> 
         db.session.add(server)
         db.session.flush()
         if server.api_url:
-            flag_modified(server, "manager_password")  # see cashier.servers.pool_for
+            flag_modified(server, "manager_password")  # see cashier.providers.mt5_servers.pool_for
             wake(f"operations:{server.id}")
     return server
 

@@ -6,15 +6,18 @@ from datetime import datetime
 from flask_babel import gettext as _
 from sqlalchemy import select
 
-from cashier import audit, ledger, mail, operations
+from cashier.accounts import operations
 from cashier.accounts.binding import bind
-from cashier.database import is_among, is_in, lock_all, take_due, together_or_alone, transaction
+from cashier.core.errors import Refused
+from cashier.core.money import Money, rupiah
+from cashier.core.references import reference_for
+from cashier.core.times import next_try, now
+from cashier.db import audit
+from cashier.db.transactions import is_among, is_in, lock_all, take_due, together_or_alone, transaction
 from cashier.deposits import debts
-from cashier.money import Money, rupiah
+from cashier.ledger import entries
+from cashier.mail import outbox
 from cashier.rates.quotes import Market, Quote
-from cashier.references import reference_for
-from cashier.refusal import Refused
-from cashier.times import next_try, now
 from models.accounts import Account
 from models.base import db
 from models.deposits import Deposit, DepositState
@@ -75,8 +78,8 @@ def _convert(deposit: Deposit, payment: Payment, market: Market, stated: Quote |
             _("At that rate the payment is worth less than the smallest amount that can be credited."), "rate"
         )
     deposit.due_at = None
-    ledger.post(deposit.reference, "sold", rupiah(deposit.amount_idr), Book.SUSPENSE, Book.EXCHANGE)
-    ledger.post(deposit.reference, "bought", Money(deposit.amount, deposit.currency), Book.EXCHANGE, Book.TRANSIT)
+    entries.post(deposit.reference, "sold", rupiah(deposit.amount_idr), Book.SUSPENSE, Book.EXCHANGE)
+    entries.post(deposit.reference, "bought", Money(deposit.amount, deposit.currency), Book.EXCHANGE, Book.TRANSIT)
     operations.request(
         Flow.DEPOSIT,
         deposit.reference,
@@ -116,4 +119,4 @@ def settled(finished: Sequence[Operation]) -> None:
         else:
             deposit.credited_at = now()
             audit.move(deposit, DepositState.CREDITED)
-            mail.queue(deposit.customer_id, "deposit_credited", delay_seconds, reference=deposit.reference)
+            outbox.queue(deposit.customer_id, "deposit_credited", delay_seconds, reference=deposit.reference)

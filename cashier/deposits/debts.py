@@ -5,12 +5,15 @@ from collections.abc import Sequence
 from flask_babel import gettext as _
 from sqlalchemy import select
 
-from cashier import audit, ledger, operations, reviews
+from cashier.accounts import operations
 from cashier.accounts.binding import takes
-from cashier.database import lock_all, lock_where
-from cashier.money import Money
-from cashier.queries import any_row
-from cashier.refusal import Refused
+from cashier.controls import review_items
+from cashier.core.errors import Refused
+from cashier.core.money import Money
+from cashier.db import audit
+from cashier.db.queries import any_row
+from cashier.db.transactions import lock_all, lock_where
+from cashier.ledger import entries
 from models.base import db
 from models.deposits import Debt, DebtState, Deposit
 from models.ledger import Book
@@ -52,7 +55,7 @@ def book(deposit: Deposit, owed: Money) -> None:
     )
     db.session.add(debt)
     audit.entered(debt)
-    ledger.post(deposit.reference, "owed", owed, Book.DEBT, Book.EXCHANGE)
+    entries.post(deposit.reference, "owed", owed, Book.DEBT, Book.EXCHANGE)
     credit = operations.lock_for(Flow.DEPOSIT, deposit.reference)
     if credit.state is OperationState.DONE or operations.void(credit):
         credit_settled(credit)
@@ -70,7 +73,7 @@ def credit_settled(credit: Operation) -> None:
         )
     else:  # the account has been deleted or unbound since
         about = {"customer_id": debt.customer_id, "reference": debt.reference}
-        reviews.open_item(ReviewKind.DEBT_UNCOLLECTED, debt.reference, **about)  # type: ignore[arg-type]
+        review_items.open_item(ReviewKind.DEBT_UNCOLLECTED, debt.reference, **about)  # type: ignore[arg-type]
 
 
 def settled(collection: Operation) -> None:
@@ -90,9 +93,9 @@ def write_off(reference: str, by: User, reason: str) -> None:
     ):
         raise Refused(_("This debt is settled, or is being collected right now."), status=409)
     audit.move(debt, DebtState.WRITTEN_OFF, by, reason=reason)
-    ledger.post(reference, "debt_written_off", Money(debt.amount, debt.currency), Book.WRITE_OFFS, Book.DEBT)
+    entries.post(reference, "debt_written_off", Money(debt.amount, debt.currency), Book.WRITE_OFFS, Book.DEBT)
     about_it = (ReviewItem.reference == reference, ReviewItem.kind == ReviewKind.DEBT_UNCOLLECTED)
-    reviews.close(*about_it, resolution="written_off", by=by, reason=reason)
+    review_items.close(*about_it, resolution="written_off", by=by, reason=reason)
 
 
 def _lock(reference: str) -> Debt:
@@ -101,4 +104,4 @@ def _lock(reference: str) -> Debt:
 
 def _clear(debt: Debt) -> None:
     audit.move(debt, DebtState.CLEARED)
-    ledger.post(debt.reference, "debt_cleared", Money(debt.amount, debt.currency), Book.TRANSIT, Book.DEBT)
+    entries.post(debt.reference, "debt_cleared", Money(debt.amount, debt.currency), Book.TRANSIT, Book.DEBT)

@@ -4,15 +4,16 @@ from collections.abc import Sequence
 
 from sqlalchemy import select
 
-from cashier import audit, providers
 from cashier.accounts.binding import lock_own, takes
-from cashier.database import each_alone, lock, lock_all, take_due, transaction, update_rows
+from cashier.core.references import new_token, reference_for
+from cashier.core.times import now
+from cashier.db import audit
+from cashier.db.enqueue import wake
+from cashier.db.transactions import each_alone, lock, lock_all, take_due, transaction, update_rows
 from cashier.deposits import methods
 from cashier.deposits.orders import payer_name, require_may_deposit
 from cashier.gateways.provider import OrderRequest
-from cashier.references import new_token, reference_for
-from cashier.times import now
-from cashier.wake import wake
+from cashier.providers import routing
 from models.accounts import Account
 from models.audit import Event
 from models.base import db
@@ -25,7 +26,7 @@ def usable(account: Account) -> list[FixedVa]:
     issued = (FixedVa.account_id == account.id, FixedVa.retired_at.is_(None), FixedVa.code.is_not(None))
     is_live = FixedVa.expires_at.is_(None) | (FixedVa.expires_at > now())  # some providers end one after months
     vas = db.session.scalars(select(FixedVa).where(*issued, is_live).order_by(FixedVa.id))
-    return [va for va in vas if takes(account, va.denomination, va.fixed_rate) and va.provider in providers.gateways()]
+    return [va for va in vas if takes(account, va.denomination, va.fixed_rate) and va.provider in routing.gateways()]
 
 
 def _usable(account: Account, method: str) -> FixedVa | None:
@@ -45,7 +46,7 @@ def open_for(customer: User, account_id: int, method: str) -> FixedVa:
         code = require_may_deposit(customer, account)
         methods.require_offered(method, None)
         if existing := _usable(account, method):
-            gateway = providers.gateways()[str(existing.provider)]
+            gateway = routing.gateways()[str(existing.provider)]
             if not gateway.lists_payments:
                 methods.watch(gateway.name, OrderRequest(existing.reference, method, "", None, None))
             return existing
@@ -96,7 +97,7 @@ def close_retired() -> None:
 
 
 def _close(va: FixedVa) -> None:
-    if gateway := providers.gateways().get(str(va.provider)):
+    if gateway := routing.gateways().get(str(va.provider)):
         gateway.cancel_order(str(va.order_id))
     with transaction():
         update_rows(FixedVa, [va], due_at=None)

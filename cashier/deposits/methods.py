@@ -6,14 +6,15 @@ from dataclasses import dataclass
 from flask_babel import gettext as _
 from sqlalchemy.dialects.postgresql import insert
 
-from cashier import pauses, providers
-from cashier.database import transaction
+from cashier.controls import pauses
+from cashier.controls.policy import policy
+from cashier.core.errors import Refused
+from cashier.core.money import rupiah
+from cashier.core.settings import settings
+from cashier.core.times import in_seconds, now
+from cashier.db.transactions import transaction
 from cashier.gateways.provider import Gateway, Instructions, OrderRequest, ProviderError, ProviderRefused
-from cashier.money import rupiah
-from cashier.policy import policy
-from cashier.refusal import Refused
-from cashier.settings import settings
-from cashier.times import in_seconds, now
+from cashier.providers import routing
 from models.base import db
 from models.deposits import Order
 from models.providers import OrderWatch
@@ -32,7 +33,7 @@ class Offer:
 
 
 def offers() -> dict[str, Offer]:
-    gateways = providers.in_order("")
+    gateways = routing.in_order("")
     methods = dict.fromkeys(method for gateway in gateways for method in gateway.methods)
     paused = pauses.paused_among(*map(pauses.of_method, methods))
     offered = {}
@@ -74,7 +75,7 @@ def _can_take(gateway: Gateway, request: OrderRequest) -> bool:
 def issue(request: OrderRequest) -> tuple[str, Instructions] | None:
     """The provider that answered and its instructions. Each is asked once, so a reference has one order at each."""
     with transaction():
-        candidates = [gateway for gateway in providers.in_order(request.method) if _can_take(gateway, request)]
+        candidates = [gateway for gateway in routing.in_order(request.method) if _can_take(gateway, request)]
     for gateway in candidates:
         if not gateway.lists_payments:
             with transaction():
@@ -84,7 +85,7 @@ def issue(request: OrderRequest) -> tuple[str, Instructions] | None:
         except ProviderError as error:
             log.warning("%s gave no instructions: %s", gateway.name, error, extra={"reference": request.reference})
             if not isinstance(error, ProviderRefused):
-                providers.note_failure(gateway.name, error)
+                routing.note_failure(gateway.name, error)
     return None
 
 

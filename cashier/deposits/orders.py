@@ -7,17 +7,18 @@ from decimal import Decimal
 from flask_babel import gettext as _
 from sqlalchemy import select
 
-from cashier import audit, pauses
 from cashier.accounts.binding import lock_own, rupiah_denomination
-from cashier.database import NoSuchRow, lock, transaction
+from cashier.controls import pauses
+from cashier.controls.policy import denomination, policy, require_feature
+from cashier.core.errors import Refused
+from cashier.core.money import Money
+from cashier.core.references import reference_for, require_same_request
+from cashier.core.times import now
+from cashier.db import audit
+from cashier.db.transactions import NoSuchRow, lock, transaction
 from cashier.deposits import methods
 from cashier.gateways.provider import OrderRequest
-from cashier.money import Money
-from cashier.policy import denomination, policy, require_feature
 from cashier.rates.quotes import Market, Quote
-from cashier.references import reference_for, require_same_request
-from cashier.refusal import Refused
-from cashier.times import now
 from models.accounts import Account
 from models.base import db
 from models.deposits import Deposit, DepositState

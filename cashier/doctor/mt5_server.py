@@ -9,13 +9,13 @@ from decimal import Decimal
 from cryptography.fernet import InvalidToken
 from sqlalchemy import select
 
+from cashier.controls.policy import denomination
+from cashier.core.settings import settings
+from cashier.core.settings_checks import is_guessable
 from cashier.doctor.findings import Finding, attempt, failed, ok, skipped, warning
-from cashier.doctor.mt5_trial import try_login
+from cashier.doctor.mt5_test_login import try_login
 from cashier.gateways.mt5 import Connection, Endpoint, Mt5Group, NotSent, SignInRefused
-from cashier.policy import denomination
-from cashier.safeguards import is_guessable
-from cashier.servers import endpoint_of
-from cashier.settings import settings
+from cashier.providers.mt5_servers import endpoint_of
 from models.accounts import Account
 from models.base import db
 from models.policy import currency_of

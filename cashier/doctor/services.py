@@ -3,6 +3,8 @@
 import uuid
 from collections.abc import Iterator
 
+from cashier.core.settings import settings
+from cashier.core.times import WIB, in_seconds, now
 from cashier.doctor.findings import Finding, attempt, failed, ok, skipped, warning
 from cashier.gateways import jisdor
 from cashier.gateways.provider import Gateway
@@ -11,8 +13,6 @@ from cashier.gateways.settings import GatewayMisconfigured
 from cashier.gateways.smtp import mail_sender
 from cashier.rates.quotes import Market
 from cashier.rates.sources import RATES_PAGE, USD
-from cashier.settings import settings
-from cashier.times import WIB, in_seconds, now
 
 
 def check_mail() -> Iterator[Finding]:

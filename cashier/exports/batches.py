@@ -5,7 +5,7 @@ from typing import Any
 
 from sqlalchemy import Row, Select, literal, tuple_
 
-from cashier.database import transaction
+from cashier.db.transactions import transaction
 from models.base import db
 
 BATCH = 5000

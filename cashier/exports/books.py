@@ -9,12 +9,12 @@ from flask_babel import gettext as _
 from flask_babel import pgettext
 from sqlalchemy import case, func, select, text, true
 
-from cashier.desk import wording
-from cashier.desk.alarm_wording import provider_label
-from cashier.desk.periods import Period
+from cashier.core.periods import Period
+from cashier.core.times import now
 from cashier.exports.batches import in_batches, read
 from cashier.exports.files import Cell, Sheet
-from cashier.times import now
+from cashier.history import labels
+from cashier.monitoring.alarm_labels import provider_label
 from models.accounts import Account, Keeper
 from models.desk import IS_FEE
 from models.ledger import Book, Entry
@@ -31,7 +31,7 @@ Rows = Iterator[Sequence[Cell]]
 def fees(period: Period) -> Sheet:
     columns = (Entry.created_at, Entry.cause, Entry.provider, Entry.debit, Entry.credit, Entry.amount, Entry.currency)
     query = select(*columns).where(text(IS_FEE), period.holds(Entry.created_at))
-    names = {book: wording.book(book) for book in FEE_BOOKS}
+    names = {book: labels.book(book) for book in FEE_BOOKS}
 
     def rows() -> Rows:
         for at, cause, provider, debit, credit, amount, currency in in_batches(query, Entry.created_at, Entry.id):
@@ -78,7 +78,7 @@ def trial_balance(period: Period) -> Sheet:
                     max(ZERO, -closing),
                 ]
                 totals = [total + amount for total, amount in zip(totals, amounts, strict=True)]
-                yield currency, wording.book(book), provider_label(provider), *amounts
+                yield currency, labels.book(book), provider_label(provider), *amounts
             yield currency, _("Total"), None, *totals
 
     sides = pgettext("ledger", "Debit"), pgettext("ledger", "Credit")
@@ -115,7 +115,7 @@ def client_money(period: Period) -> Sheet:
         for (currency, book, _provider), (opening, debits, credits) in sorted(_sums(period).items()):
             if book in OWED_OUTSIDE_ACCOUNTS and (owed := credits - debits - opening):
                 totals[currency] += owed
-                yield wording.book(book), None, None, None, None, currency, owed, None, None
+                yield labels.book(book), None, None, None, None, currency, owed, None, None
         for currency, total in sorted(totals.items()):
             yield _("Total"), None, None, None, None, currency, total, None, None
 

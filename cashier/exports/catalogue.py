@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 from flask_babel import lazy_gettext as _l
 
-from cashier import audit
-from cashier.database import transaction
-from cashier.desk.periods import Period
+from cashier.core.periods import Period
+from cashier.db import audit
+from cashier.db.transactions import transaction
 from cashier.exports import books, movements
 from cashier.exports.files import Sheet
 from models.audit import Event

@@ -14,7 +14,7 @@ from decimal import Decimal
 from itertools import chain, islice
 from xml.sax.saxutils import escape, quoteattr
 
-from cashier.times import WIB
+from cashier.core.times import WIB
 
 Cell = str | int | Decimal | datetime | None
 

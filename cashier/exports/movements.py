@@ -7,10 +7,10 @@ from flask_babel import gettext as _
 from sqlalchemy import Text, cast, func, select
 from sqlalchemy.orm import aliased
 
-from cashier.desk import wording
-from cashier.desk.periods import Period
+from cashier.core.periods import Period
 from cashier.exports.batches import in_batches
 from cashier.exports.files import Cell, Sheet
+from cashier.history import labels as wording
 from models.accounts import Account
 from models.bank_transfers import BankTransfer
 from models.deposits import Deposit

@@ -8,13 +8,13 @@ from decimal import Decimal
 from flask_babel import gettext as _
 from sqlalchemy import func, select
 
-from cashier.desk import wording
-from cashier.desk.periods import Period
+from cashier.core.periods import Period
+from cashier.core.times import now
 from cashier.exports.batches import in_batches, read
 from cashier.exports.books import CHANGE_OF_BALANCE
 from cashier.exports.files import Cell, Sheet
-from cashier.times import now
-from cashier.wallets.wording import name_of
+from cashier.history import labels
+from cashier.wallets.labels import name_of
 from models.accounts import Account, Keeper
 from models.ledger import Entry
 
@@ -66,7 +66,7 @@ def statement(customer_id: int, period: Period) -> Sheet:
             )
             for at, step, reference, change in in_batches(entries, Entry.id):
                 balance += change
-                yield name, at, wording.flow(step), reference, change, balance, currency
+                yield name, at, labels.flow(step), reference, change, balance, currency
             yield (
                 name,
                 min(period.end - timedelta(seconds=1), now()),

@@ -2,7 +2,7 @@
 
 from sqlalchemy import exists, select
 
-from cashier.queries import any_row
+from cashier.db.queries import any_row
 from models.accounts import Account
 from models.base import db
 from models.investments import UNFINISHED, Investment, Plan

@@ -7,11 +7,11 @@ from decimal import Decimal
 from flask_babel import gettext as _
 from sqlalchemy import select
 
-from cashier import audit
-from cashier.database import lock, lock_customers, transaction
-from cashier.policy import denomination
-from cashier.reading.text import tidy
-from cashier.refusal import Refused
+from cashier.controls.policy import denomination
+from cashier.core.errors import Refused
+from cashier.db import audit
+from cashier.db.transactions import lock, lock_customers, transaction
+from cashier.parsing.text import tidy
 from models.audit import Event
 from models.base import db
 from models.investments import Plan, Terms

@@ -6,19 +6,20 @@ from decimal import Decimal
 from flask_babel import gettext as _
 from sqlalchemy import select
 
-from cashier import audit, operations, pauses
+from cashier.accounts import operations
 from cashier.accounts.balances import require_available
 from cashier.accounts.binding import lock_own, require_denomination
-from cashier.database import NoSuchRow, lock, lock_where, transaction
+from cashier.controls import pauses
+from cashier.controls.policy import require_exact, require_feature
+from cashier.controls.two_person import require_not_own
+from cashier.core.errors import Refused
+from cashier.core.money import Money
+from cashier.core.references import reference_for, require_same_request
+from cashier.core.times import now
+from cashier.db import audit
+from cashier.db.transactions import NoSuchRow, lock, lock_where, transaction
 from cashier.deposits import debts
 from cashier.investments import settlement
-from cashier.money import Money
-from cashier.policy import require_feature
-from cashier.precision import require_exact
-from cashier.proposals import require_not_own
-from cashier.references import reference_for, require_same_request
-from cashier.refusal import Refused
-from cashier.times import now
 from models.accounts import Account, AccountType
 from models.audit import Event
 from models.base import db

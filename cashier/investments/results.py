@@ -8,15 +8,16 @@ from decimal import Decimal
 from flask_babel import gettext as _
 from sqlalchemy import select
 
-from cashier import alarms, audit, proposals
-from cashier.database import NoSuchRow, is_in, lock, lock_all, lock_customers, transaction
+from cashier.controls import alarms, two_person
+from cashier.controls.policy import denomination
+from cashier.core.errors import Refused
+from cashier.core.money import Money, percent_of, round_down
+from cashier.core.references import reference_for, require_same_request
+from cashier.core.times import WIB, now
+from cashier.db import audit
+from cashier.db.enqueue import wake
+from cashier.db.transactions import NoSuchRow, is_in, lock, lock_all, lock_customers, transaction
 from cashier.investments.settlement import ALARM
-from cashier.money import Money, percent_of, round_down
-from cashier.policy import denomination
-from cashier.references import reference_for, require_same_request
-from cashier.refusal import Refused
-from cashier.times import WIB, now
-from cashier.wake import wake
 from models.audit import Event
 from models.base import db
 from models.investments import Cancellation, Investment
@@ -97,7 +98,7 @@ def _propose(
     results: Sequence[tuple[Investment, Decimal]], customer_id: int | None, evidence: str, by: User, **terms: object
 ) -> Proposal:
     first = results[0][0]
-    proposal = proposals.propose(
+    proposal = two_person.propose(
         KIND,
         first.id,
         customer_id,
@@ -111,18 +112,18 @@ def _propose(
         **terms,
     )
     for investment, result in results:
-        proposals.require_not_own(investment.customer_id, by)
+        two_person.require_not_own(investment.customer_id, by)
         investment.proposal, investment.proposed_result = proposal, result
     return proposal
 
 
 def confirm(proposal_id: int, by: User) -> None:
     with transaction():
-        proposal = proposals.accept(KIND, proposal_id, by)
+        proposal = two_person.accept(KIND, proposal_id, by)
         if proposal is None:
             return
         for investment in lock_all(Investment, Investment.proposal_id == proposal.id):
-            proposals.require_not_own(investment.customer_id, by)
+            two_person.require_not_own(investment.customer_id, by)
             investment.result, investment.evidence = investment.proposed_result, proposal.reason
             investment.due_at = now()
             audit.entered(
@@ -134,9 +135,9 @@ def confirm(proposal_id: int, by: User) -> None:
 def decline(proposal_id: int, by: User) -> None:
     """A slip in a loss must not hand back the whole principal, so the grace period then runs a little longer."""
     with transaction():
-        if proposals.turn_down(KIND, proposal_id, by):
+        if two_person.turn_down(KIND, proposal_id, by):
             for investment in lock_all(Investment, Investment.proposal_id == proposal_id):
-                proposals.require_not_own(investment.customer_id, by)
+                two_person.require_not_own(investment.customer_id, by)
                 investment.declined_at = now()
 
 

@@ -2,10 +2,14 @@
 
 from datetime import timedelta
 
-from cashier import alarms, audit, ledger, mail, operations, pauses
-from cashier.database import each_alone, lock, lock_where, take_due, transaction
-from cashier.money import Money
-from cashier.times import in_seconds, now
+from cashier.accounts import operations
+from cashier.controls import alarms, pauses
+from cashier.core.money import Money
+from cashier.core.times import in_seconds, now
+from cashier.db import audit
+from cashier.db.transactions import each_alone, lock, lock_where, take_due, transaction
+from cashier.ledger import entries
+from cashier.mail import outbox
 from models.alarms import AlarmKind
 from models.investments import Cancellation, Investment
 from models.investments import InvestmentState as State
@@ -27,7 +31,7 @@ def debit_settled(debit: Operation) -> None:
     investment.due_at = investment.matures_at = investment.started_at + timedelta(days=investment.duration_days)
     audit.move(investment, State.ACTIVE)
     principal = Money(investment.principal, investment.currency)
-    ledger.post(investment.reference, "invested", principal, Book.TRANSIT, Book.INVESTED)
+    entries.post(investment.reference, "invested", principal, Book.TRANSIT, Book.INVESTED)
     if investment.cancellation:  # asked for while the debit was in doubt
         refund(investment, None)
     else:
@@ -72,7 +76,7 @@ def _alert(investment: Investment, outcome: str) -> None:
 def _pay(investment: Investment) -> None:
     audit.move(investment, State.PAYING, result=investment.result, currency=investment.currency)
     result = Money(investment.payout - investment.principal, investment.currency)
-    ledger.post(investment.reference, "result", result, Book.INVESTMENT_RESULTS, Book.INVESTED)
+    entries.post(investment.reference, "result", result, Book.INVESTMENT_RESULTS, Book.INVESTED)
     alarms.clear(ALARM, investment.reference)
     _send_back(investment)
 
@@ -88,7 +92,7 @@ def _send_back(investment: Investment) -> None:
         _finish(investment, State.COMPLETED)
         return
     payout = Money(investment.payout, investment.currency)
-    ledger.post(investment.reference, "released", payout, Book.INVESTED, Book.TRANSIT)
+    entries.post(investment.reference, "released", payout, Book.INVESTED, Book.TRANSIT)
     operations.request(
         Flow.INVESTMENT_RETURN,
         investment.reference,
@@ -123,4 +127,4 @@ def _tell(investment: Investment, template: str) -> None:
         "reason",
     )
     facts = {name: getattr(investment, name) for name in columns}
-    mail.queue(investment.customer_id, template, plan=investment.plan.name, version=investment.terms.version, **facts)
+    outbox.queue(investment.customer_id, template, plan=investment.plan.name, version=investment.terms.version, **facts)

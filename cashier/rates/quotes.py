@@ -7,9 +7,9 @@ from decimal import Decimal
 
 from sqlalchemy import select
 
-from cashier.money import IDR, round_down
-from cashier.policy import denomination, policy
-from cashier.times import now
+from cashier.controls.policy import denomination, policy
+from cashier.core.money import IDR, round_down
+from cashier.core.times import now
 from models.base import db
 from models.policy import currency_of
 from models.rates import Converted, Rate, RateSource

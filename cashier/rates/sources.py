@@ -7,16 +7,17 @@ from decimal import Decimal
 from flask_babel import gettext as _
 from sqlalchemy import select, update
 
-from cashier import alarms, audit
-from cashier.database import transaction
+from cashier.controls import alarms
+from cashier.core.errors import Refused
+from cashier.core.settings import settings
+from cashier.core.times import WIB, now
+from cashier.db import audit
+from cashier.db.enqueue import wake
+from cashier.db.transactions import transaction
 from cashier.gateways import jisdor
 from cashier.gateways.mt5 import Mt5Error
+from cashier.providers.mt5_servers import pool_for
 from cashier.rates.quotes import Market
-from cashier.refusal import Refused
-from cashier.servers import pool_for
-from cashier.settings import settings
-from cashier.times import WIB, now
-from cashier.wake import wake
 from models.alarms import AlarmKind
 from models.audit import Event
 from models.base import db

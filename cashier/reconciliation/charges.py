@@ -4,9 +4,9 @@ from decimal import Decimal
 
 from sqlalchemy import text
 
-from cashier import ledger
-from cashier.locks import Lock, hold
-from cashier.money import IDR, Money
+from cashier.core.money import IDR, Money
+from cashier.db.locks import Lock, hold
+from cashier.ledger import entries
 from models.base import db
 from models.ledger import Book
 from models.reconciliation import Run
@@ -72,6 +72,6 @@ def book(run: Run, occasion: str = "") -> tuple[Decimal, Decimal]:
         db.session.execute(text(statement), {"provider": run.subject})
     fee_idr, vat_idr = db.session.execute(text(_UNBOOKED)).one()
     cause = f"settlement:{run.id}{occasion}"
-    ledger.post(cause, "fees", Money(fee_idr, IDR), Book.PROVIDER_FEES, Book.PROVIDER, provider=run.subject)
-    ledger.post(cause, "vat", Money(vat_idr, IDR), Book.VAT, Book.PROVIDER, provider=run.subject)
+    entries.post(cause, "fees", Money(fee_idr, IDR), Book.PROVIDER_FEES, Book.PROVIDER, provider=run.subject)
+    entries.post(cause, "vat", Money(vat_idr, IDR), Book.VAT, Book.PROVIDER, provider=run.subject)
     return fee_idr, vat_idr

@@ -5,10 +5,10 @@ from typing import Any
 
 from sqlalchemy import func, select, text
 
-from cashier import reviews
-from cashier.clients import cut_over
+from cashier.controls import review_items
+from cashier.core.times import WATCH_PERIOD
+from cashier.deposits import cut_over
 from cashier.reconciliation import charges, runs
-from cashier.times import WATCH_PERIOD
 from models.base import db
 from models.reconciliation import Difference, Run, RunKind
 from models.reviews import ReviewItem, ReviewKind
@@ -112,7 +112,7 @@ def compare(run: Run) -> dict[str, Any]:
     for kind, ours in _OURS.items():
         if period := (run.since, run.until) if run.kind is RunKind.REPORT else periods.get(kind):
             _store_unreported(run, _UNREPORTED.format(ours=ours, kind=kind), *period)
-    reviews.close(ReviewItem.kind == ReviewKind.MISSING_AT_PROVIDER, text(_IS_REPORTED_NOW), resolution=runs.GONE)  # type: ignore[arg-type]
+    review_items.close(ReviewItem.kind == ReviewKind.MISSING_AT_PROVIDER, text(_IS_REPORTED_NOW), resolution=runs.GONE)  # type: ignore[arg-type]
     if totals and run.kind is RunKind.UPLOAD:
         runs.change(run, since=min(total.min for total in totals), until=max(total.max for total in totals))
 

@@ -6,14 +6,15 @@ from datetime import datetime, timedelta
 
 from sqlalchemy import func, select
 
-from cashier import references, reviews
-from cashier.database import is_in, transaction
+from cashier.controls import review_items
+from cashier.core import references
+from cashier.core.settings import settings
+from cashier.core.times import now
+from cashier.db.transactions import is_in, transaction
 from cashier.gateways.mt5 import Deal, Mt5Error, NotSent, Pool
-from cashier.reconciliation import recovery, runs
-from cashier.runner.search import BALANCE_ACTION, MARGIN, is_its_deal
-from cashier.servers import pool_for
-from cashier.settings import settings
-from cashier.times import now
+from cashier.operation_runner.deal_search import BALANCE_ACTION, MARGIN, is_its_deal
+from cashier.providers.mt5_servers import pool_for
+from cashier.reconciliation import restore_deals, runs
 from models.accounts import Account
 from models.base import db
 from models.operations import UNFINISHED, Flow, Operation, OperationState
@@ -74,18 +75,18 @@ def _compare(run: Run, deals: Sequence[Deal]) -> int:
         accounted_for = set(db.session.scalars(select(Operation.ticket).where(*is_done, is_in(Operation.ticket, ours))))
     rest = [ours[ticket] for ticket in sorted(ours.keys() - accounted_for)]
     if run.is_restoring:
-        recovery.restore_deposits(run, rest)
+        restore_deals.restore_deposits(run, rest)
     for deal in rest:
         if run.is_restoring:
-            recovery.take_over(run, deal)
+            restore_deals.take_over(run, deal)
         with transaction():
             _judge(run, deal)
     return len(ours)
 
 
 def _judge(run: Run, deal: Deal) -> None:
-    evidence = recovery.evidence_of(run, deal)
-    operation = recovery.operation_of(deal)
+    evidence = restore_deals.evidence_of(run, deal)
+    operation = restore_deals.operation_of(deal)
     if operation is None:
         if _is_held_as_similar(run, deal):
             return
@@ -133,7 +134,7 @@ def _find_missing(run: Run, pool: Pool, deals: Sequence[Deal], start: datetime, 
             if not (deal and is_its_deal(operation, deal)):
                 amount = operation.mt5_amount or operation.amount
                 expected = Deal(ticket, str(operation.login), BALANCE_ACTION, amount, operation.comment, time=0)
-                runs.report_operation(run, ReviewKind.MISSING_DEAL, operation, recovery.evidence_of(run, expected))
+                runs.report_operation(run, ReviewKind.MISSING_DEAL, operation, restore_deals.evidence_of(run, expected))
             runs.note(run)
 
 
@@ -187,5 +188,5 @@ def _close_gone(run: Run, pool: Pool) -> None:
             is_matched = bool(operation and deal and is_its_deal(operation, deal))
             is_deleted = went_with_its_money and item.created_at < _history_is_whole_until()
             if is_matched or is_deleted:
-                reviews.close(ReviewItem.id == item_id, resolution=runs.GONE)
+                review_items.close(ReviewItem.id == item_id, resolution=runs.GONE)
             runs.note(run)

@@ -7,7 +7,7 @@ from typing import Any
 
 from sqlalchemy import delete, select, text
 
-from cashier.database import transaction
+from cashier.db.transactions import transaction
 from cashier.gateways.provider import (
     Gateway,
     PaymentReport,
@@ -19,9 +19,9 @@ from cashier.gateways.provider import (
     SettlementKind,
     SettlementLine,
 )
-from cashier.payouts import reports
-from cashier.providers import gateways
-from cashier.reconciliation import charges, comparing, payouts, report_files, runs, sweep
+from cashier.providers.routing import gateways
+from cashier.reconciliation import charges, comparing, payouts, recent_payments, report_files, runs
+from cashier.withdrawals import payout_status
 from models.base import db
 from models.payments import Payment
 from models.reconciliation import Difference, Question, Run
@@ -59,7 +59,9 @@ def _payment(run: Run, gateway: Gateway, line: Difference) -> None:
         _report(run, ReviewKind.AMOUNT_DIFFERS, line)
     elif not (report := _read_payment(run, gateway, line)):
         with transaction():
-            sweep.report_missing(run, _id_of(line), line.reference, _plain(line.amount_idr), row=line.row_number)
+            recent_payments.report_missing(
+                run, _id_of(line), line.reference, _plain(line.amount_idr), row=line.row_number
+            )
     elif report.amount_idr != line.amount_idr:
         line.subject_id, line.expected_idr = report.payment_id, Decimal(report.amount_idr)
         _report(run, ReviewKind.AMOUNT_DIFFERS, line)
@@ -70,7 +72,9 @@ def _reversal(run: Run, gateway: Gateway, line: Difference) -> None:
     if not (report.reversed if report else line.expected_idr is None):  # a payment that nobody knows has its item
         with transaction():
             amount_idr = _plain(line.amount_idr)
-            sweep.report_missing(run, _id_of(line), line.reference, amount_idr, row=line.row_number, reversed=True)
+            recent_payments.report_missing(
+                run, _id_of(line), line.reference, amount_idr, row=line.row_number, reversed=True
+            )
 
 
 def _read_payment(run: Run, gateway: Gateway, line: Difference) -> PaymentReport | None:
@@ -81,7 +85,7 @@ def _read_payment(run: Run, gateway: Gateway, line: Difference) -> PaymentReport
             found = gateway.order_payments(line.reference, reusable=any(m.reusable for m in gateway.methods.values()))
         elif report := gateway.get_payment(line.subject_id):
             found = [report]
-    sweep.record_all(run, found)
+    recent_payments.record_all(run, found)
     if line.fee_idr and found:
         with transaction():
             payment, fee = (
@@ -124,7 +128,7 @@ def _read_payout(run: Run, gateway: Gateway, line: Difference) -> PayoutReport |
         report = gateway.get_payout(line.subject_id)
     except ProviderRefused:
         return None
-    reports.apply(seen, report)
+    payout_status.apply(seen, report)
     with transaction():
         runs.note(run, repaired=int(db.session.get_one(Withdrawal, seen.id).state is not seen.state))
     return report

@@ -4,11 +4,11 @@ from datetime import timedelta
 
 from sqlalchemy import select
 
-from cashier import alarms
-from cashier.database import transaction
-from cashier.operations import LEDGER
-from cashier.times import now
-from cashier.wake import wake
+from cashier.accounts.operations import LEDGER
+from cashier.controls import alarms
+from cashier.core.times import now
+from cashier.db.enqueue import wake
+from cashier.db.transactions import transaction
 from models.alarms import Alarm, AlarmKind
 from models.base import db
 from models.deposits import Deposit, DepositState

@@ -4,12 +4,12 @@ from itertools import islice
 
 from sqlalchemy import exists, select
 
-from cashier import reviews
-from cashier.database import is_in, transaction
+from cashier.controls import review_items
+from cashier.db.transactions import is_in, transaction
 from cashier.gateways.provider import PayoutStatus
-from cashier.payouts import adoption
-from cashier.providers import gateways
+from cashier.providers.routing import gateways
 from cashier.reconciliation import runs
+from cashier.withdrawals import payout_restore
 from models.base import db
 from models.reconciliation import Run
 from models.reviews import ReviewItem, ReviewKind
@@ -28,7 +28,7 @@ def step(run: Run) -> bool:
         for reference, report in batch:
             if report.payout_id in known:
                 continue  # Kasir follows it already
-            if run.is_restoring and adoption.adopt(run.subject, reference, report):
+            if run.is_restoring and payout_restore.adopt(run.subject, reference, report):
                 with transaction():
                     runs.note(run, repaired=1)
             elif report.status not in (PayoutStatus.UNRELEASED, PayoutStatus.FAILED):  # those moved no money
@@ -39,7 +39,7 @@ def step(run: Run) -> bool:
             Withdrawal.provider == ReviewItem.evidence["provider"].astext,
             Withdrawal.payout_id == ReviewItem.evidence["payout_id"].astext,
         )
-        reviews.close(ReviewItem.kind == ReviewKind.UNKNOWN_PAYOUT, is_known, resolution=runs.GONE)
+        review_items.close(ReviewItem.kind == ReviewKind.UNKNOWN_PAYOUT, is_known, resolution=runs.GONE)
     return True
 
 

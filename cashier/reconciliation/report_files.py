@@ -7,13 +7,13 @@ from typing import IO, Any
 from flask_babel import gettext as _
 from sqlalchemy import text
 
+from cashier.core.errors import Refused
 from cashier.gateways.provider import SettlementKind as Kind
 from cashier.gateways.provider import SettlementLine, UnreadableReport
 from cashier.gateways.registry import report_readers
 from cashier.gateways.report_table import MAX_ROWS_ABOVE_HEADER
-from cashier.reading.sheets import read_rows
+from cashier.parsing.sheets import read_rows
 from cashier.reconciliation import runs
-from cashier.refusal import Refused
 from models.base import db
 
 _CREATE = """

@@ -6,12 +6,13 @@ from datetime import datetime, timedelta
 
 from sqlalchemy import select, update
 
-from cashier import alarms, pauses, references
-from cashier.database import transaction
+from cashier.controls import alarms, pauses
+from cashier.core import references
+from cashier.core.settings import settings
+from cashier.core.times import now
+from cashier.db.transactions import transaction
+from cashier.providers.mt5_servers import connected_server_ids
 from cashier.reconciliation import runs, schedule
-from cashier.servers import connected_server_ids
-from cashier.settings import settings
-from cashier.times import now
 from models.alarms import AlarmKind
 from models.base import db
 from models.policy import Pause

@@ -7,11 +7,11 @@ from psycopg import Connection
 from sqlalchemy import ColumnElement, case, delete, exists, func, select, update
 from sqlalchemy.dialects.postgresql import insert
 
-from cashier import alarms, reviews
-from cashier.database import as_json
-from cashier.locks import Lock, hold
-from cashier.settings import settings
-from cashier.times import WATCH_PERIOD, in_seconds, now
+from cashier.controls import alarms, review_items
+from cashier.core.settings import settings
+from cashier.core.times import WATCH_PERIOD, in_seconds, now
+from cashier.db.locks import Lock, hold
+from cashier.db.transactions import as_json
 from models.alarms import AlarmKind
 from models.base import db
 from models.deposits import Deposit, FixedVa
@@ -76,11 +76,11 @@ def note(run: Run, *, checked: int = 0, repaired: int = 0, **progress: object) -
 
 def report(run: Run, kind: ReviewKind, cause: str, evidence: dict[str, Any], **about: Any) -> None:
     """Open an item, unless it has been opened before. `about` is the customer, reference or payment."""
-    _link(run, kind, cause, evidence, is_new=reviews.open_item(kind, cause, **about))
+    _link(run, kind, cause, evidence, is_new=review_items.open_item(kind, cause, **about))
 
 
 def report_operation(run: Run, kind: ReviewKind, operation: Operation, evidence: dict[str, Any]) -> None:
-    is_new = reviews.open_for_operation(kind, operation, evidence["ticket"])
+    is_new = review_items.open_for_operation(kind, operation, evidence["ticket"])
     _link(run, kind, f"{operation.comment}#{evidence['ticket']}", evidence, is_new=is_new)
 
 

@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 from datetime import datetime, time, timedelta
 
-from cashier import pauses
-from cashier.database import transaction
-from cashier.providers import gateways
-from cashier.reconciliation import running, runs, sweep
-from cashier.servers import connected_server_ids
-from cashier.times import WIB, now
-from cashier.wake import wake
+from cashier.controls import pauses
+from cashier.core.times import WIB, now
+from cashier.db.enqueue import wake
+from cashier.db.transactions import transaction
+from cashier.providers.mt5_servers import connected_server_ids
+from cashier.providers.routing import gateways
+from cashier.reconciliation import recent_payments, runs, steps
 from models.reconciliation import Run, RunKind, RunState
 from models.users import User
 
@@ -39,10 +39,10 @@ def nightly_parts() -> list[Part]:
 
 def goes_on_from(kind: RunKind, subject: str) -> datetime:
     if kind is RunKind.SWEEP:
-        return sweep.goes_on_from(subject)
+        return recent_payments.goes_on_from(subject)
     last = runs.latest(kind, subject, Run.state == RunState.DONE)
     # A first report reaches back no further than Kasir: the fees before that are in another system's books.
-    first_since = runs.first_movement_at() - (OVERLAP if kind is RunKind.DEALS else sweep.OVERLAP)
+    first_since = runs.first_movement_at() - (OVERLAP if kind is RunKind.DEALS else recent_payments.OVERLAP)
     return max(max(last.until - OVERLAP, last.since) if last else first_since, now() - LONGEST_PERIOD)
 
 
@@ -71,5 +71,5 @@ def complete(parts: list[Part], since: datetime | None, **progress: object) -> I
         with transaction():
             usual = goes_on_from(kind, subject)
             run = runs.start(kind, subject, min(since or usual, usual), progress=progress)
-        running.complete(run)
+        steps.complete(run)
         yield run

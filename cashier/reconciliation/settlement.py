@@ -12,14 +12,14 @@ from flask_babel import force_locale
 from flask_babel import gettext as _
 from sqlalchemy import select
 
-from cashier import audit
-from cashier.database import lock, transaction
+from cashier.core.errors import Refused
+from cashier.core.times import now
+from cashier.db import audit
+from cashier.db.enqueue import wake
+from cashier.db.transactions import lock, transaction
 from cashier.gateways.provider import ProviderBusy, ProviderRefused, SettlementLine
-from cashier.providers import gateways
+from cashier.providers.routing import gateways
 from cashier.reconciliation import comparing, differences, report_files, runs
-from cashier.refusal import Refused
-from cashier.times import now
-from cashier.wake import wake
 from models.audit import Event
 from models.base import db
 from models.reconciliation import Question, Run, RunKind

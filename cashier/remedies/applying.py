@@ -7,17 +7,16 @@ from enum import Enum, auto
 from flask_babel import gettext as _
 from sqlalchemy import select
 
-from cashier import operations, pauses, proposals, reviews
+from cashier.accounts import operations
 from cashier.accounts.binding import rupiah_denomination
-from cashier.database import NoSuchRow, lock, lock_customers, lock_where, transaction
-from cashier.deposits import debts
+from cashier.controls import pauses, review_items, two_person
+from cashier.core.errors import Refused
+from cashier.db.transactions import NoSuchRow, lock, lock_customers, lock_where, transaction
+from cashier.deposits import debts, suspense
 from cashier.gateways.mt5 import Deal
-from cashier.payments import suspense
-from cashier.payouts import doubt
-from cashier.refusal import Refused
 from cashier.remedies import deals, differences, lost_logins, missing_deals, placing, returns
 from cashier.remedies.offers import DEAL_KINDS, VERDICTS, Remedy, offered, takes_two
-from cashier.withdrawals import payment_refunds
+from cashier.withdrawals import payment_refunds, payout_in_doubt
 from models.accounts import Account
 from models.base import db
 from models.deposits import Deposit, DepositState
@@ -63,7 +62,7 @@ def apply(item_id: int, remedy: Remedy, terms: Terms, reason: str, by: User) -> 
 def _give_verdict(item_id: int, verdict: Remedy, reason: str, by: User) -> Outcome:
     """Outside a transaction, because each person's word is checked with the provider."""
     reference = str(db.session.get_one(ReviewItem, item_id).reference)
-    is_settled = doubt.resolve(reference, was_paid=verdict is Remedy.PAID, by=by, reason=reason)
+    is_settled = payout_in_doubt.resolve(reference, was_paid=verdict is Remedy.PAID, by=by, reason=reason)
     return Outcome.DONE if is_settled else Outcome.PROPOSED
 
 
@@ -73,14 +72,14 @@ def confirm(proposal_id: int, by: User) -> None:
         raise NoSuchRow("Proposal")
     item_id, remedy, rate = seen.subject_id, Remedy(seen.terms["remedy"]), seen.terms.get("rate")
     if remedy in VERDICTS:
-        if proposals.awaits(seen, by):
+        if two_person.awaits(seen, by):
             _give_verdict(item_id, remedy, seen.reason, by)
         return
     terms = Terms(rate=Decimal(rate) if rate else None, account_id=seen.terms.get("account_id"))
     deal = _deal_behind(item_id, remedy, None)
     with transaction():
         item = _lock_item(item_id, terms, by)
-        if proposal := proposals.accept(ProposalKind.REMEDY, proposal_id, by):
+        if proposal := two_person.accept(ProposalKind.REMEDY, proposal_id, by):
             _require_offered(item, remedy)
             if proposal.terms["effect"] != _effect(item, remedy, terms, deal):
                 raise Refused(_("Things have changed since this was proposed. Decline it, and look again."), status=409)
@@ -90,7 +89,7 @@ def confirm(proposal_id: int, by: User) -> None:
 def reverse_deposit(reference: str, reason: str, by: User) -> None:
     with transaction():
         deposit = lock_where(Deposit, Deposit.reference == reference)
-        proposals.require_not_own(deposit.customer_id, by)
+        two_person.require_not_own(deposit.customer_id, by)
         pauses.require_not_restoring()
         if deposit.state is not DepositState.REVERSED:
             suspense.reverse_by_staff(deposit, by, reason)
@@ -127,7 +126,7 @@ def _lock_item(item_id: int, terms: Terms, by: User) -> ReviewItem:
     customer_ids = [item.customer_id, *(row.customer_id for row in named if row)]
     lock_customers(customer_ids)
     for customer_id in customer_ids:
-        proposals.require_not_own(customer_id, by)
+        two_person.require_not_own(customer_id, by)
     pauses.require_not_restoring()
     return lock(ReviewItem, item_id)
 
@@ -142,7 +141,7 @@ def _carry_out_alone(item: ReviewItem, remedy: Remedy, terms: Terms, deal: Deal 
         operations.retry(lock(Operation, item.operation_id or 0), by, reason)
     elif remedy is Remedy.ATTACH:
         deals.attach(item.operation_id or 0, deal, by, reason)
-        reviews.close(ReviewItem.id == item.id, resolution="attached", by=by, reason=reason)
+        review_items.close(ReviewItem.id == item.id, resolution="attached", by=by, reason=reason)
     elif remedy is Remedy.REFUND:
         payment_refunds.request(_lock_payment(item), terms.destination_id or 0, by, reason)
     elif account := placing.own_account(payment := _lock_payment(item)):
@@ -154,7 +153,7 @@ def _carry_out_alone(item: ReviewItem, remedy: Remedy, terms: Terms, deal: Deal 
 def _propose(item: ReviewItem, remedy: Remedy, terms: Terms, deal: Deal | None, reason: str, by: User) -> None:
     stated = {"remedy": remedy, "rate": terms.rate, "account_id": terms.account_id}
     effect = _effect(item, remedy, terms, deal)
-    proposals.propose(ProposalKind.REMEDY, item.id, item.customer_id, by, reason, effect=effect, **stated)
+    two_person.propose(ProposalKind.REMEDY, item.id, item.customer_id, by, reason, effect=effect, **stated)
 
 
 def _effect(item: ReviewItem, remedy: Remedy, terms: Terms, deal: Deal | None) -> dict[str, str]:
@@ -188,10 +187,10 @@ def _carry_out_confirmed(
     elif remedy is Remedy.REDIRECT:
         returns.redirect(item)
     elif remedy is Remedy.DISMISS:
-        reviews.close(ReviewItem.id == item.id, resolution="explained", by=by, reason=reason)
+        review_items.close(ReviewItem.id == item.id, resolution="explained", by=by, reason=reason)
     elif remedy is Remedy.NEVER_RECEIVED:
         suspense.reverse_by_provider(_lock_payment(item))
-        reviews.close(ReviewItem.id == item.id, resolution="reversed", by=by, reason=reason)
+        review_items.close(ReviewItem.id == item.id, resolution="reversed", by=by, reason=reason)
     elif item.kind in DEAL_KINDS and (on := deals.account_of(item)):
         if remedy is Remedy.CORRECT:
             deals.correct(item, on, deals.excess(item, on, deal), proposal.reference)
@@ -203,7 +202,7 @@ def _carry_out_confirmed(
         debts.write_off(str(item.reference), by, reason)
     else:
         differences.write_off(item, proposal.reference)
-        reviews.close(ReviewItem.id == item.id, resolution="written_off", by=by, reason=reason)
+        review_items.close(ReviewItem.id == item.id, resolution="written_off", by=by, reason=reason)
 
 
 def _lock_payment(item: ReviewItem) -> Payment:

@@ -8,18 +8,22 @@ from typing import TypeVar
 from flask_babel import gettext as _
 from sqlalchemy import and_, exists, literal, select
 
-from cashier import audit, ledger, operations, reviews
+from cashier.accounts import operations
 from cashier.accounts.binding import bind, denomination_of
-from cashier.database import lock
+from cashier.controls import review_items
+from cashier.core.errors import Refused
+from cashier.core.money import Money
+from cashier.core.settings import settings
+from cashier.core.times import now
+from cashier.db import audit
+from cashier.db.transactions import lock
+from cashier.deposits.suspense import SUSPENSE_KINDS
 from cashier.gateways.mt5 import Connection, Deal, Mt5Error
-from cashier.money import Money
-from cashier.payments.suspense import SUSPENSE_KINDS
-from cashier.refusal import Refused
-from cashier.runner.outcomes import complete, tell_owners
-from cashier.runner.search import MARGIN, is_its_deal
-from cashier.servers import pool_for
-from cashier.settings import settings
-from cashier.times import now
+from cashier.ledger import entries
+from cashier.operation_runner.deal_search import MARGIN, is_its_deal
+from cashier.operation_runner.lost_logins import has_no_answer
+from cashier.operation_runner.outcomes import complete, tell_owners
+from cashier.providers.mt5_servers import pool_for
 from models.accounts import Account, Keeper
 from models.audit import Event
 from models.base import db
@@ -55,10 +59,6 @@ def may_yet_land(operation: Operation) -> bool:
     """Whether its last attempt can still be booked, or be booked already and not listed yet."""
     quiet = timedelta(seconds=settings().mt5_quiet_seconds)
     return has_no_answer(operation) and operation.deadline is not None and now() < operation.deadline + quiet
-
-
-def has_no_answer(operation: Operation) -> bool:
-    return operation.state in (OperationState.SENDING, OperationState.UNKNOWN)
 
 
 def attach(operation_id: int, deal: Deal | None, by: User, reason: str) -> None:
@@ -158,5 +158,5 @@ def is_being_corrected(item: ReviewItem) -> bool:
 def write_off(item: ReviewItem, account: Account, too_much: Money, by: User, reason: str, reference: str) -> None:
     """Leave MT5 as it is, and make the ledger say so."""
     bind(account, denomination_of(account))
-    ledger.post(reference, "written_off", too_much, Book.WRITE_OFFS, Book.CUSTOMER, account_id=account.id)
-    reviews.close(ReviewItem.id == item.id, resolution="written_off", by=by, reason=reason)
+    entries.post(reference, "written_off", too_much, Book.WRITE_OFFS, Book.CUSTOMER, account_id=account.id)
+    review_items.close(ReviewItem.id == item.id, resolution="written_off", by=by, reason=reason)

@@ -4,9 +4,9 @@ from decimal import Decimal
 
 from sqlalchemy import select
 
-from cashier import ledger
-from cashier.money import rupiah
-from cashier.queries import any_row
+from cashier.core.money import rupiah
+from cashier.db.queries import any_row
+from cashier.ledger import entries
 from models.base import db
 from models.ledger import Book
 from models.payments import Payment, PaymentState
@@ -66,6 +66,6 @@ def shortfall_idr(item: ReviewItem) -> Decimal:
 def write_off(item: ReviewItem, reference: str) -> None:
     withdrawal = withdrawal_of(item)
     provider = item.evidence.get("provider") or (withdrawal.provider if withdrawal else None)
-    ledger.post(
+    entries.post(
         reference, "written_off", rupiah(shortfall_idr(item)), Book.WRITE_OFFS, Book.PROVIDER, provider=provider
     )

@@ -1,21 +1,20 @@
 """Giving up a login that MT5 no longer has. The account then waits for a new one, with Kasir as its keeper."""
 
-from collections.abc import Sequence
-
 from flask_babel import gettext as _
 from sqlalchemy import ColumnElement, delete, select
 
-from cashier import audit, operations, reviews
-from cashier.accounts import balances, closing, keeper
+from cashier.account_admin import closing
+from cashier.accounts import balances, keeper, operations
 from cashier.accounts.binding import denomination_of
-from cashier.database import is_in, lock, lock_all, transaction
-from cashier.gateways.mt5 import Mt5Error, Rejected
+from cashier.controls import review_items
+from cashier.core.errors import Refused
+from cashier.db import audit
+from cashier.db.enqueue import wake
+from cashier.db.transactions import lock, lock_all
 from cashier.gateways.mt5.connection import NOT_FOUND
-from cashier.refusal import Refused
-from cashier.remedies.deals import ask_mt5, has_no_answer, may_yet_land
-from cashier.runner.outcomes import refuse, tell_owners
-from cashier.times import now
-from cashier.wake import wake
+from cashier.operation_runner.lost_logins import has_no_answer
+from cashier.operation_runner.outcomes import refuse, tell_owners
+from cashier.remedies.deals import ask_mt5, may_yet_land
 from models.accounts import Account, Keeper, PasswordReset, Problem
 from models.audit import Event
 from models.base import db
@@ -25,16 +24,6 @@ from models.reviews import ReviewItem
 from models.users import User
 
 RESOLUTION = "login_given_up"
-
-
-def suspect(unsearched: Sequence[Operation], error: Mt5Error) -> None:
-    """No search of a lost login is complete, so nothing refuses its operations. Reading it opens its item."""
-    if isinstance(error, Rejected) and error.retcode == NOT_FOUND:
-        with transaction():
-            unanswered = is_in(Account.id, {each.account_id for each in unsearched if has_no_answer(each)})
-            for account in lock_all(Account, unanswered, Account.due_at.is_(None)):
-                account.due_at = now()
-                wake(f"balances:{account.server_id}")
 
 
 def account_of(item: ReviewItem) -> Account | None:
@@ -87,7 +76,7 @@ def give_up(account_id: int, by: User, reason: str) -> None:
         else:
             operation.server_id = operation.login = operation.mt5_amount = None
             operations.retry(operation, by, reason)
-    reviews.close(*balances.is_about_lost_login(account), resolution=RESOLUTION, by=by, reason=reason)
+    review_items.close(*balances.is_about_lost_login(account), resolution=RESOLUTION, by=by, reason=reason)
     wake("waiting_accounts")
 
 

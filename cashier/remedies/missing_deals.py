@@ -4,8 +4,8 @@ from decimal import Decimal
 
 from flask_babel import gettext as _
 
+from cashier.core.errors import Refused
 from cashier.gateways.mt5 import Deal
-from cashier.refusal import Refused
 from cashier.remedies.deals import amount_on, ask_mt5
 from models.operations import Operation
 

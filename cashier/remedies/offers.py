@@ -3,9 +3,9 @@
 from enum import StrEnum, auto
 
 from cashier.deposits import debts
-from cashier.payments.suspense import SUSPENSE_KINDS
+from cashier.deposits.suspense import SUSPENSE_KINDS
 from cashier.remedies import deals, differences, lost_logins, placing, returns
-from cashier.withdrawals import seconding
+from cashier.withdrawals import payout_in_doubt
 from models.operations import OperationState
 from models.payments import PaymentState
 from models.reviews import ReviewItem
@@ -46,7 +46,7 @@ DEAL_KINDS = (Kind.DUPLICATE_DEAL, Kind.MISSING_DEAL, Kind.STRAY_DEAL)
 
 def takes_two(item: ReviewItem, remedy: Remedy, by: User) -> bool:
     if remedy in VERDICTS and (withdrawal := differences.withdrawal_of(item)):
-        return seconding.takes_two(withdrawal, by, was_paid=remedy is Remedy.PAID)
+        return payout_in_doubt.takes_two(withdrawal, by, was_paid=remedy is Remedy.PAID)
     return remedy in _ALWAYS_TWO
 
 

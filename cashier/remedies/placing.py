@@ -6,11 +6,11 @@ from flask_babel import gettext as _
 from sqlalchemy import select
 
 from cashier.accounts.binding import denomination_of, live_account_of, takes
-from cashier.money import rupiah
-from cashier.payments.suspense import order_of
+from cashier.core.errors import Refused
+from cashier.core.money import rupiah
+from cashier.deposits.suspense import order_of
 from cashier.rates.quotes import Market, Quote
 from cashier.rates.sources import require_plausible
-from cashier.refusal import Refused
 from models.accounts import Account, AccountType
 from models.base import db
 from models.payments import Payment

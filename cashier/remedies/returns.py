@@ -4,10 +4,10 @@ from flask_babel import gettext as _
 from sqlalchemy import select
 
 from cashier.accounts.binding import takes
-from cashier.database import lock_where
-from cashier.refusal import Refused
+from cashier.core.errors import Refused
+from cashier.core.times import now
+from cashier.db.transactions import lock_where
 from cashier.remedies.differences import withdrawal_of
-from cashier.times import now
 from cashier.withdrawals import refunds
 from models.accounts import Account, AccountType
 from models.base import db

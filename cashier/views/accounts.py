@@ -9,15 +9,15 @@ from flask_babel import lazy_gettext as _l
 from wtforms import PasswordField
 from wtforms.validators import InputRequired
 
-from cashier import movements, operations
-from cashier.accounts import balances, passwords, provisioning, terminal
-from cashier.policy import has_feature
-from cashier.times import now
+from cashier.accounts import balances, operations, passwords, provisioning, terminal
+from cashier.controls.policy import has_feature
+from cashier.core.times import now
+from cashier.history import movements
 from cashier.web import language
 from cashier.web.access import customer_only, me
 from cashier.web.forms import Form, refusals, render
 from cashier.web.headers import allow_frames
-from cashier.web.limits import limiter
+from cashier.web.rate_limits import limiter
 from cashier.withdrawals import caps
 from models.accounts import Account, AccountType
 from models.users import Feature

@@ -8,15 +8,15 @@ from sqlalchemy import select
 from wtforms import FileField, StringField
 from wtforms.validators import DataRequired
 
-from cashier.bank_transfers import requests, wording
-from cashier.policy import policy
-from cashier.reading.amounts import read_amount
-from cashier.reading.images import MAX_IMAGE_BYTES, read_image
-from cashier.reading.text import tidy
+from cashier.bank_transfers import labels, requests
+from cashier.controls.policy import policy
+from cashier.parsing.amounts import read_amount
+from cashier.parsing.images import MAX_IMAGE_BYTES, read_image
+from cashier.parsing.text import tidy
 from cashier.wallets.holdings import named_or_live
 from cashier.web.access import customer_only, me, upload_limit
 from cashier.web.forms import Form, MoneyForm, refusals, render
-from cashier.web.limits import limiter
+from cashier.web.rate_limits import limiter
 from models.bank_transfers import OPEN, BankTransfer, BankTransferState
 from models.base import db
 
@@ -52,7 +52,7 @@ def new() -> ResponseReturnValue:
         sent=sent,
         policy=policy(),
         open_transfers=db.session.scalars(its_open.order_by(BankTransfer.created_at.desc())).all(),
-        wording=wording,
+        wording=labels,
     )
 
 
@@ -74,7 +74,7 @@ def show(reference: str) -> ResponseReturnValue:
                 requests.submit_proof(me(), reference, image, tidy(form.bank_reference.data or ""))
                 flash(_("Thank you. We will email you once we have checked it."), "success")
                 return redirect(url_for(".show", reference=reference))
-    return render("bank_transfers/show.html", form=form, transfer=transfer, wording=wording)
+    return render("bank_transfers/show.html", form=form, transfer=transfer, wording=labels)
 
 
 @blueprint.post("/<reference>/cancel")

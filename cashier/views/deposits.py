@@ -11,15 +11,15 @@ from wtforms import RadioField, SelectChoice, StringField
 from wtforms.validators import DataRequired
 
 from cashier.accounts.binding import denomination_of, live_account_of
-from cashier.deposits import fixed_vas, methods, orders, wording
-from cashier.policy import denomination, has_feature
+from cashier.controls.policy import denomination, has_feature
+from cashier.core.references import new_token
+from cashier.deposits import fixed_vas, labels, methods, orders
+from cashier.parsing.amounts import read_rupiah
 from cashier.rates.quotes import Market
-from cashier.reading.amounts import read_rupiah
-from cashier.references import new_token
 from cashier.wallets.holdings import named_or_live
 from cashier.web.access import customer_only, me
 from cashier.web.forms import Form, MoneyForm, refusals, render
-from cashier.web.limits import limiter
+from cashier.web.rate_limits import limiter
 from models.accounts import Account
 from models.base import db
 from models.deposits import Deposit, FixedVa
@@ -27,9 +27,9 @@ from models.policy import FIAT_IDR
 from models.users import Feature
 
 blueprint = Blueprint("deposits", __name__, url_prefix="/forex/deposit")
-blueprint.add_app_template_global(wording.method_label)
-blueprint.add_app_template_global(wording.bank_label)
-blueprint.add_app_template_global(wording.status, "deposit_status")
+blueprint.add_app_template_global(labels.method_label)
+blueprint.add_app_template_global(labels.bank_label)
+blueprint.add_app_template_global(labels.status, "deposit_status")
 blueprint.add_app_template_global(orders.by_reference, "deposit_by_reference")
 
 new_orders = limiter.shared_limit("20/minute;200/day", scope="orders", methods=["POST"])
@@ -68,7 +68,7 @@ def _terms(account: Account) -> dict[str, object]:
 def new() -> ResponseReturnValue:
     account, offers = _chosen_account(), methods.offers()
     form = DepositForm(method=next(iter(offers), None))
-    form.method.choices = [SelectChoice(method, wording.method_label(method)) for method in offers]
+    form.method.choices = [SelectChoice(method, labels.method_label(method)) for method in offers]
     if form.validate_on_submit() and request.form.get("step") != "change":
         with refusals(form, "amount"):
             order = (me(), account.id, form.method.data, read_rupiah(form.amount.data or ""))
@@ -90,7 +90,7 @@ def new() -> ResponseReturnValue:
 def fixed() -> ResponseReturnValue:
     account, form = _chosen_account(), FixedVaForm()
     reusable = [offer.method for offer in methods.offers().values() if offer.reusable]
-    form.method.choices = [SelectChoice(method, wording.bank_label(method)) for method in reusable]
+    form.method.choices = [SelectChoice(method, labels.bank_label(method)) for method in reusable]
     if form.validate_on_submit():
         with refusals(form):
             va = fixed_vas.open_for(me(), account.id, form.method.data)

@@ -8,12 +8,12 @@ from sqlalchemy import select
 from wtforms import SelectChoice, SelectField, StringField
 from wtforms.validators import DataRequired
 
-from cashier.destinations import saving
-from cashier.reading.images import MAX_IMAGE_BYTES, read_image
-from cashier.refusal import Refused
+from cashier.core.errors import Refused
+from cashier.parsing.images import MAX_IMAGE_BYTES, read_image
 from cashier.web.access import customer_only, me, upload_limit
 from cashier.web.forms import Form, refusals, refusals_as_notices, render
-from cashier.web.limits import limiter
+from cashier.web.rate_limits import limiter
+from cashier.withdrawals.destinations import saving
 from models.base import db
 from models.destinations import Destination, DestinationKind, DestinationState
 

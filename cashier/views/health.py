@@ -4,8 +4,8 @@ from flask import Blueprint
 from sqlalchemy import text
 from sqlalchemy.exc import SQLAlchemyError
 
-from cashier import heartbeats
-from cashier.wake import BACKGROUND
+from cashier.db.enqueue import BACKGROUND
+from cashier.monitoring import heartbeats
 from cashier.web.access import machine
 from models.base import db
 

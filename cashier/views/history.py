@@ -2,7 +2,7 @@
 
 from flask import Blueprint, Response, request
 
-from cashier import movements
+from cashier.history import movements
 from cashier.web.access import customer_only, me
 from cashier.web.forms import render
 from cashier.web.paging import paginate

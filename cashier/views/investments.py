@@ -12,9 +12,9 @@ from wtforms.widgets import HiddenInput
 
 from cashier.accounts.balances import ask_for_reading, available
 from cashier.accounts.binding import live_account_of
-from cashier.investments import holdings, requests, wording
-from cashier.policy import denomination
-from cashier.reading.amounts import read_amount
+from cashier.controls.policy import denomination
+from cashier.investments import holdings, labels, requests
+from cashier.parsing.amounts import read_amount
 from cashier.wallets.holdings import named_or_live
 from cashier.web.access import customer_only, me, visitor
 from cashier.web.forms import MoneyForm, refusals, render
@@ -57,7 +57,7 @@ def index() -> Response:
         plans=db.session.scalars(select(Plan).where(Plan.enabled).order_by(Plan.name)).all(),
         page=paginate(own, Investment.created_at, Investment.id),
         account=live_account_of(me()),
-        status=wording.status,
+        status=labels.status,
     )
 
 
@@ -91,7 +91,7 @@ def show(reference: str) -> Response:
     return render(
         "investments/show.html",
         investment=investment,
-        status=wording.status(investment),
+        status=labels.status(investment),
         objection=requests.why_not_cancellable(investment, Cancellation.BY_CUSTOMER),
     )
 

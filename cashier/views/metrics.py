@@ -5,8 +5,8 @@ import hmac
 from flask import Blueprint, Response, request
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
-from cashier.desk.metrics import Readings
-from cashier.settings import settings
+from cashier.core.settings import settings
+from cashier.monitoring.metrics import Readings
 from cashier.web.access import machine
 
 blueprint = Blueprint("metrics", __name__)

@@ -3,7 +3,7 @@
 from flask import Blueprint, abort, redirect, request, session
 from flask.typing import ResponseReturnValue
 
-from cashier.database import transaction
+from cashier.db.transactions import transaction
 from cashier.web import language
 from cashier.web.access import me, public, signed_in, visitor
 from cashier.web.forms import render

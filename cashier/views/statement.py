@@ -6,7 +6,7 @@ from cashier.exports import statement
 from cashier.web.access import customer_only, me
 from cashier.web.downloads import PeriodForm, download
 from cashier.web.forms import render
-from cashier.web.limits import limiter
+from cashier.web.rate_limits import limiter
 
 blueprint = Blueprint("statement", __name__)
 

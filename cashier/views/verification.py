@@ -7,15 +7,14 @@ from flask.typing import ResponseReturnValue
 from flask_babel import lazy_gettext as _l
 from flask_wtf.file import FileField
 
-from cashier import verifications
-from cashier.policy import level_of
-from cashier.reading.identity import read_birth_date, read_legal_name, read_nik, read_phone
-from cashier.reading.images import MAX_IMAGE_BYTES, read_image
-from cashier.verifications import Identity, Photo
+from cashier.controls.policy import level_of
+from cashier.parsing.identity import read_birth_date, read_legal_name, read_nik, read_phone
+from cashier.parsing.images import MAX_IMAGE_BYTES, read_image
+from cashier.users import verification
+from cashier.users.verification import Identity, Photo
 from cashier.web.access import customer_only, me, upload_limit
-from cashier.web.forms import Form, refusals, render
-from cashier.web.limits import limiter
-from cashier.web.read_field import ReadField
+from cashier.web.forms import Form, ReadField, refusals, render
+from cashier.web.rate_limits import limiter
 from models.verifications import Verification, VerificationState
 
 blueprint = Blueprint("verification", __name__)
@@ -23,13 +22,13 @@ blueprint = Blueprint("verification", __name__)
 
 @blueprint.app_template_global()
 def is_being_verified() -> bool:
-    last = verifications.latest(me().id)
+    last = verification.latest(me().id)
     return last is not None and last.state is VerificationState.PENDING
 
 
 def _read_adult_birth_date(text: str) -> date:
     born = read_birth_date(text)
-    verifications.require_adult(born)
+    verification.require_adult(born)
     return born
 
 
@@ -58,10 +57,10 @@ def _send(form: VerificationForm) -> None:
                 photos[photo] = read_image(form[photo].data.stream)
     with refusals(form):
         if photos:
-            verifications.keep_photos(me(), photos)
+            verification.keep_photos(me(), photos)
         if not form.errors:
             identity = Identity(form.legal_name.value, form.nik.value, form.birth_date.value, form.phone.value)
-            verifications.submit(me(), identity)
+            verification.submit(me(), identity)
 
 
 @blueprint.route("/forex/verification", methods=["GET", "POST"])
@@ -69,8 +68,8 @@ def _send(form: VerificationForm) -> None:
 @upload_limit(len(Photo) * MAX_IMAGE_BYTES)
 @limiter.limit("10/minute", methods=["POST"])
 def show() -> ResponseReturnValue:
-    last = verifications.latest(me().id)
-    is_verified = verifications.is_verified(me())
+    last = verification.latest(me().id)
+    is_verified = verification.is_verified(me())
     if is_verified or (last and last.state is VerificationState.PENDING):
         if request.method == "POST":  # a double tap
             return redirect(url_for(".show"))
@@ -80,5 +79,5 @@ def show() -> ResponseReturnValue:
         _send(form)
         if not form.errors:
             return redirect(url_for(".show"))
-    kept = verifications.photos_of(verifications.latest(me().id, with_draft=True))
+    kept = verification.photos_of(verification.latest(me().id, with_draft=True))
     return render("verification/form.html", form=form, last=last, kept=kept, limit_mb=MAX_IMAGE_BYTES // 10**6)

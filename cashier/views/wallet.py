@@ -11,10 +11,10 @@ from wtforms.validators import DataRequired
 
 from cashier.accounts.balances import available
 from cashier.accounts.binding import denomination_of, live_account_of
-from cashier.policy import denomination
-from cashier.reading.amounts import read_amount, spell_amount
-from cashier.refusal import Refused
-from cashier.wallets import transfers, wording
+from cashier.controls.policy import denomination
+from cashier.core.errors import Refused
+from cashier.parsing.amounts import read_amount, spell_amount
+from cashier.wallets import labels, transfers
 from cashier.wallets.holdings import named_or_live, wallets_of
 from cashier.web.access import customer_only, me
 from cashier.web.forms import MoneyForm, refusals, render
@@ -24,7 +24,7 @@ from models.base import db
 from models.transfers import Transfer
 
 blueprint = Blueprint("wallet", __name__)
-blueprint.add_app_template_global(wording.name_of, "funds_name")
+blueprint.add_app_template_global(labels.name_of, "funds_name")
 
 
 class TransferForm(MoneyForm):
@@ -80,4 +80,4 @@ def new_transfer() -> ResponseReturnValue:
 @customer_only
 def show_transfer(reference: str) -> Response:
     transfer = db.one_or_404(select(Transfer).filter_by(reference=reference, customer_id=me().id))
-    return render("wallets/transfer.html", transfer=transfer, status=wording.status(transfer))
+    return render("wallets/transfer.html", transfer=transfer, status=labels.status(transfer))

@@ -18,11 +18,11 @@ from werkzeug.exceptions import ClientDisconnected, RequestEntityTooLarge
 from werkzeug.middleware.dispatcher import DispatcherMiddleware
 from werkzeug.wsgi import get_input_stream
 
-from cashier import webhooks
+from cashier.core.logs import request_id
 from cashier.gateways.fields import MAX_WEBHOOK_BYTES
 from cashier.gateways.provider import ForgedWebhook, UnreadableWebhook
-from cashier.logs import request_id
-from cashier.providers import gateways
+from cashier.providers import webhooks
+from cashier.providers.routing import gateways
 
 log = logging.getLogger(__name__)
 

@@ -10,17 +10,17 @@ from wtforms.validators import DataRequired
 
 from cashier.accounts import balances
 from cashier.accounts.binding import denomination_of, require_real
-from cashier.credentials import password_is_right
+from cashier.controls.policy import denomination, has_feature
+from cashier.core.errors import Refused
 from cashier.deposits import debts
-from cashier.destinations.saving import short_name
-from cashier.policy import denomination, has_feature
+from cashier.parsing.amounts import read_amount
 from cashier.rates.quotes import Market
-from cashier.reading.amounts import read_amount
-from cashier.refusal import Refused
+from cashier.users.credentials import password_is_right
 from cashier.web.access import customer_only, me
 from cashier.web.forms import MoneyForm, refusals, refusals_as_notices, render
-from cashier.web.limits import limiter
+from cashier.web.rate_limits import limiter
 from cashier.withdrawals import caps, choices, requests
+from cashier.withdrawals.destinations.saving import short_name
 from models.accounts import Account
 from models.base import db
 from models.users import Feature

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from sqlalchemy import exists, select
 
 from cashier.accounts.binding import live_account_of, require_real
-from cashier.database import NoSuchRow, lock_customers, transaction
+from cashier.db.transactions import NoSuchRow, lock_customers, transaction
 from models.accounts import Account, AccountType
 from models.base import db
 from models.policy import Denomination

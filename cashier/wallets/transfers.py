@@ -6,17 +6,20 @@ from decimal import Decimal
 from flask_babel import gettext as _
 from sqlalchemy import select
 
-from cashier import audit, ledger, mail, operations, pauses
+from cashier.accounts import operations
 from cashier.accounts.balances import require_available
 from cashier.accounts.binding import bind, denomination_of, lock_own, takes
-from cashier.database import lock_where, transaction
+from cashier.controls import pauses
+from cashier.controls.policy import denomination, require_exact, require_feature
+from cashier.core.errors import Refused
+from cashier.core.money import Money, percent_of, round_down
+from cashier.core.references import reference_for, require_same_request
+from cashier.core.times import now
+from cashier.db import audit
+from cashier.db.transactions import lock_where, transaction
 from cashier.deposits import debts
-from cashier.money import Money, percent_of, round_down
-from cashier.policy import denomination, require_feature
-from cashier.precision import require_exact
-from cashier.references import reference_for, require_same_request
-from cashier.refusal import Refused
-from cashier.times import now
+from cashier.ledger import entries
+from cashier.mail import outbox
 from cashier.withdrawals.requests import require_transferable
 from models.accounts import Account
 from models.base import db
@@ -97,7 +100,7 @@ def debit_settled(debit: Operation) -> None:
         return
     if transfer.account.customer_id == transfer.customer_id and takes(transfer.account, transfer.denomination, None):
         audit.move(transfer, State.CREDITING)
-        ledger.post(transfer.reference, "fee", Money(transfer.fee, transfer.currency), Book.TRANSIT, Book.FEES)
+        entries.post(transfer.reference, "fee", Money(transfer.fee, transfer.currency), Book.TRANSIT, Book.FEES)
         target, amount = transfer.account, transfer.amount
     else:
         audit.move(transfer, State.RETURNING)
@@ -116,7 +119,7 @@ def credit_settled(credit: Operation) -> None:
 def _finish(transfer: Transfer, state: State) -> None:
     transfer.finished_at = now()
     audit.move(transfer, state)
-    mail.queue(
+    outbox.queue(
         transfer.customer_id,
         "transfer_finished",
         reference=transfer.reference,

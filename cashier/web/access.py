@@ -8,8 +8,8 @@ from flask import current_app, request
 from flask_login import current_user
 from werkzeug.exceptions import HTTPException
 
-from cashier.staff import Permission, can
-from cashier.web.bodies import USUAL_BODY_LIMIT_BYTES
+from cashier.controls.permissions import Permission, can
+from cashier.web.body_limits import USUAL_BODY_LIMIT_BYTES
 from models.users import User
 
 View = TypeVar("View", bound=Callable[..., Any])

@@ -10,9 +10,9 @@ from flask_compress import Compress
 from werkzeug.exceptions import BadRequest
 from werkzeug.wsgi import ClosingIterator
 
-from cashier.web import bodies, headers
+from cashier.web import body_limits, headers
 from cashier.web.access import Audience, access_of
-from cashier.web.guard import has_nul
+from cashier.web.request_checks import has_nul
 
 compress = Compress()
 
@@ -37,9 +37,9 @@ class Application(Flask):
         if this.routing_exception:
             return None
         # Before any hook, since the CSRF check reads the form.
-        bodies.set_limits(getattr(self.view_functions[this.endpoint], "body_limit_bytes", None))
+        body_limits.set_limits(getattr(self.view_functions[this.endpoint], "body_limit_bytes", None))
         if access_of(this.endpoint) in (Audience.MACHINE, Audience.ASSET):
-            bodies.check_chunked_body()
+            body_limits.check_chunked_body()
             return None
         return super().preprocess_request()
 

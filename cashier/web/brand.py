@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from flask import Blueprint, Response, abort, current_app, request
 from PIL import Image
 
-from cashier.policy import policy
+from cashier.controls.policy import policy
 from cashier.web.access import asset
 
 blueprint = Blueprint("brand", __name__)

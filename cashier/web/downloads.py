@@ -9,7 +9,7 @@ from flask_babel import lazy_gettext as _l
 from wtforms import DateField, SelectChoice, SelectField
 from wtforms.validators import ValidationError
 
-from cashier.desk.periods import Period, today
+from cashier.core.periods import Period, today
 from cashier.exports.files import FORMATS, Sheet
 from cashier.web.forms import FilterForm
 

@@ -11,9 +11,9 @@ from flask_wtf.csrf import CSRFError
 from sqlalchemy import exc
 from werkzeug.exceptions import HTTPException
 
-from cashier.database import NoSuchRow
-from cashier.logs import request_id
-from cashier.refusal import Refused
+from cashier.core.errors import Refused
+from cashier.core.logs import request_id
+from cashier.db.transactions import NoSuchRow
 from cashier.web.access import Audience, access_of
 from cashier.web.brand import brand, last_seen_brand
 from models.base import db

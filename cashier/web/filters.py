@@ -10,9 +10,9 @@ from babel.numbers import format_decimal, get_decimal_symbol
 from flask_babel import get_locale
 from flask_babel import gettext as _
 
-from cashier.money import IDR, Money
-from cashier.reading.amounts import spell_amount
-from cashier.times import WIB, now
+from cashier.core.money import IDR, Money
+from cashier.core.times import WIB, now
+from cashier.parsing.amounts import spell_amount
 
 NOTHING = "–"
 

@@ -11,13 +11,22 @@ from flask_babel import gettext as _
 from flask_babel import lazy_gettext as _l
 from flask_wtf import FlaskForm
 from werkzeug.datastructures import MultiDict
-from wtforms import Field, FileField, HiddenField, IntegerField, PasswordField, StringField, TextAreaField
+from wtforms import (
+    Field,
+    FileField,
+    HiddenField,
+    IntegerField,
+    PasswordField,
+    StringField,
+    TextAreaField,
+    ValidationError,
+)
 from wtforms.form import BaseForm
 from wtforms.validators import DataRequired, Length, StopValidation
 
-from cashier.references import new_token
-from cashier.refusal import Refused
-from cashier.web.guard import BIGINT_MAX
+from cashier.core.errors import Refused
+from cashier.core.references import new_token
+from cashier.web.request_checks import BIGINT_MAX
 
 LONGEST_LINE, LONGEST_TEXT = 300, 2000
 TOKEN = re.compile(r"[\w-]{16,64}", re.ASCII)
@@ -132,3 +141,20 @@ def render(template: str, **context: Any) -> Response:
     failed = [form for form in context.values() if isinstance(form, FlaskForm) and form.errors]
     status = (getattr(failed[0], "refused_with", None) or 422) if failed else 200
     return make_response(render_template(template, **context), status)
+
+
+class ReadField(StringField):
+    """`data` stays as it was typed. `value` is what it means, and None for an optional field left empty."""
+
+    value: Any = None
+
+    def __init__(self, label: str, read: Callable[[str], Any], *, optional: bool = False, **options: Any) -> None:
+        super().__init__(label, [] if optional else [DataRequired()], **options)
+        self.read = read
+
+    def post_validate(self, form: BaseForm, validation_stopped: bool) -> None:
+        if self.data and not validation_stopped:
+            try:
+                self.value = self.read(self.data)
+            except Refused as refusal:
+                raise ValidationError(refusal.message) from None

@@ -5,8 +5,8 @@ from urllib.parse import urlsplit
 
 from flask import Response, g, request
 
-from cashier.logs import request_id
-from cashier.settings import settings
+from cashier.core.logs import request_id
+from cashier.core.settings import settings
 
 YEAR_SECONDS = 365 * 24 * 3600
 CONTENT_POLICY = (

@@ -9,7 +9,7 @@ from urllib.parse import quote, urlencode
 from flask import abort, request
 from sqlalchemy import Select, literal, tuple_
 
-from cashier.web.guard import BIGINT_MAX
+from cashier.web.request_checks import BIGINT_MAX
 from models.base import db
 
 PAGE_SIZE = 25

@@ -6,8 +6,8 @@ import click
 from granian import Granian
 from granian.constants import HTTPModes, Interfaces
 
-from cashier import logs
-from cashier.startup import load_settings
+from cashier.core import logs
+from cashier.core.startup import load_settings
 
 STOP_GRACE_SECONDS = 20  # platforms kill at 30, and exiting takes seconds on a busy machine
 # For the processes that it starts. Otherwise glibc keeps an upload's buffers for ever, in a heap for each thread.

@@ -13,10 +13,10 @@ from flask import Flask, current_app, url_for
 from jinja2 import Environment
 from markupsafe import Markup, escape
 
-from cashier import mail
-from cashier.references import new_token
-from cashier.staff import Permission
-from cashier.web import language, remembered
+from cashier.controls.permissions import Permission
+from cashier.core.references import new_token
+from cashier.mail import outbox
+from cashier.web import fragment_cache, language
 from cashier.web.access import allows, can_open, visitor
 from cashier.web.brand import brand
 from cashier.web.filters import FILTERS
@@ -78,7 +78,7 @@ def init_app(app: Flask) -> None:
     environment.policies["ext.i18n.trimmed"] = True
     environment.add_extension("jinja2.ext.loopcontrols")
     environment.filters.update(FILTERS)
-    remembered.install(environment)
+    fragment_cache.install(environment)
     environment.globals.update(
         ui=Components(environment),
         icon=icon,
@@ -91,6 +91,6 @@ def init_app(app: Flask) -> None:
         new_token=new_token,
         page_language=language.current,
         LANGUAGES=language.LANGUAGES,
-        absolute_url=mail.absolute_url,
-        set_password_link=mail.set_password_link,
+        absolute_url=outbox.absolute_url,
+        set_password_link=outbox.set_password_link,
     )

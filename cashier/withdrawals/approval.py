@@ -5,16 +5,18 @@ from datetime import timedelta
 
 from flask_babel import gettext as _
 
-from cashier import audit, operations, pauses
-from cashier.database import lock, transaction
+from cashier.accounts import operations
+from cashier.controls import pauses
+from cashier.controls.policy import denomination, has_feature, policy
+from cashier.controls.two_person import require_not_own
+from cashier.core.errors import Refused
+from cashier.core.money import round_down
+from cashier.core.times import now
+from cashier.db import audit
+from cashier.db.enqueue import wake
+from cashier.db.transactions import lock, transaction
 from cashier.deposits import debts
-from cashier.money import round_down
-from cashier.policy import denomination, has_feature, policy
-from cashier.proposals import require_not_own
 from cashier.rates.quotes import Market, Quote
-from cashier.refusal import Refused
-from cashier.times import now
-from cashier.wake import wake
 from cashier.withdrawals import caps
 from models.audit import Event
 from models.destinations import DestinationKind, DestinationState

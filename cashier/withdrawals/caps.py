@@ -7,10 +7,10 @@ from decimal import Decimal
 from flask_babel import gettext as _
 
 from cashier.accounts.binding import denomination_of
-from cashier.money import Money
-from cashier.policy import denomination
-from cashier.refusal import Refused
-from cashier.times import now
+from cashier.controls.policy import denomination
+from cashier.core.errors import Refused
+from cashier.core.money import Money
+from cashier.core.times import now
 from models.accounts import Account
 from models.withdrawals import Withdrawal
 

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from sqlalchemy import select
 
 from cashier.accounts.binding import denomination_of
-from cashier.destinations.saving import standing
-from cashier.policy import policy
+from cashier.controls.policy import policy
+from cashier.withdrawals.destinations.saving import standing
 from models.accounts import Account, AccountType
 from models.base import db
 from models.destinations import Destination, DestinationKind, DestinationState

@@ -2,10 +2,12 @@
 
 from sqlalchemy import ColumnElement
 
-from cashier import audit, ledger, reviews
-from cashier.database import lock_where
-from cashier.money import Money, rupiah
-from cashier.times import now
+from cashier.controls import review_items
+from cashier.core.money import Money, rupiah
+from cashier.core.times import now
+from cashier.db import audit
+from cashier.db.transactions import lock_where
+from cashier.ledger import entries
 from cashier.withdrawals import approval, refunds
 from models.ledger import Book
 from models.operations import Operation, OperationState
@@ -70,7 +72,7 @@ def _post_payout(withdrawal: Withdrawal, *, undo: bool = False) -> None:
     def post(step: str, money: Money, debit: Book, credit: Book) -> None:
         provider = withdrawal.provider if credit is Book.PROVIDER else None
         step, money = (f"{step}_undone", -money) if undo else (step, money)
-        ledger.post(withdrawal.reference, step, money, debit, credit, provider=provider)
+        entries.post(withdrawal.reference, step, money, debit, credit, provider=provider)
 
     amount = Money(withdrawal.amount, withdrawal.currency)
     post("fee", Money(withdrawal.fee, withdrawal.currency), Book.TRANSIT, Book.FEES)
@@ -91,7 +93,7 @@ def in_doubt(withdrawal: Withdrawal, why: str, **evidence: object) -> None:
 
 def open_item(kind: ReviewKind, withdrawal: Withdrawal, why: str, **evidence: object) -> None:
     is_new_doubt = kind is ReviewKind.PAYOUT_IN_DOUBT and withdrawal.state is State.PAID
-    reviews.open_item(
+    review_items.open_item(
         kind,
         f"{withdrawal.reference}#{why}{'#paid' if is_new_doubt else ''}",
         customer_id=withdrawal.customer_id,
@@ -109,4 +111,4 @@ def is_open_doubt(withdrawal: Withdrawal) -> ColumnElement[bool]:
 
 
 def _close_doubt(withdrawal: Withdrawal, by: User | None) -> None:
-    reviews.close(is_open_doubt(withdrawal), resolution=withdrawal.state, by=by, reason=withdrawal.reason)
+    review_items.close(is_open_doubt(withdrawal), resolution=withdrawal.state, by=by, reason=withdrawal.reason)

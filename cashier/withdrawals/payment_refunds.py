@@ -4,14 +4,16 @@ from decimal import Decimal
 
 from flask_babel import gettext as _
 
-from cashier import audit, ledger, reviews
-from cashier.database import lock
-from cashier.money import Money, rupiah
-from cashier.payments import suspense
-from cashier.proposals import require_not_own
-from cashier.references import reference_for
-from cashier.refusal import Refused
-from cashier.times import now
+from cashier.controls import review_items
+from cashier.controls.two_person import require_not_own
+from cashier.core.errors import Refused
+from cashier.core.money import Money, rupiah
+from cashier.core.references import reference_for
+from cashier.core.times import now
+from cashier.db import audit
+from cashier.db.transactions import lock
+from cashier.deposits import suspense
+from cashier.ledger import entries
 from models.base import db
 from models.destinations import Destination, DestinationKind, DestinationState
 from models.ledger import Book
@@ -48,7 +50,7 @@ def request(payment: Payment, destination_id: int, by: User, reason: str) -> Wit
     payment.customer_id = destination.customer_id
     db.session.add(withdrawal)
     audit.entered(withdrawal, by, payment=payment.key, reason=reason)
-    ledger.post(withdrawal.reference, "held", rupiah(payment.amount_idr), Book.SUSPENSE, Book.TRANSIT)
+    entries.post(withdrawal.reference, "held", rupiah(payment.amount_idr), Book.SUSPENSE, Book.TRANSIT)
     return withdrawal
 
 
@@ -57,9 +59,9 @@ def back_to_suspense(withdrawal: Withdrawal) -> None:
     money = Money(withdrawal.amount, withdrawal.currency)
     withdrawal.refunded_at = now()
     if payment.state is PaymentState.REVERSED:  # the broker had borne that loss, and now need not
-        ledger.post(withdrawal.reference, "released", money, Book.TRANSIT, Book.WRITE_OFFS)
+        entries.post(withdrawal.reference, "released", money, Book.TRANSIT, Book.WRITE_OFFS)
         return
-    ledger.post(withdrawal.reference, "released", money, Book.TRANSIT, Book.SUSPENSE)
+    entries.post(withdrawal.reference, "released", money, Book.TRANSIT, Book.SUSPENSE)
     suspense.release(payment)
     suspense.restore_payer(payment)
-    reviews.open_for_payment(ReviewKind.REFUND_UNDONE, payment, withdrawal=withdrawal.reference)
+    review_items.open_for_payment(ReviewKind.REFUND_UNDONE, payment, withdrawal=withdrawal.reference)

@@ -2,10 +2,12 @@
 
 from flask_babel import gettext as _
 
-from cashier import audit, mail, operations
+from cashier.accounts import operations
 from cashier.accounts.binding import takes
-from cashier.refusal import Refused
-from cashier.times import now
+from cashier.core.errors import Refused
+from cashier.core.times import now
+from cashier.db import audit
+from cashier.mail import outbox
 from cashier.withdrawals import caps, payment_refunds
 from models.operations import Flow
 from models.users import User
@@ -26,7 +28,7 @@ def close(withdrawal: Withdrawal, state: WithdrawalState, by: User | None) -> No
     audit.move(withdrawal, state, by, reason=withdrawal.reason, failure_code=withdrawal.failure_code)
     withdrawal.due_at, withdrawal.hold, withdrawal.finished_at = None, None, now()
     facts = {name: getattr(withdrawal, name) for name in ("reference", "amount", "currency", "amount_idr", "reason")}
-    mail.queue(withdrawal.customer_id, "withdrawal_finished", state=state, **facts)
+    outbox.queue(withdrawal.customer_id, "withdrawal_finished", state=state, **facts)
 
 
 def end(withdrawal: Withdrawal, state: WithdrawalState, by: User | None) -> None:

@@ -7,18 +7,19 @@ from decimal import Decimal
 from flask_babel import gettext as _
 from sqlalchemy import select
 
-from cashier import audit, operations, pauses
+from cashier.accounts import operations
 from cashier.accounts.balances import require_available
 from cashier.accounts.binding import denomination_of, lock_own, require_denomination, rupiah_denomination
-from cashier.database import lock, lock_where, transaction
+from cashier.controls import pauses
+from cashier.controls.policy import denomination, policy, require_exact, require_feature
+from cashier.controls.two_person import require_not_own
+from cashier.core.errors import Refused
+from cashier.core.money import Money, percent_of
+from cashier.core.references import reference_for, require_same_request
+from cashier.db import audit
+from cashier.db.transactions import lock, lock_where, transaction
 from cashier.deposits import debts
-from cashier.money import Money, percent_of
-from cashier.policy import denomination, policy, require_feature
-from cashier.precision import require_exact
-from cashier.proposals import require_not_own
 from cashier.rates.quotes import Market, Quote
-from cashier.references import reference_for, require_same_request
-from cashier.refusal import Refused
 from cashier.withdrawals import approval, caps, outcomes, refunds
 from models.accounts import Account, AccountType, Keeper
 from models.audit import Event

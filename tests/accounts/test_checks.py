@@ -2,7 +2,7 @@ from decimal import Decimal
 
 import pytest
 
-from cashier.accounts import stock
+from cashier.accounts import pool_stock
 from cashier.accounts.provisioning import ensure_accounts
 from models.accounts import AccountType, Keeper, Problem
 from models.alarms import Alarm, AlarmKind
@@ -36,7 +36,7 @@ def funded_before_credentials(world, mt5_row):
 
 def test_a_login_is_offered_only_once_checked_and_is_then_kept_by_mt5(world, mt5_row):
     row = mt5_row()
-    assert (stock.levels()[1].in_stock, stock.unchecked()) == (0, 1)
+    assert (pool_stock.levels()[1].in_stock, pool_stock.unchecked()) == (0, 1)
     world.run_jobs("logins")
     live = ensure_accounts(world.new_customer())[AccountType.LIVE]
     assert (live.id, live.keeper, live.group, live.active) == (row.id, Keeper.MT5, world.group, True)
@@ -45,7 +45,7 @@ def test_a_login_is_offered_only_once_checked_and_is_then_kept_by_mt5(world, mt5
 def test_a_demo_login_with_practice_money_passes_and_stays_with_kasir(world, mt5_row):
     row = mt5_row(account_type=AccountType.DEMO, group="demo\\std", balance=10_000)
     world.run_jobs("logins")
-    assert (stock.levels()[0].in_stock, row.keeper, row.balance) == (1, Keeper.KASIR, 0)
+    assert (pool_stock.levels()[0].in_stock, row.keeper, row.balance) == (1, Keeper.KASIR, 0)
 
 
 def test_unfit_logins_are_withheld_and_shown_with_their_reason(world, mt5_row, sign_in):
@@ -55,7 +55,7 @@ def test_unfit_logins_are_withheld_and_shown_with_their_reason(world, mt5_row, s
     world.run_jobs("logins", "pool_stock")
     problems = [Problem.NOT_EMPTY, Problem.UNKNOWN_GROUP, Problem.DEMO_GROUP, Problem.NOT_FOUND, Problem.LEADING_ZERO]
     assert [row.problem for row in rows] == problems
-    assert stock.levels()[1].in_stock == 0
+    assert pool_stock.levels()[1].in_stock == 0
     assert standing(world, AlarmKind.POOL_LOGIN_UNFIT)
     client = sign_in(world.staff)
     assert "Its group, real\\cent, is not configured" in client.visit("/admin/forex/pool").words
@@ -63,7 +63,7 @@ def test_unfit_logins_are_withheld_and_shown_with_their_reason(world, mt5_row, s
     world.add(Group(server_id=world.server.id, name="real\\cent", denomination="FIAT USD", multiplier=100))
     client.submit("/admin/forex/pool", "Check again")
     world.run_jobs("logins")
-    assert stock.levels()[1].in_stock == 1
+    assert pool_stock.levels()[1].in_stock == 1
 
 
 def test_an_outage_does_not_make_a_login_unfit(world, mt5_row, sandbox):

@@ -4,7 +4,7 @@ import pytest
 from sqlalchemy import text
 
 from cashier.accounts.provisioning import ensure_accounts
-from cashier.refusal import Refused
+from cashier.core.errors import Refused
 from models.accounts import AccountType, Keeper, PasswordReset
 from models.base import db
 from tests.support.world import PASSWORD

@@ -4,9 +4,9 @@ from threading import Barrier
 
 from sqlalchemy import update
 
-from cashier.accounts import stock
+from cashier.accounts import pool_stock
 from cashier.accounts.provisioning import ensure_accounts
-from cashier.database import transaction
+from cashier.db.transactions import transaction
 from models.accounts import Account, AccountType, Keeper
 from models.alarms import Alarm, AlarmKind
 from models.base import db
@@ -46,7 +46,7 @@ def test_one_customer_in_ten_tabs_takes_one_login(app, world, stock_plain):
     stock_plain(5)
     visit_at_once(app, [world.new_customer().id] * 10)
     assert len(world.all(Account, Account.customer_id.is_not(None))) == 2
-    assert stock.levels()[1].in_stock == 4
+    assert pool_stock.levels()[1].in_stock == 4
 
 
 def test_the_level_gates_only_a_new_live_account(world, sign_in):
@@ -114,7 +114,7 @@ def test_low_stock_sounds_an_alarm_until_it_is_refilled(world, stock_plain):
     stock_plain(9)
     for _ in range(7):
         ensure_accounts(world.new_customer())
-    demo, live = stock.levels()
+    demo, live = pool_stock.levels()
     assert (live.in_stock, live.days_left, demo.waiting, demo.days_left) == (2, 2, 7, 0)
     standing = (Alarm.kind == AlarmKind.POOL_LOW, Alarm.cleared_at.is_(None))
     world.run_jobs("pool_stock")

@@ -3,11 +3,11 @@ from decimal import Decimal
 
 import pytest
 
-from cashier.accounts import checks, practice_money, stock
+from cashier.accounts import login_checks, pool_stock, practice_money
 from cashier.accounts.provisioning import ensure_accounts
+from cashier.core.times import now
 from cashier.gateways.mt5 import Connection, Mt5Group
-from cashier.servers import pool_for
-from cashier.times import now
+from cashier.providers.mt5_servers import pool_for
 from models.accounts import Account, AccountType
 from models.alarms import Alarm, AlarmKind
 from models.ledger import Entry
@@ -30,7 +30,7 @@ def test_refill_reaches_its_target_despite_a_lost_call_and_a_taken_login(world, 
     targets = {"live_pool_target": 3, "live_pool_group": "real\\std", "next_login": 880_001}
     world.change(world.server, **targets)
     sandbox.add_fault("mt5", "user/add", fault)
-    world.run_until(lambda: stock.levels()[1].in_stock == 3, "pool_refill", "logins")
+    world.run_until(lambda: pool_stock.levels()[1].in_stock == 3, "pool_refill", "logins")
     world.run_jobs("pool_refill")
     on_server = {str(each.login): each.password for each in sandbox.accounts() if each.login != 880_002}
     assert {row.login: row.password for row in world.all(Account)} == on_server
@@ -41,7 +41,7 @@ def test_a_refused_refill_sounds_an_alarm_and_uses_up_no_logins(world):
     want_demo_logins(world, 5, "demo\\missing")
     world.run_jobs("pool_refill", "logins")
     assert refill_alarms(world) == [{"retcode": 8}]
-    assert (world.server.next_login, stock.levels()[0].in_stock) == (880_002, 0)
+    assert (world.server.next_login, pool_stock.levels()[0].in_stock) == (880_002, 0)
 
 
 def test_a_new_demo_login_has_practice_money_and_a_new_live_one_has_none(world, sandbox, sign_in):
@@ -58,7 +58,7 @@ def test_a_new_demo_login_has_practice_money_and_a_new_live_one_has_none(world, 
 def test_a_demo_login_in_a_real_group_gets_no_money(world, sandbox):
     want_demo_logins(world, group="real\\std")
     world.run_jobs("pool_refill", "logins")
-    assert (stock.levels()[0].in_stock, world.all(Account)[0].balance, sandbox.deals()) == (1, 0, [])
+    assert (pool_stock.levels()[0].in_stock, world.all(Account)[0].balance, sandbox.deals()) == (1, 0, [])
 
 
 @pytest.mark.parametrize("group", ["Demo\\std", "real\\demo", "demo\\unknown"])
@@ -76,12 +76,12 @@ def test_an_unanswered_posting_waits_out_the_quiet_period_and_is_booked_once(wor
     sandbox.add_fault("mt5", "trade/balance", fault)
     world.run_jobs("pool_refill", rounds=1)
     (row,), deals = world.all(Account), sandbox.deals()
-    checks.check_again(row.id)
+    login_checks.check_again(row.id)
     world.run_jobs("pool_refill", "logins")
-    assert (row.to_create, stock.levels()[0].in_stock, sandbox.deals()) == (True, 0, deals)
+    assert (row.to_create, pool_stock.levels()[0].in_stock, sandbox.deals()) == (True, 0, deals)
 
     world.change(row, check_due_at=now())
-    world.run_until(lambda: stock.levels()[0].in_stock == 1, "pool_refill", "logins")
+    world.run_until(lambda: pool_stock.levels()[0].in_stock == 1, "pool_refill", "logins")
     assert ([deal.amount for deal in sandbox.deals()], row.balance) == ([Decimal(10_000)], 10_000)
 
 
@@ -89,6 +89,6 @@ def test_a_refused_posting_sounds_an_alarm_and_is_tried_again_without_waiting(wo
     want_demo_logins(world)
     sandbox.add_fault("mt5", "trade/balance", "retcode_before", retcode=8)
     world.run_jobs("pool_refill", "logins", rounds=1)
-    assert (refill_alarms(world), stock.levels()[0].in_stock) == ([{"retcode": 8}], 0)
+    assert (refill_alarms(world), pool_stock.levels()[0].in_stock) == ([{"retcode": 8}], 0)
     world.run_jobs("pool_refill", "logins")
     assert (refill_alarms(world), sandbox.account(FIRST).balance, len(sandbox.accounts())) == ([], 10_000, 1)

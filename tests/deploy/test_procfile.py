@@ -14,8 +14,8 @@ import trustme
 from bs4 import BeautifulSoup
 from sqlalchemy import select
 
-from cashier.database import transaction
-from cashier.wake import connect_redis
+from cashier.db.enqueue import connect_redis
+from cashier.db.transactions import transaction
 from models.base import db
 from models.deposits import Deposit, DepositState
 from sandbox.demo.servers import HOST, free_port

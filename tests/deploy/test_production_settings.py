@@ -6,10 +6,10 @@ from pathlib import Path
 
 import pytest
 
-from cashier import safeguards, startup
-from cashier.doctor.own_parts import most_database_connections
+from cashier.core import settings_checks, startup
+from cashier.core.settings import Settings
+from cashier.doctor.infrastructure import most_database_connections
 from cashier.gateways.settings import GatewaySettings
-from cashier.settings import Settings
 from sandbox.demo.stack import PROCESS_TYPES, RELEASE
 from sandbox.settings import kasir_environment
 
@@ -162,4 +162,4 @@ def test_the_settings_page_gives_every_variable_with_its_default(name):
 
 
 def test_the_shortest_quiet_period_starts(load):
-    assert load(MT5_QUIET_SECONDS=str(safeguards.SHORTEST_QUIET_SECONDS)).mt5_quiet_seconds == 240
+    assert load(MT5_QUIET_SECONDS=str(settings_checks.SHORTEST_QUIET_SECONDS)).mt5_quiet_seconds == 240

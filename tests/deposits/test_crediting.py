@@ -3,9 +3,9 @@ from decimal import Decimal
 
 import pytest
 
+from cashier.core.errors import Refused
+from cashier.core.times import now
 from cashier.deposits import fixed_vas, orders
-from cashier.refusal import Refused
-from cashier.times import now
 from models.accounts import Account, AccountType, Keeper
 from models.deposits import Deposit, DepositState
 from models.ledger import Book

@@ -8,7 +8,7 @@ import requests
 from rq import Queue
 from rq.serializers import JSONSerializer
 
-from cashier.wake import queue_of, redis
+from cashier.db.enqueue import queue_of, redis
 from models.deposits import DepositState
 from models.operations import Operation, OperationState
 from models.payments import Payment

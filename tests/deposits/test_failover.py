@@ -1,6 +1,6 @@
 import pytest
 
-from cashier import providers
+from cashier.providers import routing
 from models.alarms import Alarm, AlarmKind
 from models.deposits import DepositState
 from models.providers import OrderWatch
@@ -31,7 +31,7 @@ def test_an_abandoned_attempt_that_is_paid_anyway_is_recorded(world, provider):
 
 
 def test_either_provider_works_alone(world, provider, monkeypatch):
-    monkeypatch.setitem(world.app.extensions, "gateways", {provider: providers.gateways()[provider]})
+    monkeypatch.setitem(world.app.extensions, "gateways", {provider: routing.gateways()[provider]})
     assert world.deposit(method="qris").state is DepositState.CREDITED
 
 

@@ -2,7 +2,7 @@ from datetime import timedelta
 
 import pytest
 
-from cashier.times import now
+from cashier.core.times import now
 from models.accounts import Account, AccountType, Keeper
 from models.deposits import Deposit
 from tests.support.browser import check_accessibility

@@ -2,12 +2,12 @@ from decimal import Decimal
 
 import pytest
 
-from cashier import providers
+from cashier.core.errors import Refused
+from cashier.core.settings import settings
+from cashier.core.times import now
+from cashier.deposits.payments import record
 from cashier.gateways.transport import JsonApi
-from cashier.payments.recording import record
-from cashier.refusal import Refused
-from cashier.settings import settings
-from cashier.times import now
+from cashier.providers import routing
 from models.accounts import Keeper
 from models.deposits import Debt, DebtState, DepositState
 from models.ledger import Book
@@ -19,7 +19,7 @@ from models.reviews import ReviewKind
 def reverse(world, deposit):
     receipt_id = world.sandbox.payments(deposit.reference)[-1].id
     world.sandbox.reverse_payment(receipt_id, deliveries=0)
-    reports = providers.gateways()[deposit.provider].order_payments(deposit.reference, reusable=False)
+    reports = routing.gateways()[deposit.provider].order_payments(deposit.reference, reusable=False)
     for _ in range(2):
         assert record(deposit.provider, reports).failed == []
 
@@ -110,7 +110,7 @@ def test_a_payment_taken_back_in_part_goes_to_a_person(world, queue, monkeypatch
 
     monkeypatch.setattr(JsonApi, "call", answer_with_the_status)
     for _ in range(2):
-        record("midtrans", providers.gateways()["midtrans"].order_payments(deposit.reference, reusable=False))
+        record("midtrans", routing.gateways()["midtrans"].order_payments(deposit.reference, reusable=False))
     assert deposit.state is DepositState.REVERSED
     assert [(item.kind, item.reference) for item in world.open_items()] == [
         (ReviewKind.AMOUNT_DIFFERS, deposit.reference)

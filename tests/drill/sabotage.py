@@ -4,9 +4,9 @@ import sys
 import uuid
 
 from app import cli
-from cashier.runner import on_mt5
-from cashier.runner.outcomes import Outcome, Result
-from cashier.times import now
+from cashier.core.times import now
+from cashier.operation_runner import to_mt5
+from cashier.operation_runner.outcomes import Outcome, Result
 from models.withdrawals import Withdrawal
 
 
@@ -19,8 +19,8 @@ def find_nothing(pool, batch):
 
 
 PATCHES = {
-    "claim": (on_mt5, "claim", claim_nothing),
-    "search": (on_mt5, "search", find_nothing),
+    "claim": (to_mt5, "claim", claim_nothing),
+    "search": (to_mt5, "search", find_nothing),
     "payout_key": (Withdrawal, "payout_key", property(lambda withdrawal: str(uuid.uuid4()))),
 }
 

@@ -17,7 +17,7 @@ from cashier.gateways.provider import (
     SettlementKind,
 )
 from cashier.gateways.registry import PROVIDERS, configured_gateways
-from cashier.reading.sheets import read_rows
+from cashier.parsing.sheets import read_rows
 
 REFERENCE = "7K2M9QX4AB"
 AMOUNT_IDR = 5_000_000

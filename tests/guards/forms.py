@@ -7,7 +7,7 @@ from urllib.parse import urljoin, urlsplit
 
 from bs4 import BeautifulSoup
 
-from cashier.times import WIB, now
+from cashier.core.times import WIB, now
 from tests.support.client import CONTROLS, default_values
 from tests.support.people import PASSWORD
 from tests.support.settings import picture

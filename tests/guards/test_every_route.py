@@ -3,8 +3,8 @@
 import pytest
 from pydantic import SecretStr
 
-from cashier.references import new_token
-from cashier.settings import settings
+from cashier.core.references import new_token
+from cashier.core.settings import settings
 from models.users import StaffRole
 from tests.guards import rights
 from tests.guards.rights import ALLOWED, route_of, routes

@@ -11,13 +11,13 @@ from hypothesis import strategies as st
 from sqlalchemy import select
 from werkzeug.exceptions import BadRequest
 
-from cashier.desk import search
+from cashier.core.errors import Refused
 from cashier.gateways import jisdor
 from cashier.gateways.fields import MALFORMED
 from cashier.gateways.mt5 import records
 from cashier.gateways.transport import Transport
-from cashier.reading.text import loose_key
-from cashier.refusal import Refused
+from cashier.history import search
+from cashier.parsing.text import loose_key
 from cashier.web.paging import paginate
 from models.base import db
 from models.users import User

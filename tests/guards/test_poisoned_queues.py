@@ -5,9 +5,9 @@ import json
 import pytest
 from sqlalchemy import text
 
-from cashier import providers, webhooks
-from cashier.database import transaction
-from cashier.payments.events import LIST_FROM
+from cashier.db.transactions import transaction
+from cashier.deposits.payment_webhooks import LIST_FROM
+from cashier.providers import routing, webhooks
 from cashier.withdrawals import approval
 from models.accounts import Keeper
 from models.base import db
@@ -51,14 +51,14 @@ def test_an_event_about_an_impossible_payment_holds_up_no_other(world, provider,
     content = json.loads(webhook.body)
     content.get("data", content).update(payment_id=payment_id, transaction_id=payment_id)
     for body in (json.dumps(content), webhook.body):
-        webhooks.store(providers.gateways()[provider], webhook.headers, body.encode())
+        webhooks.store(routing.gateways()[provider], webhook.headers, body.encode())
     world.run_jobs("payments", "conversions", "operations")
     assert deposit.state is DepositState.CREDITED
 
 
 def test_an_event_whose_reading_crashes_holds_up_no_other(world, provider, monkeypatch):
     deposits, _ = paid_deposits(world, 2)
-    gateway = type(providers.gateways()[provider])
+    gateway = type(routing.gateways()[provider])
     get_payment = gateway.get_payment
 
     def crash_on_the_first(self, payment_id):

@@ -2,7 +2,7 @@ import pytest
 from flask import request
 
 from app import create_app
-from cashier.settings import settings
+from cashier.core.settings import settings
 from tests.support.people import new_customer
 
 

@@ -11,11 +11,11 @@ from PIL import Image
 from werkzeug.test import encode_multipart
 
 from bench.speed.memory import peak_rss_mb
-from cashier.accounts.uploads import MOST_STAGED_BYTES
-from cashier.reading.images import MAX_IMAGE_BYTES, read_image
+from cashier.account_admin.uploads import MOST_STAGED_BYTES
+from cashier.core.errors import Refused
+from cashier.parsing.images import MAX_IMAGE_BYTES, read_image
 from cashier.reconciliation.settlement import MOST_UPLOAD_BYTES
-from cashier.refusal import Refused
-from cashier.web.bodies import MAX_TEXT_BYTES, MAX_UPLOAD_PARTS
+from cashier.web.body_limits import MAX_TEXT_BYTES, MAX_UPLOAD_PARTS
 from models.base import db
 from models.destinations import Destination, DestinationState
 from tests.support.settings import picture

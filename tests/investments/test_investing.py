@@ -7,13 +7,14 @@ import pytest
 from sqlalchemy import text
 from sqlalchemy.exc import IntegrityError
 
-from cashier import books, pauses
-from cashier.database import transaction
+from cashier.controls import pauses
+from cashier.core.errors import Refused
+from cashier.db.transactions import transaction
+from cashier.deposits import suspense
 from cashier.investments import plans, requests, results, settlement
 from cashier.investments.holdings import has_active
-from cashier.payments import suspense
-from cashier.refusal import Refused
-from cashier.runner import on_mt5
+from cashier.ledger import checks
+from cashier.operation_runner import to_mt5
 from models.accounts import Keeper
 from models.alarms import Alarm
 from models.base import db
@@ -55,7 +56,7 @@ def investment(world, keeper, plan):
 
 def assert_all_settled(world, balance):
     assert (held(world), has_active(world.account)) == (balance, False)
-    assert (world.book(Book.INVESTED, "USD"), world.book(Book.TRANSIT, "USD"), list(books.breaks())) == (0, 0, [])
+    assert (world.book(Book.INVESTED, "USD"), world.book(Book.TRANSIT, "USD"), list(checks.breaks())) == (0, 0, [])
 
 
 def standing_alarms(world):
@@ -70,7 +71,7 @@ def test_the_realised_result_is_paid_at_maturity_and_once(world, investment, res
     confirm_result(world, investment, result)
     world.run_jobs(*SETTLING)
     assert (investment.state, held(world), has_active(world.account)) == (State.ACTIVE, FUNDS - 100, True)
-    assert (world.book(Book.INVESTED, "USD"), list(books.breaks())) == (100, [])
+    assert (world.book(Book.INVESTED, "USD"), list(checks.breaks())) == (100, [])
 
     age(world, investment, 30)
     world.run_jobs(*SETTLING)
@@ -182,7 +183,7 @@ def test_a_cancellation_while_the_debit_is_in_doubt_waits_for_its_outcome(world,
     world.deposit()
     investment = ask_to_invest(world, plan)
     world.sandbox.add_fault("mt5", "/trade/balance", "drop_reply")
-    on_mt5.run_due(world.server.id)
+    to_mt5.run_due(world.server.id)
     requests.cancel(world.customer, investment.reference)
     assert investment.state is State.REQUESTED
     world.run_until(lambda: investment.state is State.CANCELLED)

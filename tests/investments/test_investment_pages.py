@@ -1,9 +1,9 @@
 from dataclasses import replace
 from decimal import Decimal
 
+from cashier.core.references import new_token
+from cashier.core.times import WIB
 from cashier.investments import plans
-from cashier.references import new_token
-from cashier.times import WIB
 from models.accounts import Account, AccountType
 from models.investments import Investment, Plan
 from models.users import StaffRole

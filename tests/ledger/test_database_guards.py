@@ -5,9 +5,10 @@ from sqlalchemy import text
 from sqlalchemy.exc import IntegrityError
 
 from app import cli
-from cashier import books, ledger
-from cashier.database import transaction
-from cashier.money import Money, rupiah
+from cashier.core.money import Money, rupiah
+from cashier.db.transactions import transaction
+from cashier.ledger import checks
+from cashier.ledger import entries as ledger
 from models.accounts import Account, AccountType, Keeper
 from models.base import db
 from models.ledger import Book
@@ -97,6 +98,6 @@ def test_verify_names_each_kind_of_break_and_exits_1(world, funded, damage, chec
     assert world.app.test_cli_runner().invoke(cli, ["verify"]).exit_code == 0
     with transaction():
         db.session.execute(text(f"SET LOCAL session_replication_role = replica; {damage}"))
-    assert check in {found.check for found in books.breaks()}
+    assert check in {found.check for found in checks.breaks()}
     result = world.app.test_cli_runner().invoke(cli, ["verify"])
     assert (result.exit_code, check in result.output) == (1, True)

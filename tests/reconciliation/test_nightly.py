@@ -2,11 +2,11 @@ from datetime import timedelta
 
 from sqlalchemy import text
 
-from cashier.database import transaction
+from cashier.core.settings import settings
+from cashier.core.times import now
+from cashier.db.transactions import transaction
 from cashier.gateways.provider import PayoutRequest
-from cashier.providers import gateways
-from cashier.settings import settings
-from cashier.times import now
+from cashier.providers.routing import gateways
 from models.alarms import Alarm, AlarmKind
 from models.base import db
 from models.deposits import DepositState

@@ -5,10 +5,11 @@ from decimal import Decimal
 import pytest
 from sqlalchemy import event, text
 
-from cashier import books, pauses
-from cashier.database import transaction
-from cashier.reconciliation.identity import Watch
-from cashier.wake import redis
+from cashier.controls import pauses
+from cashier.db.enqueue import redis
+from cashier.db.transactions import transaction
+from cashier.ledger import checks
+from cashier.reconciliation.restore_detection import Watch
 from cashier.withdrawals import approval, requests
 from models.accounts import Keeper
 from models.alarms import Alarm, AlarmKind
@@ -85,7 +86,7 @@ def test_nothing_is_credited_or_paid_twice_after_a_restore(world, provider, reco
         (Kind.UNKNOWN_PAYOUT, other_id),
     }
     assert world.sandbox.account(other_login).balance == Decimal("282.50")
-    assert (paused(world), list(books.breaks())) == ({pauses.of_customer(other_id)}, [])
+    assert (paused(world), list(checks.breaks())) == ({pauses.of_customer(other_id)}, [])
     assert world.all(Alarm, Alarm.kind == AlarmKind.DATABASE_RESTORED)[0].cleared_at
 
 

@@ -6,13 +6,13 @@ from uuid import uuid4
 
 import pytest
 
-from cashier import books
+from cashier.core.errors import Refused
+from cashier.core.times import now
+from cashier.deposits.payments import record
 from cashier.gateways.provider import PaymentReport
-from cashier.payments.recording import record
+from cashier.ledger import checks
 from cashier.reconciliation import settlement
-from cashier.refusal import Refused
 from cashier.remedies.differences import shortfall_idr
-from cashier.times import now
 from models.deposits import DepositState
 from models.ledger import Book, Entry
 from models.payments import Payment
@@ -51,7 +51,7 @@ def test_fees_are_booked_and_importing_twice_changes_nothing(world, provider, re
     entries = len(world.all(Entry))
     assert charged(world) == owed(world) > 0
     reconciler.import_report(reconciler.export(provider))
-    assert (len(world.all(Entry)), world.all(ReviewItem), list(books.breaks())) == (entries, [], [])
+    assert (len(world.all(Entry)), world.all(ReviewItem), list(checks.breaks())) == (entries, [], [])
 
 
 def test_a_fee_is_booked_once_whichever_layout_brings_it(world, reconciler):

@@ -2,11 +2,11 @@ from datetime import timedelta
 
 import pytest
 
-from cashier import pauses
-from cashier.database import transaction
+from cashier.controls import pauses
+from cashier.core.times import now
+from cashier.db.transactions import transaction
 from cashier.gateways.provider import PaymentPage
-from cashier.providers import gateways, set_status
-from cashier.times import now
+from cashier.providers.routing import gateways, set_status
 from jobs import reconciliation  # noqa: F401  (declares the jobs)
 from models.alarms import Alarm, AlarmKind
 from models.deposits import DepositState

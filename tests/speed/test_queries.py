@@ -6,13 +6,13 @@ from pathlib import Path
 
 from sqlalchemy import event
 
-from cashier import verifications
 from cashier.accounts import adjustments
 from cashier.bank_transfers import requests as bank_transfers
-from cashier.database import transaction
-from cashier.desk import notes
+from cashier.db.transactions import transaction
+from cashier.history import notes
 from cashier.investments import results
-from cashier.reading.images import read_image
+from cashier.parsing.images import read_image
+from cashier.users import verification
 from models.base import db
 from models.destinations import DestinationState
 from tests.support import wallets
@@ -45,8 +45,8 @@ def add_one_of_everything(scene, account):
     results.record(matured.id, Decimal(5), "Statement 13", by)
     notes.add(f"Note {by.id}", by, scene.owner.id, scene.credited.reference)
     applicant = world.new_customer(verified=False)
-    verifications.keep_photos(applicant, dict.fromkeys(verifications.Photo, photo))
-    verifications.submit(applicant, IDENTITY)
+    verification.keep_photos(applicant, dict.fromkeys(verification.Photo, photo))
+    verification.submit(applicant, IDENTITY)
     if account is not scene.account:
         with transaction():
             adjustments.propose(account, Decimal(10), "Goodwill", by)

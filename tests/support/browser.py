@@ -10,8 +10,8 @@ from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import sync_playwright
 from werkzeug.serving import make_server
 
+from cashier.core.settings import settings
 from cashier.gateways.urls import is_loopback
-from cashier.settings import settings
 from models.base import db
 from tests.support.client import signed_in_session
 from tests.support.people import PASSWORD, fresh_code

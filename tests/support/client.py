@@ -12,7 +12,7 @@ from flask import has_app_context
 from flask.testing import FlaskClient
 from werkzeug.datastructures import MultiDict
 
-from cashier.web.guard import SECOND_FACTOR_SHOWN, SEEN_AT
+from cashier.web.request_checks import SECOND_FACTOR_SHOWN, SEEN_AT
 from models.base import db
 
 CONTROLS = "input[name], select[name], textarea[name]"

@@ -6,7 +6,7 @@ import io
 import pytest
 
 from admin.commands import clients
-from cashier.refusal import Refused
+from cashier.core.errors import Refused
 from jobs import accounts as account_jobs  # noqa: F401  (declares the jobs)
 from jobs import clients as client_jobs  # noqa: F401
 from models.base import db

@@ -5,8 +5,8 @@ import re
 import pytest
 from passlib.totp import TOTP
 
-from cashier import mail_sending
-from cashier.enrolment import add_staff, create_customer
+from cashier.mail import delivery
+from cashier.users.invitations import add_staff, create_customer
 from models.base import db
 from models.users import StaffRole
 
@@ -38,7 +38,7 @@ def sent_mail(app, sandbox):
     """`sent_mail(to)` sends the outbox, and lists what has arrived."""
 
     def sent_mail(to=None):
-        while mail_sending.send_due():
+        while delivery.send_due():
             pass
         return sandbox.mail(to)
 

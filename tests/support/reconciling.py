@@ -3,7 +3,7 @@
 import pytest
 
 from admin.commands import reconcile, settlement
-from cashier.settings import settings
+from cashier.core.settings import settings
 from cashier.withdrawals import approval
 from jobs import reconciliation  # noqa: F401  (declares the jobs)
 from models.base import db

@@ -13,20 +13,22 @@ import pytest
 from sqlalchemy import text
 from werkzeug.routing import AnyConverter
 
-from cashier import alarms, verifications
-from cashier.accounts import adjustments, uploads
+from cashier.account_admin import uploads
+from cashier.accounts import adjustments
 from cashier.bank_transfers import requests as bank_transfers
-from cashier.clients import importing
-from cashier.database import transaction
+from cashier.client_import import importing
+from cashier.controls import alarms
+from cashier.controls.policy import levels
+from cashier.core.times import now
+from cashier.db.transactions import transaction
 from cashier.deposits import fixed_vas
-from cashier.destinations import saving
 from cashier.investments import results
-from cashier.policy import levels
-from cashier.reading.images import read_image, read_logo
+from cashier.parsing.images import read_image, read_logo
 from cashier.reconciliation import runs
 from cashier.remedies import applying
 from cashier.remedies.offers import Remedy
-from cashier.times import now
+from cashier.users import verification
+from cashier.withdrawals.destinations import saving
 from models.alarms import Alarm, AlarmKind
 from models.base import Base, db
 from models.destinations import DestinationState
@@ -37,7 +39,7 @@ from tests.support import wallets
 from tests.support.database import Snapshot
 from tests.support.settings import picture
 
-IDENTITY = verifications.Identity("Contoh Tiga", "3171011708900001", date(1990, 8, 17), "+6281234567890")
+IDENTITY = verification.Identity("Contoh Tiga", "3171011708900001", date(1990, 8, 17), "+6281234567890")
 
 
 @dataclass(frozen=True)
@@ -95,8 +97,8 @@ class Scene:
         self.result = results.record(self.matured.id, Decimal(5), "Statement 12", by)
         self.unreviewed = world.new_destination(self.owner, state=DestinationState.PENDING)
         saving.attach_proof(self.owner, self.unreviewed.id, self._photo)
-        verifications.keep_photos(self.applicant, dict.fromkeys(verifications.Photo, self._photo))
-        self.verification = verifications.submit(self.applicant, IDENTITY)
+        verification.keep_photos(self.applicant, dict.fromkeys(verification.Photo, self._photo))
+        self.verification = verification.submit(self.applicant, IDENTITY)
 
         world.pay(world.start_deposit(method="va-bri").reference, 4_000_000)
         world.pay("NOBODYS", 1_600_000, provider="xendit")

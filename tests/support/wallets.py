@@ -11,10 +11,10 @@ import pytest
 
 from cashier.bank_transfers import booking
 from cashier.bank_transfers import requests as bank_transfers
+from cashier.core.errors import Refused
+from cashier.core.references import new_token
+from cashier.core.times import now
 from cashier.investments import plans, requests, results
-from cashier.references import new_token
-from cashier.refusal import Refused
-from cashier.times import now
 from cashier.wallets import transfers
 from cashier.wallets.holdings import wallets_of
 from jobs import investments  # noqa: F401  (declares the job)

@@ -5,8 +5,8 @@ from decimal import Decimal
 
 import pytest
 
-from cashier import providers
-from cashier.refusal import Refused
+from cashier.core.errors import Refused
+from cashier.providers import routing
 from cashier.withdrawals import approval
 from jobs import destinations  # noqa: F401  (declares the job)
 from models.ledger import Book
@@ -36,7 +36,7 @@ def fault_on_send(world, provider, effect, **options):
 
 
 def gateway(provider):
-    return providers.gateways()[provider]
+    return routing.gateways()[provider]
 
 
 def settle(world):

@@ -9,15 +9,16 @@ from functools import cached_property
 import pytest
 from sqlalchemy import func, select, update
 
-from cashier import books, providers, webhooks
-from cashier.database import transaction
+from cashier.controls.policy import denomination, policy
+from cashier.core.references import new_token
+from cashier.core.times import now
+from cashier.db.enqueue import URGENT_JOBS
+from cashier.db.transactions import transaction
 from cashier.deposits import orders
-from cashier.enrolment import add_staff, create_customer
-from cashier.policy import denomination, policy
-from cashier.references import new_token
-from cashier.servers import close_pools
-from cashier.times import now
-from cashier.wake import URGENT_JOBS
+from cashier.ledger import checks
+from cashier.providers import routing, webhooks
+from cashier.providers.mt5_servers import close_pools
+from cashier.users.invitations import add_staff, create_customer
 from cashier.withdrawals import requests
 from jobs import money  # noqa: F401  (declares the jobs)
 from jobs.clock import lanes_of
@@ -86,8 +87,8 @@ class World:
 
     def use_provider(self, name):
         """Put it first for every method and for payouts."""
-        purposes = {method for gateway in providers.gateways().values() for method in gateway.methods}
-        self.set_policy(provider_order={purpose: [name] for purpose in (*purposes, providers.PAYOUT)})
+        purposes = {method for gateway in routing.gateways().values() for method in gateway.methods}
+        self.set_policy(provider_order={purpose: [name] for purpose in (*purposes, routing.PAYOUT)})
 
     def new_customer(self, *, verified=True, name="Contoh Satu"):
         customer = create_customer(f"trader{next(self._numbers)}@example.com", PASSWORD, "en")
@@ -147,7 +148,7 @@ class World:
 
     def deliver(self, receipt):
         webhook = receipt.webhook
-        webhooks.store(providers.gateways()[receipt.provider], webhook.headers, webhook.body.encode())
+        webhooks.store(routing.gateways()[receipt.provider], webhook.headers, webhook.body.encode())
 
     def deposit(self, amount_idr=5_000_000, *, account=None, method="va-bri"):
         """Start, pay and credit."""
@@ -236,7 +237,7 @@ def world(app, sandbox):
     yield world
     close_pools()
     db.session.rollback()
-    assert world.plants_breaks or list(books.breaks()) == []
+    assert world.plants_breaks or list(checks.breaks()) == []
 
 
 @pytest.fixture(params=["xendit", "midtrans"])

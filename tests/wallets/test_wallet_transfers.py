@@ -3,15 +3,16 @@ from decimal import Decimal
 
 import pytest
 
-from cashier import books, pauses
-from cashier.database import transaction
-from cashier.payments import suspense
-from cashier.references import new_token
-from cashier.refusal import Refused
-from cashier.times import now
+from cashier.controls import pauses
+from cashier.core.errors import Refused
+from cashier.core.references import new_token
+from cashier.core.times import now
+from cashier.db.transactions import transaction
+from cashier.deposits import suspense
+from cashier.ledger import checks
 from cashier.wallets import transfers
 from cashier.wallets.holdings import wallets_of
-from cashier.withdrawals import approval, by_hand
+from cashier.withdrawals import approval, manual_payouts
 from cashier.withdrawals import requests as withdrawals
 from models.accounts import Account, AccountType, Keeper
 from models.base import db
@@ -74,7 +75,7 @@ def test_rupiah_go_round_through_wallet_and_account_and_out_to_the_bank(world, k
     approval.approve(payout.id, world.staff)
     world.run_until(lambda: payout.state is WithdrawalState.PAID)
     assert (wallet.balance, [paid.amount_idr for paid in world.sandbox.payouts()]) == (0, [3_376_000])
-    assert list(books.breaks()) == []
+    assert list(checks.breaks()) == []
 
 
 def test_usdt_go_round_and_cannot_come_out_as_bitcoin(world):
@@ -91,10 +92,10 @@ def test_usdt_go_round_and_cannot_come_out_as_bitcoin(world):
     world.run_jobs()
     address = world.new_destination(world.customer, kind=DestinationKind.ADDRESS, bank=USDT)
     payout = world.withdraw("999.999999", account=usdt, destination=address)
-    by_hand.take(payout.id, world.staff)
-    by_hand.mark_paid(payout.id, "0xabc123", world.staff)
+    manual_payouts.take(payout.id, world.staff)
+    manual_payouts.mark_paid(payout.id, "0xabc123", world.staff)
     assert (payout.state, held(world, usdt), held(world)) == (WithdrawalState.PAID, 0, Decimal("0.000001"))
-    assert (world.book(Book.PROVIDER, "USDT"), list(books.breaks())) == (Decimal("-0.000001"), [])
+    assert (world.book(Book.PROVIDER, "USDT"), list(checks.breaks())) == (Decimal("-0.000001"), [])
 
 
 def test_fiat_and_spot_in_one_currency_do_not_mix(world, keeper):
@@ -154,7 +155,7 @@ def test_money_for_an_account_deleted_meanwhile_returns_with_its_fee(world):
     world.change(world.account, deleted_at=now())
     world.run_jobs()
     assert (sent.state, wallet.balance, world.deals()) == (TransferState.FAILED, Decimal("312.50"), [])
-    assert (world.book(Book.FEES, "USD"), list(books.breaks())) == (0, [])
+    assert (world.book(Book.FEES, "USD"), list(checks.breaks())) == (0, [])
 
 
 def test_a_credit_that_mt5_refuses_stays_owed(world):

@@ -14,10 +14,10 @@ from wtforms import (
 )
 from wtforms.validators import DataRequired, Optional
 
-from cashier.database import NoSuchRow
-from cashier.reading.amounts import read_rupiah
-from cashier.refusal import Refused
-from cashier.staff import Permission
+from cashier.controls.permissions import Permission
+from cashier.core.errors import Refused
+from cashier.db.transactions import NoSuchRow
+from cashier.parsing.amounts import read_rupiah
 from cashier.web.access import body_limit, customer_only, machine, public, signed_in, staff_only
 from cashier.web.forms import FilterForm, MoneyForm, ReasonForm, refusals, render
 from cashier.web.headers import allow_frames

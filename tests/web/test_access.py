@@ -2,10 +2,10 @@ import time
 
 import pytest
 
-from cashier.enrolment import add_staff
-from cashier.staff import Permission
+from cashier.controls.permissions import Permission
+from cashier.users.invitations import add_staff
 from cashier.web.access import access_of, can_open
-from cashier.web.guard import SECOND_FACTOR_SHOWN, SEEN_AT, STAFF_IDLE_SECONDS
+from cashier.web.request_checks import SECOND_FACTOR_SHOWN, SEEN_AT, STAFF_IDLE_SECONDS
 from models.users import StaffRole
 from tests.support.people import new_customer, new_staff
 

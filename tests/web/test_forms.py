@@ -5,8 +5,8 @@ from decimal import Decimal
 import pytest
 from flask_babel import force_locale
 
-from cashier.money import Money
-from cashier.times import now
+from cashier.core.money import Money
+from cashier.core.times import now
 from cashier.web import filters
 from tests.support.people import new_customer
 

@@ -4,7 +4,7 @@ import pytest
 from sqlalchemy import select
 from werkzeug.exceptions import BadRequest
 
-from cashier.times import now
+from cashier.core.times import now
 from cashier.web.paging import paginate
 from models.base import db
 from models.users import User

@@ -6,8 +6,8 @@ from PIL import Image
 from sqlalchemy import event
 
 from app import create_app
-from cashier.policy import policy
-from cashier.settings import settings
+from cashier.controls.policy import policy
+from cashier.core.settings import settings
 from cashier.web.brand import contrast_on_white
 from models.base import db
 from sandbox.demo.servers import free_port

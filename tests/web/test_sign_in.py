@@ -6,12 +6,12 @@ from passlib.totp import TOTP
 from sqlalchemy import select
 
 from app import cli
-from cashier.credentials import password_is_right
-from cashier.enrolment import add_staff
-from cashier.mail import set_password_link
-from cashier.refusal import Refused
-from cashier.settings import settings
-from cashier.web.limits import limiter
+from cashier.core.errors import Refused
+from cashier.core.settings import settings
+from cashier.mail.outbox import set_password_link
+from cashier.users.credentials import password_is_right
+from cashier.users.invitations import add_staff
+from cashier.web.rate_limits import limiter
 from models.audit import AuditEntry
 from models.base import db
 from models.mail import Mail

@@ -2,11 +2,11 @@ from decimal import Decimal
 
 import pytest
 
+from cashier.core.errors import Refused
+from cashier.core.references import new_token
 from cashier.gateways.provider import PayoutReport, PayoutRequest, PayoutStatus
-from cashier.payouts.adoption import adopt
-from cashier.references import new_token
-from cashier.refusal import Refused
 from cashier.withdrawals import approval, requests
+from cashier.withdrawals.payout_restore import adopt
 from models.reviews import ReviewKind
 from models.withdrawals import WithdrawalState as State
 from tests.support.withdrawals import assert_paid_once, assert_refunded_once, gateway

@@ -5,9 +5,9 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from cashier.references import new_token
-from cashier.refusal import Refused
-from cashier.runner import in_ledger
+from cashier.core.errors import Refused
+from cashier.core.references import new_token
+from cashier.operation_runner import to_ledger
 from cashier.withdrawals import approval, caps, requests
 from models.accounts import Account, Keeper
 from models.withdrawals import Withdrawal
@@ -33,7 +33,7 @@ def test_a_customer_who_withdraws_every_day_for_90_days_is_never_locked_out(worl
     for _ in range(90):
         ask = requests.Ask(account.id, Decimal(10), destination.id)
         withdrawal = requests.request(account.customer, ask, new_token())
-        in_ledger.run_due()
+        to_ledger.run_due()
         assert approval.approve(withdrawal.id, world.staff).state is State.APPROVED
         assert caps.windows(account)[0].remaining.amount == 0
         clock.now += timedelta(hours=24)

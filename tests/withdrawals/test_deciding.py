@@ -5,14 +5,14 @@ from functools import partial
 
 import pytest
 
-from cashier import database
-from cashier.payments import suspense
-from cashier.references import new_token
-from cashier.refusal import Refused
-from cashier.runner import on_mt5 as on_mt5_runner
-from cashier.settings import settings
-from cashier.times import now
-from cashier.withdrawals import approval, by_hand, caps, requests
+from cashier.core.errors import Refused
+from cashier.core.references import new_token
+from cashier.core.settings import settings
+from cashier.core.times import now
+from cashier.db import transactions
+from cashier.deposits import suspense
+from cashier.operation_runner import to_mt5 as on_mt5_runner
+from cashier.withdrawals import approval, caps, manual_payouts, requests
 from models.accounts import Keeper
 from models.base import db
 from models.operations import Flow, Operation, OperationState
@@ -120,7 +120,7 @@ def test_only_the_customers_lock_keeps_two_approvals_from_passing_a_cap_together
 
     monkeypatch.setattr(caps, "count", count_once_both_have_checked)
     if not is_guarded:
-        monkeypatch.setattr(database, "lock_customers", lambda customer_ids: None)
+        monkeypatch.setattr(transactions, "lock_customers", lambda customer_ids: None)
     at_once(funded.app, approving(first, funded.staff), approving(second, funded.second_staff))
     assert len(funded.all(Withdrawal, Withdrawal.state == State.APPROVED)) == approvals
 
@@ -129,7 +129,7 @@ def test_a_large_withdrawal_needs_two_people_neither_of_them_its_owner(funded):
     funded.set_denomination(second_approval_above=101)  # the fee takes it over
     withdrawal = approved(funded)
     for person in (funded.staff, funded.customer):
-        for decide in (approval.approve, by_hand.take, partial(mark_paid, "FT0001")):
+        for decide in (approval.approve, manual_payouts.take, partial(mark_paid, "FT0001")):
             with pytest.raises(Refused):
                 decide(withdrawal.id, person)
     assert (withdrawal.state, funded.account.daily_used) == (State.HELD, 0)
@@ -138,7 +138,7 @@ def test_a_large_withdrawal_needs_two_people_neither_of_them_its_owner(funded):
 
 
 def mark_paid(bank_reference, withdrawal_id, by):
-    by_hand.mark_paid(withdrawal_id, bank_reference, by)
+    manual_payouts.mark_paid(withdrawal_id, bank_reference, by)
 
 
 def test_only_small_amounts_with_settled_credentials_are_approved_automatically(funded):
@@ -159,8 +159,10 @@ def test_a_stale_rate_makes_approval_wait(funded):
 def test_a_debt_that_arises_after_approval_stops_the_payout_and_staff_see_it(world, sign_in):
     deposit = world.deposit()
     withdrawal = approved(world)
-    with database.transaction():
-        suspense.reverse_by_staff(database.lock(type(deposit), deposit.id), world.staff, "Paid from a stolen account")
+    with transactions.transaction():
+        suspense.reverse_by_staff(
+            transactions.lock(type(deposit), deposit.id), world.staff, "Paid from a stolen account"
+        )
     settle(world)
     assert (withdrawal.state, world.sandbox.payouts()) == (State.APPROVED, [])
     assert "Owes USD 312.50" in sign_in(world.staff).visit("/admin/withdrawals?state=approved").words
@@ -168,4 +170,4 @@ def test_a_debt_that_arises_after_approval_stops_the_payout_and_staff_see_it(wor
 
 @pytest.mark.parametrize("typed", ["0xAB-12 cd", "ab12CD", "ＡＢ１２ＣＤ"])  # noqa: RUF001
 def test_a_bank_reference_has_one_spelling(typed):
-    assert by_hand.plain_reference(typed) == "AB12CD"
+    assert manual_payouts.plain_reference(typed) == "AB12CD"

@@ -7,11 +7,11 @@ from PIL import Image
 from sqlalchemy import text
 
 from cashier.accounts import adjustments
-from cashier.database import transaction
-from cashier.destinations import review, saving
-from cashier.refusal import Refused
-from cashier.times import now
-from cashier.withdrawals import approval, by_hand
+from cashier.core.errors import Refused
+from cashier.core.times import now
+from cashier.db.transactions import transaction
+from cashier.withdrawals import approval, manual_payouts
+from cashier.withdrawals.destinations import review, saving
 from models.accounts import Account, AccountType
 from models.audit import AuditEntry, Event
 from models.base import db
@@ -162,5 +162,5 @@ def test_what_is_left_in_a_disabled_spot_wallet_is_paid_by_hand_to_an_address(wo
     approval.approve(withdrawal.id, world.staff)
     settle(world)
     assert (withdrawal.state, world.sandbox.payouts()) == (WithdrawalState.APPROVED, [])
-    by_hand.mark_paid(withdrawal.id, "0xabc123", world.staff)
+    manual_payouts.mark_paid(withdrawal.id, "0xabc123", world.staff)
     assert (withdrawal.state, wallet.balance, world.book(Book.TRANSIT, "USDT")) == (WithdrawalState.PAID, 0, 0)

@@ -3,10 +3,10 @@ from datetime import timedelta
 
 import pytest
 
+from cashier.core.errors import Refused
+from cashier.core.times import now
 from cashier.gateways.provider import PayoutStatus
-from cashier.payouts import doubt, following, reports
-from cashier.refusal import Refused
-from cashier.times import now
+from cashier.withdrawals import payout_calls, payout_in_doubt, payout_status
 from models.proposals import Proposal
 from models.reviews import ReviewKind
 from models.withdrawals import WithdrawalState as State
@@ -25,7 +25,9 @@ DOUBTFUL = [("xendit", "UNKNOWN_BANK_NETWORK_ERROR"), ("midtrans", "005"), ("mid
 
 
 def rule(world, withdrawal, was_paid, by=None):
-    return doubt.resolve(withdrawal.reference, was_paid=was_paid, by=by or world.staff, reason="The bank confirmed it")
+    return payout_in_doubt.resolve(
+        withdrawal.reference, was_paid=was_paid, by=by or world.staff, reason="The bank confirmed it"
+    )
 
 
 def unanswered(world, provider):
@@ -67,12 +69,12 @@ def test_a_code_under_which_the_bank_may_have_paid_waits_for_one_lasting_verdict
 
 def test_a_refund_waits_out_the_last_send_and_nothing_is_sent_afterwards(funded, provider):
     withdrawal = unanswered(funded, provider)
-    stale = following.snapshot(withdrawal)
+    stale = payout_calls.snapshot(withdrawal)
     with pytest.raises(Refused, match="may still reach"):
         rule(funded, withdrawal, False)
     funded.change(withdrawal, calling_until=now())
     rule(funded, withdrawal, False)
-    following.follow(gateway(provider), stale)
+    payout_calls.follow(gateway(provider), stale)
     assert_refunded_once(funded, withdrawal, State.FAILED)
     assert not funded.sandbox.payouts()
 
@@ -137,7 +139,7 @@ def test_a_paid_payout_that_turns_doubtful_can_be_refunded(funded, provider):
     funded.sandbox.set_payouts("hold")
     paid = gateway(provider).get_payout(withdrawal.payout_id)
     doubtful = replace(paid, status=PayoutStatus.DOUBTFUL, failure_code="005")
-    reports.apply(following.snapshot(withdrawal), doubtful)
+    payout_status.apply(payout_calls.snapshot(withdrawal), doubtful)
     with pytest.raises(Refused, match="is paid"):
         rule(funded, withdrawal, False)
     funded.sandbox.finish_payout(withdrawal.reference, "reversed", failure_code="005")
@@ -159,7 +161,7 @@ def test_a_return_to_a_deleted_account_waits_for_a_person(funded, provider):
 def test_a_worker_that_stalls_after_getting_leave_sends_nothing(funded, provider, monkeypatch):
     withdrawal = approved(funded)
     with monkeypatch.context() as patch:
-        patch.setattr(following, "START_WITHIN", timedelta(seconds=-1))
+        patch.setattr(payout_calls, "START_WITHIN", timedelta(seconds=-1))
         settle(funded)
     assert (withdrawal.state, funded.sandbox.payouts()) == (State.UNKNOWN, [])
     assert_paid_once(funded, withdrawal)

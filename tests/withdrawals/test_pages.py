@@ -2,10 +2,10 @@ from decimal import Decimal
 
 import pytest
 
-from cashier import pauses
 from cashier.accounts import balances
-from cashier.references import new_token
-from cashier.times import now
+from cashier.controls import pauses
+from cashier.core.references import new_token
+from cashier.core.times import now
 from models.accounts import Account, AccountType, Keeper
 from models.destinations import DestinationState
 from models.users import StaffRole

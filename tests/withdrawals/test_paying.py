@@ -2,11 +2,10 @@ from datetime import timedelta
 
 import pytest
 
-from cashier.database import lock, transaction
+from cashier.core.times import now
+from cashier.db.transactions import lock, transaction
 from cashier.gateways.provider import PayoutReport, PayoutStatus
-from cashier.payouts import following, reports
-from cashier.times import now
-from cashier.withdrawals import payment_refunds
+from cashier.withdrawals import payment_refunds, payout_calls, payout_status
 from models.alarms import Alarm, AlarmKind
 from models.ledger import Book
 from models.payments import Payment
@@ -77,11 +76,11 @@ def test_a_success_that_arrives_after_its_reversal_changes_nothing(funded, provi
     funded.sandbox.set_payouts("hold")
     withdrawal = approved(funded)
     settle(funded)
-    seen = following.snapshot(withdrawal)
+    seen = payout_calls.snapshot(withdrawal)
     funded.sandbox.reverse_payout(withdrawal.reference)
     settle(funded)
     ended_as = withdrawal.state
-    reports.apply(seen, PayoutReport(seen.payout_id, PayoutStatus.PAID, seen.amount_idr))
+    payout_status.apply(seen, PayoutReport(seen.payout_id, PayoutStatus.PAID, seen.amount_idr))
     assert ended_as is {"xendit": State.RETURNED, "midtrans": State.FAILED}[provider]  # Iris has one word for both
     assert_refunded_once(funded, withdrawal, ended_as)
     assert not funded.open_items()

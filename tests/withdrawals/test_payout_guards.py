@@ -3,11 +3,11 @@
 import pytest
 from sqlalchemy import func, select, text
 
-from cashier.database import NO_CUSTOMER, lock, transaction
-from cashier.destinations import review
-from cashier.payments import suspense
-from cashier.refusal import Refused
-from cashier.withdrawals import approval, by_hand, payment_refunds, requests
+from cashier.core.errors import Refused
+from cashier.db.transactions import NO_CUSTOMER, lock, transaction
+from cashier.deposits import suspense
+from cashier.withdrawals import approval, manual_payouts, payment_refunds, requests
+from cashier.withdrawals.destinations import review
 from models.base import db
 from models.ledger import Book
 from models.payments import Payment
@@ -33,7 +33,7 @@ def reverse(refund):
 
 def test_the_refund_of_a_reversed_payment_cannot_be_approved_and_rejecting_it_undoes_the_loss(world, refund):
     reverse(refund)
-    for decide in (approval.approve, by_hand.take):
+    for decide in (approval.approve, manual_payouts.take):
         with pytest.raises(Refused, match="taken this payment back"):
             decide(refund.id, world.staff)
     requests.reject(refund.id, "Reversed", world.staff)
@@ -84,14 +84,14 @@ def taken(world, *, is_large=False):
     if is_large:
         world.set_denomination(second_approval_above=50)
         approval.approve(withdrawal.id, world.second_staff)
-    return by_hand.take(withdrawal.id, world.staff)
+    return manual_payouts.take(withdrawal.id, world.staff)
 
 
 @pytest.mark.parametrize("case", ["large", "paid", "a colleague's"])
 def test_one_person_cannot_refund_a_payout_by_hand_that_is(funded, sign_in, case):
     withdrawal = taken(funded, is_large=case == "large")
     if case == "paid":
-        by_hand.mark_paid(withdrawal.id, "FT0001", funded.staff)
+        manual_payouts.mark_paid(withdrawal.id, "FT0001", funded.staff)
     first, second = sign_in(funded.staff), sign_in(funded.second_staff)
     if case == "a colleague's":
         first, second = second, first
@@ -111,12 +111,12 @@ def test_one_person_cannot_refund_a_payout_by_hand_that_is(funded, sign_in, case
 
 def test_a_colleague_can_overrule_a_return_and_the_next_one_needs_two_again(funded, queue):
     withdrawal = taken(funded)
-    by_hand.mark_paid(withdrawal.id, "FT0001", funded.staff)
-    by_hand.mark_failed(withdrawal.id, "It came back", funded.staff)
+    manual_payouts.mark_paid(withdrawal.id, "FT0001", funded.staff)
+    manual_payouts.mark_failed(withdrawal.id, "It came back", funded.staff)
     queue.second.submit(queue.url(), "Decline")
     queue.second.submit(queue.url(), "It was paid", reason="The statement shows no return")
     assert (funded.open_items(), withdrawal.state, withdrawal.reason) == ([], State.PAID, None)
-    by_hand.mark_failed(withdrawal.id, "It came back", funded.second_staff)
+    manual_payouts.mark_failed(withdrawal.id, "It came back", funded.second_staff)
     settle(funded)
     assert withdrawal.state is State.PAID
     queue.first.submit(queue.url(), "Confirm")
@@ -125,10 +125,10 @@ def test_a_colleague_can_overrule_a_return_and_the_next_one_needs_two_again(fund
 
 def test_a_disputed_payout_by_hand_is_paid_only_with_its_bank_reference(funded, queue):
     withdrawal = taken(funded)
-    by_hand.mark_failed(withdrawal.id, "Nobody sent it", funded.second_staff)
+    manual_payouts.mark_failed(withdrawal.id, "Nobody sent it", funded.second_staff)
     queue.first.submit(queue.url(), "Decline")
     queue.first.submit(queue.url(), "It was paid", reason="I did", expect=409)
-    by_hand.mark_paid(withdrawal.id, "FT0001", funded.staff)
+    manual_payouts.mark_paid(withdrawal.id, "FT0001", funded.staff)
     assert (funded.open_items(), withdrawal.state) == ([], State.PAID)
 
 

@@ -12,9 +12,9 @@ from bench.speed.large.bulk import Cost, since
 from bench.speed.large.data import rows_of
 from bench.speed.large.visitors import ask, browser
 from bench.speed.pipeline import wait_for
-from cashier.database import transaction
-from cashier.policy import denomination
-from cashier.references import new_token
+from cashier.controls.policy import denomination
+from cashier.core.references import new_token
+from cashier.db.transactions import transaction
 from cashier.withdrawals import requests
 from models.base import db
 from models.policy import FIAT_USD

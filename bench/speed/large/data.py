@@ -15,10 +15,10 @@ from psycopg import sql
 from psycopg.rows import DictRow, dict_row
 
 from bench.inside import app_on
-from cashier.database import transaction
-from cashier.desk import totals
-from cashier.enrolment import add_staff
-from cashier.policy import denomination
+from cashier.controls.policy import denomination
+from cashier.db.transactions import transaction
+from cashier.monitoring import totals
+from cashier.users.invitations import add_staff
 from models.base import db
 from models.encrypted import cipher
 from models.policy import FIAT_IDR, FIAT_USD

@@ -8,7 +8,7 @@ from flask import Flask
 from flask.sessions import SecureCookieSessionInterface
 
 from bench.speed.large.data import rows_of
-from cashier.web.guard import SECOND_FACTOR_SHOWN, SEEN_AT
+from cashier.web.request_checks import SECOND_FACTOR_SHOWN, SEEN_AT
 from sandbox.demo.stack import Stack
 
 

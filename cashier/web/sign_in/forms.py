@@ -9,9 +9,9 @@ from flask_security import ForgotPasswordForm, LoginForm, RegisterFormV2, TwoFac
 from wtforms import StringField
 from wtforms.validators import DataRequired
 
-from cashier.credentials import lock_email
-from cashier.reading.identity import read_email
-from cashier.refusal import Refused
+from cashier.core.errors import Refused
+from cashier.parsing.identity import read_email
+from cashier.users.credentials import lock_email
 
 
 class SignInForm(LoginForm):

@@ -10,15 +10,16 @@ from flask_security import MailUtil, SQLAlchemyUserDatastore, signals
 from flask_security.mail_util import EmailValidateException
 from flask_security.proxies import _datastore, _security
 
-from cashier import audit, mail
-from cashier.credentials import end_sessions, record_change
-from cashier.database import transaction
-from cashier.reading.identity import read_email
-from cashier.refusal import Refused
-from cashier.times import now
+from cashier.core.errors import Refused
+from cashier.core.times import now
+from cashier.db import audit
+from cashier.db.transactions import transaction
+from cashier.mail import outbox
+from cashier.parsing.identity import read_email
+from cashier.users.credentials import end_sessions, record_change
 from cashier.web import language
 from cashier.web.access import visitor
-from cashier.web.guard import SECOND_FACTOR_SHOWN, SEEN_AT
+from cashier.web.request_checks import SECOND_FACTOR_SHOWN, SEEN_AT
 from cashier.web.sign_in.second_factor import OneUseTotp
 from models.audit import Event
 from models.users import User
@@ -71,7 +72,7 @@ class Datastore(SQLAlchemyUserDatastore):
 class Outbox(MailUtil):
     def send_mail(self, template: str, subject: str, recipient: str, *_: Any, **context: Any) -> None:  # type: ignore[override]
         name, path = MAILS[template.rpartition("/")[2]]
-        _with_commit(lambda: mail.queue_private(context["user"].id, name, recipient, path=path.format(**context)))
+        _with_commit(lambda: outbox.queue_private(context["user"].id, name, recipient, path=path.format(**context)))
 
     def normalize(self, email: str) -> str:
         try:
@@ -116,7 +117,7 @@ def _email_changed(app: Flask, user: User, old_email: str, **_: object) -> None:
 
     def record() -> None:
         record_change(user, Event.EMAIL_CHANGED, user, old_email=old_email, email=user.email)
-        mail.queue_private(user.id, "credentials_changed", old_email, event=Event.EMAIL_CHANGED, at=now())
+        outbox.queue_private(user.id, "credentials_changed", old_email, event=Event.EMAIL_CHANGED, at=now())
 
     _with_commit(record)
 

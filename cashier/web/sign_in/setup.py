@@ -11,9 +11,9 @@ from flask_security import Security
 from flask_security.views import logout
 from passlib.exc import PasswordSizeError
 
-from cashier.credentials import AUTHENTICATOR, end_sessions
-from cashier.database import transaction
-from cashier.times import now
+from cashier.core.times import now
+from cashier.db.transactions import transaction
+from cashier.users.credentials import AUTHENTICATOR, end_sessions
 from cashier.web.access import public, signed_in, visitor
 from cashier.web.errors import error_page
 from cashier.web.forms import render

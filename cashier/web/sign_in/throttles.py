@@ -6,10 +6,10 @@ from typing import Any
 
 from flask import Response, request, session
 
-from cashier.reading.identity import read_email
-from cashier.references import digest
-from cashier.refusal import Refused
-from cashier.web.limits import by_address, by_visitor, limiter
+from cashier.core.errors import Refused
+from cashier.core.references import digest
+from cashier.parsing.identity import read_email
+from cashier.web.rate_limits import by_address, by_visitor, limiter
 
 
 def by_typed_email() -> str:

@@ -8,9 +8,9 @@ import psycopg
 from sqlalchemy import exists, select
 
 from app import create_app
-from cashier.database import transaction
+from cashier.db.transactions import transaction
+from cashier.providers.mt5_servers import close_pools
 from cashier.rates import sources
-from cashier.servers import close_pools
 from models.base import db
 from models.users import User
 from sandbox.control import SandboxControl

@@ -5,10 +5,10 @@ from decimal import Decimal
 
 from sqlalchemy import select, update
 
-from cashier.database import transaction
-from cashier.enrolment import add_staff
+from cashier.controls.policy import denomination, policy
+from cashier.db.transactions import transaction
 from cashier.investments import plans
-from cashier.policy import denomination, policy
+from cashier.users.invitations import add_staff
 from models.accounts import Account, AccountType
 from models.base import db
 from models.policy import FIAT_IDR, FIAT_USD

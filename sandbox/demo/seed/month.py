@@ -9,13 +9,13 @@ from operator import itemgetter
 
 from sqlalchemy import delete
 
-from cashier import providers
 from cashier.accounts import balances
-from cashier.database import transaction
-from cashier.desk import totals
+from cashier.core.times import WIB, now
+from cashier.db.transactions import transaction
+from cashier.monitoring import totals
+from cashier.providers import routing
 from cashier.rates import sources
-from cashier.reconciliation import running, schedule, settlement
-from cashier.times import WIB, now
+from cashier.reconciliation import schedule, settlement, steps
 from models.base import db
 from models.mail import Mail
 from sandbox.demo.seed import broker, people
@@ -91,7 +91,7 @@ def live(scene: Scene) -> None:
 def _acts(scene: Scene) -> Iterator[tuple[timedelta, Act]]:
     """Each with how long ago it happened."""
     since_midnight = now() - datetime.combine(now().astimezone(WIB).date(), time(tzinfo=WIB))
-    ways = [(method, name) for name, gateway in providers.gateways().items() for method in gateway.methods]
+    ways = [(method, name) for name, gateway in routing.gateways().items() for method in gateway.methods]
     scene.chance.shuffle(ways)
     trade_and_deposit = partial(_ordinary_day, ways=cycle(ways))
 
@@ -128,7 +128,7 @@ def _catch_up(scene: Scene, length: timedelta) -> None:
         balances.ask_for_reading(scene.live_account(number))
     run_jobs("balances", "jisdor", "orders", "payout_events", "providers", "probes")
     midtrans_export = io.BytesIO(scene.sandbox.settlement_file("midtrans/transactions"))
-    running.complete(settlement.import_file(midtrans_export, "midtrans-transactions.csv"))
+    steps.complete(settlement.import_file(midtrans_export, "midtrans-transactions.csv"))
     with transaction():
         parts = schedule.payment_parts() + schedule.nightly_parts()
     list(schedule.complete(parts, since=now() - length - timedelta(hours=1)))

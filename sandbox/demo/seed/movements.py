@@ -6,20 +6,20 @@ from typing import Literal
 
 from sqlalchemy import select
 
-from cashier import providers, webhooks
 from cashier.accounts import adjustments
 from cashier.bank_transfers import booking
 from cashier.bank_transfers import requests as bank_transfers
-from cashier.database import lock, transaction
+from cashier.controls.policy import policy
+from cashier.core.references import new_token
+from cashier.core.times import now
+from cashier.db.transactions import lock, transaction
 from cashier.deposits import fixed_vas, orders
-from cashier.desk import notes
+from cashier.history import notes
 from cashier.investments import requests as investments
 from cashier.investments import results
-from cashier.policy import policy
-from cashier.references import new_token
+from cashier.providers import routing, webhooks
 from cashier.remedies import applying
 from cashier.remedies.offers import Remedy
-from cashier.times import now
 from cashier.wallets import transfers
 from cashier.wallets.holdings import wallets_of
 from cashier.withdrawals import approval
@@ -50,7 +50,7 @@ def order(scene: Scene, number: int, amount_idr: int, method: str = "qris", prov
 
 def pay(scene: Scene, reference: str, amount_idr: int | None = None, provider: Provider | None = None) -> None:
     receipt = scene.sandbox.pay(reference, amount_idr, deliveries=0, provider=provider)
-    webhooks.store(providers.gateways()[receipt.provider], receipt.webhook.headers, receipt.webhook.body.encode())
+    webhooks.store(routing.gateways()[receipt.provider], receipt.webhook.headers, receipt.webhook.body.encode())
     run_jobs("payments", "operations")
 
 
@@ -105,7 +105,7 @@ def ask_to_withdraw(scene: Scene, number: int, amount: int) -> Withdrawal:
 def withdraw(
     scene: Scene, number: int, amount: int, provider: str, outcome: Literal["succeeded", "failed"] = "succeeded"
 ) -> None:
-    prefer(provider, providers.PAYOUT)
+    prefer(provider, routing.PAYOUT)
     withdrawal = ask_to_withdraw(scene, number, amount)
     approval.approve(withdrawal.id, scene.finance)
     run_jobs("payouts")

@@ -9,11 +9,11 @@ from functools import cache
 from PIL import Image, ImageDraw
 from sqlalchemy import select
 
-from cashier import verifications
 from cashier.accounts.provisioning import ensure_accounts
-from cashier.destinations import review, saving
-from cashier.enrolment import create_customer
-from cashier.verifications import Identity, Photo
+from cashier.users import verification as verifications
+from cashier.users.invitations import create_customer
+from cashier.users.verification import Identity, Photo
+from cashier.withdrawals.destinations import review, saving
 from models.accounts import AccountType
 from models.base import db
 from models.destinations import Destination

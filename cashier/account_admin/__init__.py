@@ -1,0 +1,1 @@
+"""What staff do to accounts: edit, close, search, and import the pool."""

@@ -1,0 +1,122 @@
+"""Stocking the pool from a file: all or nothing, and safe to repeat."""
+
+from collections import Counter
+from dataclasses import dataclass, field, replace
+from typing import IO, Any
+
+from flask_babel import gettext as _
+from sqlalchemy import func, select
+
+from cashier.accounts import logins
+from cashier.accounts.server_names import Spellings, server_named
+from cashier.core.errors import Refused
+from cashier.db import audit
+from cashier.db.enqueue import wake
+from cashier.db.queries import insert_columns
+from cashier.db.transactions import is_in, transaction
+from cashier.parsing.leverage import read_leverage
+from cashier.parsing.records import Column, Faults, read_records
+from cashier.parsing.sheets import Limits
+from models.accounts import Account, AccountType
+from models.audit import Event
+from models.base import db
+from models.servers import Server
+from models.users import User
+
+LIMITS = Limits(max_rows=101_000, max_csv_bytes=20_000_000)
+MOST_LOGINS = 100_000
+BATCH = 5000  # one statement for a whole file would hold its encrypted passwords several times over
+
+LOGIN = Column("Login", logins.read_login, ("accountId", "account", "account number", "login id", "akun", "nomor akun"))
+SERVER = Column("Server", logins.read_server_name, ("broker", "broker server", "server name"), repeats=True)
+PASSWORD = Column("Password", logins.read_password, ("pass", "master password", "main password", "kata sandi", "sandi"))
+MT = Column("MT", logins.read_mt_version, ("mt version", "platform", "version", "versi"), False, 5, repeats=True)
+TYPE = Column("Type", logins.read_type, ("account type", "jenis", "tipe", "jenis akun", "tipe akun"), repeats=True)
+LEVERAGE = Column("Leverage", read_leverage, required=False, default=1, repeats=True)
+
+
+@dataclass(slots=True)
+class Login:
+    row: int
+    login: str
+    server: str
+    password: str = field(repr=False)
+    mt_version: int
+    type: AccountType
+    leverage: int
+    is_known: bool = False  # Kasir has it already, and leaves it as it is
+
+
+@dataclass
+class Preview:
+    logins: list[Login] = field(default_factory=list)
+    new_servers: list[str] = field(default_factory=list)
+    faults: Faults = field(default_factory=Faults)
+
+    @property
+    def new(self) -> list[Login]:
+        return [login for login in self.logins if not login.is_known]
+
+    @property
+    def new_by_type(self) -> Counter[AccountType]:
+        return Counter(login.type for login in self.new)
+
+
+def preview(file: IO[bytes], default_type: AccountType | None = None) -> Preview:
+    """It writes nothing. `default_type` is for rows that name none."""
+    type_column = replace(TYPE, required=False, default=default_type) if default_type else TYPE
+    columns = (LOGIN, SERVER, PASSWORD, MT, type_column, LEVERAGE)
+    spellings = Spellings()
+    db.session.rollback()  # reading a large file takes seconds
+    found = Preview(new_servers=spellings.new_servers)
+    first: dict[tuple[str, str], Login] = {}
+    for number, record in read_records(file, columns, found.faults, LIMITS):
+        login = Login(number, *record.values())
+        login.server = spellings.of(login.server)
+        earlier = first.setdefault((login.server, login.login), login)
+        if earlier is login:
+            found.logins.append(login)
+        elif replace(login, row=earlier.row) != earlier:
+            found.faults.add(number, LOGIN.name, _("Row %(row)s has this login with other details.", row=earlier.row))
+        if len(found.logins) > MOST_LOGINS:
+            raise Refused(_("The file has more than %(limit)s rows. Split it.", limit=MOST_LOGINS), status=413)
+        spellings.require_few_new()
+    if not found.logins and not found.faults.found:
+        raise Refused(_("The file has a header but no logins."))
+    _mark_known(first, found.faults)
+    return found
+
+
+def _mark_known(by_key: dict[tuple[str, str], Login], faults: Faults) -> None:
+    # A deleted account's login is not stocked again if it had an owner, who still knows the password.
+    counts = Account.deleted_at.is_(None) | Account.customer_id.is_not(None)
+    stored = select(Server.name, Account.login, Account.type).join(Account.server)
+    for server, number, account_type in db.session.execute(
+        stored.where(is_in(Account.login, {login for _server, login in by_key}), counts)
+    ):
+        if login := by_key.get((server, str(number))):
+            login.is_known = True
+            if account_type is not login.type:
+                faults.add(login.row, TYPE.name, _("Kasir already has this login as %(type)s.", type=account_type))
+
+
+def load(found: Preview, by: User | None) -> int:
+    """How many logins were added."""
+    found.faults.require_none()
+    if not (new := found.new):
+        return 0
+    with transaction():
+        server_ids = {name: server_named(name).id for name in sorted({login.server for login in new})}
+        added = sum(_insert(new[start : start + BATCH], server_ids) for start in range(0, len(new), BATCH))
+        audit.record(Event.POOL_IMPORTED, by, added=added, rows=len(found.logins), new_servers=found.new_servers)
+        for job in ("waiting_accounts", "pool_stock"):
+            wake(job)
+    return added
+
+
+def _insert(new: list[Login], server_ids: dict[str, int]) -> int:
+    columns: dict[str, list[Any]] = {"server_id": [server_ids[login.server] for login in new]}
+    for name in ("login", "password", "mt_version", "type", "leverage"):
+        columns[name] = [getattr(login, name) for login in new]
+    inserted = insert_columns(Account, columns).on_conflict_do_nothing().returning(Account.id).cte()
+    return db.session.scalars(select(func.count()).select_from(inserted)).one()

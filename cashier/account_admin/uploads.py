@@ -1,0 +1,42 @@
+"""Holding an uploaded file, encrypted in the database, between its preview and its import."""
+
+from datetime import timedelta
+from io import BytesIO
+
+from flask_babel import gettext as _
+from sqlalchemy import delete, select
+
+from cashier.core.errors import Refused
+from cashier.core.times import now
+from cashier.db.transactions import transaction
+from models.accounts import StagedFile
+from models.base import db
+from models.users import User
+
+KEPT_FOR = timedelta(hours=1)
+MOST_STAGED_BYTES = 8 * 1024 * 1024  # encrypting holds five copies; the commands take larger files
+
+
+def stage(content: bytes, by: User) -> int:
+    with transaction():
+        staged = StagedFile(user_id=by.id, content=content)
+        db.session.add(staged)
+    return staged.id
+
+
+def fetch(staged_id: int, by: User) -> BytesIO:
+    is_theirs = (StagedFile.id == staged_id, StagedFile.user_id == by.id, StagedFile.created_at > now() - KEPT_FOR)
+    content = db.session.scalar(select(StagedFile.content).where(*is_theirs))
+    if content is None:
+        raise Refused(_("This preview has been imported or has expired. Upload the file again."), status=409)
+    return BytesIO(content)
+
+
+def discard(staged_id: int) -> None:
+    with transaction():
+        db.session.execute(delete(StagedFile).where(StagedFile.id == staged_id))
+
+
+def discard_expired() -> None:
+    with transaction():
+        db.session.execute(delete(StagedFile).where(StagedFile.created_at <= now() - KEPT_FOR))

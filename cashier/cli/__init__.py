@@ -1,0 +1,1 @@
+"""The `kasir` command, and how it finds its subcommands."""

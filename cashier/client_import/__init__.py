@@ -1,0 +1,1 @@
+"""Importing the customers of the system that Kasir replaces."""

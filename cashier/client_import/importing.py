@@ -1,0 +1,160 @@
+"""Running an import: at once for the command, and on a worker for the page. All or nothing, and safe to repeat."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import astuple
+from datetime import datetime
+from typing import Any
+
+from flask_babel import force_locale
+from flask_babel import gettext as _
+from sqlalchemy import delete
+
+from cashier.account_admin import uploads
+from cashier.client_import import early_payments, invitations, planning, rows, storing
+from cashier.client_import.planning import Addition, Plan
+from cashier.core.errors import Refused
+from cashier.core.money import rupiah
+from cashier.core.times import now
+from cashier.db import audit
+from cashier.db.enqueue import wake
+from cashier.db.locks import Lock, try_to_hold
+from cashier.db.queries import insert_rows, refusing_duplicates
+from cashier.db.transactions import each_alone, lock, take_due, transaction
+from cashier.deposits import cut_over
+from models.audit import Event
+from models.base import db
+from models.clients import ClientImport, Remark
+from models.clients import ImportState as State
+from models.users import User
+
+JOB = "client_imports"
+SAMPLE_CLIENTS = 20
+
+
+def _new(file_name: str, cut_over_at: datetime, **columns: Any) -> ClientImport:
+    record = ClientImport(file_name="".join(filter(str.isprintable, file_name))[-120:], cut_over=cut_over_at, **columns)
+    db.session.add(record)
+    db.session.flush()
+    return record
+
+
+def load(sheet: rows.Sheet, file_name: str, cut_over_at: datetime, *, invite: bool) -> tuple[Plan, ClientImport | None]:
+    """For the command. A plan with faults is not loaded, and has no record."""
+    with _loading():
+        plan = _locked_plan(sheet, cut_over_at)
+        if plan.faults.found:
+            return plan, None
+        record = _new(file_name, cut_over_at, state=State.LOADING, invite=invite)
+        _store(record, plan)
+    return plan, record
+
+
+def upload(content: bytes, file_name: str, cut_over_at: datetime, by: User) -> ClientImport:
+    staged_id = uploads.stage(content, by)
+    with transaction():
+        wake(JOB)
+        return _new(file_name, cut_over_at, state=State.READING, staged_id=staged_id, by_id=by.id, due_at=now())
+
+
+def confirm(import_id: int, by: User, *, invite: bool) -> None:
+    with transaction():
+        record = lock(ClientImport, import_id)
+        if record.state in (State.LOADING, State.DONE):
+            return  # a double tap
+        if record.state is not State.PREVIEWED or record.by_id != by.id or not is_fresh(record):
+            raise Refused(_("This preview has been imported or has expired. Upload the file again."), status=409)
+        record.state, record.invite, record.due_at = State.LOADING, invite, now()
+        wake(JOB)
+
+
+def is_fresh(record: ClientImport) -> bool:
+    return now() - record.created_at < uploads.KEPT_FOR
+
+
+def work() -> bool:
+    due = take_due(ClientImport, limit=1)
+    each_alone(_work_on, due)
+    return bool(due)
+
+
+def _work_on(seen: ClientImport) -> None:
+    by, staged_id = db.session.get_one(User, seen.by_id), seen.staged_id or 0
+    with force_locale(by.language):
+        try:
+            sheet = rows.read(uploads.fetch(staged_id, by))
+            with _loading():
+                record = lock(ClientImport, seen.id)
+                if record.state is not seen.state:
+                    return  # its lease ran out, and another worker finished
+                plan = (_locked_plan if seen.state is State.LOADING else planning.make)(sheet, record.cut_over)
+                if seen.state is State.LOADING and not plan.faults.found:
+                    _store(record, plan)
+                else:
+                    _keep_report(record, plan, State.FAILED if plan.faults.found else State.PREVIEWED)
+        except Refused as refusal:
+            with transaction():
+                record = lock(ClientImport, seen.id)
+                if record.state is not seen.state:
+                    return
+                record.state, record.report, record.due_at = State.FAILED, {"error": refusal.message}, None
+    if record.state is not State.PREVIEWED:
+        uploads.discard(staged_id)
+
+
+@contextmanager
+def _loading() -> Iterator[None]:
+    message = _("An address or login in the file was taken a moment ago, so nothing was imported. Try again.")
+    with refusing_duplicates(message), transaction():
+        yield
+
+
+def _locked_plan(sheet: rows.Sheet, cut_over_at: datetime) -> Plan:
+    if not try_to_hold(Lock.CLIENT_IMPORT):
+        raise Refused(_("Another client import is running. Try again when it has finished."), status=409)
+    plan = planning.make(sheet, cut_over_at)
+    return planning.make(sheet, cut_over_at) if not plan.faults.found and storing.lock_what_changes(plan) else plan
+
+
+def _store(record: ClientImport, plan: Plan) -> None:
+    if plan.counts["vas"] or cut_over.first() is None:
+        early_payments.sweep_from(plan.cut_over)
+    by = record.by
+    customer_ids = storing.store(plan, record.id, by)
+    if record.invite:
+        plan.counts["invited"] = invitations.ask_for(customer_ids.values(), by)
+    audit.record(Event.CLIENTS_IMPORTED, by, import_id=record.id, cut_over=plan.cut_over, **plan.counts)  # type: ignore[arg-type]
+    _keep_report(record, plan, State.DONE)
+    record.finished_at = now()
+    wake("early_payments")
+
+
+def _keep_report(record: ClientImport, plan: Plan, state: State) -> None:
+    record.state, record.due_at = state, None
+    record.report = {
+        "counts": {**plan.counts, "remarks": len(plan.remarks)},
+        "faults": [astuple(fault) for fault in plan.faults.found],
+        "new_servers": plan.sheet.new_servers,
+        "sample": [describe(each) for each in plan.additions[:SAMPLE_CLIENTS]] if state is State.PREVIEWED else [],
+    }
+    db.session.execute(delete(Remark).filter_by(import_id=record.id))
+    insert_rows(Remark, [{"import_id": record.id, **remark._asdict()} for remark in plan.remarks])
+
+
+def describe(addition: Addition) -> dict[str, Any]:
+    """What would be added, without the NIK or any password."""
+    client = addition.client
+    return {
+        "row": client.row,
+        "email": client.email,
+        "name": client.details["Name"],
+        "level": client.details["Level"],
+        "is_new": addition.is_first,
+        "logins": [
+            f"{login.type} {login.key} MT{login.mt_version} 1:{login.leverage}"
+            + (f" {rupiah(login.fixed_rate)}" if login.fixed_rate else "")
+            for login in addition.logins
+        ],
+        "banks": [f"{account.bank.label} {account.number}" for account in addition.banks],
+        "vas": [f"{va.provider} {va.method} {va.number} {va.reference}" for va in addition.vas],
+    }

@@ -1,0 +1,208 @@
+"""What an import would add, client by client. It only ever adds: what Kasir has stays as it is."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from datetime import datetime
+from decimal import Decimal
+from typing import NamedTuple
+
+from flask_babel import gettext as _
+
+from cashier.accounts.provisioning import has_given_instructions
+from cashier.client_import.existing import Found, Holdings
+from cashier.client_import.rows import BankAccount, Client, Login, Sheet, Va
+from cashier.core.errors import Refused
+from cashier.core.money import rupiah
+from cashier.parsing.records import Faults
+from cashier.users import verification
+from models.accounts import TRADING_TYPES, Account, AccountType
+from models.base import db
+from models.clients import RemarkKind as Kind
+from models.policy import FIAT_USD
+
+MOST_REGISTERED = 2_000  # each takes a lock, and PostgreSQL has room for only some thousands
+
+
+class Noted(NamedTuple):
+    row_number: int
+    email: str
+    kind: Kind
+    subject: str
+
+
+@dataclass(slots=True)
+class Addition:
+    client: Client
+    person: Found | None
+    stores_identity: bool = False
+    logins: tuple[Login, ...] = ()
+    waiting_ids: dict[AccountType, int] = field(default_factory=dict)  # accounts without a login that take one
+    banks: tuple[BankAccount, ...] = ()
+    vas: tuple[Va, ...] = ()
+    live_key: str | None = None
+    binding: tuple[str, Decimal | None] | None = None  # that account's denomination and fixed rate
+
+    @property
+    def is_first(self) -> bool:
+        return not (self.person and self.person.moved_as)
+
+    @property
+    def adds_anything(self) -> bool:
+        return self.is_first or bool(self.logins or self.banks or self.vas)
+
+
+@dataclass
+class Plan:
+    sheet: Sheet
+    cut_over: datetime
+    faults: Faults
+    additions: list[Addition] = field(default_factory=list)
+    remarks: list[Noted] = field(default_factory=list)
+    counts: Counter[str] = field(default_factory=Counter)
+
+    def remark(self, addition: Addition, kind: Kind, subject: str = "", row: int | None = None) -> None:
+        self.remarks.append(Noted(row or addition.client.row, addition.client.email, kind, subject))
+
+
+def make(sheet: Sheet, cut_over: datetime) -> Plan:
+    plan = Plan(sheet, cut_over, Faults(list(sheet.faults.found)))
+    if plan.faults.found:
+        return plan
+    held = Holdings(sheet)
+    if sum(not person.moved_as for person in held.people.values()) > MOST_REGISTERED:
+        message = _("More than %(limit)s of these clients have registered already. Split it.", limit=MOST_REGISTERED)
+        raise Refused(message, status=413)
+    rows_by_customer: dict[int, int] = {}
+    rows_by_nik: dict[str, Client] = {}
+    for client in sheet.clients.values():
+        addition = Addition(client, person := held.people.get(client.email))
+        plan.additions.append(addition)
+        if person and (row := rows_by_customer.setdefault(person.id, client.row)) != client.row:
+            plan.faults.add(client.row, "Email", _("Row %(row)s is the same customer, by another address.", row=row))
+        elif _plan_identity(plan, addition):
+            _plan_logins(plan, addition, held)
+            _plan_banks(plan, addition, held)
+            _plan_vas(plan, addition, held)
+        if (nik := client.details.get("NIK")) and (other := rows_by_nik.setdefault(nik, client)) is not client:
+            plan.remark(addition, Kind.SAME_NIK, other.email)
+        _count(plan.counts, addition, held)
+    plan.remarks.sort()
+    return plan
+
+
+def _count(counts: Counter[str], addition: Addition, held: Holdings) -> None:
+    counts["clients" if addition.is_first else "known"] += 1
+    counts["niks"] += addition.stores_identity and "NIK" in addition.client.details
+    counts["logins"] += len(addition.logins)
+    counts["banks"] += len(addition.banks)
+    counts["vas"] += len(addition.vas)
+    for login in addition.logins:
+        is_on_mt5 = login.mt_version == 5 and login.server in held.connected_servers
+        counts["kept_by_kasir"] += login.type is AccountType.LIVE and not is_on_mt5
+
+
+def _plan_identity(plan: Plan, addition: Addition) -> bool:
+    """Whether the rest of the client's rows may be added."""
+    client, person = addition.client, addition.person
+    if person is None:
+        addition.stores_identity = True
+        return True
+    if person.is_staff:
+        plan.faults.add(client.row, "Email", _("This address belongs to a member of staff."))
+        return False
+    has_other_name = person.legal_name and person.legal_name.casefold() != client.details["Name"].casefold()
+    if person.moved_as:
+        if has_other_name:
+            plan.remark(addition, Kind.OTHER_NAME, person.legal_name)
+        return not has_other_name
+    own = verification.latest(person.id) if person.has_submitted else None
+    if has_other_name or (own and own.nik and own.nik != client.details.get("NIK", own.nik)):
+        message = _("The customer who has this email address gave Kasir another name or NIK.")
+        plan.faults.add(client.row, "Name" if has_other_name else "NIK", message)
+        return False
+    addition.stores_identity = own is None
+    plan.remark(addition, Kind.REGISTERED if person.confirmed_at else Kind.NEVER_CONFIRMED)
+    if own:
+        plan.remark(addition, Kind.OWN_VERIFICATION)
+    return True
+
+
+def _plan_logins(plan: Plan, addition: Addition, held: Holdings) -> None:
+    person = addition.person
+    for account_type in TRADING_TYPES:
+        account = held.accounts.get((person.id, account_type)) if person else None
+        given = getattr(person, f"{account_type.lower()}_login", None)
+        logins = [login for login in addition.client.logins if login.type is account_type]
+        is_free = bool(logins) and not given and (account is None or _is_unused(account))
+        for login in logins:
+            if login.key == given or not _is_unheld(plan, login, person, held):
+                continue
+            if is_free:
+                is_free = False
+                addition.logins += (login,)
+                if account:
+                    addition.waiting_ids[account_type] = account.id
+            else:
+                plan.remark(addition, Kind.EXTRA_LOGIN, f"{login.type} {login.key}", login.row)
+        if account_type is not AccountType.LIVE:
+            continue
+        if addition.logins and (new := addition.logins[-1]).type is AccountType.LIVE:
+            addition.live_key, addition.binding = new.key, (new.denomination, new.fixed_rate)
+        elif account:
+            stated = next((login.denomination for login in logins if login.key == account.key), FIAT_USD)
+            addition.live_key, addition.binding = account.key, (account.denomination or stated, account.fixed_rate)
+
+
+def _is_unused(account: Found) -> bool:
+    """It waits for a login from the pool, and nothing has been promised under its rate mode."""
+    return not (account.key or account.denomination or has_given_instructions(db.session.get_one(Account, account.id)))
+
+
+def _is_unheld(plan: Plan, login: Login, person: Found | None, held: Holdings) -> bool:
+    accounts = held.by_login.get(login.key, ())
+    standing = next((account for account in accounts if not account.deleted_at), None)
+    if standing is None:
+        return not (person and any(account.customer_id == person.id for account in accounts))  # staff deleted it
+    if standing.customer_id is None:
+        plan.faults.add(login.row, "Login", _("This login is in the pool. Delete it there first."))
+    elif person is None or standing.customer_id != person.id:
+        plan.faults.add(login.row, "Login", _("This login belongs to another customer in Kasir."))
+    elif standing.type is not login.type:
+        plan.faults.add(login.row, "Type", _("Kasir already has this login as %(type)s.", type=standing.type))
+    return False
+
+
+def _plan_banks(plan: Plan, addition: Addition, held: Holdings) -> None:
+    person = addition.person
+    for account in addition.client.banks:
+        if (
+            person and (person.id, *account.key) in held.banks
+        ):  # in any state: one that was removed or rejected stays so
+            continue
+        if addition.stores_identity or (person and person.legal_name):
+            addition.banks += (account,)
+        else:
+            plan.remark(addition, Kind.BANK_WITHOUT_NAME, account.short_name, account.row)
+
+
+def _plan_vas(plan: Plan, addition: Addition, held: Holdings) -> None:
+    taken: set[str] = set()
+    for va in addition.client.vas:
+        known = held.vas.get(va.reference)
+        is_anothers = known and not (addition.person and known.customer_id == addition.person.id)
+        if is_anothers or va.reference in held.deposits:
+            plan.faults.add(va.row, "VA reference", _("Kasir already has this reference for something else."))
+        elif held.va_numbers.get((va.method, va.number), va.reference) != va.reference:
+            plan.faults.add(va.row, "VA number", _("Kasir already has this number under another reference."))
+        elif known and known.code == va.number:
+            continue
+        elif known or va.reference in taken:
+            plan.remark(addition, Kind.VA_SHARES_REFERENCE, va.number, va.row)
+        elif addition.binding is None or (va.beside and addition.live_key not in va.beside):
+            plan.remark(addition, Kind.VA_WITHOUT_ACCOUNT, va.number, va.row)
+        else:
+            taken.add(va.reference)
+            addition.vas += (va,)
+            for payment in held.in_suspense.get(va.reference, ()):
+                kind = Kind.PAID_BEFORE if payment.paid_at < plan.cut_over else Kind.PAID_SINCE
+                plan.remark(addition, kind, f"{rupiah(payment.amount_idr)} ({payment.payment_id})", va.row)

@@ -1,1 +1,0 @@
-"""Moving in the clients of the system that Kasir replaces."""

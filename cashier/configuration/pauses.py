@@ -1,0 +1,77 @@
+"""The stop switches that staff can work, by name. cashier.controls.pauses stores and enforces them."""
+
+from collections.abc import Sequence
+
+from flask_babel import gettext as _
+from sqlalchemy import Row, func, select
+
+from cashier.accounts.operations import LEDGER
+from cashier.bank_transfers import requests as bank_transfers
+from cashier.controls import pauses
+from cashier.core.errors import Refused
+from cashier.db.enqueue import wake_now
+from cashier.deposits.labels import method_label
+from cashier.providers.mt5_servers import connected_server_ids
+from cashier.providers.routing import gateways
+from models.base import db
+from models.policy import Pause
+from models.users import User
+
+LONGEST_ID_DIGITS = 18
+
+
+def provider_methods() -> list[str]:
+    return sorted({method for gateway in gateways().values() for method in gateway.methods})
+
+
+def shared_scopes() -> list[str]:
+    """Every switch but the customers' own."""
+    methods = [*provider_methods(), bank_transfers.METHOD]
+    return [pauses.MONEY, pauses.PAYOUTS, *map(pauses.of_provider, gateways()), *map(pauses.of_method, methods)]
+
+
+def find_customer(email_or_id: str) -> User:
+    text = email_or_id.strip().lower()
+    is_id = text.isascii() and text.isdigit() and len(text) <= LONGEST_ID_DIGITS
+    user = db.session.scalar(select(User).where(User.id == int(text) if is_id else func.lower(User.email) == text))
+    if user is None or user.is_staff:
+        raise Refused(_("No customer has this email address or number."), "customer")
+    return user
+
+
+def describe(scope: str) -> str:
+    kind, _colon, name = scope.partition(":")
+    if kind == "provider":
+        return str(_("Provider %(name)s", name=name.title()))
+    if kind == "method":
+        return str(_("Deposits by %(method)s", method=method_label(name)))
+    if customer_id := pauses.customer_in(scope):
+        return str(_("Customer %(email)s", email=db.session.get_one(User, customer_id).email))
+    names = {
+        pauses.MONEY: _("All money"),
+        pauses.PAYOUTS: _("All payouts"),
+        pauses.RESTORE: _("All money, after a database restore"),
+    }
+    return str(names[scope])
+
+
+def standing() -> Sequence[Row[Pause, str, User]]:
+    """Each switch that is on, with the address of whoever paused it. Its customer is loaded for `describe`."""
+    paused_by = select(User.email).where(User.id == Pause.paused_by_id).correlate(Pause).scalar_subquery()
+    query = select(Pause, paused_by, User).outerjoin(User, User.id == pauses.PAUSED_CUSTOMER_ID)
+    return db.session.execute(query.order_by(Pause.id)).all()
+
+
+def require_known(scope: str) -> None:
+    """A switch that is on stays known when its provider is no longer configured."""
+    if scope not in shared_scopes() and not pauses.paused_among(scope):
+        known = ", ".join(shared_scopes())
+        raise Refused(_("There is no switch named %(name)s. The switches are: %(known)s.", name=scope, known=known))
+
+
+def resume(scope: str, by: User | None) -> None:
+    if scope == pauses.RESTORE:
+        raise Refused(_("Only “kasir reconcile” lifts this, once it has covered the gap."), status=409)
+    pauses.resume(scope, by)
+    for job in ("payouts", *(f"operations:{keeper}" for keeper in (LEDGER, *connected_server_ids()))):
+        wake_now(job)

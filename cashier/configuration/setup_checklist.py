@@ -1,0 +1,90 @@
+"""What a new installation still has to set up, read from its real state."""
+
+from dataclasses import dataclass
+
+from flask_babel import gettext as _
+
+from cashier.controls.permissions import Permission, can
+from cashier.controls.policy import policy
+from cashier.core.settings import settings
+from cashier.db.queries import any_row
+from cashier.providers.routing import gateways
+from cashier.rates.quotes import Market
+from cashier.rates.sources import RATES_PAGE, USD
+from cashier.users.staff import members
+from models.accounts import Account, AccountType
+from models.servers import Server
+
+
+@dataclass(frozen=True)
+class Step:
+    name: str
+    done: bool
+    title: str
+    advice: str
+    link: str | None = None
+    variables: tuple[str, ...] = ()
+
+
+def _is_stocked(account_type: AccountType) -> bool:
+    return any_row(Account.customer_id.is_(None), Account.type == account_type, Account.deleted_at.is_(None))
+
+
+def steps() -> list[Step]:
+    approvers = [user for user in members() if user.password and can(user, Permission.MOVE_MONEY)]
+    return [
+        Step(
+            "provider",
+            bool(gateways()),
+            _("Connect a payment provider"),
+            _("Set the keys of Xendit, Midtrans or both in the environment, then restart."),
+            "/admin/settings/providers",
+            ("XENDIT_API_KEY", "XENDIT_CALLBACK_TOKEN", "MIDTRANS_SERVER_KEY"),
+        ),
+        Step(
+            "mail",
+            bool(settings().smtp_url) and not settings().mail_from.endswith("@localhost"),
+            _("Set up email"),
+            _("Nobody can register or reset a password without it. Set these in the environment, then restart."),
+            variables=("SMTP_URL", "MAIL_FROM"),
+        ),
+        Step(
+            "server",
+            any_row(Server.api_url.is_not(None), Server.groups.any()),
+            _("Connect your MT5 server"),
+            _("Enter its Web API credentials and at least one group. Until then, deposits do not reach the terminal."),
+            "/admin/settings/servers",
+        ),
+        Step(
+            "rate",
+            Market().rate(USD) is not None,
+            _("Get a dollar rate"),
+            _("The worker fetches it from Bank Indonesia. Without a rate, conversions wait."),
+            RATES_PAGE,
+        ),
+        Step(
+            "pool",
+            _is_stocked(AccountType.DEMO) and _is_stocked(AccountType.LIVE),
+            _("Stock the account pool"),
+            _("Each new customer takes one DEMO and one LIVE login. Import some, or set a target on the server."),
+            "/admin/forex/pool",
+        ),
+        Step(
+            "staff",
+            len(approvers) > 1,
+            _("Add a second approver"),
+            _("Large withdrawals need two people. Invite a colleague as finance or administrator."),
+            "/admin/staff",
+        ),
+        Step(
+            "brand",
+            bool(policy().support_contact),
+            _("Add your brand"),
+            _("Set your name, colour and logo, and say how customers reach support."),
+            "/admin/settings/brand",
+        ),
+    ]
+
+
+def remaining_steps() -> list[Step]:
+    return [step for step in steps() if not step.done]

@@ -1,0 +1,53 @@
+"""Reading the broker's policy, denominations and verification levels."""
+
+from collections.abc import Sequence
+from decimal import Decimal
+from typing import TypeVar
+
+from flask_babel import gettext as _
+from sqlalchemy import select
+
+from cashier.core.errors import Refused
+from cashier.core.money import round_down
+from models.base import db
+from models.policy import Denomination, Policy
+from models.users import Feature, Level, User
+
+T = TypeVar("T")
+
+
+def policy() -> Policy:
+    return _kept(db.session.get_one(Policy, 1))
+
+
+def denomination(code: str) -> Denomination:
+    return _kept(db.session.get_one(Denomination, code))
+
+
+def _kept(row: T) -> T:
+    """The session holds rows weakly, and would fetch these again for each row of a batch."""
+    db.session.info.setdefault("kept", set()).add(row)
+    return row
+
+
+def levels() -> Sequence[Level]:
+    return db.session.scalars(select(Level).order_by(Level.id)).all()
+
+
+def level_of(customer: User) -> Level:
+    return customer.level or db.session.scalars(select(Level).where(Level.is_starting)).one()
+
+
+def has_feature(customer: User, feature: Feature) -> bool:
+    return feature in level_of(customer).features
+
+
+def require_feature(customer: User, feature: Feature) -> None:
+    if not has_feature(customer, feature):
+        raise Refused(_("Your verification level does not allow this yet. Verify your identity first."), status=403)
+
+
+def require_exact(amount: Decimal, code: str) -> None:
+    places = denomination(code).places
+    if amount <= 0 or amount != round_down(amount, places):
+        raise Refused(_("Enter an amount above zero, with at most %(places)s decimals.", places=places), "amount")

@@ -1,0 +1,79 @@
+"""Opening and closing review items, inside the caller's transaction."""
+
+from typing import Any
+
+from sqlalchemy import ColumnElement, update
+from sqlalchemy.dialects.postgresql import insert
+
+from cashier.controls import two_person
+from cashier.core.times import now
+from cashier.db import audit
+from cashier.db.enqueue import wake
+from cashier.db.transactions import as_json
+from models.audit import Event
+from models.base import db
+from models.operations import Operation
+from models.payments import Payment
+from models.proposals import ProposalKind
+from models.reviews import ReviewItem, ReviewKind
+from models.users import User
+
+
+def open_item(
+    kind: ReviewKind,
+    cause: str,
+    *,
+    customer_id: int | None = None,
+    reference: str | None = None,
+    payment_id: int | None = None,
+    operation_id: int | None = None,
+    **evidence: Any,
+) -> bool:
+    """False when this kind and cause have had their item already."""
+    statement = insert(ReviewItem).values(
+        kind=kind,
+        cause=cause,
+        customer_id=customer_id,
+        reference=reference,
+        payment_id=payment_id,
+        operation_id=operation_id,
+        evidence=as_json(evidence),
+    )
+    is_new = db.session.scalar(statement.on_conflict_do_nothing().returning(ReviewItem.id)) is not None
+    if is_new:
+        wake("alerts")
+    return is_new
+
+
+def open_for_payment(kind: ReviewKind, payment: Payment, **evidence: Any) -> bool:
+    db.session.flush()
+    about = {"customer_id": payment.customer_id, "reference": payment.reference, "payment_id": payment.id}
+    return open_item(kind, payment.cause, **about, **evidence)  # type: ignore[arg-type]
+
+
+def open_for_operation(kind: ReviewKind, operation: Operation, occasion: object, **evidence: Any) -> bool:
+    """`occasion` tells this item from the operation's others of its kind: an attempt number or a ticket."""
+    return open_item(
+        kind,
+        f"{operation.comment}#{occasion}",
+        customer_id=operation.customer_id,
+        reference=operation.reference,
+        operation_id=operation.id,
+        **evidence,
+    )
+
+
+def close(*where: ColumnElement[bool], resolution: str, by: User | None = None, reason: str | None = None) -> None:
+    statement = update(ReviewItem).where(ReviewItem.resolved_at.is_(None), *where)
+    statement = statement.values(resolved_at=now(), resolved_by_id=by and by.id, resolution=resolution, reason=reason)
+    for item in db.session.scalars(statement.returning(ReviewItem)).all():
+        two_person.drop(ProposalKind.REMEDY, item.id)
+        audit.record(
+            Event.REVIEW_RESOLVED,
+            by,
+            customer_id=item.customer_id,
+            reference=item.reference,
+            kind=item.kind,
+            resolution=resolution,
+            reason=reason,
+        )

@@ -1,0 +1,40 @@
+"""Whole days in WIB, as staff and customers ask for them."""
+
+from dataclasses import dataclass
+from datetime import date, datetime, time, timedelta
+from typing import Any
+
+from sqlalchemy import ColumnElement
+from sqlalchemy.orm import QueryableAttribute
+
+from cashier.core.times import WIB, now
+
+
+def today() -> date:
+    return now().astimezone(WIB).date()
+
+
+def start_of(day: date) -> datetime:
+    return datetime.combine(day, time.min, WIB)
+
+
+def end_of(day: date) -> datetime:
+    """The first moment that is no longer in it."""
+    return start_of(day + timedelta(days=1))
+
+
+@dataclass(frozen=True)
+class Period:
+    first_day: date
+    last_day: date
+
+    @property
+    def start(self) -> datetime:
+        return start_of(self.first_day)
+
+    @property
+    def end(self) -> datetime:
+        return end_of(self.last_day)
+
+    def holds(self, column: QueryableAttribute[Any]) -> ColumnElement[bool]:
+        return (column >= self.start) & (column < self.end)

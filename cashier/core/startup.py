@@ -1,0 +1,111 @@
+"""Turning the environment into settings, a cipher and a database engine, or into a list of what is wrong."""
+
+import base64
+import gc
+import hashlib
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from cryptography.fernet import Fernet, MultiFernet
+from pydantic import ValidationError
+
+from cashier.core import settings_checks
+from cashier.core.settings import Settings
+
+log = logging.getLogger(__name__)
+
+# For what is missing or unreadable, so that the rest can still be judged. Nothing may connect to these.
+_STAND_INS = {
+    "database_url": "postgresql://unset.invalid/unset",
+    "redis_url": "redis://unset.invalid",
+    "base_url": "https://unset.invalid",  # so an install without one is judged as production
+    "secret_key": "unset",
+    "encryption_keys": "unset",
+}
+
+
+class BadSettings(Exception):
+    """Names the settings and never their values."""
+
+
+@dataclass(frozen=True)
+class Reading:
+    settings: Settings
+    unreadable: frozenset[str]  # fields that hold a stand-in
+    problems: list[str]
+
+
+def _problems_in(error: ValidationError) -> list[str]:
+    problems = []
+    for problem in error.errors():
+        cause = "is not set" if problem["type"] == "missing" else problem["msg"].removeprefix("Value error, ")
+        cause = cause.removeprefix("Input ")
+        problems.append(f"{'_'.join(map(str, problem['loc'])).upper()} {cause[:1].lower()}{cause[1:]}".strip())
+    return problems
+
+
+def _listed(problems: Sequence[str]) -> str:
+    if len(problems) == 1:
+        return f"Check the settings: {problems[0]}."
+    return "Check the settings:" + "".join(f"\n- {problem}." for problem in problems)
+
+
+def describe(error: ValidationError) -> str:
+    return _listed(_problems_in(error))
+
+
+def read_settings() -> Reading:
+    """As much as can be read, with every problem."""
+    stand_ins: dict[str, Any] = {}
+    problems = []
+    try:
+        settings = Settings(**stand_ins)
+    except ValidationError as error:
+        problems = _problems_in(error)
+        names = [str(problem["loc"][0]) for problem in error.errors()]
+        stand_ins = {name: _STAND_INS.get(name, Settings.model_fields[name].default) for name in names}
+        settings = Settings(**stand_ins)
+    problems += [
+        f"{name.upper()} {cause}" for name, cause in settings_checks.of_settings(settings) if name not in stand_ins
+    ]
+    return Reading(settings, frozenset(stand_ins), problems + settings_checks.of_providers(settings.is_production))
+
+
+def load_settings() -> Settings:
+    reading = read_settings()
+    if reading.problems:
+        raise BadSettings(_listed(reading.problems))
+    return reading.settings
+
+
+def announce_exceptions(settings: Settings) -> None:
+    if settings.redis_is_unverified:
+        log.warning("Redis's certificate is not verified, as REDIS_VERIFY_TLS or REDIS_URL asks")
+
+
+def cipher(settings: Settings) -> MultiFernet:
+    """The first key encrypts and any decrypts. Each is hashed, so that any long random text can be a key."""
+    digests = (hashlib.sha256(key.encode()).digest() for key in settings.all_encryption_keys)
+    return MultiFernet([Fernet(base64.urlsafe_b64encode(digest)) for digest in digests])
+
+
+def engine_options(settings: Settings) -> dict[str, Any]:
+    # A frozen process loses its locks after 30 s, and nobody waits longer than 20 s for one.
+    session_options = "-c timezone=UTC -c idle_in_transaction_session_timeout=30s -c lock_timeout=20s"
+    return {
+        "pool_size": settings.database_connections,
+        "max_overflow": 0,
+        "pool_use_lifo": True,  # the last one used has its statements prepared
+        "pool_timeout": 20,
+        "pool_recycle": 1800,
+        "hide_parameters": True,
+        "connect_args": {"connect_timeout": 5, "options": session_options, "application_name": "kasir"},
+    }
+
+
+def spare_from_garbage_collection() -> None:
+    """A full collection would stop a request while it walked all that start-up made."""
+    gc.freeze()
+    gc.set_threshold(20_000)

@@ -1,0 +1,1 @@
+"""Transactions, locks, leases, the audit trail, and enqueuing jobs after a commit."""

@@ -1,0 +1,45 @@
+"""Writing the audit trail, in the transaction of the change that it records."""
+
+from enum import StrEnum
+from typing import Any
+
+from cashier.core import logs
+from cashier.db.transactions import after_commit, append
+from models.audit import AuditEntry, Event
+from models.base import Stateful
+from models.users import User
+
+
+def record(
+    event: Event,
+    by: User | None = None,
+    *,
+    customer_id: int | None = None,
+    reference: str | None = None,
+    **details: Any,
+) -> None:
+    _write(event, by, customer_id, reference, details)
+    if reference:
+        _log_once_committed(event, reference)
+
+
+def entered(row: Any, by: User | None = None, **details: Any) -> None:
+    """Record the state that a row is in now, as `<table>.<state>`."""
+    event, reference = f"{row.__tablename__}.{row.state}", getattr(row, "reference", None)
+    _write(event, by, getattr(row, "customer_id", None), reference, details)
+    _log_once_committed(event, reference)
+
+
+def move(row: Stateful, state: StrEnum, by: User | None = None, **details: Any) -> None:
+    row.move_to(state)
+    entered(row, by, **details)
+
+
+def _write(event: str, by: User | None, customer_id: int | None, reference: str | None, details: object) -> None:
+    actor_id = by.id if by else None
+    append(AuditEntry, event=event, actor_id=actor_id, customer_id=customer_id, reference=reference, details=details)
+
+
+def _log_once_committed(event: str, reference: str | None) -> None:
+    """Without the details, which can be personal."""
+    after_commit(logs.audited, (event, reference))

@@ -1,0 +1,28 @@
+"""Locks on what has no row, held until commit. Customers' locks are in cashier.db.transactions."""
+
+from enum import IntEnum, unique
+
+from sqlalchemy import func, select
+
+from models.base import db
+
+
+@unique
+class Lock(IntEnum):
+    """The first half of a two-part advisory key. A customer's key has one part, so it cannot meet these."""
+
+    EMAIL = 1
+    TEAM = 2
+    SERVERS = 3
+    CLIENT_IMPORT = 4
+    ALERTS = 5
+    RECONCILIATION = 6
+
+
+def hold(lock: Lock, name: str = "") -> None:
+    db.session.execute(select(func.pg_advisory_xact_lock(lock.value, func.hashtext(name))))
+
+
+def try_to_hold(lock: Lock) -> bool:
+    """False, at once, when someone else has it."""
+    return db.session.scalars(select(func.pg_try_advisory_xact_lock(lock.value, func.hashtext("")))).one() is True

@@ -1,0 +1,157 @@
+"""Taking a payment into and out of suspense. Callers hold the transaction and have locked the payment."""
+
+from flask_babel import gettext as _
+from sqlalchemy import select
+
+from cashier.accounts.binding import require_real, rupiah_denomination, takes
+from cashier.controls import review_items
+from cashier.core.errors import Refused
+from cashier.core.money import Money, rupiah
+from cashier.db import audit
+from cashier.db.transactions import lock, lock_all, lock_customers
+from cashier.deposits import crediting, debts
+from cashier.gateways.provider import PaymentReport
+from cashier.ledger import entries
+from cashier.mail import outbox
+from cashier.rates.quotes import Market, Quote
+from models.accounts import Account
+from models.base import db
+from models.deposits import Deposit, DepositState, FixedVa
+from models.ledger import Book
+from models.payments import Payment, PaymentState
+from models.reviews import ReviewItem, ReviewKind
+from models.users import User
+
+BY_STAFF = "staff"  # the method of a deposit that staff made from a payment in suspense
+SUSPENSE_KINDS = (
+    ReviewKind.LATE_PAYMENT,
+    ReviewKind.SHORT_PAYMENT,
+    ReviewKind.OVER_PAYMENT,
+    ReviewKind.SECOND_PAYMENT,
+    ReviewKind.UNKNOWN_REFERENCE,
+    ReviewKind.ABANDONED_ORDER,
+    ReviewKind.OTHER_BINDING,
+    ReviewKind.TOO_SMALL,
+    ReviewKind.DEPOSIT_REVERSED,
+    ReviewKind.REFUND_UNDONE,
+)
+
+
+def receive(provider: str, report: PaymentReport, customer_id: int | None) -> Payment:
+    payment = Payment(
+        provider=provider,
+        payment_id=report.payment_id,
+        reference=report.reference,
+        amount_idr=report.amount_idr,
+        paid_at=report.paid_at,
+        state=PaymentState.SUSPENSE,
+        customer_id=customer_id,
+        releases=0,
+    )
+    db.session.add(payment)
+    entries.post(payment.key, "received", rupiah(payment.amount_idr), Book.PROVIDER, Book.SUSPENSE, provider=provider)
+    return payment
+
+
+def order_of(payment: Payment) -> Deposit | FixedVa | None:
+    deposit = db.session.scalar(select(Deposit).filter_by(reference=payment.reference))
+    return deposit or db.session.scalar(select(FixedVa).filter_by(reference=payment.reference))
+
+
+def require_waiting(payment: Payment) -> None:
+    if payment.state is not PaymentState.SUSPENSE:
+        raise Refused(_("This payment has been dealt with already."), status=409)
+
+
+def credit(
+    payment: Payment, account_id: int, stated: Quote | None, by: User, reason: str, method: str = BY_STAFF
+) -> Deposit:
+    """Credit what was received, at a stated rate or else the one at the time of payment."""
+    account = lock(Account, account_id)
+    require_waiting(payment)
+    require_real(account)
+    code = rupiah_denomination(account)
+    if not takes(account, code, account.fixed_rate):
+        raise Refused(_("That account is deleted or has no owner."))
+    own = _deposit_in_review(payment)
+    if own and own.account_id == account.id and (own.denomination, own.fixed_rate) == (code, account.fixed_rate):
+        deposit = own
+    else:
+        deposit = crediting.new_deposit(payment, account, code, method)
+    crediting.place(payment, deposit, Market([payment.paid_at]), stated, by)
+    _close_review(payment, "credited", by, reason)
+    return deposit
+
+
+def take_out(payment: Payment, state: PaymentState, by: User | None, reason: str | None) -> None:
+    """For every use of a payment but a credit. The caller posts where the rupiah go."""
+    require_waiting(payment)
+    audit.move(payment, state, by, payment=payment.key, reason=reason)
+    _close_review(payment, state, by, reason)
+
+
+def write_off(payment: Payment, by: User, reason: str) -> None:
+    take_out(payment, PaymentState.WRITTEN_OFF, by, reason)
+    entries.post(payment.key, "written_off", rupiah(payment.amount_idr), Book.SUSPENSE, Book.WRITE_OFFS)
+
+
+def release(payment: Payment) -> None:
+    payment.move_to(PaymentState.SUSPENSE)
+    payment.releases += 1
+
+
+def restore_payer(payment: Payment) -> None:
+    """Staff may have given it to the wrong customer."""
+    order = order_of(payment)
+    payment.customer_id = order.customer_id if order else None
+
+
+def reverse_by_staff(deposit: Deposit, by: User, reason: str) -> None:
+    """The provider still has the rupiah, so they wait in review to be refunded or placed."""
+    if deposit.state not in (DepositState.PAID, DepositState.CREDITED) or deposit.payment_id is None:
+        raise Refused(_("Only a paid or credited deposit can be reversed."), status=409)
+    payment = lock(Payment, deposit.payment_id)
+    _undo_deposit(deposit, payment, by, reason)
+    restore_payer(payment)
+    review_items.open_for_payment(ReviewKind.DEPOSIT_REVERSED, payment, deposit=deposit.reference, reason=reason)
+
+
+def reverse_by_provider(payment: Payment) -> None:
+    lock_customers([payment.customer_id])
+    if payment.state is PaymentState.REVERSED:
+        return
+    if payment.state is PaymentState.PLACED:
+        is_standing = Deposit.state.in_((DepositState.PAID, DepositState.CREDITED))
+        (deposit,) = lock_all(Deposit, Deposit.payment_id == payment.id, is_standing)
+        _undo_deposit(deposit, payment, None, None)
+    if payment.state is PaymentState.SUSPENSE:
+        source = Book.SUSPENSE
+        take_out(payment, PaymentState.REVERSED, None, None)
+    else:  # refunded or written off, so the broker bears it
+        source = Book.WRITE_OFFS
+        review_items.open_for_payment(ReviewKind.REVERSED_AFTER_USE, payment, was=payment.state)
+        audit.move(payment, PaymentState.REVERSED, payment=payment.key)
+    entries.post(payment.key, "reversed", rupiah(payment.amount_idr), source, Book.PROVIDER, provider=payment.provider)
+
+
+def _undo_deposit(deposit: Deposit, payment: Payment, by: User | None, reason: str | None) -> None:
+    audit.move(deposit, DepositState.REVERSED, by, reason=reason)
+    deposit.due_at = None
+    release(payment)
+    if deposit.amount is not None:
+        entries.post(deposit.reference, "unsold", rupiah(deposit.amount_idr), Book.EXCHANGE, Book.SUSPENSE)
+        debts.book(deposit, Money(deposit.amount, deposit.currency))
+    outbox.queue(deposit.customer_id, "deposit_reversed", reference=deposit.reference)
+
+
+def _deposit_in_review(payment: Payment) -> Deposit | None:
+    db.session.flush()
+    its_own = (Deposit.reference == payment.reference, Deposit.payment_id == payment.id)
+    return db.session.scalar(select(Deposit).where(*its_own, Deposit.state == DepositState.REVIEW))
+
+
+def _close_review(payment: Payment, resolution: str, by: User | None, reason: str | None) -> None:
+    if deposit := _deposit_in_review(payment):
+        audit.move(deposit, DepositState.CLOSED, by)
+    about_it = (ReviewItem.payment_id == payment.id, ReviewItem.kind.in_(SUSPENSE_KINDS))
+    review_items.close(*about_it, resolution=resolution, by=by, reason=reason)

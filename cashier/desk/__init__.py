@@ -1,1 +1,0 @@
-"""The staff's desk: what is waiting, what is wrong, where a thing is, and what happened to it."""

@@ -1,0 +1,90 @@
+"""The order of the checks. One is skipped only when what it stands on has failed."""
+
+from collections.abc import Generator, Iterable, Iterator
+
+from sqlalchemy import select
+
+from cashier.core.startup import Reading
+from cashier.doctor import infrastructure, services
+from cashier.doctor.findings import Finding, Verdict, attempt, failed, skipped, warning
+from cashier.doctor.mt5_server import SERVERS_PAGE, check_server
+from cashier.gateways.registry import PROVIDERS
+from models.accounts import Account
+from models.base import db
+from models.servers import Server
+
+Line = tuple[str, Finding]
+MEND_DATABASE = "Check DATABASE_URL, and that PostgreSQL is running and accepts this address."
+
+
+def examine(reading: Reading, test_login: str | None = None, server_name: str | None = None) -> Iterator[Line]:
+    def unreadable(*names: str) -> str | None:
+        return next((f"needs {name.upper()}" for name in names if name in reading.unreadable), None)
+
+    yield from _part("settings", infrastructure.check_settings(reading))
+    no_database = yield from _part(
+        "database", infrastructure.check_database(), MEND_DATABASE, unreadable("database_url")
+    )
+    no_tables = yield from _part("migrations", infrastructure.check_migrations(), MEND_DATABASE, no_database)
+    no_redis = yield from _part("redis", infrastructure.check_redis(), "Check REDIS_URL.", unreadable("redis_url"))
+    yield from _part("processes", infrastructure.check_processes(), "Check REDIS_URL.", no_redis)
+    yield from _part("staff", infrastructure.check_readiness(), MEND_DATABASE, no_tables)
+    mend = "Check SMTP_URL's host, port and password. Use smtps:// for port 465."
+    yield from _part("mail", services.check_mail(), mend, unreadable("smtp_url"))
+    mend = "Check JISDOR_URL and PROVIDER_PROXY_URL. Until it answers, staff can set a rate."
+    yield from _part("jisdor", services.check_jisdor(), mend, unreadable("jisdor_url"))
+    yield from _part("rates", services.check_rate_in_force(), MEND_DATABASE, no_tables)
+    for name in PROVIDERS:
+        yield from _part(name, services.check_provider(name))
+
+    servers: dict[str, int] = {}
+    obstacle = no_tables or unreadable("encryption_keys", "mt5_proxy_url")
+    yield from _part("mt5", _find_servers(servers), MEND_DATABASE, obstacle)
+    chosen: list[str] = []
+    if test_login:
+        yield from _part(
+            "test login", _choose_server(test_login, server_name, servers, chosen), MEND_DATABASE, obstacle
+        )
+    for name, server_id in servers.items():
+        check = check_server(server_id, test_login if name in chosen else None)
+        yield from _part(f"mt5 {name}", check, f"Check the server at {SERVERS_PAGE}.")
+
+
+def _part(
+    subject: str, check: Iterable[Finding], mend: str = "", obstacle: str | None = None
+) -> Generator[Line, None, str | None]:
+    """Returns the obstacle for the checks that stand on this one: there is one when nothing here passed."""
+    if obstacle:
+        yield subject, skipped(obstacle)
+        return obstacle
+    has_passed = False
+    for finding in attempt("the check stopped", check, mend):
+        has_passed |= finding.verdict is Verdict.OK
+        yield subject, finding
+    return None if has_passed else f"needs the {subject} check to pass"
+
+
+def _find_servers(connected: dict[str, int]) -> Iterator[Finding]:
+    rows = db.session.execute(select(Server.name, Server.id, Server.api_url).order_by(Server.id)).all()
+    connected.update({row.name: row.id for row in rows if row.api_url})
+    if not rows:
+        yield warning("no server is set up", f"Add one at {SERVERS_PAGE}.")
+    for name in (row.name for row in rows if not row.api_url):
+        mend = f"Right for MT4. For MT5, enter them at {SERVERS_PAGE}."
+        yield warning(f"{name} has no Web API credentials, so deposits do not reach its terminal", mend)
+
+
+def _choose_server(login: str, name: str | None, servers: dict[str, int], chosen: list[str]) -> Iterator[Finding]:
+    # On any server, and deleted ones too: two rows can describe one machine.
+    owners = db.session.scalars(select(Account.customer_id).where(Account.login == login)).all()
+    matching = [known for known in servers if name is None or known.casefold() == name.casefold()]
+    mend = "Have the MT5 operator make a login for tests, and keep it out of Kasir."
+    if any(owners):
+        yield failed(f"{login} belongs to a customer, so nothing was posted", mend)
+    elif owners:
+        yield failed(f"{login} is in the pool and could go to a customer, so nothing was posted", mend)
+    elif len(matching) != 1:
+        mend = f"Give --server with one of: {', '.join(servers)}" if servers else f"Connect one at {SERVERS_PAGE}."
+        yield failed("it is not clear which connected server to use, so nothing was posted", mend)
+    else:
+        chosen.extend(matching)

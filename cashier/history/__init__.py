@@ -1,0 +1,1 @@
+"""Finding a customer or a movement, and what happened to it."""

@@ -1,0 +1,109 @@
+"""What each alarm means, and what to do about it."""
+
+from flask_babel import lazy_gettext as _l
+
+from cashier.db.enqueue import BACKGROUND, MONEY, PAYMENTS
+from cashier.monitoring import heartbeats
+from cashier.monitoring.backlogs import QUEUES
+from cashier.providers.routing import gateways
+from models.alarms import AlarmKind as Kind
+
+PROCESSES = {
+    PAYMENTS: _l("Payments worker"),
+    MONEY: _l("Money worker"),
+    BACKGROUND: _l("Background worker"),
+    heartbeats.CLOCK: _l("Job clock"),
+}
+
+WORDING = {
+    Kind.RATE_STALE: (
+        _l("The exchange rate is out of date"),
+        _l("Conversions wait. Set a rate by hand until the rate source is back."),
+    ),
+    Kind.RATE_IMPLAUSIBLE: (
+        _l("A new rate looked wrong and was not used"),
+        _l("Compare it with the market. If it is right, set it by hand."),
+    ),
+    Kind.PROVIDER_FAILING: (
+        _l("A payment provider is failing"),
+        _l("New requests try the other provider first. Check this one's status page and its API key."),
+    ),
+    Kind.PROVIDER_BALANCE_LOW: (
+        _l("A provider's balance is too low for payouts"),
+        _l("Top it up. Approved withdrawals then go out by themselves."),
+    ),
+    Kind.NO_PAYOUT_ROUTE: (
+        _l("No provider can pay this bank"),
+        _l("Resume a paused provider, or pay the withdrawal by hand."),
+    ),
+    Kind.UNCONFIRMED_WEBHOOK: (
+        _l("A webhook named a payment that the provider does not know"),
+        _l("Nothing was credited. Look for it in the provider's dashboard; if it is absent, change the webhook token."),
+    ),
+    Kind.MT5_DOWN: (
+        _l("An MT5 server does not answer"),
+        _l("Credits and debits wait, and none is lost. Check the server, its IP allow-list and the manager password."),
+    ),
+    Kind.WORKER_DOWN: (
+        _l("A Kasir process has stopped"),
+        _l("Restart it and read its log. Its work waits, and none is lost."),
+    ),
+    Kind.POOL_LOW: (
+        _l("The account pool is running low"),
+        _l("Import more logins, or raise the server's pool target."),
+    ),
+    Kind.POOL_LOGIN_UNFIT: (
+        _l("A login in the pool cannot be given out"),
+        _l("Check its group, balance and password in MT5, then mend or delete it."),
+    ),
+    Kind.POOL_REFILL_FAILED: (
+        _l("The pool could not be refilled"),
+        _l("Check the pool's groups, and that the manager may create accounts."),
+    ),
+    Kind.KEEPER_CHANGE_BLOCKED: (
+        _l("An account's balance cannot move to MT5 yet"),
+        _l("Finish what is open on the account, and check that its group has the same currency."),
+    ),
+    Kind.CREDIT_OVERDUE: (
+        _l("A paid deposit has not been credited"),
+        _l("Its timeline shows what it waits for. Do not book the deal by hand: Kasir is still trying."),
+    ),
+    Kind.WAITING_TOO_LONG: (_l("Work has waited too long"), _l("Open the list and decide the oldest first.")),
+    Kind.RECONCILIATION_FAILED: (
+        _l("A reconciliation could not finish"),
+        _l("Read the run's error, mend its cause, and run it again."),
+    ),
+    Kind.INVESTMENT_WITHOUT_RESULT: (
+        _l("An investment has ended with no result"),
+        _l("If it is still active, have a result confirmed. If its principal was refunded, acknowledge this alarm."),
+    ),
+    Kind.DATABASE_RESTORED: (
+        _l("The database was restored from a backup"),
+        _l("All money stays paused until kasir reconcile has covered the gap."),
+    ),
+}
+
+
+def title(kind: str, cause: str = "") -> str:
+    about = _subject(kind, cause)
+    return f"{WORDING[Kind(kind)][0]}{f': {about}' if about else ''}"
+
+
+def next_step(kind: str, cause: str) -> str:
+    is_a_queue = kind == Kind.WAITING_TOO_LONG and cause in QUEUES
+    return str(QUEUES[cause].advice if is_a_queue else WORDING[Kind(kind)][1])
+
+
+def _subject(kind: str, cause: str) -> str:
+    """The cause, by the name that the pages give it."""
+    if kind == Kind.WAITING_TOO_LONG and cause in QUEUES:
+        return str(QUEUES[cause].label)
+    if kind in (Kind.CREDIT_OVERDUE, Kind.POOL_LOGIN_UNFIT):
+        return ""  # their causes only keep one alarm from another
+    if kind == Kind.WORKER_DOWN:
+        return str(PROCESSES.get(cause, cause))
+    return provider_label(cause)
+
+
+def provider_label(name: str) -> str:
+    return gateways()[name].label if name in gateways() else name

@@ -1,0 +1,91 @@
+"""Sounding the alarms that no flow would: work that has stalled, a silent server, a dead process."""
+
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from datetime import timedelta
+
+from redis import RedisError
+from sqlalchemy import Row, select
+
+from cashier.controls import alarms
+from cashier.core.times import now
+from cashier.db.enqueue import redis
+from cashier.db.transactions import transaction
+from cashier.gateways.mt5 import Mt5Error
+from cashier.monitoring import backlogs, heartbeats
+from cashier.providers.mt5_servers import pool_for
+from models.alarms import Alarm, AlarmKind
+from models.base import db
+from models.desk import ServerProbe
+from models.servers import Server
+
+SERVER_GRACE = timedelta(seconds=30)  # one dropped connection is no outage
+PROCESS_GRACE_SECONDS = 30  # nor is a deploy, or a wiped Redis
+PROBE_LASTS = timedelta(minutes=3)
+_MISSING_SINCE = "missing_since"
+
+
+def check_queues() -> None:
+    with transaction():
+        for backlog in backlogs.backlogs(up_to=None):
+            alarms.sound_while(backlog.is_overdue, AlarmKind.WAITING_TOO_LONG, backlog.name, backlog.link)
+
+
+def check_processes() -> None:
+    """While Redis is down nothing is known of them, so their alarms stay as they are."""
+    dead = dead_processes()
+    with transaction():
+        for process, is_alive in (heartbeats.alive() or {}).items():
+            if is_alive:
+                alarms.clear(AlarmKind.WORKER_DOWN, process)
+            elif process in dead:
+                alarms.sound(AlarmKind.WORKER_DOWN, process, "/admin")
+
+
+def dead_processes() -> list[str]:
+    """Those whose heartbeat has been missing for longer than a restart takes."""
+    dead = []
+    with suppress(RedisError):
+        for process, is_alive in (heartbeats.alive() or {}).items():
+            if is_alive:
+                redis().hdel(_MISSING_SINCE, process)
+                continue
+            redis().hsetnx(_MISSING_SINCE, process, time.time())
+            if time.time() - float(redis().hget(_MISSING_SINCE, process) or "inf") >= PROCESS_GRACE_SECONDS:
+                dead.append(process)
+    return dead
+
+
+def probe(server_id: int) -> None:
+    error = None
+    try:
+        pool_for(server_id).call(lambda connection: connection.ping())
+    except Mt5Error as failure:
+        error = str(failure)
+    with transaction():
+        name = db.session.get_one(Server, server_id).name
+        last = db.session.get(ServerProbe, server_id) or ServerProbe(server_id=server_id)
+        last.probed_at, last.error = now(), error
+        last.failing_since = None if error is None else last.failing_since or now()
+        db.session.add(last)
+        if last.failing_since is None:
+            alarms.clear(AlarmKind.MT5_DOWN, name)
+        elif now() - last.failing_since >= SERVER_GRACE:
+            alarms.sound(AlarmKind.MT5_DOWN, name, "/admin", error=error)
+
+
+def forget_disconnected_servers() -> None:
+    with transaction():
+        alarms.clear_all(AlarmKind.MT5_DOWN, Alarm.cause.not_in(select(Server.name).where(Server.api_url.is_not(None))))
+
+
+def last_probes() -> Sequence[Row[str, ServerProbe]]:
+    """Each connected server's name, with its last probe if it has had one."""
+    query = select(Server.name, ServerProbe).outerjoin(ServerProbe).where(Server.api_url.is_not(None))
+    return db.session.execute(query.order_by(Server.name)).all()
+
+
+def is_up(last: ServerProbe | None) -> bool | None:
+    """None when no recent probe says."""
+    return None if last is None or now() - last.probed_at > PROBE_LASTS else last.failing_since is None

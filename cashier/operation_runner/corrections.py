@@ -1,0 +1,10 @@
+"""The flow that brings MT5 back to the ledger after a duplicate, missing or stray deal."""
+
+from cashier.controls import review_items
+from models.operations import Operation, OperationState
+from models.reviews import ReviewItem
+
+
+def settled(correction: Operation) -> None:
+    if correction.state is OperationState.DONE:
+        review_items.close(ReviewItem.evidence["correction"].astext == correction.reference, resolution="corrected")

@@ -1,0 +1,93 @@
+"""A person's details, as they type them or as an old system exported them."""
+
+import re
+import unicodedata
+from datetime import UTC, date, datetime
+
+import phonenumbers
+from babel.dates import get_month_names
+from email_validator import EmailNotValidError, validate_email
+from flask_babel import gettext
+
+from cashier.core.errors import Refused
+from cashier.parsing.text import read_digits, tidy
+
+LONGEST_PASTED_EMAIL = 400  # past any valid address, so what is cut is refused
+LONGEST_NAME = 100
+NIK_DIGITS = 16
+EARLIEST_BIRTH_YEAR = 1900
+MONTHS = {
+    name.lower(): number
+    for locale in ("id", "en")
+    for names in (get_month_names("wide", locale=locale), get_month_names("abbreviated", locale=locale))
+    for number, name in names.items()
+} | {"peb": 2, "pebruari": 2, "agt": 8, "ags": 8, "agust": 8, "sept": 9, "nop": 11, "nopember": 11}
+DATES = [
+    # An identity card puts the place of birth first: "Jakarta, 17-08-1990".
+    re.compile(rf"(?:[a-z .]+, ?)?{pattern}(?:[ t]0?0[:.]00(?:[:.]00)?)?", re.ASCII)
+    for pattern in (
+        r"(?P<day>\d\d?)[-/. ]+(?P<month>\d\d?|[a-z]+)[-/., ]+(?P<year>\d{4})",
+        r"(?P<year>\d{4})[-/.](?P<month>\d\d?)[-/.](?P<day>\d\d?)",
+        r"(?P<month>[a-z]+)\.? (?P<day>\d\d?),? (?P<year>\d{4})",
+        r"(?P<day>\d\d)(?P<month>\d\d)(?P<year>\d{4})",
+    )
+]
+
+
+def read_legal_name(text: str) -> str:
+    """The name as typed, tidied. One word is a whole name, and titles may be part of it."""
+    name = unicodedata.normalize("NFC", tidy(text)).translate(str.maketrans("’‘`", "'''"))  # noqa: RUF001
+    if sum(character.isalpha() for character in name) < 2:
+        raise Refused(gettext("Enter the full name as it is on the KTP."))
+    if len(name) > LONGEST_NAME:
+        raise Refused(gettext("This is too long. Use at most %(limit)s characters.", limit=LONGEST_NAME))
+    for position, character in enumerate(name):
+        if not character.isalpha() and (position == 0 or character not in " .,'-"):
+            raise Refused(gettext("A name cannot have “%(character)s” there.", character=character))
+    return name
+
+
+def read_nik(text: str) -> str:
+    """Only the shape is checked: a NIK outlives changes to region codes and to the birth date inside it."""
+    digits = read_digits(text)
+    if len(digits) != NIK_DIGITS:
+        raise Refused(gettext("A NIK has 16 digits, and this has %(count)s.", count=len(digits)))
+    return digits
+
+
+def read_birth_date(text: str) -> date:
+    """Day first, as Indonesians write it, or year first."""
+    text = tidy(text).lower()
+    parts = next((match for pattern in DATES if (match := pattern.fullmatch(text))), None)
+    if not parts:
+        raise Refused(gettext("Type the date as day, month and four-digit year, such as 17-08-1990."))
+    try:
+        born = date(int(parts["year"]), MONTHS.get(parts["month"]) or int(parts["month"]), int(parts["day"]))
+    except ValueError:
+        raise Refused(gettext("There is no such date. The day comes first, then the month: 17-08-1990.")) from None
+    if born.year < EARLIEST_BIRTH_YEAR or born > datetime.now(UTC).date():
+        raise Refused(gettext("This cannot be a date of birth. Check the year."))
+    return born
+
+
+def read_phone(text: str) -> str:
+    """The number in E.164 form (+6281234567890). One without a country code is Indonesian."""
+    digits = read_digits(text, punctuation=" .-–()+")
+    refusal = Refused(gettext("This is not a phone number. Check its digits; it should look like 0812 3456 7890."))
+    try:
+        number = phonenumbers.parse(f"+{digits}" if "+" in text else digits, "ID")
+    except phonenumbers.NumberParseException:
+        raise refusal from None
+    if not phonenumbers.is_valid_number(number):
+        raise refusal
+    return phonenumbers.format_number(number, phonenumbers.PhoneNumberFormat.E164)
+
+
+def read_email(text: str) -> str:
+    """The one spelling in which an address is stored. No DNS is asked."""
+    typed = tidy(text[:LONGEST_PASTED_EMAIL]).removeprefix("mailto:")
+    try:
+        address = validate_email(typed, check_deliverability=False, allow_display_name=True, allow_smtputf8=False)
+    except EmailNotValidError:
+        raise Refused(gettext("This is not an email address. It should look like name@example.com."), "email") from None
+    return str(address.ascii_email).lower()

@@ -1,0 +1,50 @@
+"""What every typed field needs before it is read."""
+
+import re
+
+from flask_babel import gettext
+
+from cashier.core.errors import Refused
+
+# Chat apps and contact lists wrap what is copied from them in zero-width and direction marks.
+INVISIBLE = re.compile("[\u00ad\u200b-\u200f\u202a-\u202e\u2060\u2066-\u2069\ufeff]")
+LONGEST_FIELD = 300
+
+
+def tidy(text: str) -> str:
+    """The text on one line, with single spaces and nothing invisible."""
+    if len(text) > LONGEST_FIELD:
+        raise Refused(gettext("This is too long. Use at most %(limit)s characters.", limit=LONGEST_FIELD))
+    tidied = " ".join(INVISIBLE.sub("", text).split())
+    if not tidied.isprintable():
+        raise Refused(gettext("This contains a character that cannot be shown. Type it again instead of pasting it."))
+    return tidied
+
+
+def loose_key(text: str) -> str:
+    """A label without its case, spaces or punctuation, so that `Account ID` and `account_id` are equal."""
+    return re.sub(r"[\W_]+", "", text.casefold())
+
+
+def read_digits(text: str, punctuation: str = " .-–") -> str:
+    """The digits of an identifier, leading zeros included. Spreadsheets mark such text with a leading apostrophe."""
+    text = tidy(text).removeprefix("'")
+    if re.fullmatch(r"[0-9][.,]?[0-9]*[eE]\+?[0-9]+", text):
+        raise Refused(rounded_message())
+    require_no_zero_decimals(text)
+    digits = "".join(character for character in text if character not in punctuation)
+    if not (digits.isascii() and digits.isdigit()):
+        raise Refused(gettext("Enter this number in digits only."))
+    return digits
+
+
+def require_no_zero_decimals(text: str) -> None:
+    """In `123456789.0` the zero may be a check digit or a spreadsheet's, which has also dropped any leading zeros."""
+    if re.fullmatch(r"\+?[0-9]+[.,]00?", text):
+        raise Refused(
+            gettext("This number ends in decimals, as a spreadsheet may write it. Enter only its own digits.")
+        )
+
+
+def rounded_message() -> str:
+    return str(gettext("A spreadsheet has rounded this number. Format its column as text, then type the number again."))

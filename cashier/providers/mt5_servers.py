@@ -1,0 +1,60 @@
+"""This process's connections to the broker's MT5 servers."""
+
+import threading
+
+from sqlalchemy import LargeBinary, bindparam, select, type_coerce
+
+from cashier.core.settings import settings
+from cashier.db.transactions import transaction
+from cashier.gateways.mt5 import Endpoint, NotSent, Pool
+from models.base import db
+from models.servers import Server
+
+# Each save encrypts the password afresh, which tells every process to replace a pool that has given up.
+_CIPHERTEXT = type_coerce(Server.manager_password, LargeBinary).label("ciphertext")
+_WITH_LAST_SAVE = select(Server, _CIPHERTEXT).where(Server.id == bindparam("id"))
+
+_pools: dict[tuple[int, bool], tuple[Pool, object]] = {}
+_pools_lock = threading.Lock()
+
+
+def connected_server_ids() -> list[int]:
+    return list(db.session.scalars(select(Server.id).where(Server.api_url.is_not(None)).order_by(Server.id)))
+
+
+def endpoint_of(server: Server) -> Endpoint:
+    if not (server.api_url and server.manager_login and server.manager_password):
+        raise NotSent(f"{server.name} has no Web API credentials")
+    return Endpoint(
+        server.api_url,
+        server.manager_login,
+        server.manager_password,
+        ca_pem=server.ca_pem,
+        proxy_url=settings().mt5_proxy_url,
+        timeout_seconds=settings().mt5_timeout_seconds,
+    )
+
+
+def pool_for(server_id: int, *, for_money: bool = False) -> Pool:
+    """Money has the server's set number of connections, and everything else shares one.
+
+    Call it outside a transaction. It leaves none open, so none is held while MT5 answers.
+    """
+    with transaction():
+        server, last_save = db.session.execute(_WITH_LAST_SAVE, {"id": server_id}).one()
+        endpoint, size = endpoint_of(server), server.connections if for_money else 1
+    with _pools_lock:
+        known = _pools.get((server_id, for_money))
+        if known and known[1] == (endpoint, size, last_save):
+            return known[0]
+        pool = Pool(endpoint, size)
+        _pools[server_id, for_money] = pool, (endpoint, size, last_save)
+    if known:
+        known[0].close()
+    return pool
+
+
+def close_pools() -> None:
+    with _pools_lock:
+        while _pools:
+            _pools.popitem()[1][0].close()

@@ -1,0 +1,78 @@
+"""The configured payment providers: which to use, and which to rest."""
+
+from datetime import datetime, timedelta
+from typing import Any, cast
+
+from flask import current_app
+from sqlalchemy import select
+from sqlalchemy.dialects.postgresql import insert
+
+from cashier.controls import alarms, pauses
+from cashier.controls.policy import policy
+from cashier.core.settings import settings
+from cashier.core.times import in_seconds, now
+from cashier.db.queries import any_row
+from cashier.db.transactions import transaction
+from cashier.gateways.provider import Gateway, ProviderBusy, ProviderError
+from cashier.gateways.registry import configured_gateways
+from models.alarms import AlarmKind
+from models.base import db
+from models.providers import ProviderStatus
+from models.withdrawals import Withdrawal, WithdrawalState
+
+PAYOUT = "payout"  # the key of the payout order, beside the methods'
+RECOVERY = timedelta(minutes=3)  # without a failure, before the alarm ends: a flapping provider is one alarm
+
+
+def gateways() -> dict[str, Gateway]:
+    if "gateways" not in current_app.extensions:
+        current_app.extensions["gateways"] = configured_gateways()
+    return cast(dict[str, Gateway], current_app.extensions["gateways"])
+
+
+def in_order(purpose: str) -> list[Gateway]:
+    """Those not paused, in the staff's order for a method or PAYOUT. A failing one goes last."""
+    chosen = policy().provider_order.get(purpose, [])
+    paused = pauses.paused_among(*map(pauses.of_provider, gateways()))
+    failing = set(db.session.scalars(select(ProviderStatus.name).where(ProviderStatus.failing_until > now())))
+    running = [gateway for name, gateway in gateways().items() if pauses.of_provider(name) not in paused]
+    return sorted(running, key=lambda g: (g.name in failing, chosen.index(g.name) if g.name in chosen else len(chosen)))
+
+
+def resume_at(busy: ProviderBusy) -> datetime:
+    """Never at once, whatever the provider says: that would be a tight loop of refused calls."""
+    return in_seconds(max(busy.retry_after_seconds, settings().retry_seconds))
+
+
+def set_status(name: str, **values: Any) -> None:
+    statement = insert(ProviderStatus).values(name=name, **values)
+    db.session.execute(statement.on_conflict_do_update(index_elements=["name"], set_=values))
+
+
+def note_failure(name: str, error: ProviderError) -> None:
+    with transaction():
+        set_status(name, failing_until=in_seconds(settings().provider_rest_seconds), last_error=str(error))
+        alarms.sound(AlarmKind.PROVIDER_FAILING, name, "/admin", error=str(error))
+
+
+def read_balance_idr(gateway: Gateway) -> int:
+    balance_idr = gateway.balance_idr()
+    with transaction():
+        set_status(gateway.name, balance_idr=balance_idr, balance_read_at=now())
+    return balance_idr
+
+
+def check(gateway: Gateway) -> None:
+    """Read the balance, and end the alarms that no longer hold."""
+    if gateway.payout_banks:
+        try:
+            read_balance_idr(gateway)
+        except ProviderError as error:
+            note_failure(gateway.name, error)
+    with transaction():
+        status = db.session.get(ProviderStatus, gateway.name)
+        if status is None or status.failing_until is None or status.failing_until < now() - RECOVERY:
+            alarms.clear(AlarmKind.PROVIDER_FAILING, gateway.name)
+        if not any_row(Withdrawal.state == WithdrawalState.APPROVED):
+            alarms.clear(AlarmKind.PROVIDER_BALANCE_LOW, gateway.name)
+            alarms.clear_all(AlarmKind.NO_PAYOUT_ROUTE)

@@ -1,0 +1,26 @@
+"""The ledger's own checks, as review items."""
+
+from itertools import islice
+
+from cashier.controls import review_items
+from cashier.db.transactions import transaction
+from cashier.ledger import checks
+from cashier.reconciliation import runs
+from models.reconciliation import Run
+from models.reviews import ReviewItem, ReviewKind
+
+MOST_BREAKS = 500  # more than these have one cause, and `kasir verify` lists them all
+
+
+def step(run: Run) -> bool:
+    breaks = {f"{one.check}:{one.subject}": one for one in islice(checks.breaks(), MOST_BREAKS)}
+    with transaction():
+        for cause, one in breaks.items():
+            evidence = {"check": one.check, "subject": one.subject, "found": one.found, "expected": one.expected}
+            runs.report(run, ReviewKind.BOOKS_BROKEN, cause, evidence)
+        runs.note(run, checked=len(checks.CHECKS))
+        if len(breaks) < MOST_BREAKS:
+            review_items.close(
+                ReviewItem.kind == ReviewKind.BOOKS_BROKEN, ReviewItem.cause.not_in(breaks), resolution=runs.GONE
+            )
+    return True

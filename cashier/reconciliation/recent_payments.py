@@ -1,0 +1,93 @@
+"""Reading a provider's recent payments, so that a lost webhook or a silent reversal costs a minute."""
+
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+
+from sqlalchemy import exists, select
+
+from cashier.controls import review_items
+from cashier.db.transactions import transaction
+from cashier.deposits.payments import record
+from cashier.gateways.provider import PaymentReport, ProviderRefused
+from cashier.providers.routing import gateways, set_status
+from cashier.reconciliation import runs
+from models.base import db
+from models.payments import Payment
+from models.providers import OrderWatch, ProviderStatus
+from models.reconciliation import Run, RunKind
+from models.reviews import ReviewItem, ReviewKind
+
+OVERLAP = timedelta(minutes=5)  # for a list that lags, and for drift between clocks
+ORDER_BATCH = 20
+
+
+def start_if_idle(provider: str) -> None:
+    with transaction():
+        runs.start_if_idle(RunKind.SWEEP, provider, goes_on_from(provider))
+
+
+def goes_on_from(provider: str) -> datetime:
+    status = db.session.get(ProviderStatus, provider)
+    return (status.swept_until if status and status.swept_until else runs.first_movement_at()) - OVERLAP
+
+
+def step(run: Run) -> bool:
+    """One page. The cursor is stored, so a long gap survives rate limits and restarts."""
+    try:
+        page = gateways()[run.subject].list_payments(run.since, run.until, run.progress.get("cursor"))
+    except ProviderRefused:
+        with transaction():
+            runs.note(run, cursor=None)  # it may have expired
+        raise
+    record_all(run, page.payments)
+    with transaction():
+        for row in page.unreadable:
+            runs.report(run, ReviewKind.UNEXPLAINED_LINE, f"{run.subject}:{row}", {"provider": run.subject, "row": row})
+        runs.note(run, checked=len(page.payments), cursor=page.cursor)
+        if page.cursor is None:
+            set_status(run.subject, swept_until=run.until)
+    return page.cursor is None
+
+
+def step_through_orders(run: Run) -> bool:
+    """For a provider with no list: ask about every order that could have been paid in the run's period."""
+    could_be_paid = OrderWatch.reusable | OrderWatch.closes_at.is_(None) | (OrderWatch.closes_at >= run.since)
+    remaining = (
+        select(OrderWatch.id, OrderWatch.reference, OrderWatch.reusable)
+        .where(OrderWatch.provider == run.subject, OrderWatch.due_at.is_not(None), could_be_paid)
+        .where(OrderWatch.id > run.progress.get("after", 0))
+    )
+    with transaction():
+        orders = db.session.execute(remaining.order_by(OrderWatch.id).limit(ORDER_BATCH)).all()
+    for order in orders:
+        record_all(run, gateways()[run.subject].order_payments(order.reference, reusable=order.reusable))
+        with transaction():
+            runs.note(run, checked=1, after=order.id)
+    return len(orders) < ORDER_BATCH
+
+
+def record_all(run: Run, reports: Sequence[PaymentReport]) -> None:
+    """One that cannot be recorded becomes an item, and holds up no other."""
+    recorded = record(run.subject, reports)
+    if not recorded.news:
+        return
+    with transaction():
+        for report in recorded.failed:
+            report_missing(run, report.payment_id, report.reference, report.amount_idr, reversed=report.reversed)
+        runs.note(run, repaired=len(recorded.news) - len(recorded.failed))
+
+
+def report_missing(run: Run, payment_id: str, reference: str, amount_idr: object, **evidence: object) -> None:
+    cause = f"{run.subject}:{payment_id}{'#reversed' if evidence.get('reversed') else ''}"
+    evidence |= {"provider": run.subject, "payment_id": payment_id, "amount_idr": amount_idr}
+    runs.report(run, ReviewKind.MISSING_IN_KASIR, cause, evidence, reference=reference or None)
+
+
+def close_recorded() -> None:
+    evidence = ReviewItem.evidence
+    is_recorded = exists().where(
+        Payment.provider == evidence["provider"].astext,
+        Payment.payment_id == evidence["payment_id"].astext,
+        (Payment.state == "reversed") | ~ReviewItem.cause.endswith("#reversed"),
+    )
+    review_items.close(ReviewItem.kind == ReviewKind.MISSING_IN_KASIR, is_recorded, resolution=runs.GONE)

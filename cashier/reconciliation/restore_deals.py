@@ -1,0 +1,149 @@
+"""Taking over the deals that MT5 booked after the backup was made, so that none is booked again."""
+
+from collections.abc import Sequence
+from decimal import Decimal
+from typing import Any
+
+from sqlalchemy import select, update
+
+from cashier.accounts import operations
+from cashier.accounts.binding import denomination_of, takes
+from cashier.controls import review_items
+from cashier.core import references
+from cashier.core.money import IDR, round_down
+from cashier.db.transactions import as_json, lock, lock_customers, transaction
+from cashier.deposits import crediting, suspense
+from cashier.deposits.payments import record
+from cashier.gateways.mt5 import Deal, Mt5Error
+from cashier.operation_runner import outcomes
+from cashier.operation_runner.deal_search import is_its_deal, search
+from cashier.operation_runner.outcomes import Outcome, Result
+from cashier.providers.mt5_servers import pool_for
+from cashier.providers.routing import gateways
+from cashier.rates.quotes import Market, Quote
+from cashier.reconciliation import runs
+from models.accounts import Account, AccountType, Keeper
+from models.base import db
+from models.deposits import Deposit, DepositState
+from models.operations import UNFINISHED, Flow, Operation
+from models.payments import Payment, PaymentState
+from models.rates import RateSource
+from models.reconciliation import Run
+from models.reviews import ReviewItem
+from models.servers import Server
+
+BATCH = 96
+RESTORED = "restored"  # a resolution, and the method of a deposit whose own is lost
+
+
+def step(run: Run) -> bool:
+    """Search for the operations that the backup shows as open."""
+    remaining = (Operation.server_id == int(run.subject), Operation.id > run.progress.get("after", 0))
+    with transaction():
+        is_open = select(Operation).where(*remaining, operations.is_open())
+        batch = db.session.scalars(is_open.order_by(Operation.id).limit(BATCH)).all()
+        for operation in batch:
+            db.session.expunge(operation)
+    if not batch:
+        return True
+    searched = search(pool_for(int(run.subject)), batch)
+    if len(searched) < len(batch):
+        raise Mt5Error("MT5 listed fewer deals than it counts")
+    found = [outcome for outcome in searched.values() if outcome.result is not Result.NOT_FOUND]
+    outcomes.record(found)
+    with transaction():
+        booked = sum(outcome.result is Result.BOOKED for outcome in found)
+        runs.note(run, checked=len(batch), repaired=booked, after=batch[-1].id)
+    return False
+
+
+def operation_of(deal: Deal) -> Operation | None:
+    flow, reference = _flow_and_reference(deal)
+    return db.session.scalar(select(Operation).filter_by(reference=reference, flow=Flow(flow), comment=deal.comment))
+
+
+def evidence_of(run: Run, deal: Deal) -> dict[str, Any]:
+    server = db.session.get_one(Server, int(run.subject)).name
+    return {
+        "ticket": deal.ticket,
+        "server": server,
+        "login": deal.login,
+        "amount": deal.amount,
+        "comment": deal.comment,
+    }
+
+
+def _flow_and_reference(deal: Deal) -> tuple[str, str]:
+    flow, _, rest = deal.comment.partition(":")
+    return flow, rest.partition("-")[0]
+
+
+def take_over(run: Run, deal: Deal) -> None:
+    """For an operation that covering the gap has only now requested."""
+    with transaction():
+        operation = operation_of(deal)
+        if not (operation and operation.state in UNFINISHED and operation.server_id == int(run.subject)):
+            return
+        result = Result.BOOKED if is_its_deal(operation, deal) else Result.AMBIGUOUS
+        outcome = Outcome(operation.id, operation.attempt, result, [deal.ticket])
+        runs.note(run, repaired=int(result is Result.BOOKED))
+    outcomes.record([outcome])
+
+
+def restore_deposits(run: Run, deals: Sequence[Deal]) -> None:
+    """A credit's comment ends in the digest of its payment, which ties the two together for certain."""
+    with transaction():
+        lost = [deal for deal in deals if _flow_and_reference(deal)[0] == Flow.DEPOSIT and not operation_of(deal)]
+    for deal in lost:
+        for gateway in gateways().values():
+            if not gateway.lists_payments:  # only the deal still knows that this order existed
+                record(gateway.name, gateway.order_payments(_flow_and_reference(deal)[1], reusable=False))
+        with transaction():
+            runs.note(run)
+    with transaction():
+        waiting = db.session.scalars(select(Payment).filter_by(state=PaymentState.SUSPENSE)) if lost else ()
+        by_digest = {_digest(operations.comment_for(Flow.DEPOSIT, "", p.cause)): p.id for p in waiting}
+    for deal in lost:
+        if payment_id := by_digest.pop(_digest(deal.comment), None):
+            with transaction():
+                _restore_deposit(run, deal, payment_id)
+
+
+def _digest(comment: str) -> str:
+    return comment[-operations.DIGEST_LENGTH :]
+
+
+def _restore_deposit(run: Run, deal: Deal, payment_id: int) -> None:
+    its_login = select(Account).filter_by(server_id=int(run.subject), login=deal.login, deleted_at=None)
+    account = db.session.scalar(its_login.filter_by(type=AccountType.LIVE, keeper=Keeper.MT5))
+    lock_customers([db.session.get_one(Payment, payment_id).customer_id, account.customer_id if account else None])
+    payment = lock(Payment, payment_id)
+    about_it = (ReviewItem.payment_id == payment.id, ReviewItem.kind.in_(suspense.SUSPENSE_KINDS))
+    evidence = ReviewItem.evidence.concat(as_json(evidence_of(run, deal)))
+    db.session.execute(update(ReviewItem).where(*about_it).values(evidence=evidence))
+    if account is None or account.group is None or not (deposit := _deposit_for(deal, payment, account)):
+        return
+
+    deposit.amount_idr, deposit.amount = payment.amount_idr, deal.amount / account.group.multiplier
+    deposit.quote_expires_at = payment.paid_at  # the deal is its quote
+    source = RateSource.NONE if deposit.currency == IDR else RateSource.OVERRIDE
+    Quote(round_down(payment.amount_idr / deposit.amount, 2), Decimal(0), source).store_on(deposit)
+    crediting.place(payment, deposit, Market())
+    review_items.close(*about_it, resolution=RESTORED)
+
+
+def _deposit_for(deal: Deal, payment: Payment, account: Account) -> Deposit | None:
+    """None when a person must decide."""
+    code, reference = denomination_of(account), _flow_and_reference(deal)[1]
+    is_its_credit = deal.comment == operations.comment_for(Flow.DEPOSIT, reference, payment.cause) and deal.amount > 0
+    if not is_its_credit or payment.state is not PaymentState.SUSPENSE or not takes(account, code, account.fixed_rate):
+        return None
+    if own := db.session.scalar(select(Deposit).filter_by(reference=payment.reference)):
+        is_same = (own.reference, own.account_id, own.payment_id) == (reference, account.id, payment.id)
+        return own if is_same and own.state is DepositState.REVIEW else None
+    if reference not in (payment.reference, references.reference_for(payment.cause)):
+        return None
+    with db.session.no_autoflush:
+        deposit = crediting.new_deposit(payment, account, code, RESTORED)
+    deposit.reference = reference
+    return deposit

@@ -1,0 +1,1 @@
+"""Customers and staff: credentials, invitations and identity verification."""

@@ -1,0 +1,52 @@
+"""What signs a person in: their address, password and second factor, and what follows when one changes."""
+
+import secrets
+from typing import Any
+
+from flask_security import hash_password, verify_password
+from flask_security.proxies import _security
+from passlib.exc import PasswordSizeError
+from sqlalchemy import func, select
+
+from cashier.core.times import now
+from cashier.db import audit
+from cashier.db.locks import Lock, hold
+from cashier.mail import outbox
+from models.audit import Event
+from models.base import db
+from models.users import User
+
+AUTHENTICATOR = "authenticator"
+
+
+def lock_email(email: str) -> User | None:
+    """The address's owner, if any. Until commit nobody else can take it, so a double tap makes one user."""
+    hold(Lock.EMAIL, email)
+    return db.session.scalar(select(User).where(func.lower(User.email) == email))
+
+
+def password_is_right(user: User, text: str) -> bool:
+    try:
+        return bool(user.password and verify_password(_security.password_util.normalize(text), user.password))
+    except PasswordSizeError:
+        return False
+
+
+def hashed_password(password: str) -> str:
+    return hash_password(_security.password_util.normalize(password))
+
+
+def new_session_key() -> str:
+    return secrets.token_hex(16)
+
+
+def end_sessions(user: User) -> None:
+    """Also voids every emailed link and every sign-in that is waiting for its code."""
+    user.fs_uniquifier = new_session_key()
+
+
+def record_change(user: User, event: Event, by: User | None, **details: Any) -> None:
+    """Stamp, audit and announce a changed password, email or second factor. Needs an open transaction."""
+    user.credentials_changed_at = now()
+    audit.record(event, by, customer_id=user.id, **details)
+    outbox.queue(user.id, "credentials_changed", event=event, at=now())

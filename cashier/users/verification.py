@@ -1,0 +1,232 @@
+"""Proving who a customer is: they submit, and staff approve a level or reject."""
+
+import hmac
+import secrets
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import date
+from enum import StrEnum
+
+from flask_babel import gettext as _
+from sqlalchemy import select
+from sqlalchemy.dialects.postgresql import insert
+
+from cashier.controls.policy import level_of
+from cashier.core.errors import Refused
+from cashier.core.times import WIB, now
+from cashier.db import audit
+from cashier.db.transactions import NoSuchRow, lock, lock_customers, transaction
+from cashier.mail import outbox
+from models.audit import Event
+from models.base import db
+from models.users import Feature, Level, User
+from models.verifications import LookupKey, Verification
+from models.verifications import VerificationState as State
+
+MINIMUM_AGE_YEARS = 18
+NIK_DAY_OFFSET_FOR_WOMEN = 40
+
+
+class Photo(StrEnum):
+    KTP = "ktp"
+    SELFIE = "selfie"
+
+    @property
+    def column(self) -> str:
+        return f"{self}_image"
+
+
+@dataclass(frozen=True, repr=False)
+class Identity:
+    """As cashier.parsing.identity gives them. An old system may have kept only the name."""
+
+    legal_name: str
+    nik: str | None = None
+    birth_date: date | None = None
+    phone: str | None = None
+
+
+def latest(customer_id: int, *, with_draft: bool = False) -> Verification | None:
+    query = select(Verification).where(Verification.customer_id == customer_id).order_by(Verification.id.desc())
+    return db.session.scalar((query if with_draft else query.where(Verification.state != State.DRAFT)).limit(1))
+
+
+def is_verified(customer: User) -> bool:
+    """A client who was moved in with a name, but at a restricted starting level, still has to show documents."""
+    level = level_of(customer)
+    return bool(customer.legal_name) and (not level.is_starting or Feature.WITHDRAW in level.features)
+
+
+def photos_of(verification: Verification | None) -> set[Photo]:
+    """Which it has, without reading them."""
+    if verification is None:
+        return set()
+    present = select(*(getattr(Verification, photo.column).is_not(None) for photo in Photo))
+    row = db.session.execute(present.where(Verification.id == verification.id)).one()
+    return {photo for photo, is_present in zip(Photo, row, strict=True) if is_present}
+
+
+def require_adult(born: date) -> None:
+    today = now().astimezone(WIB).date()
+    if (born.year + MINIMUM_AGE_YEARS, born.month, born.day) > (today.year, today.month, today.day):
+        message = _("You must be at least %(age)s years old to open an account.", age=MINIMUM_AGE_YEARS)
+        raise Refused(message, "birth_date")
+
+
+def keep_photos(customer: User, photos: Mapping[Photo, bytes]) -> None:
+    """A browser forgets chosen files when a form comes back with a mistake, so they are stored at once."""
+    with transaction():
+        draft = _draft(customer)
+        for photo, image in photos.items():
+            setattr(draft, photo.column, image)
+
+
+def submit(customer: User, identity: Identity) -> Verification:
+    """With the photos that were kept."""
+    if identity.birth_date:
+        require_adult(identity.birth_date)
+    with transaction():
+        draft = _draft(customer)
+        _require_same_name(customer, identity.legal_name)
+        if missing := set(Photo) - photos_of(draft):
+            raise Refused(_("Add this photo."), min(missing))
+        _fill(draft, identity)
+        audit.move(draft, State.PENDING, customer, verification_id=draft.id)
+    return draft
+
+
+def approve(verification_id: int, level_id: int, by: User) -> None:
+    with transaction():
+        verification = _lock_undecided(verification_id, by)
+        level = db.session.get(Level, level_id)
+        if level is None:
+            raise NoSuchRow("Level")
+        _grant(verification, level, by)
+        outbox.queue(verification.customer_id, "verification_approved")
+
+
+def reject(verification_id: int, reason: str, by: User) -> None:
+    with transaction():
+        verification = _lock_undecided(verification_id, by)
+        verification.rejection_reason, verification.decided_at, verification.decided_by = reason, now(), by
+        audit.move(verification, State.REJECTED, by, verification_id=verification.id, reason=reason)
+        outbox.queue(verification.customer_id, "verification_rejected", reason=reason)
+
+
+def store_approved(customer: User, identity: Identity, level: Level, by: User | None = None) -> Verification:
+    """An identity that was checked elsewhere. It runs in the caller's transaction, mails nobody and can be repeated."""
+    lock_customers([customer.id])
+    _require_same_name(customer, identity.legal_name)
+    known = latest(customer.id)
+    if known and known.state is State.APPROVED:
+        return known
+    if known and known.state is State.PENDING:
+        raise Refused(_("This customer's own submission is waiting. Decide that first."), status=409)
+    verification = Verification(customer=customer, state=State.PENDING)
+    if (draft := latest(customer.id, with_draft=True)) and draft.state is State.DRAFT:
+        db.session.delete(draft)
+        db.session.flush()
+    _fill(verification, identity)
+    db.session.add(verification)
+    db.session.flush()
+    _grant(verification, level, by)
+    return verification
+
+
+def view_photo(verification_id: int, photo: Photo, by: User) -> bytes:
+    with transaction():
+        verification = submitted(verification_id)
+        image: bytes | None = getattr(verification, photo.column)
+        if image is None:
+            raise NoSuchRow("Photo")
+        audit.record(
+            Event.DOCUMENT_VIEWED,
+            by,
+            customer_id=verification.customer_id,
+            verification_id=verification.id,
+            document=photo,
+        )
+    return image
+
+
+def submitted(verification_id: int) -> Verification:
+    """Staff never see a draft."""
+    verification = db.session.get(Verification, verification_id)
+    if verification is None or verification.state is State.DRAFT:
+        raise NoSuchRow("Verification")
+    return verification
+
+
+def others_with_same_nik(verification: Verification) -> Sequence[Verification]:
+    if verification.nik_digest is None:
+        return []
+    same = (Verification.nik_digest == verification.nik_digest, Verification.customer_id != verification.customer_id)
+    return db.session.scalars(select(Verification).where(*same).order_by(Verification.id).limit(10)).all()
+
+
+def nik_disagrees_with_birth_date(verification: Verification) -> bool:
+    """Digits 7 to 12 are the day, month and year of birth. A corrected birth date leaves the NIK as it was."""
+    if not (verification.nik and verification.birth_date):
+        return False
+    born = date.fromisoformat(verification.birth_date)
+    days = (born.day, born.day + NIK_DAY_OFFSET_FOR_WOMEN)
+    return verification.nik[6:12] not in [f"{day:02}{born:%m%y}" for day in days]
+
+
+def _draft(customer: User) -> Verification:
+    lock_customers([customer.id])
+    last = latest(customer.id, with_draft=True)
+    if is_verified(customer) or (last and last.state is State.PENDING):
+        raise Refused(_("We already have your details."), status=409)
+    if last and last.state is State.DRAFT:
+        return last
+    draft = Verification(customer_id=customer.id, state=State.DRAFT)
+    if last:
+        draft.ktp_image, draft.selfie_image = last.ktp_image, last.selfie_image
+    db.session.add(draft)
+    db.session.flush()
+    return draft
+
+
+def _require_same_name(customer: User, legal_name: str) -> None:
+    """Bank accounts were approved against the locked name."""
+    if customer.legal_name and customer.legal_name.casefold() != legal_name.casefold():
+        raise Refused(_("The name on this account is locked as %(name)s.", name=customer.legal_name), "legal_name", 409)
+
+
+def _fill(verification: Verification, identity: Identity) -> None:
+    with db.session.no_autoflush:
+        verification.nik_digest = nik_digest(nik_key(), identity.nik) if identity.nik else None
+    verification.legal_name, verification.phone, verification.nik = identity.legal_name, identity.phone, identity.nik
+    verification.birth_date = identity.birth_date.isoformat() if identity.birth_date else None
+    verification.submitted_at = now()
+
+
+def nik_key() -> bytes:
+    stored_key = select(LookupKey.key).where(LookupKey.name == "nik")
+    key = db.session.scalar(stored_key)
+    if key is None:
+        db.session.execute(insert(LookupKey).values(name="nik", key=secrets.token_bytes(32)).on_conflict_do_nothing())
+        key = db.session.scalars(stored_key).one()
+    return key
+
+
+def nik_digest(key: bytes, nik: str) -> str:
+    return hmac.new(key, nik.encode(), "sha256").hexdigest()
+
+
+def _lock_undecided(verification_id: int, by: User) -> Verification:
+    verification = lock(Verification, submitted(verification_id).id)
+    if verification.customer_id == by.id:
+        raise Refused(_("You cannot decide your own verification. Ask a colleague."), status=403)
+    if verification.state is not State.PENDING:
+        raise Refused(_("This verification has been decided already."), status=409)
+    return verification
+
+
+def _grant(verification: Verification, level: Level, by: User | None) -> None:
+    customer = verification.customer
+    verification.level, verification.decided_at, verification.decided_by = level, now(), by
+    customer.legal_name, customer.phone = verification.legal_name, verification.phone or customer.phone
+    customer.level = level
+    audit.move(verification, State.APPROVED, by, verification_id=verification.id, level=level.name)

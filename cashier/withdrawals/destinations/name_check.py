@@ -1,0 +1,66 @@
+"""Asking a provider whose account a new destination is."""
+
+import logging
+from datetime import timedelta
+
+from cashier.core.times import next_try, now
+from cashier.db.transactions import each_alone, lock, take_due, transaction
+from cashier.gateways.provider import ProviderError, ProviderRefused
+from cashier.mail import outbox
+from cashier.parsing.names import MASK, compare_names
+from cashier.providers import routing
+from cashier.withdrawals.destinations.saving import decide, short_name
+from models.destinations import Destination, DestinationKind, DestinationState, NameCheck
+
+log = logging.getLogger(__name__)
+
+BATCH = 1  # so that no row's lease runs out behind a slow, billed call
+GIVE_UP_AFTER = timedelta(minutes=15)  # proof then takes the inquiry's place
+LONGEST_WAIT_SECONDS = 300
+
+
+def ask_due() -> bool:
+    due = take_due(Destination, limit=BATCH)
+    each_alone(_ask, due)
+    return len(due) == BATCH
+
+
+def _ask(seen: Destination) -> None:
+    with transaction():
+        gateways = routing.in_order(routing.PAYOUT)
+    has_failed = False
+    for gateway in gateways:
+        try:
+            name = gateway.account_name(seen.bank, seen.number)
+        except ProviderRefused:
+            return _record(seen, NameCheck.NO_ACCOUNT, None)
+        except ProviderError as error:
+            log.warning("no answer to a name inquiry: %s", error)
+            has_failed = True
+            continue
+        if name is not None:
+            return _record(seen, _judge(seen, name), name)
+    if not has_failed or now() > seen.created_at + GIVE_UP_AFTER:
+        return _record(seen, None, None)
+    with transaction():
+        destination = lock(Destination, seen.id)
+        destination.due_at = destination.due_at and next_try(seen.created_at, LONGEST_WAIT_SECONDS, share=2)
+    return None
+
+
+def _judge(destination: Destination, bank_name: str) -> NameCheck:
+    check = NameCheck(compare_names(destination.holder_name, bank_name))
+    is_masked = destination.kind is DestinationKind.EWALLET or MASK.search(bank_name.upper().replace("•", "*"))
+    return NameCheck.MASKED if check is NameCheck.REVIEW and is_masked else check
+
+
+def _record(seen: Destination, check: NameCheck | None, bank_name: str | None) -> None:
+    with transaction():
+        destination = lock(Destination, seen.id)
+        if destination.state is not DestinationState.PENDING or destination.due_at is None:
+            return
+        destination.name_match, destination.bank_name, destination.due_at = check, bank_name, None
+        if check in (NameCheck.MISMATCH, NameCheck.NO_ACCOUNT):
+            decide(destination, DestinationState.REJECTED, None)
+        elif destination.needs_proof:
+            outbox.queue(destination.customer_id, "destination_needs_proof", destination=short_name(destination))

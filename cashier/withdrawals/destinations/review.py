@@ -1,0 +1,71 @@
+"""Staff's check of a destination, before its first payout."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from flask_babel import gettext as _
+from sqlalchemy import select
+from sqlalchemy.orm import aliased
+
+from cashier.controls.two_person import require_not_own
+from cashier.core.errors import Refused
+from cashier.db import audit
+from cashier.db.transactions import NoSuchRow, is_in, lock, transaction
+from cashier.withdrawals.destinations.saving import decide
+from models.audit import Event
+from models.base import db
+from models.destinations import STANDING, Destination
+from models.destinations import DestinationState as State
+from models.users import User
+
+
+def approve(destination_id: int, by: User) -> None:
+    with transaction():
+        destination = lock(Destination, destination_id)
+        require_not_own(destination.customer_id, by)
+        if destination.state is State.APPROVED:
+            return
+        if destination.state is not State.PENDING:
+            raise Refused(_("This destination has been decided already."), status=409)
+        if destination.due_at:
+            raise Refused(_("The bank has not answered the name check yet."), status=409)
+        if destination.needs_proof:
+            raise Refused(_("The name is unconfirmed, and the customer has not sent proof yet."), status=409)
+        if destination.holder_name != destination.customer.legal_name:
+            raise Refused(_("That destination is not in the verified name. Add it again."), status=409)
+        decide(destination, State.APPROVED, by)
+
+
+def reject(destination_id: int, reason: str, by: User) -> None:
+    """An approved one too, which stops every payout to it that has not been sent."""
+    with transaction():
+        destination = lock(Destination, destination_id)
+        require_not_own(destination.customer_id, by)
+        if destination.state in STANDING:
+            destination.reason = reason
+            decide(destination, State.REJECTED, by)
+
+
+def view_proof(destination_id: int, by: User) -> bytes:
+    with transaction():
+        destination = db.session.get(Destination, destination_id)
+        if destination is None or destination.proof is None:
+            raise NoSuchRow("proof")
+        audit.record(Event.DOCUMENT_VIEWED, by, customer_id=destination.customer_id, destination_id=destination.id)
+        return destination.proof
+
+
+def other_owners(destinations: Sequence[Destination]) -> dict[int, list[User]]:
+    """By destination id: the other customers who have ever added the same number."""
+    other = aliased(Destination)
+    is_same = (other.number == Destination.number) & (other.bank == Destination.bank)
+    query = (
+        select(Destination.id, User)
+        .join(other, is_same & (other.customer_id != Destination.customer_id))
+        .join(User, User.id == other.customer_id)
+        .where(is_in(Destination.id, [destination.id for destination in destinations]))
+    )
+    owners = defaultdict(list)
+    for destination_id, user in db.session.execute(query).unique():
+        owners[destination_id].append(user)
+    return owners

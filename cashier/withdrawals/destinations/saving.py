@@ -1,0 +1,145 @@
+"""What a customer does with their destinations."""
+
+import re
+from collections.abc import Sequence
+from datetime import timedelta
+
+from flask_babel import gettext as _
+from sqlalchemy import exists, func, select
+
+from cashier.controls.policy import policy
+from cashier.core.errors import Refused
+from cashier.core.times import now
+from cashier.db import audit
+from cashier.db.enqueue import wake
+from cashier.db.transactions import lock_customers, lock_where, transaction
+from cashier.mail import outbox
+from cashier.parsing.banks import BANKS, read_account_number
+from cashier.parsing.text import tidy
+from models.accounts import Account
+from models.base import db
+from models.destinations import STANDING, Destination
+from models.destinations import DestinationKind as Kind
+from models.destinations import DestinationState as State
+from models.policy import Denomination, WalletType
+from models.users import User
+from models.withdrawals import UNSENT, Withdrawal
+
+MOST_STANDING = 10
+MOST_ADDED = {timedelta(days=1): 5, timedelta(days=30): 20}  # each name inquiry is billed
+ADDRESS = re.compile(r"[A-Za-z0-9:_-]{20,128}")
+
+
+def label_of(bank: str) -> str:
+    return BANKS[bank].label if bank in BANKS else bank
+
+
+def short_name(destination: Destination) -> str:
+    return f"{label_of(destination.bank)} ••{destination.number[-4:]}"
+
+
+def offered_to(customer: User) -> dict[str, Kind]:
+    """A disabled denomination is offered only to someone who still holds some."""
+    holds_some = exists().where(
+        Account.customer_id == customer.id, Account.denomination == Denomination.code, Account.balance > 0
+    )
+    spot = select(Denomination.code).where(
+        Denomination.code.startswith(WalletType.SPOT), Denomination.enabled | holds_some
+    )
+    banks = (bank for bank in BANKS.values() if not bank.is_wallet or policy().ewallet_payouts)
+    offered = {bank.key: Kind.EWALLET if bank.is_wallet else Kind.BANK for bank in banks}
+    return offered | dict.fromkeys(db.session.scalars(spot.order_by(Denomination.code)), Kind.ADDRESS)
+
+
+def standing(customer: User) -> Sequence[Destination]:
+    query = select(Destination).where(Destination.customer_id == customer.id, Destination.state.in_(STANDING))
+    return db.session.scalars(query.order_by(Destination.id)).all()
+
+
+def add(customer: User, bank: str, typed_number: str) -> Destination:
+    with transaction():
+        lock_customers([customer.id])
+        if not customer.legal_name:
+            raise Refused(_("Verify your identity first: money is paid only to your verified name."), status=403)
+        kind = offered_to(customer).get(bank)
+        if kind is None:
+            raise Refused(_("Choose one of the listed banks."), "bank")
+        number = _read_address(typed_number) if kind is Kind.ADDRESS else read_account_number(BANKS[bank], typed_number)
+        saved = list(standing(customer))
+        if same := next((each for each in saved if (each.bank, each.number) == (bank, number)), None):
+            if same.holder_name == customer.legal_name:
+                return same  # a double tap
+            _move(same, State.REMOVED, customer)  # the verified name has changed, so it is checked afresh
+            saved.remove(same)
+            db.session.flush()
+        _require_allowance(customer, len(saved))
+        destination = Destination(
+            customer_id=customer.id,
+            kind=kind,
+            bank=bank,
+            number=number,
+            holder_name=customer.legal_name,
+            state=State.PENDING,
+            due_at=None if kind is Kind.ADDRESS else now(),
+        )
+        db.session.add(destination)
+        db.session.flush()
+        audit.entered(destination, customer, destination_id=destination.id, destination=short_name(destination))
+        outbox.queue(customer.id, "destination_added", destination=short_name(destination))
+        wake("destinations")
+    return destination
+
+
+def _read_address(text: str) -> str:
+    if not ADDRESS.fullmatch(address := tidy(text)):
+        raise Refused(_("Paste the whole address: 20 to 128 letters and digits, with no spaces."))
+    return address
+
+
+def _require_allowance(customer: User, standing_count: int) -> None:
+    if standing_count >= MOST_STANDING:
+        raise Refused(_("You can keep %(most)s destinations. Remove one first.", most=MOST_STANDING))
+    for period, most in MOST_ADDED.items():
+        recent = (Destination.customer_id == customer.id, Destination.created_at > now() - period)
+        if (db.session.scalar(select(func.count()).where(*recent)) or 0) >= most:
+            raise Refused(_("You have added too many destinations lately. Try later, or contact support."), status=429)
+
+
+def _lock_own(customer: User, destination_id: int) -> Destination:
+    return lock_where(Destination, Destination.id == destination_id, Destination.customer_id == customer.id)
+
+
+def attach_proof(customer: User, destination_id: int, image: bytes) -> None:
+    """Only once, so that what staff approve is what they looked at."""
+    with transaction():
+        destination = _lock_own(customer, destination_id)
+        if destination.state is not State.PENDING:
+            raise Refused(_("This destination has been decided already."), status=409)
+        if not destination.has_proof:
+            destination.proof, destination.has_proof = image, True
+
+
+def remove(customer: User, destination_id: int) -> None:
+    with transaction():
+        destination = _lock_own(customer, destination_id)
+        its_own = (Withdrawal.customer_id == customer.id, Withdrawal.destination_id == destination.id)
+        if destination.state not in STANDING:
+            return
+        if reference := db.session.scalar(select(Withdrawal.reference).where(*its_own, Withdrawal.state.in_(UNSENT))):
+            message = _("Withdrawal %(reference)s is waiting to go there. Cancel it first.", reference=reference)
+            raise Refused(message, status=409)
+        _move(destination, State.REMOVED, customer)
+
+
+def _move(destination: Destination, state: State, by: User | None, **details: object) -> None:
+    destination.due_at = None
+    audit.move(destination, state, by, destination_id=destination.id, destination=short_name(destination), **details)
+
+
+def decide(destination: Destination, state: State, by: User | None) -> None:
+    """Inside the caller's transaction: approve or reject it, and tell the customer."""
+    why = {"reason": destination.reason, "name_match": destination.name_match}
+    _move(destination, state, by, **why)
+    outbox.queue(
+        destination.customer_id, "destination_decided", destination=short_name(destination), state=state, **why
+    )

@@ -1,0 +1,153 @@
+"""A person's verdict on a payout whose provider gives no final answer."""
+
+from datetime import datetime
+
+from flask_babel import gettext as _
+from sqlalchemy import exists, func, select
+
+from cashier.controls import pauses, review_items, two_person
+from cashier.controls.two_person import require_not_own
+from cashier.core.errors import Refused
+from cashier.core.references import new_token
+from cashier.core.times import now
+from cashier.db import audit
+from cashier.db.transactions import lock, lock_where, transaction
+from cashier.gateways.provider import PayoutReport, PayoutStatus, ProviderError
+from cashier.providers.routing import gateways
+from cashier.withdrawals import approval, outcomes, payout_calls, payout_status, refunds
+from models.audit import Event
+from models.base import db
+from models.proposals import ProposalKind
+from models.providers import BANK
+from models.reviews import ReviewItem, ReviewKind
+from models.users import User
+from models.withdrawals import IN_FLIGHT, Withdrawal
+from models.withdrawals import WithdrawalState as State
+
+
+def is_in_doubt(withdrawal: Withdrawal) -> bool:
+    is_open = exists().where(outcomes.is_open_doubt(withdrawal))
+    return withdrawal.state in (*IN_FLIGHT, State.PAID) and bool(db.session.scalar(select(is_open)))
+
+
+def ask_again(reference: str, by: User | None = None) -> PayoutReport | None:
+    """Read the status now and act on it. It sends nothing. None means that the provider shows no such payout."""
+    with transaction():
+        seen = lock_where(Withdrawal, Withdrawal.reference == reference)
+        gateway = gateways().get(seen.provider or "")
+        if gateway is None:
+            raise Refused(_("No configured provider has been sent this payout."), status=409)
+        audit.record(Event.PROVIDER_ASKED, by, customer_id=seen.customer_id, reference=reference)
+        seen = payout_calls.snapshot(seen)
+    try:
+        report = payout_calls.read_status(gateway, seen)
+    except ProviderError:
+        raise Refused(_("The provider did not answer, so nothing was changed. Try again soon."), status=409) from None
+    if report:
+        payout_status.apply(seen, report)
+    return report
+
+
+def resolve(reference: str, *, was_paid: bool, by: User, reason: str) -> bool:
+    """Book it as paid, or refund it. False while that waits for a second person. The customer sees no reason."""
+    with transaction():
+        withdrawal = lock_where(Withdrawal, Withdrawal.reference == reference)
+        require_not_own(withdrawal.customer_id, by)
+        if _is_settled(withdrawal, was_paid):
+            return True
+        withdrawal.replay_until = None  # from this commit on, no worker is given leave to send or release it
+        withdrawal_id, is_by_hand = withdrawal.id, withdrawal.provider == BANK
+    asked_at = now()
+    report = None if is_by_hand else ask_again(reference, by)
+    with transaction():
+        withdrawal = lock(Withdrawal, withdrawal_id)
+        if _is_settled(withdrawal, was_paid):
+            return True
+        pauses.require_not_restoring()
+        if report:
+            _require_agreement(report.status, was_paid)
+        elif not was_paid and not is_by_hand and _may_have_landed_since(withdrawal, asked_at):
+            raise Refused(_("The last attempt may still reach the provider. Try again in 5 minutes."), status=409)
+        if not was_paid:
+            refunds.require_refundable(withdrawal)
+        elif is_by_hand and withdrawal.payout_id is None:
+            raise Refused(_("Enter its bank reference on the withdrawal's page instead."), status=409)
+        if not agree(withdrawal, reason, by, was_paid=was_paid):
+            return False
+        _book_verdict(withdrawal, was_paid, by, reason)
+    return True
+
+
+def _book_verdict(withdrawal: Withdrawal, was_paid: bool, by: User, reason: str) -> None:
+    resolution = State.PAID if was_paid else State.FAILED
+    review_items.close(outcomes.is_open_doubt(withdrawal), resolution=resolution, by=by, reason=reason)
+    if not was_paid:
+        outcomes.came_back(withdrawal, State.FAILED, withdrawal.failure_code, by)
+    elif withdrawal.state is not State.PAID:
+        outcomes.paid(withdrawal, by)
+    if withdrawal.provider != BANK:
+        withdrawal.due_at = payout_status.next_look(withdrawal)  # the provider may yet prove the verdict wrong
+
+
+def _may_have_landed_since(withdrawal: Withdrawal, asked_at: datetime) -> bool:
+    """A call that had leave before the doubt can land after the provider has answered that it has nothing."""
+    return withdrawal.payout_id is not None or (withdrawal.calling_until or asked_at) > asked_at
+
+
+def _is_settled(withdrawal: Withdrawal, was_paid: bool) -> bool:
+    """True when it already stands as the verdict says; refuses when it stands otherwise."""
+    if is_in_doubt(withdrawal):
+        return False
+    if withdrawal.state not in (State.PAID, State.FAILED, State.RETURNED):
+        raise Refused(_("This payout is not in doubt."), status=409)
+    if was_paid == (withdrawal.state is State.PAID):
+        return True
+    if was_paid:
+        raise Refused(_("This payout has been settled as not paid, and refunded."), status=409)
+    raise Refused(_("This payout has been settled as paid, so it cannot be refunded."), status=409)
+
+
+def _require_agreement(status: PayoutStatus, was_paid: bool) -> None:
+    if status is PayoutStatus.UNRELEASED:
+        message = _("The provider holds this payout unreleased. Approve or reject it there, and Kasir will follow.")
+    elif was_paid and status in (PayoutStatus.FAILED, PayoutStatus.RETURNED):
+        message = _("The provider says that this payout was not paid.")
+    elif not was_paid and status in (PayoutStatus.PAID, PayoutStatus.IN_FLIGHT):
+        message = _("The provider says that this payout is paid or on its way, so it cannot be refunded.")
+    else:
+        return
+    raise Refused(message, status=409)
+
+
+def takes_two(withdrawal: Withdrawal, by: User, *, was_paid: bool) -> bool:
+    if was_paid:  # if that is wrong, the customer is out of pocket and no later check says so
+        return withdrawal.state is not State.PAID and withdrawal.provider != BANK
+    # No provider vouches for a payout by hand: only its taker knows that the transfer was never made.
+    is_own_and_unmade = withdrawal.state is State.SENDING and withdrawal.taken_by_id == by.id
+    return approval.needs_two(withdrawal) or (withdrawal.provider == BANK and not is_own_and_unmade)
+
+
+def agree(withdrawal: Withdrawal, reason: str, by: User, *, was_paid: bool) -> bool:
+    """Inside the caller's transaction. True when enough people have now said so; else this word is kept."""
+    terms = {"remedy": "paid" if was_paid else "not_paid"}
+    item_id = _open_item_id(withdrawal)
+    waiting = two_person.open_proposal(ProposalKind.REMEDY, item_id)
+    seconds_it = waiting is not None and waiting.terms == terms
+    if not seconds_it and not takes_two(withdrawal, by, was_paid=was_paid):
+        return True
+    if not item_id:  # a new cause each time, because a word that was overruled can be given again
+        review_items.open_item(
+            ReviewKind.PAYOUT_IN_DOUBT,
+            f"{withdrawal.reference}#{new_token()}",
+            customer_id=withdrawal.customer_id,
+            reference=withdrawal.reference,
+            why="by_hand",
+            reason=reason,
+        )
+        item_id = _open_item_id(withdrawal)
+    return two_person.agree(ProposalKind.REMEDY, item_id, withdrawal.customer_id, by, reason, **terms)
+
+
+def _open_item_id(withdrawal: Withdrawal) -> int:
+    """Of the oldest doubt about it, so that two people meet on one proposal. Zero when there is none."""
+    return db.session.scalar(select(func.min(ReviewItem.id)).where(outcomes.is_open_doubt(withdrawal))) or 0

@@ -1,0 +1,8 @@
+"""One two-person mechanism, and confirmed staff."""
+
+revision = "0003"
+down_revision = "0002"
+
+
+def upgrade() -> None:
+    pass

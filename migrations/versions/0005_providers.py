@@ -1,0 +1,8 @@
+"""Partial reversals, and charges that were booked twice."""
+
+revision = "0005"
+down_revision = "0004"
+
+
+def upgrade() -> None:
+    pass

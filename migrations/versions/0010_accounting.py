@@ -1,0 +1,8 @@
+"""The daily close and the month."""
+
+revision = "0010"
+down_revision = "0009"
+
+
+def upgrade() -> None:
+    pass
