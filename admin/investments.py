@@ -12,7 +12,7 @@ from wtforms.validators import DataRequired, InputRequired
 from cashier.controls.permissions import Permission
 from cashier.controls.policy import denomination
 from cashier.investments import labels, requests, results
-from cashier.investments.settlement import ALARM
+from cashier.investments.maturity import ALARM
 from cashier.parsing.amounts import read_amount
 from cashier.web.access import me, staff_only
 from cashier.web.forms import Form, MoneyForm, ReasonForm, refusals, render

@@ -10,7 +10,7 @@ from sqlalchemy.exc import SQLAlchemyError
 
 from cashier.core.settings import settings
 from cashier.core.shutdown import stop_on_signals, stopping
-from cashier.db.enqueue import wake_now
+from cashier.db.enqueue import enqueue_now
 from cashier.monitoring import heartbeats
 from jobs.registry import JOBS, Job
 from models.base import db
@@ -30,7 +30,7 @@ def tick(next_at: dict[str, float]) -> None:
     gap_seconds = settings().clock_seconds / (1 + sum(map(len, due.values())))
     for name, lanes in due.items():
         for lane in lanes:
-            if not wake_now(lane) or stopping.wait(gap_seconds):
+            if not enqueue_now(lane) or stopping.wait(gap_seconds):
                 return  # the rest stay due
         every = JOBS[name].every_seconds
         next_at[name] = time.monotonic() + (every() if callable(every) else every)

@@ -13,7 +13,7 @@ from flask import Flask, current_app
 from redis import RedisError
 
 from cashier.core.shutdown import stopping
-from cashier.db.enqueue import flag, redis, wake_now
+from cashier.db.enqueue import enqueue_now, flag, redis
 from jobs.registry import JOBS
 
 log = logging.getLogger(__name__)
@@ -61,7 +61,7 @@ def _drain(app: Flask, job: str, lane: _Lane) -> None:
                 log.exception("job %s failed", job)
                 has_more = False
             if has_more:
-                wake_now(job)  # another thread or worker can help
+                enqueue_now(job)  # another thread or worker can help
 
 
 def _goes_on(lane: _Lane, has_more: bool) -> bool:

@@ -42,7 +42,7 @@ class WithdrawalState(StrEnum):
     RETURNED = "returned"
 
 
-class Hold(StrEnum):
+class WaitReason(StrEnum):
     """Why the worker last left an approved payout unsent."""
 
     BALANCE_LOW = "balance_low"
@@ -102,7 +102,7 @@ class Withdrawal(Work, Converted, Stateful):
     daily_anchor: Mapped[datetime | None]  # the cap windows that it was counted in
     monthly_anchor: Mapped[datetime | None]
 
-    hold: Mapped[Hold | None]
+    hold: Mapped[WaitReason | None]
     taken_by_id: Mapped[UserId | None]  # who is paying it by hand
     provider: Mapped[str | None]
     payout_body: Mapped[str | None]

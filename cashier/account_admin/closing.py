@@ -13,7 +13,7 @@ from cashier.core.money import Money
 from cashier.core.references import new_token, reference_for
 from cashier.core.times import now
 from cashier.db import audit
-from cashier.db.enqueue import wake
+from cashier.db.enqueue import enqueue
 from cashier.db.queries import any_row
 from cashier.db.transactions import flush, lock, transaction
 from cashier.deposits import fixed_vas
@@ -99,7 +99,7 @@ def delete(account_id: int, owner_seen: int | None, by: User, reason: str) -> No
         account.deleted_at, account.active, account.due_at = now(), False, None
         about = {"account_id": account.id, "login": account.login, "reason": reason}
         audit.record(Event.ACCOUNT_DELETED, by, customer_id=account.customer_id, reference=None, **about)
-        wake("pool_stock")
+        enqueue("pool_stock")
 
 
 def unbind(account_id: int, reason: str) -> str:

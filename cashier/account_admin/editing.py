@@ -17,7 +17,7 @@ from cashier.controls import two_person
 from cashier.core.errors import Refused
 from cashier.core.references import digest
 from cashier.db import audit
-from cashier.db.enqueue import wake
+from cashier.db.enqueue import enqueue
 from cashier.db.queries import any_row, refusing_duplicates
 from cashier.db.transactions import is_in, lock_all, lock_customers, transaction
 from models.accounts import TRADING_TYPES, Account, AccountType, Keeper
@@ -65,8 +65,8 @@ def version_of(account: Account) -> str:
 def _saving() -> Iterator[None]:
     with refusing_duplicates(_("This login or owner was taken a moment ago. Check the list.")), transaction():
         yield
-        wake("waiting_accounts")
-        wake("pool_stock")
+        enqueue("waiting_accounts")
+        enqueue("pool_stock")
 
 
 def create(draft: Draft, by: User) -> tuple[Account, Proposal | None]:

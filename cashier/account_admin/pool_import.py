@@ -11,7 +11,7 @@ from cashier.accounts import logins
 from cashier.accounts.server_names import Spellings, server_named
 from cashier.core.errors import Refused
 from cashier.db import audit
-from cashier.db.enqueue import wake
+from cashier.db.enqueue import enqueue
 from cashier.db.queries import insert_columns
 from cashier.db.transactions import is_in, transaction
 from cashier.parsing.leverage import read_leverage
@@ -110,7 +110,7 @@ def load(found: Preview, by: User | None) -> int:
         added = sum(_insert(new[start : start + BATCH], server_ids) for start in range(0, len(new), BATCH))
         audit.record(Event.POOL_IMPORTED, by, added=added, rows=len(found.logins), new_servers=found.new_servers)
         for job in ("waiting_accounts", "pool_stock"):
-            wake(job)
+            enqueue(job)
     return added
 
 

@@ -41,7 +41,7 @@ def confirm(proposal_id: int, by: User) -> None:
         )
 
 
-def settled(operation: Operation) -> None:
+def on_finished(operation: Operation) -> None:
     if operation.state is OperationState.DONE:
         change = Money(operation.amount, operation.currency)
         entries.post(operation.reference, "adjusted", change, Book.ADJUSTMENTS, Book.TRANSIT)

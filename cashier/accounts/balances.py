@@ -14,7 +14,7 @@ from cashier.controls.policy import denomination
 from cashier.core.errors import Refused
 from cashier.core.money import Money, round_down
 from cashier.core.times import now
-from cashier.db.enqueue import wake
+from cashier.db.enqueue import enqueue
 from cashier.db.transactions import each_alone, take_due, transaction, update_rows
 from cashier.gateways.mt5 import Mt5Error
 from cashier.gateways.mt5.connection import NOT_FOUND
@@ -71,7 +71,7 @@ def ask_for_reading(account: Account) -> None:
     if not is_fresh(account) and account.due_at is None:
         with transaction():
             update_rows(Account, [account], due_at=now())
-            wake(f"balances:{account.server_id}")
+            enqueue(f"balances:{account.server_id}")
 
 
 def read_due(server_id: int) -> bool:

@@ -117,7 +117,7 @@ def _unused_reference(account: Account) -> str:
     return next(reference for reference in references if not any_row(Operation.reference == reference))
 
 
-def settled(operation: Operation) -> None:
+def on_finished(operation: Operation) -> None:
     if operation.state is OperationState.DONE:
         _flip(lock(Account, operation.account_id))
 

@@ -12,7 +12,7 @@ from cashier.accounts.logins import ask_for_check
 from cashier.accounts.server_names import group_named, is_demo_group
 from cashier.controls import alarms
 from cashier.core.times import in_seconds, now
-from cashier.db.enqueue import wake
+from cashier.db.enqueue import enqueue
 from cashier.db.queries import any_row
 from cashier.db.transactions import each_alone, is_in, lock, lock_all, transaction, update_rows
 from cashier.gateways.mt5 import Connection, Mt5Account, Mt5Error, Mt5User, NotSent
@@ -72,9 +72,9 @@ def check_due(server_id: int) -> bool:
             failed += each_alone(partial(_apply, finding), [account])
     with transaction():
         update_rows(Account, failed, check_due_at=in_seconds(RETRY_SECONDS))
-        wake("waiting_accounts")
+        enqueue("waiting_accounts")
         if len(due) < BATCH:
-            wake("pool_stock")
+            enqueue("pool_stock")
     return len(due) == BATCH
 
 
@@ -139,7 +139,7 @@ def _record_problem(account: Account, problem: Problem, finding: Finding, group:
         account.mt5_balance, account.mt5_read_at = finding.funds.balance / group.multiplier, finding.asked_at
     if account.customer_id and problem is not Problem.UNKNOWN_GROUP:  # watch() tells of those once for each server
         link, cause = f"/admin/forex/account/{account.id}", keeper.alarm_cause(account)
-        alarms.sound(AlarmKind.KEEPER_CHANGE_BLOCKED, cause, link, login=account.login, problem=problem)
+        alarms.raise_alarm(AlarmKind.KEEPER_CHANGE_BLOCKED, cause, link, login=account.login, problem=problem)
     if not account.awaits_keeper:
         keeper.release(account)
 
@@ -155,7 +155,7 @@ def watch() -> None:
         for server in db.session.scalars(select(Server)).all():
             group = db.session.scalar(select(Account.found_group).where(*is_blocked, Account.server == server).limit(1))
             evidence = {"problem": Problem.UNKNOWN_GROUP, "group": group}
-            alarms.sound_while(bool(group), AlarmKind.KEEPER_CHANGE_BLOCKED, server.name, BLOCKED_PAGE, **evidence)
+            alarms.raise_while(bool(group), AlarmKind.KEEPER_CHANGE_BLOCKED, server.name, BLOCKED_PAGE, **evidence)
         unconnected = Account.server_id.in_(select(Server.id).where(Server.api_url.is_(None)))
         for account in lock_all(Account, Account.changing_keeper.expression, Account.group_id.is_(None), unconnected):
             keeper.release(account)

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from flask_babel import gettext as _
 
 from cashier.core.errors import Refused
-from cashier.db.enqueue import wake
+from cashier.db.enqueue import enqueue
 from cashier.parsing.text import loose_key, read_digits, tidy
 from models.accounts import Account, AccountType
 
@@ -20,7 +20,7 @@ TYPES = {
 
 def ask_for_check(account: Account) -> None:
     account.check_due_at = AHEAD_OF_ANY_IMPORT
-    wake(f"logins:{account.server_id}")
+    enqueue(f"logins:{account.server_id}")
 
 
 def read_login(text: str) -> str:

@@ -12,7 +12,7 @@ from cashier.core.errors import Refused
 from cashier.core.references import digest
 from cashier.core.times import now
 from cashier.db import audit
-from cashier.db.enqueue import wake
+from cashier.db.enqueue import enqueue
 from cashier.db.queries import any_row
 from cashier.db.transactions import append, lock_where
 from models.accounts import Account, Keeper
@@ -68,10 +68,10 @@ def request(
 def _aimed_at(account: Account, flow: Flow, amount: Decimal) -> dict[str, object]:
     """The columns that hand an operation to the account's keeper."""
     if account.group and (account.keeper is Keeper.MT5 or flow is Flow.KEEPER):
-        _wake_runner(account.server_id)
+        _enqueue_runner(account.server_id)
         mt5_amount = account.group.in_mt5_units(amount)
         return {"due_at": now(), "server_id": account.server_id, "login": account.login, "mt5_amount": mt5_amount}
-    _wake_runner(None)
+    _enqueue_runner(None)
     return {"due_at": now()}
 
 
@@ -82,11 +82,11 @@ def aim(parked: Operation, account: Account) -> None:
 
 def make_due(operation: Operation) -> None:
     operation.due_at = now()
-    _wake_runner(operation.server_id)
+    _enqueue_runner(operation.server_id)
 
 
-def _wake_runner(server_id: int | None) -> None:
-    wake(f"operations:{server_id or LEDGER}")
+def _enqueue_runner(server_id: int | None) -> None:
+    enqueue(f"operations:{server_id or LEDGER}")
 
 
 def lock_for(flow: Flow, reference: str) -> Operation:
@@ -99,9 +99,9 @@ def finish(operation: Operation, state: OperationState) -> None:
 
 
 def void(operation: Operation) -> bool:
-    """True if it is certainly not booked and now never will be; the caller then calls its flow's `settled`.
+    """True if it is certainly not booked and now never will be; the caller then calls its flow's `on_finished`.
 
-    If it may be booked, the runner calls `settled` once that is known, as `done` or `voided`.
+    If it may be booked, the runner calls `on_finished` once that is known, as `done` or `voided`.
     """
     operation.void_requested = True
     if operation.state not in (OperationState.QUEUED, OperationState.REFUSED):

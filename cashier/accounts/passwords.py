@@ -10,7 +10,7 @@ from cashier.accounts.binding import lock_own
 from cashier.core.errors import Refused
 from cashier.core.times import next_try, now
 from cashier.db import audit
-from cashier.db.enqueue import wake
+from cashier.db.enqueue import enqueue
 from cashier.db.queries import any_row
 from cashier.db.transactions import each_alone, lock, take_due, transaction, update_rows
 from cashier.gateways.mt5 import Connection, Mt5Error, Rejected, new_password
@@ -48,7 +48,7 @@ def request_reset(customer: User, account_id: int, own_password: str) -> None:
             raise Refused(_("Only support can reset this account's trading password."), status=409)
         if not is_resetting(account):
             db.session.add(PasswordReset(account_id=account.id, password=new_password(), due_at=now()))
-            wake("trading_passwords")
+            enqueue("trading_passwords")
 
 
 def send_due() -> bool:

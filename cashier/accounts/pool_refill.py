@@ -16,7 +16,7 @@ from cashier.controls.policy import policy
 from cashier.core.settings import settings
 from cashier.core.times import in_seconds, now
 from cashier.db import audit
-from cashier.db.enqueue import wake
+from cashier.db.enqueue import enqueue
 from cashier.db.queries import any_row
 from cashier.db.transactions import lock, transaction
 from cashier.gateways.mt5 import Connection, Mt5Error, NotSent, Rejected, new_password
@@ -68,7 +68,7 @@ def _reserve(server_id: int, account_type: AccountType) -> Order | None:
             return None
         if not group or not server.next_login or not (is_demo or group_named(server_id, group)):
             reason = "the server needs a next login and a configured group"
-            alarms.sound(AlarmKind.POOL_REFILL_FAILED, cause, pool_stock.PAGE, reason=reason)
+            alarms.raise_alarm(AlarmKind.POOL_REFILL_FAILED, cause, pool_stock.PAGE, reason=reason)
             return None
         account = account or _new_row(server, server.next_login, account_type)
         timeout_seconds = settings().mt5_timeout_seconds
@@ -139,7 +139,7 @@ def _create(server_id: int, order: Order) -> bool:
         elif db.session.scalar((created.values(balance=balance) if balance else created).returning(Account.id)):
             audit.record(Event.ACCOUNT_CREATED, account_id=order.account_id, login=order.login)
             alarms.clear(AlarmKind.POOL_REFILL_FAILED, order.alarm_cause)
-            wake(f"logins:{server_id}")
+            enqueue(f"logins:{server_id}")
     return True
 
 
@@ -150,6 +150,6 @@ def _note_no_effect(order: Order, error: Rejected | NotSent) -> None:
         still_held = update(Account).where(*its_row, Account.check_due_at == order.held_until)
         db.session.execute(still_held.values(check_due_at=now()))
         if isinstance(error, Rejected):
-            alarms.sound(AlarmKind.POOL_REFILL_FAILED, order.alarm_cause, pool_stock.PAGE, retcode=error.retcode)
+            alarms.raise_alarm(AlarmKind.POOL_REFILL_FAILED, order.alarm_cause, pool_stock.PAGE, retcode=error.retcode)
             if error.retcode == NOT_OUR_RANGE:
                 db.session.execute(delete(Account).where(*its_row))

@@ -75,6 +75,6 @@ def watch() -> None:
     with transaction():
         for level in levels():
             evidence = {"in_stock": level.in_stock, "waiting": level.waiting, "days_left": level.days_left}
-            alarms.sound_while(level.is_low, AlarmKind.POOL_LOW, level.type, PAGE, **evidence)
+            alarms.raise_while(level.is_low, AlarmKind.POOL_LOW, level.type, PAGE, **evidence)
         unfit = count(predicate(UNFIT), Account.customer_id.is_(None))
-        alarms.sound_while(unfit > 0, AlarmKind.POOL_LOGIN_UNFIT, "pool", PAGE, logins=unfit)
+        alarms.raise_while(unfit > 0, AlarmKind.POOL_LOGIN_UNFIT, "pool", PAGE, logins=unfit)

@@ -10,7 +10,7 @@ from cashier.accounts.binding import denomination_of
 from cashier.controls.policy import has_feature, policy
 from cashier.core.times import now
 from cashier.db import audit
-from cashier.db.enqueue import wake
+from cashier.db.enqueue import enqueue
 from cashier.db.queries import any_row
 from cashier.db.transactions import each_alone, lock, lock_customers, transaction
 from models.accounts import TRADING_TYPES, WAITING, Account, AccountType
@@ -63,8 +63,8 @@ def _provide(customer: User, account_type: AccountType) -> None:
         event, customer, customer_id=customer.id, account_id=account.id, type=account_type, login=account.login
     )
     if not pooled:
-        wake("waiting_accounts")
-        wake("pool_stock")
+        enqueue("waiting_accounts")
+        enqueue("pool_stock")
 
 
 def default_fixed_rate(account: Account) -> Decimal | None:

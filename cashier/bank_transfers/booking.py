@@ -18,7 +18,7 @@ from cashier.db import audit
 from cashier.db.transactions import lock, lock_customers, lock_where, transaction
 from cashier.deposits import suspense
 from cashier.deposits.payments import SMALLEST_CREDIT_IDR
-from cashier.gateways.provider import PaymentReport
+from cashier.gateways.provider import ProviderPayment
 from cashier.ledger import entries
 from cashier.mail import outbox
 from cashier.withdrawals.manual_payouts import plain_reference
@@ -80,13 +80,13 @@ def confirm(proposal_id: int, by: User) -> None:
         transfer.amount, transfer.reason = Decimal(proposal.terms["amount"]), None
         transfer.bank_reference, transfer.received_at = bank_reference, received_at
         if transfer.is_rupiah:
-            report = PaymentReport(bank_reference, transfer.reference, int(transfer.amount), received_at)
+            report = ProviderPayment(bank_reference, transfer.reference, int(transfer.amount), received_at)
             _deposit(transfer, report, by, proposal.reason)
         else:
             _credit_spot(transfer)
 
 
-def _deposit(transfer: BankTransfer, report: PaymentReport, by: User, note: str) -> None:
+def _deposit(transfer: BankTransfer, report: ProviderPayment, by: User, note: str) -> None:
     """The deposit takes the transfer's reference, so that the customer, the ledger and MT5 all see one."""
     payment = suspense.receive(BANK, report, transfer.customer_id)
     deposit = Deposit(
@@ -135,7 +135,7 @@ def _credit_spot(transfer: BankTransfer) -> None:
     )
 
 
-def spot_credit_settled(credit: Operation) -> None:
+def on_spot_credit_finished(credit: Operation) -> None:
     transfer = lock_where(BankTransfer, BankTransfer.reference == credit.reference)
     audit.move(transfer, State.CREDITED)
     outbox.queue(

@@ -6,7 +6,7 @@ from sqlalchemy import select
 
 from cashier.controls import review_items
 from cashier.core.times import now
-from cashier.db.enqueue import wake
+from cashier.db.enqueue import enqueue
 from cashier.db.transactions import each_alone, lock, lock_customers, transaction
 from cashier.deposits import payments
 from cashier.providers import routing
@@ -27,7 +27,7 @@ def sweep_from(cut_over: datetime) -> None:
     for name, gateway in routing.gateways().items():
         if gateway.lists_payments and cut_over < now():
             runs.start(RunKind.SWEEP, name, min(cut_over, recent_payments.goes_on_from(name)), due_at=now())
-            wake(f"sweep:{name}")
+            enqueue(f"sweep:{name}")
 
 
 def place_waiting() -> bool:

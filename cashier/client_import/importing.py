@@ -17,8 +17,8 @@ from cashier.core.errors import Refused
 from cashier.core.money import rupiah
 from cashier.core.times import now
 from cashier.db import audit
-from cashier.db.enqueue import wake
-from cashier.db.locks import Lock, try_to_hold
+from cashier.db.enqueue import enqueue
+from cashier.db.locks import Lock, try_to_acquire
 from cashier.db.queries import insert_rows, refusing_duplicates
 from cashier.db.transactions import each_alone, lock, take_due, transaction
 from cashier.deposits import cut_over
@@ -53,7 +53,7 @@ def load(sheet: rows.Sheet, file_name: str, cut_over_at: datetime, *, invite: bo
 def upload(content: bytes, file_name: str, cut_over_at: datetime, by: User) -> ClientImport:
     staged_id = uploads.stage(content, by)
     with transaction():
-        wake(JOB)
+        enqueue(JOB)
         return _new(file_name, cut_over_at, state=State.READING, staged_id=staged_id, by_id=by.id, due_at=now())
 
 
@@ -65,7 +65,7 @@ def confirm(import_id: int, by: User, *, invite: bool) -> None:
         if record.state is not State.PREVIEWED or record.by_id != by.id or not is_fresh(record):
             raise Refused(_("This preview has been imported or has expired. Upload the file again."), status=409)
         record.state, record.invite, record.due_at = State.LOADING, invite, now()
-        wake(JOB)
+        enqueue(JOB)
 
 
 def is_fresh(record: ClientImport) -> bool:
@@ -110,7 +110,7 @@ def _loading() -> Iterator[None]:
 
 
 def _locked_plan(sheet: rows.Sheet, cut_over_at: datetime) -> Plan:
-    if not try_to_hold(Lock.CLIENT_IMPORT):
+    if not try_to_acquire(Lock.CLIENT_IMPORT):
         raise Refused(_("Another client import is running. Try again when it has finished."), status=409)
     plan = planning.make(sheet, cut_over_at)
     return planning.make(sheet, cut_over_at) if not plan.faults.found and storing.lock_what_changes(plan) else plan
@@ -126,7 +126,7 @@ def _store(record: ClientImport, plan: Plan) -> None:
     audit.record(Event.CLIENTS_IMPORTED, by, import_id=record.id, cut_over=plan.cut_over, **plan.counts)  # type: ignore[arg-type]
     _keep_report(record, plan, State.DONE)
     record.finished_at = now()
-    wake("early_payments")
+    enqueue("early_payments")
 
 
 def _keep_report(record: ClientImport, plan: Plan, state: State) -> None:

@@ -6,7 +6,7 @@ from sqlalchemy import func, select, update
 
 from cashier.core.times import now
 from cashier.db import audit
-from cashier.db.enqueue import wake
+from cashier.db.enqueue import enqueue
 from cashier.db.queries import count_up_to
 from cashier.db.transactions import is_in, transaction, update_rows
 from cashier.users import invitations
@@ -39,7 +39,7 @@ def ask_for(customer_ids: Iterable[int] | None, by: User | None) -> int:
     asking = update(MovedClient).where(*_UNINVITED, *these).values(due_at=now()).returning(MovedClient.id).cte()
     if asked := db.session.scalars(select(func.count()).select_from(asking)).one():
         audit.record(Event.CLIENTS_INVITED, by, clients=asked)
-        wake(JOB)
+        enqueue(JOB)
     return asked
 
 

@@ -13,7 +13,7 @@ from cashier.client_import.rows import Login
 from cashier.controls import policy
 from cashier.core.times import WATCH_PERIOD, now
 from cashier.db import audit
-from cashier.db.enqueue import wake
+from cashier.db.enqueue import enqueue
 from cashier.db.queries import as_columns, insert_columns, insert_rows
 from cashier.db.transactions import is_in, lock_customers
 from cashier.providers import routing
@@ -145,7 +145,7 @@ def _store_logins(additions: Sequence[Addition], ids: Ids) -> None:
                 new.append({"customer_id": ids[each.client.email], **values(login)})
     insert_rows(Account, new)
     for server_id in server_ids.values():
-        wake(f"logins:{server_id}")
+        enqueue(f"logins:{server_id}")
 
 
 def _store_banks(additions: Sequence[Addition], ids: Ids) -> None:

@@ -9,7 +9,7 @@ from cashier.accounts.operations import LEDGER
 from cashier.bank_transfers import requests as bank_transfers
 from cashier.controls import pauses
 from cashier.core.errors import Refused
-from cashier.db.enqueue import wake_now
+from cashier.db.enqueue import enqueue_now
 from cashier.deposits.labels import method_label
 from cashier.providers.mt5_servers import connected_server_ids
 from cashier.providers.routing import gateways
@@ -74,4 +74,4 @@ def resume(scope: str, by: User | None) -> None:
         raise Refused(_("Only “kasir reconcile” lifts this, once it has covered the gap."), status=409)
     pauses.resume(scope, by)
     for job in ("payouts", *(f"operations:{keeper}" for keeper in (LEDGER, *connected_server_ids()))):
-        wake_now(job)
+        enqueue_now(job)

@@ -7,8 +7,8 @@ from sqlalchemy.orm.attributes import flag_modified
 from cashier.configuration import edits
 from cashier.configuration.edits import Edit
 from cashier.core.errors import Refused
-from cashier.db.enqueue import wake
-from cashier.db.locks import Lock, hold
+from cashier.db.enqueue import enqueue
+from cashier.db.locks import Lock, acquire
 from cashier.db.queries import any_row
 from cashier.db.transactions import transaction
 from models.accounts import Account, Keeper
@@ -20,7 +20,7 @@ from models.users import User
 def save_server(server_id: int | None, edit: Edit, new_password: str | None) -> Server:
     """No id adds one. No password keeps the stored one."""
     with transaction(), db.session.no_autoflush:
-        hold(Lock.SERVERS)  # some checks span servers
+        acquire(Lock.SERVERS)  # some checks span servers
         server = Server() if server_id is None else edits.locked(Server, Server.id == server_id)
         subject = f"server {server.name or edit.values['name']}"
         changes = edits.apply(server, edit, subject)
@@ -33,13 +33,13 @@ def save_server(server_id: int | None, edit: Edit, new_password: str | None) -> 
         db.session.flush()
         if server.api_url:
             flag_modified(server, "manager_password")  # see cashier.providers.mt5_servers.pool_for
-            wake(f"operations:{server.id}")
+            enqueue(f"operations:{server.id}")
     return server
 
 
 def save_group(server_id: int, group_id: int | None, edit: Edit) -> None:
     with transaction(), db.session.no_autoflush:
-        hold(Lock.SERVERS)
+        acquire(Lock.SERVERS)
         server = db.session.get_one(Server, server_id)
         group = Group(server_id=server_id) if group_id is None else _lock_group(server_id, group_id)
         old_name = group.name
@@ -56,7 +56,7 @@ def save_group(server_id: int, group_id: int | None, edit: Edit) -> None:
 
 def remove_group(server_id: int, group_id: int, by: User) -> None:
     with transaction():
-        hold(Lock.SERVERS)
+        acquire(Lock.SERVERS)
         group = _lock_group(server_id, group_id)
         if any_row(Account.group_id == group_id):
             raise Refused(_("Accounts belong to this group, so it cannot be removed."), status=409)

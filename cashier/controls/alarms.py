@@ -9,7 +9,7 @@ from sqlalchemy.dialects.postgresql import insert
 from cashier.core.errors import Refused
 from cashier.core.times import now
 from cashier.db import audit
-from cashier.db.enqueue import wake
+from cashier.db.enqueue import enqueue
 from cashier.db.transactions import as_json, lock, transaction
 from models.alarms import Alarm, AlarmKind
 from models.audit import Event
@@ -17,11 +17,11 @@ from models.base import db
 from models.users import User
 
 
-def sound(kind: AlarmKind, cause: str, link: str, **evidence: Any) -> None:
+def raise_alarm(kind: AlarmKind, cause: str, link: str, **evidence: Any) -> None:
     """Nothing happens while the same alarm stands."""
     statement = insert(Alarm).values(kind=kind, cause=cause, link=link, evidence=as_json(evidence))
     if db.session.scalar(statement.on_conflict_do_nothing().returning(Alarm.id)):
-        wake("alerts")
+        enqueue("alerts")
 
 
 def clear(kind: AlarmKind, cause: str) -> None:
@@ -33,9 +33,9 @@ def clear_all(kind: AlarmKind, *where: ColumnElement[bool]) -> None:
     db.session.execute(standing.values(cleared_at=now()))
 
 
-def sound_while(condition: bool, kind: AlarmKind, cause: str, link: str, **evidence: Any) -> None:
+def raise_while(condition: bool, kind: AlarmKind, cause: str, link: str, **evidence: Any) -> None:
     if condition:
-        sound(kind, cause, link, **evidence)
+        raise_alarm(kind, cause, link, **evidence)
     else:
         clear(kind, cause)
 

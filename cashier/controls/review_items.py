@@ -8,7 +8,7 @@ from sqlalchemy.dialects.postgresql import insert
 from cashier.controls import two_person
 from cashier.core.times import now
 from cashier.db import audit
-from cashier.db.enqueue import wake
+from cashier.db.enqueue import enqueue
 from cashier.db.transactions import as_json
 from models.audit import Event
 from models.base import db
@@ -41,7 +41,7 @@ def open_item(
     )
     is_new = db.session.scalar(statement.on_conflict_do_nothing().returning(ReviewItem.id)) is not None
     if is_new:
-        wake("alerts")
+        enqueue("alerts")
     return is_new
 
 

@@ -40,7 +40,7 @@ def queue_of(job: str) -> str:
     return URGENT_JOBS.get(job.partition(":")[0], BACKGROUND)
 
 
-def wake_now(job: str) -> bool:
+def enqueue_now(job: str) -> bool:
     """`job` is a name, or `name:argument`; while its flag stands, a look is on its way. False if Redis is down."""
     try:
         if redis().set(flag(job), 1, nx=True, ex=FLAG_SECONDS):
@@ -52,15 +52,15 @@ def wake_now(job: str) -> bool:
     return True
 
 
-def wake(job: str) -> None:
+def enqueue(job: str) -> None:
     """Wake a job once the open transaction has committed."""
-    after_commit(_wake_each, job)
+    after_commit(_enqueue_each, job)
 
 
-def _wake_each(jobs: Iterable[str]) -> None:
+def _enqueue_each(jobs: Iterable[str]) -> None:
     for job in jobs:
         if not _starts_here(job):
-            wake_now(job)
+            enqueue_now(job)
 
 
 def _starts_here(job: str) -> bool:

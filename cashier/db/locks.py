@@ -19,10 +19,10 @@ class Lock(IntEnum):
     RECONCILIATION = 6
 
 
-def hold(lock: Lock, name: str = "") -> None:
+def acquire(lock: Lock, name: str = "") -> None:
     db.session.execute(select(func.pg_advisory_xact_lock(lock.value, func.hashtext(name))))
 
 
-def try_to_hold(lock: Lock) -> bool:
+def try_to_acquire(lock: Lock) -> bool:
     """False, at once, when someone else has it."""
     return db.session.scalars(select(func.pg_try_advisory_xact_lock(lock.value, func.hashtext("")))).one() is True

@@ -108,14 +108,14 @@ def _convert_all(due: Sequence[Deposit]) -> None:
             _convert(deposit, db.session.get_one(Payment, deposit.payment_id), market)
 
 
-def settled(finished: Sequence[Operation]) -> None:
+def on_finished(finished: Sequence[Operation]) -> None:
     delay_seconds = BURST_RECEIPT_SECONDS if len(finished) >= BURST else RECEIPT_SECONDS
     by_reference = {operation.reference: operation for operation in finished}
     for deposit in db.session.scalars(_WITH_REFERENCES, {"references": list(by_reference)}).all():
         operation = by_reference[deposit.reference]
         deposit.ticket = operation.ticket
         if deposit.state is DepositState.REVERSED:
-            debts.credit_settled(operation)
+            debts.on_credit_finished(operation)
         else:
             deposit.credited_at = now()
             audit.move(deposit, DepositState.CREDITED)

@@ -14,7 +14,7 @@ from sqlalchemy import func, select, text
 from cashier.core.errors import Refused
 from cashier.core.times import WATCH_PERIOD, WIB, now
 from cashier.db.transactions import is_in, run
-from cashier.gateways.provider import PaymentReport
+from cashier.gateways.provider import ProviderPayment
 from cashier.gateways.report_cells import Times
 from cashier.parsing.text import tidy
 from models.base import db
@@ -68,7 +68,7 @@ def first() -> datetime | None:
     return db.session.scalar(_FIRST.limit(1))
 
 
-def previous_systems(unrecorded: Sequence[PaymentReport]) -> set[str]:
+def previous_systems(unrecorded: Sequence[ProviderPayment]) -> set[str]:
     """The ids of those that were not Kasir's to credit."""
     latest = run(_LATEST).scalar() if unrecorded else None
     early = [report for report in unrecorded if latest and report.paid_at < latest]

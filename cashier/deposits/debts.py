@@ -58,10 +58,10 @@ def book(deposit: Deposit, owed: Money) -> None:
     entries.post(deposit.reference, "owed", owed, Book.DEBT, Book.EXCHANGE)
     credit = operations.lock_for(Flow.DEPOSIT, deposit.reference)
     if credit.state is OperationState.DONE or operations.void(credit):
-        credit_settled(credit)
+        on_credit_finished(credit)
 
 
-def credit_settled(credit: Operation) -> None:
+def on_credit_finished(credit: Operation) -> None:
     debt = _lock(credit.reference)
     if credit.state is OperationState.VOIDED:
         _clear(debt)
@@ -76,7 +76,7 @@ def credit_settled(credit: Operation) -> None:
         review_items.open_item(ReviewKind.DEBT_UNCOLLECTED, debt.reference, **about)  # type: ignore[arg-type]
 
 
-def settled(collection: Operation) -> None:
+def on_finished(collection: Operation) -> None:
     if collection.state is OperationState.DONE:
         _clear(_lock(collection.reference))
 

@@ -8,7 +8,7 @@ from cashier.accounts.binding import lock_own, takes
 from cashier.core.references import new_token, reference_for
 from cashier.core.times import now
 from cashier.db import audit
-from cashier.db.enqueue import wake
+from cashier.db.enqueue import enqueue
 from cashier.db.transactions import each_alone, lock, lock_all, take_due, transaction, update_rows
 from cashier.deposits import methods
 from cashier.deposits.orders import payer_name, require_may_deposit
@@ -89,7 +89,7 @@ def _retire(va: FixedVa, by: User | None) -> None:
     if va.order_id:
         va.due_at = now()
         audit.record(Event.FIXED_VA_RETIRED, by, customer_id=va.customer_id, reference=va.reference)
-        wake("retired_vas")
+        enqueue("retired_vas")
 
 
 def close_retired() -> None:

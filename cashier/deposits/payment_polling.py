@@ -9,7 +9,7 @@ from cashier.core.settings import settings
 from cashier.core.times import WATCH_PERIOD, in_seconds, next_try, now
 from cashier.db.transactions import each_alone, take_due, transaction, update_rows
 from cashier.deposits.payments import record
-from cashier.gateways.provider import Gateway, PaymentReport, ProviderBusy, ProviderError
+from cashier.gateways.provider import Gateway, ProviderBusy, ProviderError, ProviderPayment
 from cashier.providers import routing
 from models.providers import OrderWatch
 
@@ -38,7 +38,7 @@ def poll_due(gateway: Gateway) -> bool:
     return len(due) == BATCH
 
 
-def _record(gateway: Gateway, reports: Sequence[PaymentReport], watch: OrderWatch) -> None:
+def _record(gateway: Gateway, reports: Sequence[ProviderPayment], watch: OrderWatch) -> None:
     if not record(gateway.name, reports).failed:
         with transaction():
             paid_at = max((report.paid_at for report in reports), default=None)

@@ -14,7 +14,7 @@ from cashier.core.shutdown import stopping
 from cashier.core.times import in_seconds, next_try, now
 from cashier.db.transactions import transaction, update_rows
 from cashier.deposits.payments import record, recorded_states
-from cashier.gateways.provider import Gateway, PaymentReport, ProviderBusy, ProviderError
+from cashier.gateways.provider import Gateway, ProviderBusy, ProviderError, ProviderPayment
 from cashier.providers import routing, webhooks
 from models.alarms import AlarmKind
 from models.providers import ProviderEvent
@@ -87,7 +87,7 @@ def _read_list(gateway: Gateway, wanted: Wanted, handled: list[ProviderEvent], s
     arrivals = [its[0].created_at for its in wanted.values()]
     since, until = min(arrivals) - LIST_REACH, max(arrivals) + CLOCK_DRIFT
     unseen = set(wanted)
-    listed: list[PaymentReport] = []
+    listed: list[ProviderPayment] = []
 
     def record_listed() -> None:
         failed = record(gateway.name, listed).failed if listed else []
@@ -118,7 +118,7 @@ def _read_list(gateway: Gateway, wanted: Wanted, handled: list[ProviderEvent], s
         record_listed()
 
 
-def _has_news(gateway: Gateway, reports: Sequence[PaymentReport]) -> bool:
+def _has_news(gateway: Gateway, reports: Sequence[ProviderPayment]) -> bool:
     with transaction():
         return len(recorded_states(gateway.name, [report.payment_id for report in reports])) < len(reports)
 
@@ -154,7 +154,7 @@ def _read_one(gateway: Gateway, wanted: Wanted) -> list[ProviderEvent]:
     if is_absent and now() - first.created_at > GIVE_UP_AFTER:
         with transaction():
             evidence = {"payment_id": payment_id, "reference": first.reference}
-            alarms.sound(AlarmKind.UNCONFIRMED_WEBHOOK, gateway.name, "/admin/reconciliation", **evidence)
+            alarms.raise_alarm(AlarmKind.UNCONFIRMED_WEBHOOK, gateway.name, "/admin/reconciliation", **evidence)
         return events
     _put_off(events, due_at=next_try(first.created_at, LONGEST_WAIT_SECONDS), misses=first.misses + is_absent)
     return []

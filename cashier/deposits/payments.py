@@ -12,7 +12,7 @@ from cashier.controls import review_items
 from cashier.db import audit
 from cashier.db.transactions import is_among, lock, lock_customers, run, together_or_alone, transaction
 from cashier.deposits import crediting, cut_over, suspense
-from cashier.gateways.provider import PaymentReport
+from cashier.gateways.provider import ProviderPayment
 from cashier.mail import outbox
 from cashier.rates.quotes import Market
 from models.accounts import Account
@@ -38,15 +38,15 @@ _ORDERS: list[Executable] = [
 
 
 class Recorded(NamedTuple):
-    news: list[PaymentReport]
-    failed: list[PaymentReport]  # among the news
+    news: list[ProviderPayment]
+    failed: list[ProviderPayment]  # among the news
 
 
 def recorded_states(provider: str, payment_ids: Iterable[str]) -> dict[str, PaymentState]:
     return {row.payment_id: row.state for row in run(_STATES, provider=provider, payment_ids=list(payment_ids))}
 
 
-def _news_among(provider: str, reports: Iterable[PaymentReport]) -> list[PaymentReport]:
+def _news_among(provider: str, reports: Iterable[ProviderPayment]) -> list[ProviderPayment]:
     """Those that Kasir has not recorded, or not as reversed. The previous system's are no news."""
     by_id = {report.payment_id: report for report in sorted(reports, key=lambda r: (r.reversed, r.paid_at))}
     states = recorded_states(provider, by_id)
@@ -59,14 +59,14 @@ def _news_among(provider: str, reports: Iterable[PaymentReport]) -> list[Payment
     ]
 
 
-def record(provider: str, reports: Iterable[PaymentReport]) -> Recorded:
+def record(provider: str, reports: Iterable[ProviderPayment]) -> Recorded:
     """Safe to repeat and to race. Call it outside a transaction."""
     with transaction():
         news = _news_among(provider, reports)
     return Recorded(news, together_or_alone(partial(_record, provider), news))
 
 
-def _record(provider: str, reports: Sequence[PaymentReport]) -> None:
+def _record(provider: str, reports: Sequence[ProviderPayment]) -> None:
     references = {report.reference for report in reports}
     with transaction():
         _lock_owners(references)
@@ -87,7 +87,7 @@ def _record(provider: str, reports: Sequence[PaymentReport]) -> None:
                     place_or_review(payment, order, market)
 
 
-def _reverse(payment: Payment, report: PaymentReport) -> None:
+def _reverse(payment: Payment, report: ProviderPayment) -> None:
     """The whole payment is taken back. If the provider took only a part, a person must return the rest."""
     suspense.reverse_by_provider(payment)
     if report.partial_status:

@@ -10,7 +10,7 @@ from cashier.core.money import Money, rupiah
 from cashier.db import audit
 from cashier.db.transactions import lock, lock_all, lock_customers
 from cashier.deposits import crediting, debts
-from cashier.gateways.provider import PaymentReport
+from cashier.gateways.provider import ProviderPayment
 from cashier.ledger import entries
 from cashier.mail import outbox
 from cashier.rates.quotes import Market, Quote
@@ -37,7 +37,7 @@ SUSPENSE_KINDS = (
 )
 
 
-def receive(provider: str, report: PaymentReport, customer_id: int | None) -> Payment:
+def receive(provider: str, report: ProviderPayment, customer_id: int | None) -> Payment:
     payment = Payment(
         provider=provider,
         payment_id=report.payment_id,

@@ -72,13 +72,13 @@ class Notice:
 
     subject: Literal["payment", "payout", "other"]
     event: str
-    subject_id: str | None = None  # spelled as in PaymentReport.payment_id or PayoutReport.payout_id
+    subject_id: str | None = None  # spelled as in ProviderPayment.payment_id or ProviderPayout.payout_id
     reference: str | None = None
     says_paid: bool = False
 
 
 @dataclass(frozen=True, slots=True)
-class PaymentReport:
+class ProviderPayment:
     """Money that reached the provider. Pending, failed and expired attempts are never reported."""
 
     payment_id: str  # one spelling, whichever call or file it came from
@@ -91,7 +91,7 @@ class PaymentReport:
 
 @dataclass(frozen=True)
 class PaymentPage:
-    payments: Sequence[PaymentReport]  # newest first
+    payments: Sequence[ProviderPayment]  # newest first
     cursor: str | None  # None on the last page
     unreadable: Sequence[str] = ()  # ids of rows that could not be parsed
 
@@ -115,7 +115,7 @@ class PayoutStatus(StrEnum):
 
 
 @dataclass(frozen=True)
-class PayoutReport:
+class ProviderPayout:
     payout_id: str
     status: PayoutStatus
     amount_idr: int
@@ -165,10 +165,10 @@ class Gateway(Protocol):
     def read_webhook(self, headers: Mapping[str, str], body: bytes) -> Notice:
         """Verify and parse, without calling anyone. Raises ForgedWebhook or UnreadableWebhook."""
 
-    def get_payment(self, payment_id: str) -> PaymentReport | None:
+    def get_payment(self, payment_id: str) -> ProviderPayment | None:
         """None when the provider has received no money under this id."""
 
-    def order_payments(self, reference: str, *, reusable: bool) -> list[PaymentReport]:
+    def order_payments(self, reference: str, *, reusable: bool) -> list[ProviderPayment]:
         """What was paid under one of Kasir's references; for a reusable VA, at least the recent payments."""
 
     def list_payments(self, since: datetime, until: datetime | None, cursor: str | None) -> PaymentPage:
@@ -177,17 +177,17 @@ class Gateway(Protocol):
     def payout_body(self, request: PayoutRequest) -> str:
         """The exact text to send, which Kasir stores first."""
 
-    def send_payout(self, key: str, body: str) -> PayoutReport:
+    def send_payout(self, key: str, body: str) -> ProviderPayout:
         """Safe to repeat with the same key and body for 23 hours. A key clash is a plain ProviderError."""
 
     def release_payout(self, payout_id: str) -> None: ...
 
-    def get_payout(self, payout_id: str) -> PayoutReport: ...
+    def get_payout(self, payout_id: str) -> ProviderPayout: ...
 
-    def find_payout(self, reference: str, body: str, since: datetime) -> PayoutReport | None:
+    def find_payout(self, reference: str, body: str, since: datetime) -> ProviderPayout | None:
         """Look a payout up without its id. None does not prove that there is none."""
 
-    def list_payouts(self, since: datetime) -> Iterator[tuple[str, PayoutReport]]:
+    def list_payouts(self, since: datetime) -> Iterator[tuple[str, ProviderPayout]]:
         """Every payout created since then, with its reference."""
 
     def account_name(self, bank: str, account_number: str) -> str | None:

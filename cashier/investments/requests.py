@@ -19,7 +19,7 @@ from cashier.core.times import now
 from cashier.db import audit
 from cashier.db.transactions import NoSuchRow, lock, lock_where, transaction
 from cashier.deposits import debts
-from cashier.investments import settlement
+from cashier.investments import maturity
 from models.accounts import Account, AccountType
 from models.audit import Event
 from models.base import db
@@ -132,11 +132,11 @@ def _cancel(investment: Investment, cancellation: Cancellation, by: User, reason
     pauses.require_not_restoring()
     investment.cancellation, investment.reason = cancellation, reason
     if investment.state is State.ACTIVE:
-        settlement.refund(investment, by)
+        maturity.refund(investment, by)
         return
     audit.record(
         Event.CANCEL_REQUESTED, by, customer_id=investment.customer_id, reference=investment.reference, reason=reason
     )
     debit = operations.lock_for(Flow.INVESTMENT, investment.reference)
     if operations.void(debit):
-        settlement.debit_settled(debit)
+        maturity.on_debit_finished(debit)

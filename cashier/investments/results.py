@@ -15,9 +15,9 @@ from cashier.core.money import Money, percent_of, round_down
 from cashier.core.references import reference_for, require_same_request
 from cashier.core.times import WIB, now
 from cashier.db import audit
-from cashier.db.enqueue import wake
+from cashier.db.enqueue import enqueue
 from cashier.db.transactions import NoSuchRow, is_in, lock, lock_all, lock_customers, transaction
-from cashier.investments.settlement import ALARM
+from cashier.investments.maturity import ALARM
 from models.audit import Event
 from models.base import db
 from models.investments import Cancellation, Investment
@@ -129,7 +129,7 @@ def confirm(proposal_id: int, by: User) -> None:
             audit.entered(
                 investment, by, result=investment.result, currency=investment.currency, proposal=proposal.reference
             )
-        wake("investments")
+        enqueue("investments")
 
 
 def decline(proposal_id: int, by: User) -> None:

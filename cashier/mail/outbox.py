@@ -7,7 +7,7 @@ from flask_security.recoverable import generate_reset_password_token
 
 from cashier.core.settings import settings
 from cashier.core.times import in_seconds, now
-from cashier.db.enqueue import wake
+from cashier.db.enqueue import enqueue
 from cashier.db.transactions import append
 from models.base import db
 from models.mail import Mail
@@ -18,7 +18,7 @@ def queue(user_id: int, template: str, delay_seconds: float = 0, /, **context: A
     """Send templates/mail/<template>.html after commit, in the user's language. The context is stored as JSON."""
     append(Mail, user_id=user_id, template=template, context=context, due_at=in_seconds(delay_seconds))
     if not delay_seconds:
-        wake("mail")
+        enqueue("mail")
 
 
 def queue_private(user_id: int, template: str, recipient: str, **secrets: Any) -> None:
@@ -27,7 +27,7 @@ def queue_private(user_id: int, template: str, recipient: str, **secrets: Any) -
     db.session.add(
         Mail(user_id=user_id, template=template, recipient=recipient, secret_context=secret_context, due_at=now())
     )
-    wake("mail")
+    enqueue("mail")
 
 
 def absolute_url(path: str) -> str:

@@ -34,7 +34,7 @@ NAMED_OF_A_KIND = 3
 
 def gather() -> None:
     with transaction():
-        locks.hold(locks.Lock.ALERTS)
+        locks.acquire(locks.Lock.ALERTS)
         last_at = db.session.scalar(select(Alert.created_at).order_by(Alert.id.desc()).limit(1))
         if last_at and now() - last_at < QUIET_PERIOD:
             return

@@ -29,7 +29,7 @@ _MISSING_SINCE = "missing_since"
 def check_queues() -> None:
     with transaction():
         for backlog in backlogs.backlogs(up_to=None):
-            alarms.sound_while(backlog.is_overdue, AlarmKind.WAITING_TOO_LONG, backlog.name, backlog.link)
+            alarms.raise_while(backlog.is_overdue, AlarmKind.WAITING_TOO_LONG, backlog.name, backlog.link)
 
 
 def check_processes() -> None:
@@ -40,7 +40,7 @@ def check_processes() -> None:
             if is_alive:
                 alarms.clear(AlarmKind.WORKER_DOWN, process)
             elif process in dead:
-                alarms.sound(AlarmKind.WORKER_DOWN, process, "/admin")
+                alarms.raise_alarm(AlarmKind.WORKER_DOWN, process, "/admin")
 
 
 def dead_processes() -> list[str]:
@@ -72,7 +72,7 @@ def probe(server_id: int) -> None:
         if last.failing_since is None:
             alarms.clear(AlarmKind.MT5_DOWN, name)
         elif now() - last.failing_since >= SERVER_GRACE:
-            alarms.sound(AlarmKind.MT5_DOWN, name, "/admin", error=error)
+            alarms.raise_alarm(AlarmKind.MT5_DOWN, name, "/admin", error=error)
 
 
 def forget_disconnected_servers() -> None:

@@ -5,35 +5,35 @@ from collections.abc import Callable, Sequence
 from cashier.accounts import adjustments, keeper
 from cashier.bank_transfers import booking
 from cashier.deposits import crediting, debts
-from cashier.investments import settlement
+from cashier.investments import maturity
 from cashier.operation_runner import corrections
 from cashier.wallets import transfers
 from cashier.withdrawals import outcomes
 from models.operations import Flow, Operation
 
-Settled = Callable[[Sequence[Operation]], None]
+OnFinished = Callable[[Sequence[Operation]], None]
 
 
-def each(settled: Callable[[Operation], None]) -> Settled:
-    def settle_each(operations: Sequence[Operation]) -> None:
+def each(on_finished: Callable[[Operation], None]) -> OnFinished:
+    def call_for_each(operations: Sequence[Operation]) -> None:
         for operation in operations:
-            settled(operation)
+            on_finished(operation)
 
-    return settle_each
+    return call_for_each
 
 
-SETTLED: dict[Flow, Settled] = {
-    Flow.DEPOSIT: crediting.settled,
-    Flow.DEBT: each(debts.settled),
-    Flow.WITHDRAWAL: each(outcomes.debit_settled),
-    Flow.REFUND: each(outcomes.refund_settled),
-    Flow.TO_WALLET: each(outcomes.wallet_credit_settled),
-    Flow.KEEPER: each(keeper.settled),
-    Flow.ADJUSTMENT: each(adjustments.settled),
-    Flow.CORRECTION: each(corrections.settled),
-    Flow.TRANSFER_OUT: each(transfers.debit_settled),
-    Flow.TRANSFER_IN: each(transfers.credit_settled),
-    Flow.SPOT_DEPOSIT: each(booking.spot_credit_settled),
-    Flow.INVESTMENT: each(settlement.debit_settled),
-    Flow.INVESTMENT_RETURN: each(settlement.return_settled),
+ON_FINISHED: dict[Flow, OnFinished] = {
+    Flow.DEPOSIT: crediting.on_finished,
+    Flow.DEBT: each(debts.on_finished),
+    Flow.WITHDRAWAL: each(outcomes.on_debit_finished),
+    Flow.REFUND: each(outcomes.on_refund_finished),
+    Flow.TO_WALLET: each(outcomes.on_wallet_credit_finished),
+    Flow.KEEPER: each(keeper.on_finished),
+    Flow.ADJUSTMENT: each(adjustments.on_finished),
+    Flow.CORRECTION: each(corrections.on_finished),
+    Flow.TRANSFER_OUT: each(transfers.on_debit_finished),
+    Flow.TRANSFER_IN: each(transfers.on_credit_finished),
+    Flow.SPOT_DEPOSIT: each(booking.on_spot_credit_finished),
+    Flow.INVESTMENT: each(maturity.on_debit_finished),
+    Flow.INVESTMENT_RETURN: each(maturity.on_return_finished),
 }

@@ -5,6 +5,6 @@ from models.operations import Operation, OperationState
 from models.reviews import ReviewItem
 
 
-def settled(correction: Operation) -> None:
+def on_finished(correction: Operation) -> None:
     if correction.state is OperationState.DONE:
         review_items.close(ReviewItem.evidence["correction"].astext == correction.reference, resolution="corrected")

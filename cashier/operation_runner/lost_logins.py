@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from cashier.core.times import now
-from cashier.db.enqueue import wake
+from cashier.db.enqueue import enqueue
 from cashier.db.transactions import is_in, lock_all, transaction
 from cashier.gateways.mt5 import Mt5Error, Rejected
 from cashier.gateways.mt5.connection import NOT_FOUND
@@ -25,4 +25,4 @@ def suspect(unsearched: Sequence[Operation], error: Mt5Error) -> None:
             unanswered = is_in(Account.id, {each.account_id for each in unsearched if has_no_answer(each)})
             for account in lock_all(Account, unanswered, Account.due_at.is_(None)):
                 account.due_at = now()
-                wake(f"balances:{account.server_id}")
+                enqueue(f"balances:{account.server_id}")

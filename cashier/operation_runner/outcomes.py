@@ -13,7 +13,7 @@ from cashier.core.settings import settings
 from cashier.core.times import next_try, now
 from cashier.db.transactions import is_among, lock_all, transaction
 from cashier.ledger import entries
-from cashier.operation_runner.callbacks import SETTLED
+from cashier.operation_runner.callbacks import ON_FINISHED
 from models.ledger import Book
 from models.operations import OFF_LEDGER, UNFINISHED, Flow, Operation
 from models.operations import OperationState as State
@@ -55,7 +55,7 @@ def tell_owners(finished: Iterable[Operation]) -> None:
     for operation in finished:
         by_flow[operation.flow].append(operation)
     for flow, its_operations in by_flow.items():
-        SETTLED[flow](its_operations)
+        ON_FINISHED[flow](its_operations)
 
 
 def _apply(operation: Operation, outcome: Outcome) -> bool:

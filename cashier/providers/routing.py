@@ -52,7 +52,7 @@ def set_status(name: str, **values: Any) -> None:
 def note_failure(name: str, error: ProviderError) -> None:
     with transaction():
         set_status(name, failing_until=in_seconds(settings().provider_rest_seconds), last_error=str(error))
-        alarms.sound(AlarmKind.PROVIDER_FAILING, name, "/admin", error=str(error))
+        alarms.raise_alarm(AlarmKind.PROVIDER_FAILING, name, "/admin", error=str(error))
 
 
 def read_balance_idr(gateway: Gateway) -> int:

@@ -8,7 +8,7 @@ from functools import lru_cache
 from sqlalchemy import bindparam
 
 from cashier.core.times import now
-from cashier.db.enqueue import wake
+from cashier.db.enqueue import enqueue
 from cashier.db.group_commit import GroupCommit
 from cashier.db.transactions import append, take_due, transaction, update_rows
 from cashier.gateways.provider import Gateway, Notice
@@ -30,7 +30,7 @@ def _write(arrivals: Sequence[tuple[str, Notice, bytes]]) -> None:
             job = _JOBS.get(notice.subject) if notice.subject_id else None
             append(ProviderEvent, provider=provider, body=body, due_at=now() if job else None, **vars(notice))
             if job:
-                wake(f"{job}:{provider}")
+                enqueue(f"{job}:{provider}")
 
 
 _arrivals = GroupCommit(_write)

@@ -12,7 +12,7 @@ from cashier.core.errors import Refused
 from cashier.core.settings import settings
 from cashier.core.times import WIB, now
 from cashier.db import audit
-from cashier.db.enqueue import wake
+from cashier.db.enqueue import enqueue
 from cashier.db.transactions import transaction
 from cashier.gateways import jisdor
 from cashier.gateways.mt5 import Mt5Error
@@ -58,7 +58,7 @@ def refresh_jisdor() -> None:
         if latest:
             day, rate = latest
             _store(RateSource.JISDOR, rate, datetime.combine(day, JISDOR_PUBLISHED), jisdor_valid_until(day, now()))
-        alarms.sound_while(Market().rate(USD) is None, AlarmKind.RATE_STALE, USD, RATES_PAGE)
+        alarms.raise_while(Market().rate(USD) is None, AlarmKind.RATE_STALE, USD, RATES_PAGE)
 
 
 def refresh_mt5_quote() -> None:
@@ -85,7 +85,7 @@ def _store(source: RateSource, rate: Decimal, published_at: datetime, valid_unti
     current = Market().rate(USD)
     has_jumped = current is not None and abs(rate / current.rate - 1) > LARGEST_JUMP
     is_implausible = has_jumped or not PLAUSIBLE_USD[0] <= rate <= PLAUSIBLE_USD[1]
-    alarms.sound_while(is_implausible, AlarmKind.RATE_IMPLAUSIBLE, source, RATES_PAGE, rate=rate)
+    alarms.raise_while(is_implausible, AlarmKind.RATE_IMPLAUSIBLE, source, RATES_PAGE, rate=rate)
     if is_implausible:
         return
     same = update(Rate).where(Rate.source == source, Rate.published_at == published_at, Rate.rate == rate)
@@ -106,7 +106,7 @@ def _add(currency: str, source: RateSource, rate: Decimal, published_at: datetim
         )
     )
     alarms.clear(AlarmKind.RATE_STALE, currency)
-    wake("conversions")
+    enqueue("conversions")
 
 
 def require_plausible(currency: str, rate: Decimal) -> None:

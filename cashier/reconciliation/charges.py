@@ -5,7 +5,7 @@ from decimal import Decimal
 from sqlalchemy import text
 
 from cashier.core.money import IDR, Money
-from cashier.db.locks import Lock, hold
+from cashier.db.locks import Lock, acquire
 from cashier.ledger import entries
 from models.base import db
 from models.ledger import Book
@@ -67,7 +67,7 @@ ON CONFLICT (cause, step) DO NOTHING
 
 def book(run: Run, occasion: str = "") -> tuple[Decimal, Decimal]:
     """Post what is new as one fee entry and one VAT entry, and give their amounts. Leaves the table `news`."""
-    hold(Lock.RECONCILIATION, f"charges {run.subject}")
+    acquire(Lock.RECONCILIATION, f"charges {run.subject}")
     for statement in (_NAME_THE_REST, _FIND_NEWS, _REMEMBER, _REMEMBER_MORE, _BOOK_TREASURY):
         db.session.execute(text(statement), {"provider": run.subject})
     fee_idr, vat_idr = db.session.execute(text(_UNBOOKED)).one()

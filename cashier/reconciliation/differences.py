@@ -10,11 +10,11 @@ from sqlalchemy import delete, select, text
 from cashier.db.transactions import transaction
 from cashier.gateways.provider import (
     Gateway,
-    PaymentReport,
-    PayoutReport,
     PayoutStatus,
     ProviderBusy,
     ProviderError,
+    ProviderPayment,
+    ProviderPayout,
     ProviderRefused,
     SettlementKind,
     SettlementLine,
@@ -77,9 +77,9 @@ def _reversal(run: Run, gateway: Gateway, line: Difference) -> None:
             )
 
 
-def _read_payment(run: Run, gateway: Gateway, line: Difference) -> PaymentReport | None:
+def _read_payment(run: Run, gateway: Gateway, line: Difference) -> ProviderPayment | None:
     """Records it too."""
-    found: list[PaymentReport] = []
+    found: list[ProviderPayment] = []
     with suppress(ProviderRefused):
         if not line.subject_id:
             found = gateway.order_payments(line.reference, reusable=any(m.reusable for m in gateway.methods.values()))
@@ -119,7 +119,7 @@ def _return(run: Run, gateway: Gateway, line: Difference) -> None:
         _report(run, ReviewKind.UNEXPLAINED_LINE, line, "#returned")
 
 
-def _read_payout(run: Run, gateway: Gateway, line: Difference) -> PayoutReport | None:
+def _read_payout(run: Run, gateway: Gateway, line: Difference) -> ProviderPayout | None:
     """Acts on its status too."""
     with transaction():
         seen = db.session.scalars(select(Withdrawal).filter_by(provider=run.subject, payout_id=line.subject_id)).one()

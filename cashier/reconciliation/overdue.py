@@ -7,7 +7,7 @@ from sqlalchemy import select
 from cashier.accounts.operations import LEDGER
 from cashier.controls import alarms
 from cashier.core.times import now
-from cashier.db.enqueue import wake
+from cashier.db.enqueue import enqueue
 from cashier.db.transactions import transaction
 from models.alarms import Alarm, AlarmKind
 from models.base import db
@@ -37,7 +37,7 @@ def check() -> None:
         for reference, operation_id, server_id in db.session.execute(overdue):
             waiting.setdefault(str(server_id or LEDGER) if operation_id else NO_RATE, []).append(reference)
         for cause, references in waiting.items():
-            wake("conversions" if cause == NO_RATE else f"operations:{cause}")
+            enqueue("conversions" if cause == NO_RATE else f"operations:{cause}")
             evidence = {"reference": references[0], "count": len(references)}
-            alarms.sound(AlarmKind.CREDIT_OVERDUE, cause, f"/admin/movements/{references[0]}", **evidence)
+            alarms.raise_alarm(AlarmKind.CREDIT_OVERDUE, cause, f"/admin/movements/{references[0]}", **evidence)
         alarms.clear_all(AlarmKind.CREDIT_OVERDUE, Alarm.cause.not_in(waiting))

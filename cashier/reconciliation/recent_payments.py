@@ -8,7 +8,7 @@ from sqlalchemy import exists, select
 from cashier.controls import review_items
 from cashier.db.transactions import transaction
 from cashier.deposits.payments import record
-from cashier.gateways.provider import PaymentReport, ProviderRefused
+from cashier.gateways.provider import ProviderPayment, ProviderRefused
 from cashier.providers.routing import gateways, set_status
 from cashier.reconciliation import runs
 from models.base import db
@@ -66,7 +66,7 @@ def step_through_orders(run: Run) -> bool:
     return len(orders) < ORDER_BATCH
 
 
-def record_all(run: Run, reports: Sequence[PaymentReport]) -> None:
+def record_all(run: Run, reports: Sequence[ProviderPayment]) -> None:
     """One that cannot be recorded becomes an item, and holds up no other."""
     recorded = record(run.subject, reports)
     if not recorded.news:

@@ -102,5 +102,5 @@ def _open_gap(connection: Connection[Any], fingerprint: str, since: datetime | N
 def _tell() -> None:
     is_told = exists().where(Alarm.kind == AlarmKind.DATABASE_RESTORED, Alarm.cleared_at.is_(None))
     if pauses.paused_among(pauses.RESTORE) and not db.session.scalar(select(is_told)):
-        alarms.sound(AlarmKind.DATABASE_RESTORED, ALARM_CAUSE, runs.PAGE)
+        alarms.raise_alarm(AlarmKind.DATABASE_RESTORED, ALARM_CAUSE, runs.PAGE)
         audit.record(Event.PAUSED, scope=pauses.RESTORE, reason=REASON)

@@ -10,7 +10,7 @@ from sqlalchemy.dialects.postgresql import insert
 from cashier.controls import alarms, review_items
 from cashier.core.settings import settings
 from cashier.core.times import WATCH_PERIOD, in_seconds, now
-from cashier.db.locks import Lock, hold
+from cashier.db.locks import Lock, acquire
 from cashier.db.transactions import as_json
 from models.alarms import AlarmKind
 from models.base import db
@@ -38,7 +38,7 @@ def start(kind: RunKind, subject: str, since: datetime, until: datetime | None =
 
 def start_if_idle(kind: RunKind, subject: str, since: datetime, **columns: Any) -> None:
     """For a worker to take."""
-    hold(Lock.RECONCILIATION, f"start {kind} {subject}")
+    acquire(Lock.RECONCILIATION, f"start {kind} {subject}")
     is_running = exists().where(Run.kind == kind, Run.subject == subject, Run.state == RunState.RUNNING)
     if not db.session.scalar(select(is_running)):
         start(kind, subject, since, due_at=now(), **columns)
@@ -119,7 +119,7 @@ def _end(run: Run, state: RunState, error: str | None) -> None:
 
 
 def sound_alarm(run: Run, error: str) -> None:
-    alarms.sound(AlarmKind.RECONCILIATION_FAILED, _name(run), PAGE, error=error)
+    alarms.raise_alarm(AlarmKind.RECONCILIATION_FAILED, _name(run), PAGE, error=error)
 
 
 def _name(run: Run) -> str:

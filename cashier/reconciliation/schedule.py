@@ -5,7 +5,7 @@ from datetime import datetime, time, timedelta
 
 from cashier.controls import pauses
 from cashier.core.times import WIB, now
-from cashier.db.enqueue import wake
+from cashier.db.enqueue import enqueue
 from cashier.db.transactions import transaction
 from cashier.providers.mt5_servers import connected_server_ids
 from cashier.providers.routing import gateways
@@ -62,7 +62,7 @@ def start_now(by: User) -> None:
         pauses.require_not_restoring()
         for kind, subject in payment_parts() + nightly_parts():
             runs.start_if_idle(kind, subject, goes_on_from(kind, subject), started_by_id=by.id)
-            wake(f"sweep:{subject}" if kind is RunKind.SWEEP else runs.JOB)
+            enqueue(f"sweep:{subject}" if kind is RunKind.SWEEP else runs.JOB)
 
 
 def complete(parts: list[Part], since: datetime | None, **progress: object) -> Iterator[Run]:

@@ -15,7 +15,7 @@ from sqlalchemy import select
 from cashier.core.errors import Refused
 from cashier.core.times import now
 from cashier.db import audit
-from cashier.db.enqueue import wake
+from cashier.db.enqueue import enqueue
 from cashier.db.transactions import lock, transaction
 from cashier.gateways.provider import ProviderBusy, ProviderRefused, SettlementLine
 from cashier.providers.routing import gateways
@@ -58,7 +58,7 @@ def upload(file: IO[bytes], file_name: str, by: User) -> Run:
         "started_by_id": by.id,
     }
     with transaction():
-        wake(runs.JOB)
+        enqueue(runs.JOB)
         return runs.start(RunKind.UPLOAD, "", now(), due_at=now(), **columns)
 
 

@@ -9,7 +9,7 @@ from cashier.accounts.binding import denomination_of
 from cashier.controls import review_items
 from cashier.core.errors import Refused
 from cashier.db import audit
-from cashier.db.enqueue import wake
+from cashier.db.enqueue import enqueue
 from cashier.db.transactions import lock, lock_all
 from cashier.gateways.mt5.connection import NOT_FOUND
 from cashier.operation_runner.lost_logins import has_no_answer
@@ -77,7 +77,7 @@ def give_up(account_id: int, by: User, reason: str) -> None:
             operation.server_id = operation.login = operation.mt5_amount = None
             operations.retry(operation, by, reason)
     review_items.close(*balances.is_about_lost_login(account), resolution=RESOLUTION, by=by, reason=reason)
-    wake("waiting_accounts")
+    enqueue("waiting_accounts")
 
 
 def _refuse_unfinished(account: Account, by: User, reason: str) -> None:

@@ -10,7 +10,7 @@ from sqlalchemy import func, select
 
 from cashier.core.times import now
 from cashier.db import audit
-from cashier.db.locks import Lock, hold
+from cashier.db.locks import Lock, acquire
 from cashier.mail import outbox
 from models.audit import Event
 from models.base import db
@@ -21,7 +21,7 @@ AUTHENTICATOR = "authenticator"
 
 def lock_email(email: str) -> User | None:
     """The address's owner, if any. Until commit nobody else can take it, so a double tap makes one user."""
-    hold(Lock.EMAIL, email)
+    acquire(Lock.EMAIL, email)
     return db.session.scalar(select(User).where(func.lower(User.email) == email))
 
 

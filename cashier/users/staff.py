@@ -9,7 +9,7 @@ from sqlalchemy.orm import selectinload
 from cashier.controls.permissions import Permission, can
 from cashier.core.errors import Refused
 from cashier.db import audit
-from cashier.db.locks import Lock, hold
+from cashier.db.locks import Lock, acquire
 from cashier.db.transactions import lock_where, transaction
 from cashier.parsing.identity import read_email
 from cashier.users.credentials import end_sessions
@@ -69,7 +69,7 @@ def _lock_colleague(user_id: int, by: User) -> User:
 
     The lock stops two administrators removing each other at the same moment.
     """
-    hold(Lock.TEAM)
+    acquire(Lock.TEAM)
     db.session.expire_all()
     if not can(by, Permission.ADMINISTER):
         raise Refused(_("Only an administrator can do this to a member of staff."), status=403)

@@ -93,7 +93,7 @@ def _checked_fee(customer: User, wallet: Account, account: Account, amount: Deci
     return fee
 
 
-def debit_settled(debit: Operation) -> None:
+def on_debit_finished(debit: Operation) -> None:
     transfer = lock_where(Transfer, Transfer.reference == debit.reference)
     if debit.state is not OperationState.DONE:
         _finish(transfer, State.FAILED)
@@ -110,7 +110,7 @@ def debit_settled(debit: Operation) -> None:
     )
 
 
-def credit_settled(credit: Operation) -> None:
+def on_credit_finished(credit: Operation) -> None:
     transfer = lock_where(Transfer, Transfer.reference == credit.reference)
     transfer.ticket = credit.ticket
     _finish(transfer, State.COMPLETED if transfer.state is State.CREDITING else State.FAILED)

@@ -13,7 +13,7 @@ from cashier.core.errors import Refused
 from cashier.core.money import round_down
 from cashier.core.times import now
 from cashier.db import audit
-from cashier.db.enqueue import wake
+from cashier.db.enqueue import enqueue
 from cashier.db.transactions import lock, transaction
 from cashier.deposits import debts
 from cashier.rates.quotes import Market, Quote
@@ -171,4 +171,4 @@ def dispatch(withdrawal: Withdrawal) -> None:
         )
     elif is_in_rupiah(withdrawal):
         withdrawal.due_at = now()
-        wake("payouts")
+        enqueue("payouts")

@@ -21,7 +21,7 @@ def _owner(operation: Operation) -> Withdrawal:
     return lock_where(Withdrawal, Withdrawal.reference == operation.reference)
 
 
-def debit_settled(debit: Operation) -> None:
+def on_debit_finished(debit: Operation) -> None:
     withdrawal = _owner(debit)
     called_off = State.REJECTED if withdrawal.reason else State.CANCELLED
     if withdrawal.payout_id and debit.state is not OperationState.DONE:  # adopted, and the customer was never debited
@@ -41,11 +41,11 @@ def debit_settled(debit: Operation) -> None:
         approval.approve_if_small(withdrawal)
 
 
-def refund_settled(refund: Operation) -> None:
+def on_refund_finished(refund: Operation) -> None:
     _owner(refund).refunded_at = now()
 
 
-def wallet_credit_settled(credit: Operation) -> None:
+def on_wallet_credit_finished(credit: Operation) -> None:
     paid(_owner(credit))
 
 

@@ -11,7 +11,7 @@ from cashier.core.errors import Refused
 from cashier.core.times import now
 from cashier.db import audit
 from cashier.db.transactions import each_alone, lock, take_due, transaction
-from cashier.gateways.provider import Gateway, PayoutReport, PayoutStatus, ProviderError, ProviderRefused
+from cashier.gateways.provider import Gateway, PayoutStatus, ProviderError, ProviderPayout, ProviderRefused
 from cashier.providers import routing, webhooks
 from cashier.withdrawals import approval, outcomes, payout_status
 from models.base import db
@@ -82,14 +82,14 @@ def _leave_to_send(withdrawal: Withdrawal) -> datetime | None:
     return now() + START_WITHIN
 
 
-def read_status(gateway: Gateway, seen: Withdrawal) -> PayoutReport | None:
+def read_status(gateway: Gateway, seen: Withdrawal) -> ProviderPayout | None:
     """It moves no money."""
     if seen.payout_id:
         return gateway.get_payout(seen.payout_id)
     return gateway.find_payout(seen.reference, str(seen.payout_body), seen.created_at)
 
 
-def _ask(gateway: Gateway, seen: Withdrawal) -> PayoutReport | None:
+def _ask(gateway: Gateway, seen: Withdrawal) -> ProviderPayout | None:
     if seen.payout_id:
         return read_status(gateway, seen)
     with transaction():

@@ -12,7 +12,7 @@ from cashier.core.references import new_token
 from cashier.core.times import now
 from cashier.db import audit
 from cashier.db.transactions import lock, lock_where, transaction
-from cashier.gateways.provider import PayoutReport, PayoutStatus, ProviderError
+from cashier.gateways.provider import PayoutStatus, ProviderError, ProviderPayout
 from cashier.providers.routing import gateways
 from cashier.withdrawals import approval, outcomes, payout_calls, payout_status, refunds
 from models.audit import Event
@@ -30,7 +30,7 @@ def is_in_doubt(withdrawal: Withdrawal) -> bool:
     return withdrawal.state in (*IN_FLIGHT, State.PAID) and bool(db.session.scalar(select(is_open)))
 
 
-def ask_again(reference: str, by: User | None = None) -> PayoutReport | None:
+def ask_again(reference: str, by: User | None = None) -> ProviderPayout | None:
     """Read the status now and act on it. It sends nothing. None means that the provider shows no such payout."""
     with transaction():
         seen = lock_where(Withdrawal, Withdrawal.reference == reference)

@@ -1,7 +1,7 @@
 """After a database restore: taking over a payout that the provider has and Kasir has forgotten sending."""
 
 from cashier.db.transactions import lock_all, transaction
-from cashier.gateways.provider import PayoutReport, PayoutStatus
+from cashier.gateways.provider import PayoutStatus, ProviderPayout
 from cashier.withdrawals import approval, outcomes, payout_status
 from models.reviews import ReviewKind
 from models.withdrawals import UNSENT, Withdrawal
@@ -10,7 +10,7 @@ from models.withdrawals import WithdrawalState as State
 _MOVED_NOTHING = (PayoutStatus.UNRELEASED, PayoutStatus.FAILED, PayoutStatus.RETURNED)
 
 
-def adopt(provider: str, reference: str, report: PayoutReport) -> bool:
+def adopt(provider: str, reference: str, report: ProviderPayout) -> bool:
     """False when Kasir has no such withdrawal.
 
     One whose debit is not recorded yet stays `requested`, beyond cancelling, and goes on once that is `done`.

@@ -18,7 +18,7 @@ from cashier.withdrawals.payout_calls import follow, snapshot
 from models.alarms import AlarmKind
 from models.base import db
 from models.destinations import Destination
-from models.withdrawals import REPLAY_FOR, Hold, Withdrawal
+from models.withdrawals import REPLAY_FOR, WaitReason, Withdrawal
 from models.withdrawals import WithdrawalState as State
 
 BATCH = 10
@@ -41,7 +41,7 @@ def _send(balances_idr: dict[str, int | None], seen: Withdrawal) -> None:
     with transaction():
         bank = db.session.get_one(Destination, seen.destination_id).bank
         routes = [gateway for gateway in routing.in_order(routing.PAYOUT) if bank in gateway.payout_banks]
-        alarms.sound_while(not routes, AlarmKind.NO_PAYOUT_ROUTE, bank, PAGE, reference=seen.reference)
+        alarms.raise_while(not routes, AlarmKind.NO_PAYOUT_ROUTE, bank, PAGE, reference=seen.reference)
     needed_idr = (seen.amount_idr or 0) + FEE_ROOM_IDR
     for gateway in routes:
         if gateway.name not in balances_idr:
@@ -52,12 +52,12 @@ def _send(balances_idr: dict[str, int | None], seen: Withdrawal) -> None:
                 follow(gateway, claimed)
             return
     too_low = [gateway.name for gateway in routes if balances_idr[gateway.name] is not None]
-    hold = Hold.BALANCE_LOW if too_low else Hold.PROVIDER_DOWN if routes else Hold.NO_ROUTE
+    hold = WaitReason.BALANCE_LOW if too_low else WaitReason.PROVIDER_DOWN if routes else WaitReason.NO_ROUTE
     with transaction():
         update_rows(Withdrawal, [seen], Withdrawal.state == State.APPROVED, hold=hold)
     for name in too_low:
         with transaction():
-            alarms.sound(
+            alarms.raise_alarm(
                 AlarmKind.PROVIDER_BALANCE_LOW, name, PAGE, balance_idr=balances_idr[name], needed_idr=needed_idr
             )
 
@@ -76,7 +76,7 @@ def _claim(withdrawal_id: int, gateway: Gateway) -> Withdrawal | None:
         destination = withdrawal.destination
         if withdrawal.state is not State.APPROVED or destination is None or withdrawal.amount_idr is None:
             return None  # a cancel, or another worker, came first
-        was_short, withdrawal.hold = withdrawal.hold is Hold.BALANCE_LOW, None
+        was_short, withdrawal.hold = withdrawal.hold is WaitReason.BALANCE_LOW, None
         try:
             require_sendable(withdrawal, pauses.of_provider(gateway.name))
         except Refused:
@@ -88,7 +88,7 @@ def _claim(withdrawal_id: int, gateway: Gateway) -> Withdrawal | None:
         withdrawal.sent_at, withdrawal.replay_until = now(), now() + REPLAY_FOR
         withdrawal.due_at = in_seconds(settings().lease_seconds)
         audit.move(withdrawal, State.SENDING, provider=gateway.name)
-        others_wait = exists().where(Withdrawal.state == State.APPROVED, Withdrawal.hold == Hold.BALANCE_LOW)
+        others_wait = exists().where(Withdrawal.state == State.APPROVED, Withdrawal.hold == WaitReason.BALANCE_LOW)
         if was_short and not db.session.scalar(select(others_wait)):
             alarms.clear_all(AlarmKind.PROVIDER_BALANCE_LOW)
         return snapshot(withdrawal)

@@ -5,7 +5,7 @@ from datetime import datetime
 from cashier.core.times import WATCH_PERIOD, next_try, now
 from cashier.db import audit
 from cashier.db.transactions import lock, transaction
-from cashier.gateways.provider import PayoutReport, PayoutStatus
+from cashier.gateways.provider import PayoutStatus, ProviderPayout
 from cashier.withdrawals import outcomes
 from models.reviews import ReviewKind
 from models.withdrawals import IN_FLIGHT, Withdrawal
@@ -16,7 +16,7 @@ LONGEST_FINISHED_SECONDS = 3 * 24 * 3600
 _CAME_BACK = {PayoutStatus.FAILED: State.FAILED, PayoutStatus.RETURNED: State.RETURNED}
 
 
-def apply(seen: Withdrawal, report: PayoutReport) -> None:
+def apply(seen: Withdrawal, report: ProviderPayout) -> None:
     """`seen` is the row as it was before the provider was asked."""
     was_refunded = seen.state in (State.FAILED, State.RETURNED)  # a success read before the refund is only late
     with transaction():
@@ -26,7 +26,7 @@ def apply(seen: Withdrawal, report: PayoutReport) -> None:
             outcomes.open_item(ReviewKind.PAID_AFTER_REFUND, withdrawal, "paid", payout_id=report.payout_id)
 
 
-def apply_locked(withdrawal: Withdrawal, report: PayoutReport) -> None:
+def apply_locked(withdrawal: Withdrawal, report: ProviderPayout) -> None:
     withdrawal.payout_id = withdrawal.payout_id or report.payout_id
     is_open = withdrawal.state in IN_FLIGHT
     if report.payout_id != withdrawal.payout_id:

@@ -184,4 +184,4 @@ def _call_off(withdrawal: Withdrawal, state: State, by: User) -> None:
     audit.record(Event.CANCEL_REQUESTED, by, customer_id=withdrawal.customer_id, reference=withdrawal.reference)
     debit = operations.lock_for(Flow.WITHDRAWAL, withdrawal.reference)
     if operations.void(debit):
-        outcomes.debit_settled(debit)
+        outcomes.on_debit_finished(debit)

@@ -10,7 +10,7 @@ from cashier.client_import import rows as reading
 from cashier.controls.policy import level_of
 from cashier.core.errors import Refused
 from cashier.core.times import now
-from cashier.db.locks import Lock, hold
+from cashier.db.locks import Lock, acquire
 from cashier.db.transactions import transaction
 from cashier.mail import delivery, outbox
 from cashier.users import verification
@@ -73,11 +73,11 @@ def test_a_new_client_gets_the_identity_that_a_registered_one_gets(world, mover)
 
 def test_an_import_gives_way_to_another_import_but_not_to_a_server_being_saved(app, world, mover):
     with transaction():
-        hold(Lock.CLIENT_IMPORT)
+        acquire(Lock.CLIENT_IMPORT)
         with app.app_context(), pytest.raises(Refused, match="Another client import"), force_locale("en"):
             importing.load(reading.read(BytesIO(as_csv(WHOLE))), "clients.csv", now(), invite=False)
     with transaction():
-        hold(Lock.SERVERS)
+        acquire(Lock.SERVERS)
         with app.app_context():  # another session, as another process would have
             importing.load(reading.read(BytesIO(as_csv(WHOLE))), "clients.csv", now(), invite=False)
     assert mover.customer().legal_name == "Contoh Satu"

@@ -11,7 +11,7 @@ from cashier.controls import pauses
 from cashier.core.errors import Refused
 from cashier.db.transactions import transaction
 from cashier.deposits import suspense
-from cashier.investments import plans, requests, results, settlement
+from cashier.investments import maturity, plans, requests, results
 from cashier.investments.holdings import has_active
 from cashier.ledger import checks
 from cashier.operation_runner import to_mt5
@@ -62,7 +62,7 @@ def assert_all_settled(world, balance):
 def standing_alarms(world):
     return [
         alarm.evidence["outcome"]
-        for alarm in world.all(Alarm, Alarm.kind == settlement.ALARM, Alarm.cleared_at.is_(None))
+        for alarm in world.all(Alarm, Alarm.kind == maturity.ALARM, Alarm.cleared_at.is_(None))
     ]
 
 
@@ -230,9 +230,9 @@ def test_settlement_racing_cancellation_returns_the_money_one_way_only(world, ke
             proposal = results.record(row_id, Decimal(-5), "Statement", db.session.get(User, ids[1]))
             results.confirm(proposal.id, db.session.get(User, ids[2]))
             age(world, db.session.get(Investment, row_id), 30)
-            settlement.settle_due()
+            maturity.settle_due()
 
-        cancelled, settled, _ = at_once(world, cancel, record_mature_and_settle, settlement.settle_due)
+        cancelled, settled, _ = at_once(world, cancel, record_mature_and_settle, maturity.settle_due)
         world.run_jobs(*SETTLING)
         assert isinstance(cancelled, Refused) != isinstance(settled, Refused)
         assert investment.state is (State.COMPLETED if cancelled else State.CANCELLED)
@@ -242,7 +242,7 @@ def test_settlement_racing_cancellation_returns_the_money_one_way_only(world, ke
 
 @pytest.mark.parametrize("first", ["settlement", "cancellation"])
 def test_whichever_commits_between_the_others_read_and_its_lock_wins_alone(world, investment, monkeypatch, first):
-    staff_id, row_id, real_lock = world.staff.id, investment.id, settlement.lock
+    staff_id, row_id, real_lock = world.staff.id, investment.id, maturity.lock
 
     def cancel():
         requests.cancel_by_staff(row_id, "Plan closed", db.session.get(User, staff_id))
@@ -256,7 +256,7 @@ def test_whichever_commits_between_the_others_read_and_its_lock_wins_alone(world
 
     def lapse_and_settle():
         let_the_grace_period_end()
-        settlement.settle_due()
+        maturity.settle_due()
 
     def lock_after(rival):
         def lock(*arguments):
@@ -268,12 +268,12 @@ def test_whichever_commits_between_the_others_read_and_its_lock_wins_alone(world
 
     if first == "cancellation":
         world.make_all_due()
-        monkeypatch.setattr(settlement, "lock", lock_after(cancel_and_lapse))
-        settlement.settle_due()
+        monkeypatch.setattr(maturity, "lock", lock_after(cancel_and_lapse))
+        maturity.settle_due()
     else:
         monkeypatch.setattr(requests, "lock", lock_after(lapse_and_settle))
         cancel()
-    monkeypatch.setattr(settlement, "lock", real_lock)
+    monkeypatch.setattr(maturity, "lock", real_lock)
     world.run_jobs()
     (investment,) = world.all(Investment)
     assert investment.cancellation is (Cancellation.NO_RESULT if first == "settlement" else Cancellation.BY_STAFF)

@@ -24,7 +24,7 @@ def standing(world):
 
 def sound(cause="Kasir-Live"):
     with transaction():
-        alarms.sound(AlarmKind.MT5_DOWN, cause, "/admin")
+        alarms.raise_alarm(AlarmKind.MT5_DOWN, cause, "/admin")
 
 
 def lengths():

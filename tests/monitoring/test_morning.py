@@ -67,9 +67,9 @@ def test_the_page_shows_pauses_a_failing_provider_and_suspense(world, sign_in):
 def test_every_alarm_is_explained_and_a_flood_of_one_hides_no_other(world, sign_in):
     with transaction():
         for number in range(12):
-            alarms.sound(AlarmKind.CREDIT_OVERDUE, f"flood {number}", "/admin")
+            alarms.raise_alarm(AlarmKind.CREDIT_OVERDUE, f"flood {number}", "/admin")
         for kind in set(AlarmKind) - {AlarmKind.CREDIT_OVERDUE}:
-            alarms.sound(kind, "one", "/admin")
+            alarms.raise_alarm(kind, "one", "/admin")
     response = sign_in(world.staff).visit("/admin")
     assert len(response.page.select(".alarm")) == len(AlarmKind) + 4
     assert "and 7 more like it" in response.words
@@ -77,8 +77,8 @@ def test_every_alarm_is_explained_and_a_flood_of_one_hides_no_other(world, sign_
 
 def test_only_a_one_off_alarm_can_be_acknowledged_and_not_by_support(world, sign_in):
     with transaction():
-        alarms.sound(AlarmKind.UNCONFIRMED_WEBHOOK, "xendit", "/admin")
-        alarms.sound(AlarmKind.MT5_DOWN, "Kasir-Live", "/admin")
+        alarms.raise_alarm(AlarmKind.UNCONFIRMED_WEBHOOK, "xendit", "/admin")
+        alarms.raise_alarm(AlarmKind.MT5_DOWN, "Kasir-Live", "/admin")
     one_off, lasting = world.all(Alarm)
     sign_in(world.new_staff(StaffRole.SUPPORT)).forge(f"/admin/alarms/{one_off.id}/acknowledge", expect=403)
     client = sign_in(world.staff)

@@ -9,7 +9,7 @@ import pytest
 from cashier.core.errors import Refused
 from cashier.core.times import now
 from cashier.deposits.payments import record
-from cashier.gateways.provider import PaymentReport
+from cashier.gateways.provider import ProviderPayment
 from cashier.ledger import checks
 from cashier.reconciliation import settlement
 from cashier.remedies.differences import shortfall_idr
@@ -160,7 +160,7 @@ def test_a_method_that_has_not_settled_and_the_edges_raise_nothing(world, provid
 
 def test_a_payment_that_the_provider_denies_is_found_in_the_fetched_report(world, reconciler):
     world.use_provider("xendit")
-    record("xendit", [PaymentReport(str(uuid4()), world.start_deposit().reference, 5_000_000, now())])
+    record("xendit", [ProviderPayment(str(uuid4()), world.start_deposit().reference, 5_000_000, now())])
     reconciler.reconcile(), reconciler.reconcile()
     assert reconciler.open_kinds() == [Kind.MISSING_AT_PROVIDER]
 

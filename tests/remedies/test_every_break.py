@@ -18,7 +18,7 @@ from cashier.core.times import now
 from cashier.db.transactions import transaction
 from cashier.deposits import fixed_vas
 from cashier.deposits.payments import record
-from cashier.gateways.provider import PaymentReport, PayoutRequest
+from cashier.gateways.provider import PayoutRequest, ProviderPayment
 from cashier.providers.routing import gateways
 from cashier.remedies import applying
 from cashier.remedies.offers import Remedy
@@ -303,7 +303,7 @@ def larger_fee(world, reconciler):
 
 @case(Kind.MISSING_AT_PROVIDER)
 def never_received(world, _):
-    record("xendit", [PaymentReport(str(uuid4()), world.start_deposit().reference, 5_000_000, now())])
+    record("xendit", [ProviderPayment(str(uuid4()), world.start_deposit().reference, 5_000_000, now())])
     return Break("less than the ledger by Rp 5,000,000", "Reverse the payment", "0")
 
 

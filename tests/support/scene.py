@@ -108,7 +108,9 @@ class Scene:
         self.remedy = world.all(Proposal)[-1]
         with transaction():
             self.adjustment = adjustments.propose(self.account, Decimal(10), "Goodwill", by)
-            alarms.sound(AlarmKind.NO_PAYOUT_ROUTE, "bca", "/admin/withdrawals", reference=self.withdrawal.reference)
+            alarms.raise_alarm(
+                AlarmKind.NO_PAYOUT_ROUTE, "bca", "/admin/withdrawals", reference=self.withdrawal.reference
+            )
             self.run = runs.start(RunKind.SWEEP, "xendit", now() - timedelta(days=1))
         self.alarm = world.all(Alarm)[-1]
         pool_file = f"login,password,server,type\n900001,Trader#123,{world.server.name},DEMO\n".encode()

@@ -4,7 +4,7 @@ import pytest
 
 from cashier.core.errors import Refused
 from cashier.core.references import new_token
-from cashier.gateways.provider import PayoutReport, PayoutRequest, PayoutStatus
+from cashier.gateways.provider import PayoutRequest, PayoutStatus, ProviderPayout
 from cashier.withdrawals import approval, requests
 from cashier.withdrawals.payout_restore import adopt
 from models.reviews import ReviewKind
@@ -46,7 +46,7 @@ def test_a_forgotten_payout_that_failed_is_refunded_once(funded, provider):
 
 
 def test_a_payout_for_a_cancelled_or_unknown_withdrawal_is_not_taken_over(funded):
-    withdrawal, report = funded.withdraw(100), PayoutReport("sample", PayoutStatus.PAID, 1_600_000)
+    withdrawal, report = funded.withdraw(100), ProviderPayout("sample", PayoutStatus.PAID, 1_600_000)
     requests.cancel(funded.customer, withdrawal.reference)
     assert (adopt("xendit", "0000000000", report), adopt("xendit", withdrawal.reference, report)) == (False, True)
     assert [item.kind for item in funded.open_items()] == [ReviewKind.PAID_AFTER_REFUND]

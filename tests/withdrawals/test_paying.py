@@ -4,13 +4,13 @@ import pytest
 
 from cashier.core.times import now
 from cashier.db.transactions import lock, transaction
-from cashier.gateways.provider import PayoutReport, PayoutStatus
+from cashier.gateways.provider import PayoutStatus, ProviderPayout
 from cashier.withdrawals import payment_refunds, payout_calls, payout_status
 from models.alarms import Alarm, AlarmKind
 from models.ledger import Book
 from models.payments import Payment
 from models.providers import ProviderEvent
-from models.withdrawals import Hold
+from models.withdrawals import WaitReason
 from models.withdrawals import WithdrawalState as State
 from tests.support.withdrawals import (
     approved,
@@ -80,7 +80,7 @@ def test_a_success_that_arrives_after_its_reversal_changes_nothing(funded, provi
     funded.sandbox.reverse_payout(withdrawal.reference)
     settle(funded)
     ended_as = withdrawal.state
-    payout_status.apply(seen, PayoutReport(seen.payout_id, PayoutStatus.PAID, seen.amount_idr))
+    payout_status.apply(seen, ProviderPayout(seen.payout_id, PayoutStatus.PAID, seen.amount_idr))
     assert ended_as is {"xendit": State.RETURNED, "midtrans": State.FAILED}[provider]  # Iris has one word for both
     assert_refunded_once(funded, withdrawal, ended_as)
     assert not funded.open_items()
@@ -124,7 +124,11 @@ def test_low_balances_hold_a_payout_and_alarm_until_one_is_topped_up(funded, pro
         funded.sandbox.set_balance(name, 1_600_000)  # the amount, without the provider's fee
     withdrawal = approved(funded)
     settle(funded)
-    assert (withdrawal.state, withdrawal.hold, alarmed()) == (State.APPROVED, Hold.BALANCE_LOW, {"xendit", "midtrans"})
+    assert (withdrawal.state, withdrawal.hold, alarmed()) == (
+        State.APPROVED,
+        WaitReason.BALANCE_LOW,
+        {"xendit", "midtrans"},
+    )
     funded.sandbox.set_balance(provider, 2_000_000)
     assert_paid_once(funded, withdrawal)
     assert (withdrawal.provider, alarmed()) == (provider, set())

@@ -12,8 +12,8 @@ from cashier.gateways.provider import (
     Method,
     OrderRequest,
     PaymentPage,
-    PaymentReport,
     ProviderBusy,
+    ProviderPayment,
     ProviderRefused,
 )
 from cashier.gateways.transport import DEFAULT_WAIT_SECONDS, JsonApi, Reply
@@ -72,14 +72,14 @@ class MidtransPayments:
     def cancel_order(self, order_id: str) -> None:
         self._checked(self._core.call("POST", "v2", order_id, "cancel"), "200", "404", "407", "412")
 
-    def get_payment(self, payment_id: str) -> PaymentReport | None:
+    def get_payment(self, payment_id: str) -> ProviderPayment | None:
         reply = self._core.call("GET", "v2", payment_id, "status")
         if reply.field("status_code") == "404":
             return None
         with reading_reply(LABEL):
             return _read_transaction(self._checked(reply, "200", "201", "202", "407"))
 
-    def order_payments(self, reference: str, *, reusable: bool) -> list[PaymentReport]:
+    def order_payments(self, reference: str, *, reusable: bool) -> list[ProviderPayment]:
         payments = [self.get_payment(reference)]  # the status call takes an order's id too
         if reusable:
             query = {"page": 0, "per_page": RECENT_PAYMENTS}
@@ -129,7 +129,7 @@ def _code(request: OrderRequest, order: Any) -> str:
     return code
 
 
-def _read_transaction(transaction: Any) -> PaymentReport | None:
+def _read_transaction(transaction: Any) -> ProviderPayment | None:
     status = transaction["transaction_status"]
     # Permata and Mandiri can take a settled payment back, and the denial need not say that it had settled.
     could_have_settled = any(transaction.get(key) for key in ("settlement_time", "permata_va_number", "bill_key"))
@@ -138,7 +138,7 @@ def _read_transaction(transaction: Any) -> PaymentReport | None:
     if not (is_paid or is_reversed) or transaction.get("currency", "IDR") != "IDR":
         return None
     transfers = transaction.get("payment_amounts") or []  # what the bank says arrived, where it says so
-    return PaymentReport(
+    return ProviderPayment(
         identifier(transaction["transaction_id"]),
         reference_from(identifier(transaction["order_id"])),
         whole_rupiah(transfers[0]["amount"] if len(transfers) == 1 else transaction["gross_amount"]),

@@ -18,7 +18,7 @@ from cashier.gateways.fields import (
     whole_rupiah,
 )
 from cashier.gateways.midtrans.settings import MidtransSettings
-from cashier.gateways.provider import PayoutReport, PayoutRequest, PayoutStatus, ProviderError, ProviderRefused
+from cashier.gateways.provider import PayoutRequest, PayoutStatus, ProviderError, ProviderPayout, ProviderRefused
 from cashier.gateways.transport import REFUSING_STATUSES, JsonApi, Reply
 
 LABEL = "Midtrans Iris"
@@ -52,7 +52,7 @@ class MidtransPayouts:
         }
         return to_json({"payouts": [payout]})
 
-    def send_payout(self, key: str, body: str) -> PayoutReport:
+    def send_payout(self, key: str, body: str) -> ProviderPayout:
         """A replay repeats the first answer, so its status can be out of date."""
         reply = self._creator.call("POST", "payouts", body=body, headers={"X-Idempotency-Key": key})
         with reading_reply(LABEL):
@@ -65,10 +65,10 @@ class MidtransPayouts:
         if not reply.ok and self.get_payout(payout_id).status is PayoutStatus.UNRELEASED:
             raise self._approver.error(reply.status, _error_detail(reply), refused=False)
 
-    def get_payout(self, payout_id: str) -> PayoutReport:
+    def get_payout(self, payout_id: str) -> ProviderPayout:
         return self._noted_payout(payout_id)[1]
 
-    def find_payout(self, reference: str, body: str, since: datetime) -> PayoutReport | None:
+    def find_payout(self, reference: str, body: str, since: datetime) -> ProviderPayout | None:
         with reading_reply(LABEL):
             amount_idr = whole_rupiah(_payout_in(body)["amount"])
             account_ending = _payout_in(body)["beneficiary_account"][-6:]  # Iris pads and re-prefixes numbers
@@ -83,7 +83,7 @@ class MidtransPayouts:
             raise ProviderError(f"Midtrans has {len(found)} payouts under {reference}")
         return found[0] if found else None
 
-    def list_payouts(self, since: datetime) -> Iterator[tuple[str, PayoutReport]]:
+    def list_payouts(self, since: datetime) -> Iterator[tuple[str, ProviderPayout]]:
         with reading_reply(LABEL):
             payout_ids = dict.fromkeys(identifier(row["reference_no"]) for row in self._statement_payouts(since))
         yield from map(self._noted_payout, payout_ids)
@@ -106,7 +106,7 @@ class MidtransPayouts:
         with reading_reply(LABEL):
             return int(decimal_amount(_checked(self._creator, self._creator.call("GET", "balance"))["balance"]))
 
-    def _noted_payout(self, payout_id: str) -> tuple[str, PayoutReport]:
+    def _noted_payout(self, payout_id: str) -> tuple[str, ProviderPayout]:
         payout = _checked(self._creator, self._creator.call("GET", "payouts", payout_id))
         with reading_reply(LABEL):
             return optional_identifier(payout.get("notes")) or "", _read_payout(payout)
@@ -141,8 +141,8 @@ def _checked(api: JsonApi, reply: Reply) -> Any:
     raise api.error(reply.status, detail, refused=refused)
 
 
-def _read_payout(payout: Any) -> PayoutReport:
+def _read_payout(payout: Any) -> ProviderPayout:
     status, code = STATUSES.get(payout["status"], PayoutStatus.IN_FLIGHT), optional_identifier(payout.get("error_code"))
     if payout["status"] == "failed" and code not in CERTAIN_FAILURE_CODES:
         status = PayoutStatus.DOUBTFUL
-    return PayoutReport(identifier(payout["reference_no"]), status, whole_rupiah(payout["amount"]), code)
+    return ProviderPayout(identifier(payout["reference_no"]), status, whole_rupiah(payout["amount"]), code)

@@ -22,8 +22,8 @@ from cashier.gateways.provider import (
     Method,
     OrderRequest,
     PaymentPage,
-    PaymentReport,
     ProviderError,
+    ProviderPayment,
     ProviderRefused,
 )
 from cashier.gateways.xendit.api import LABEL, XenditApi, payment_id_from, timestamp
@@ -74,7 +74,7 @@ class XenditPayments:
         if reply.field("error_code") not in ALREADY_CLOSED_CODES:
             self._api.checked(reply)
 
-    def get_payment(self, payment_id: str) -> PaymentReport | None:
+    def get_payment(self, payment_id: str) -> ProviderPayment | None:
         reply = self._api.call("GET", "v3", "payments", f"py-{payment_id}", headers=VERSION)
         malformed_id = reply.status == HTTPStatus.BAD_REQUEST and len(payment_id) != UUID_LENGTH
         if malformed_id or (reply.status == HTTPStatus.NOT_FOUND and reply.field("error_code") == "DATA_NOT_FOUND"):
@@ -88,22 +88,22 @@ class XenditPayments:
                 return self._listed_payment(payment_id, reference)
             amount_idr = sum(whole_rupiah(capture["capture_amount"]) for capture in payment["captures"])
             paid_at = moment(payment["captures"][-1].get("capture_timestamp") or payment["created"])
-        report = PaymentReport(payment_id, reference, amount_idr, paid_at)
+        report = ProviderPayment(payment_id, reference, amount_idr, paid_at)
         # A payment stays SUCCEEDED for ever. Only its transaction shows a reversal.
         reversals = self._payments({"reference_id": reference, "statuses": REVERSED_STATUSES})
         return replace(report, reversed=any(one.reversed and one.payment_id == payment_id for one in reversals))
 
-    def _listed_payment(self, payment_id: str, reference: str) -> PaymentReport:
+    def _listed_payment(self, payment_id: str, reference: str) -> ProviderPayment:
         """The amount asked for is no proof of the amount paid."""
         for payment in self._payments({"reference_id": reference}):
             if payment.payment_id == payment_id:
                 return payment
         raise ProviderError("Xendit does not show this payment's amount yet")
 
-    def order_payments(self, reference: str, *, reusable: bool) -> list[PaymentReport]:
+    def order_payments(self, reference: str, *, reusable: bool) -> list[ProviderPayment]:
         return self._payments({"reference_id": reference})
 
-    def _payments(self, filters: Mapping[str, Any]) -> list[PaymentReport]:
+    def _payments(self, filters: Mapping[str, Any]) -> list[ProviderPayment]:
         with reading_reply(LABEL):
             rows = self._api.transactions({"types": "PAYMENT", **filters})
             return [payment for row in rows if (payment := _read_transaction(row))]
@@ -145,11 +145,11 @@ def _display_name(payer_name: str) -> str:
     return name[:MAX_DISPLAY_NAME_LENGTH].strip() if len(name) >= 3 else f"Nasabah {name}".strip()
 
 
-def _read_transaction(row: Any) -> PaymentReport | None:
+def _read_transaction(row: Any) -> ProviderPayment | None:
     is_reversed = row["status"] in REVERSED_STATUSES
     if row["type"] != "PAYMENT" or row["currency"] != "IDR" or not (is_reversed or row["status"] == "SUCCESS"):
         return None
-    return PaymentReport(
+    return ProviderPayment(
         payment_id_from(row["product_id"]),
         optional_identifier(row.get("reference_id")) or "",
         whole_rupiah(row["amount"]),

@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import Any
 
 from cashier.gateways.fields import decimal_amount, optional_identifier, reading_reply, to_json, whole_rupiah
-from cashier.gateways.provider import PayoutReport, PayoutRequest, PayoutStatus, ProviderError, ProviderRefused
+from cashier.gateways.provider import PayoutRequest, PayoutStatus, ProviderError, ProviderPayout, ProviderRefused
 from cashier.gateways.xendit.api import LABEL, XenditApi, payout_id_from, timestamp
 from cashier.gateways.xendit.settings import XenditSettings
 
@@ -61,17 +61,17 @@ class XenditPayouts:
             }
         )
 
-    def send_payout(self, key: str, body: str) -> PayoutReport:
+    def send_payout(self, key: str, body: str) -> ProviderPayout:
         reply = self._api.call("POST", "v3", "payouts", body=body, headers={**VERSION, "idempotency-key": key})
         return _read_payout(self._api.checked(reply))
 
     def release_payout(self, payout_id: str) -> None:
         """Xendit's payouts leave without approval."""
 
-    def get_payout(self, payout_id: str) -> PayoutReport:
+    def get_payout(self, payout_id: str) -> ProviderPayout:
         return _read_payout(self._api.checked(self._api.call("GET", "v3", "payouts", payout_id, headers=VERSION)))
 
-    def find_payout(self, reference: str, body: str, since: datetime) -> PayoutReport | None:
+    def find_payout(self, reference: str, body: str, since: datetime) -> ProviderPayout | None:
         with reading_reply(LABEL):
             rows = self._api.transactions({"types": "DISBURSEMENT", "reference_id": reference})
             payout_ids = {payout_id_from(row["product_id"]) for row in rows if row["reference_id"] == reference}
@@ -79,11 +79,11 @@ class XenditPayouts:
             raise ProviderError(f"Xendit has {len(payout_ids)} payouts under {reference}")
         return self.get_payout(payout_ids.pop()) if payout_ids else None
 
-    def list_payouts(self, since: datetime) -> Iterator[tuple[str, PayoutReport]]:
+    def list_payouts(self, since: datetime) -> Iterator[tuple[str, ProviderPayout]]:
         for row in self._api.transactions({"types": "DISBURSEMENT", "created[gte]": timestamp(since)}):
             with reading_reply(LABEL):
                 status = STATUSES.get(row["status"], PayoutStatus.IN_FLIGHT)
-                report = PayoutReport(payout_id_from(row["product_id"]), status, whole_rupiah(row["amount"]))
+                report = ProviderPayout(payout_id_from(row["product_id"]), status, whole_rupiah(row["amount"]))
                 reference = optional_identifier(row.get("reference_id")) or ""
             # The list has no failure code, and the code decides whether the failure is certain.
             yield reference, self.get_payout(report.payout_id) if status is PayoutStatus.FAILED else report
@@ -105,11 +105,11 @@ def _account_number(request: PayoutRequest, routing_type: str) -> str:
     return f"0{number}" if request.bank == "bri" and len(number) == 14 else number
 
 
-def _read_payout(payout: Any) -> PayoutReport:
+def _read_payout(payout: Any) -> ProviderPayout:
     with reading_reply(LABEL):
         status = STATUSES.get(payout["status"], PayoutStatus.IN_FLIGHT)
         code = optional_identifier(payout.get("failure_code"))
         if status is PayoutStatus.FAILED and code == DOUBTFUL_CODE:
             status = PayoutStatus.DOUBTFUL
         amount_idr = whole_rupiah(payout["destination_amount"])
-        return PayoutReport(payout_id_from(payout["payout_id"]), status, amount_idr, code)
+        return ProviderPayout(payout_id_from(payout["payout_id"]), status, amount_idr, code)

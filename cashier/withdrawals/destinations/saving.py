@@ -11,7 +11,7 @@ from cashier.controls.policy import policy
 from cashier.core.errors import Refused
 from cashier.core.times import now
 from cashier.db import audit
-from cashier.db.enqueue import wake
+from cashier.db.enqueue import enqueue
 from cashier.db.transactions import lock_customers, lock_where, transaction
 from cashier.mail import outbox
 from cashier.parsing.banks import BANKS, read_account_number
@@ -86,7 +86,7 @@ def add(customer: User, bank: str, typed_number: str) -> Destination:
         db.session.flush()
         audit.entered(destination, customer, destination_id=destination.id, destination=short_name(destination))
         outbox.queue(customer.id, "destination_added", destination=short_name(destination))
-        wake("destinations")
+        enqueue("destinations")
     return destination
 
 

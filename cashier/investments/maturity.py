@@ -22,7 +22,7 @@ RECHECK_SECONDS = 60
 ALARM = AlarmKind.INVESTMENT_WITHOUT_RESULT
 
 
-def debit_settled(debit: Operation) -> None:
+def on_debit_finished(debit: Operation) -> None:
     investment = lock_where(Investment, Investment.reference == debit.reference)
     if debit.state is not OperationState.DONE:
         _finish(investment, State.CANCELLED if investment.cancellation else State.FAILED)
@@ -70,7 +70,7 @@ def _settle(due: Investment) -> None:
 
 def _alert(investment: Investment, outcome: str) -> None:
     link = f"/admin/investments/{investment.reference}"
-    alarms.sound(ALARM, investment.reference, link, plan=investment.plan.name, outcome=outcome)
+    alarms.raise_alarm(ALARM, investment.reference, link, plan=investment.plan.name, outcome=outcome)
 
 
 def _pay(investment: Investment) -> None:
@@ -103,7 +103,7 @@ def _send_back(investment: Investment) -> None:
     )
 
 
-def return_settled(credit: Operation) -> None:
+def on_return_finished(credit: Operation) -> None:
     investment = lock_where(Investment, Investment.reference == credit.reference)
     _finish(investment, State.COMPLETED if investment.state is State.PAYING else State.CANCELLED)
 
