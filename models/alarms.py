@@ -26,6 +26,7 @@ class AlarmKind(StrEnum):
     RECONCILIATION_FAILED = auto()
     INVESTMENT_WITHOUT_RESULT = auto()
     DATABASE_RESTORED = auto()
+    DATABASE_FAILED_OVER = auto()
 
 
 class Alarm(Row):

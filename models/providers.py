@@ -5,7 +5,7 @@ from datetime import datetime
 from sqlalchemy import Index, UniqueConstraint
 from sqlalchemy.orm import Mapped, mapped_column
 
-from models.base import Base, Counter, Flag, Work, due_index
+from models.base import Base, Counter, Flag, Work, due_index, partial_index
 
 BANK = "bank"  # stands for the provider when staff move money through the broker's own accounts
 
@@ -25,7 +25,12 @@ class ProviderEvent(Work):
     """A webhook, as it arrived."""
 
     __tablename__ = "provider_events"
-    __table_args__ = (due_index("provider_events", "provider", "subject"), Index(None, "reference"))
+    __table_args__ = (
+        due_index("provider_events", "provider", "subject"),
+        Index(None, "reference"),
+        partial_index("ix_provider_events_payout", "subject_id", where="subject = 'payout'"),
+        partial_index("ix_provider_events_with_body", "created_at", where="body IS NOT NULL"),
+    )
 
     provider: Mapped[str]
     subject: Mapped[str]
@@ -33,7 +38,8 @@ class ProviderEvent(Work):
     subject_id: Mapped[str | None]
     reference: Mapped[str | None]
     says_paid: Mapped[Flag]
-    body: Mapped[bytes] = mapped_column(deferred=True)
+    failure_code: Mapped[str | None]  # of a payout, where only its signed notification gives the code
+    body: Mapped[bytes | None] = mapped_column(deferred=True)  # until it is pruned
     misses: Mapped[Counter]  # reads that found nothing
 
 

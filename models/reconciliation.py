@@ -129,3 +129,6 @@ class DatabaseIdentity(Base):
     beats: Mapped[Counter]
     beat_at: Mapped[datetime]
     gap_since: Mapped[datetime | None]  # set from when a restore is noticed until it has been covered
+    # The lineage and count of beats that a failover ended. Set only while nothing suggests that it lost data.
+    failover_lineage: Mapped[str | None]
+    failover_beats: Mapped[int | None]

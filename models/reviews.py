@@ -32,6 +32,7 @@ class ReviewKind(StrEnum):
     PAYOUT_IN_DOUBT = auto()
     PAID_AFTER_REFUND = auto()
     UNKNOWN_PAYOUT = auto()
+    MAYBE_PAID_BY_HAND = auto()
     # MT5's deals against Kasir's operations.
     DUPLICATE_DEAL = auto()
     MISSING_DEAL = auto()

@@ -24,6 +24,7 @@ from models.base import (
 from models.destinations import Destination
 from models.operations import Flow, Operation, OperationState
 from models.payments import Payment
+from models.payout_attempts import EndedAttempt, attempt_reference
 from models.policy import currency_of
 from models.rates import Converted
 from models.users import User
@@ -75,8 +76,8 @@ class Withdrawal(Work, Converted, Stateful):
         S.REQUESTED: {S.HELD, S.CANCELLED, S.REJECTED},
         S.HELD: {S.APPROVED, S.CANCELLED, S.REJECTED},
         S.APPROVED: {S.SENDING, S.CANCELLED, S.REJECTED},
-        S.SENDING: {S.UNKNOWN, S.PAID, S.FAILED, S.RETURNED},
-        S.UNKNOWN: {S.SENDING, S.PAID, S.FAILED, S.RETURNED},
+        S.SENDING: {S.UNKNOWN, S.PAID, S.FAILED, S.RETURNED, S.APPROVED},  # approved: the broker's balance was short
+        S.UNKNOWN: {S.SENDING, S.PAID, S.FAILED, S.RETURNED, S.APPROVED},
         S.PAID: {S.RETURNED},
     }
 
@@ -104,12 +105,14 @@ class Withdrawal(Work, Converted, Stateful):
 
     hold: Mapped[WaitReason | None]
     taken_by_id: Mapped[UserId | None]  # who is paying it by hand
+    attempt: Mapped[int] = mapped_column(server_default="1")  # the number of the live payout attempt, or of the next
     provider: Mapped[str | None]
     payout_body: Mapped[str | None]
     payout_id: Mapped[str | None]  # the provider's, or the bank reference of a transfer by hand
     sent_at: Mapped[datetime | None]
     replay_until: Mapped[datetime | None]
     calling_until: Mapped[datetime | None]  # the last call that could move its money is over by then
+    failure_seen_at: Mapped[datetime | None]  # when the provider first reported a failure without its code
     finished_at: Mapped[datetime | None]
     refunded_at: Mapped[datetime | None]
 
@@ -120,6 +123,7 @@ class Withdrawal(Work, Converted, Stateful):
     wallet: Mapped[Account | None] = relationship(foreign_keys="Withdrawal.wallet_id")
     destination: Mapped[Destination | None] = relationship()
     payment: Mapped[Payment | None] = relationship()
+    ended_attempts: Mapped[list[EndedAttempt]] = relationship(order_by=EndedAttempt.number, viewonly=True)
 
     @property
     def gross(self) -> Decimal:
@@ -136,5 +140,10 @@ class Withdrawal(Work, Converted, Stateful):
         return bool(db.session.scalar(select(exists().where(*debit, Operation.state == OperationState.DONE))))
 
     @property
+    def payout_reference(self) -> str:
+        """The reference under which the provider knows the live attempt."""
+        return attempt_reference(self.reference, self.attempt)
+
+    @property
     def payout_key(self) -> str:
-        return f"kasir-{self.reference}"
+        return f"kasir-{self.payout_reference}"

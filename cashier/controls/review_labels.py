@@ -72,6 +72,13 @@ _WORDS = {
         _l("Payout that Kasir does not know"),
         _l("Money left the provider's balance with no matching withdrawal here."),
     ),
+    Kind.MAYBE_PAID_BY_HAND: (
+        _l("Perhaps paid by hand before the restore"),
+        _l(
+            "The database was restored, and a payout by hand made after the backup would be forgotten. "
+            "This withdrawal is neither paid nor refunded until two people have checked the bank statement."
+        ),
+    ),
     Kind.DUPLICATE_DEAL: (_l("Deal booked twice"), _l("MT5 holds a second deal for a movement that was done already.")),
     Kind.MISSING_DEAL: (
         _l("Deal missing from MT5"),

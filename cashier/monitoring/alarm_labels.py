@@ -81,6 +81,10 @@ WORDING = {
         _l("The database was restored from a backup"),
         _l("All money stays paused until kasir reconcile has covered the gap."),
     ),
+    Kind.DATABASE_FAILED_OVER: (
+        _l("The database has failed over to a standby"),
+        _l("Money is paused while Kasir checks that nothing was lost. If nothing was, it resumes by itself."),
+    ),
 }
 
 
