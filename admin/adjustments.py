@@ -6,11 +6,10 @@ from flask_babel import gettext as _
 from sqlalchemy import select
 from sqlalchemy.orm import selectinload
 
-from cashier.accounts import adjustments
 from cashier.accounts.operations import NOT_ENOUGH_MONEY
-from cashier.controls import two_person
 from cashier.controls.permissions import Permission
 from cashier.db.transactions import is_in
+from cashier.proposals import deciding
 from cashier.web.access import me, staff_only
 from cashier.web.forms import render
 from cashier.web.paging import paginate
@@ -44,7 +43,7 @@ def index() -> ResponseReturnValue:
 @blueprint.post("/adjustments/<int:proposal_id>/confirm")
 @staff_only(Permission.MOVE_MONEY)
 def confirm(proposal_id: int) -> ResponseReturnValue:
-    adjustments.confirm(proposal_id, me())
+    deciding.confirm(proposal_id, me(), ProposalKind.ADJUSTMENT)
     flash(_("The adjustment is confirmed. Its outcome appears below."), "success")
     return redirect(url_for(".index", show="decided"))
 
@@ -52,6 +51,6 @@ def confirm(proposal_id: int) -> ResponseReturnValue:
 @blueprint.post("/adjustments/<int:proposal_id>/decline")
 @staff_only(Permission.OPERATE)
 def decline(proposal_id: int) -> ResponseReturnValue:
-    two_person.decline(ProposalKind.ADJUSTMENT, proposal_id, me())
+    deciding.decline(proposal_id, me(), ProposalKind.ADJUSTMENT)
     flash(_("The adjustment is declined. No money has moved."), "success")
     return redirect(url_for(".index"))

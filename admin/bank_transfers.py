@@ -15,6 +15,7 @@ from cashier.controls.permissions import Permission
 from cashier.controls.policy import denomination
 from cashier.core.times import WIB
 from cashier.parsing.amounts import read_amount
+from cashier.proposals import deciding
 from cashier.web.access import me, staff_only
 from cashier.web.forms import Form, ReasonForm, refusals, render
 from cashier.web.paging import paginate
@@ -105,9 +106,9 @@ def record(reference: str) -> ResponseReturnValue:
 @staff_only(Permission.MOVE_MONEY)
 def decide(proposal_id: int, decision: str) -> ResponseReturnValue:
     if decision == "confirm":
-        booking.confirm(proposal_id, me())
+        deciding.confirm(proposal_id, me(), booking.KIND)
     else:
-        two_person.decline(booking.KIND, proposal_id, me())
+        deciding.decline(proposal_id, me(), booking.KIND)
     return _back(db.session.get_one(Proposal, proposal_id).terms["transfer"])
 
 

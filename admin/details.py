@@ -32,10 +32,10 @@ DIGESTS = {"request", "asked"}  # they only catch a double click
 
 
 def describe(details: Mapping[str, Any]) -> str:
-    return " · ".join(_lines(details))
+    return " · ".join(lines(details))
 
 
-def _lines(details: Mapping[str, Any], currency: str | None = None) -> Iterator[str]:
+def lines(details: Mapping[str, Any], currency: str | None = None) -> Iterator[str]:
     currency = details.get("currency") or details.get("denomination") or currency
     for name, value in details.items():
         if value in (None, "", [], {}) or _is_said_elsewhere(name, details):
@@ -45,7 +45,7 @@ def _lines(details: Mapping[str, Any], currency: str | None = None) -> Iterator[
         elif name == "new" and isinstance(value, dict):
             yield from (_change(field, details["old"].get(field), new, currency) for field, new in value.items())
         elif isinstance(value, dict):
-            yield from _lines(value, currency)
+            yield from lines(value, currency)
         else:
             yield f"{_label(name)}: {_value(name, value, currency)}"
 

@@ -14,6 +14,7 @@ from cashier.controls.policy import denomination
 from cashier.investments import labels, requests, results
 from cashier.investments.maturity import ALARM
 from cashier.parsing.amounts import read_amount
+from cashier.proposals import deciding
 from cashier.web.access import me, staff_only
 from cashier.web.forms import Form, MoneyForm, ReasonForm, refusals, render
 from cashier.web.paging import paginate
@@ -161,7 +162,7 @@ def show_results(proposal_id: int) -> Response:
 @staff_only(Permission.MOVE_MONEY)
 def decide(proposal_id: int, decision: str) -> ResponseReturnValue:
     if decision == "confirm":
-        results.confirm(proposal_id, me())
+        deciding.confirm(proposal_id, me(), results.KIND)
     else:
-        results.decline(proposal_id, me())
+        deciding.decline(proposal_id, me(), results.KIND)
     return redirect(url_for(".show_results", proposal_id=proposal_id))

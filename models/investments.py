@@ -148,4 +148,6 @@ class Investment(Work, Stateful):
         if self.matures_at is None:
             return None
         by_the_terms = self.matures_at + timedelta(days=self.terms.grace_days)
-        return max(by_the_terms, self.declined_at + AFTER_A_DECLINE) if self.declined_at else by_the_terms
+        has_lapsed = self.proposal is not None and self.proposal.state is ProposalState.LAPSED
+        dropped_at = self.proposal.decided_at if self.proposal and has_lapsed else self.declined_at
+        return max(by_the_terms, dropped_at + AFTER_A_DECLINE) if dropped_at else by_the_terms

@@ -3,7 +3,7 @@
 from decimal import Decimal
 from enum import StrEnum
 
-from sqlalchemy import CheckConstraint
+from sqlalchemy import ARRAY, CheckConstraint, Numeric
 from sqlalchemy.orm import Mapped, mapped_column
 
 from models.base import Base, Details, Flag, Row, UserId
@@ -69,6 +69,8 @@ class Policy(Base):
     deposit_spread_percent: Mapped[Decimal] = mapped_column(server_default="0.5")
     withdrawal_spread_percent: Mapped[Decimal] = mapped_column(server_default="0.5")
     default_fixed_rate: Mapped[Decimal | None]  # for new LIVE accounts; None is floating
+    listed_fixed_rates: Mapped[list[Decimal]] = mapped_column(ARRAY(Numeric(28, 8)), server_default="{}")
+    lone_approval_limit_idr: Mapped[int] = mapped_column(server_default="100000000")  # one person, in 24 hours
     provider_order: Mapped[Details]  # a method, or "payout", to provider names
     ewallet_payouts: Mapped[Flag]
     credentials_hold_hours: Mapped[int] = mapped_column(server_default="72")

@@ -7,7 +7,7 @@ from flask_security import RoleMixin, UserMixin
 from sqlalchemy import Column, ForeignKey, Index, Table, func
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
-from models.base import Base, Flag, Row, partial_index
+from models.base import Base, Flag, Row, UserId, partial_index
 from models.encrypted import EncryptedText
 
 
@@ -66,12 +66,20 @@ class User(Row, UserMixin):
     phone: Mapped[str | None]
     level_id: Mapped[int | None] = mapped_column(ForeignKey("levels.id"))
 
+    # The administrator who alone gave this member of staff their access, and so could sign in as them.
+    sponsor_id: Mapped[UserId | None]
+
     level: Mapped[Level | None] = relationship()
     roles: Mapped[list[Role]] = relationship(secondary=user_roles)  # type: ignore[assignment]
 
     @property
     def is_staff(self) -> bool:
         return bool(self.roles)
+
+    @property
+    def person_id(self) -> int:
+        """Who the two-person rule takes this user to be: their sponsor, until somebody else has confirmed them."""
+        return self.sponsor_id or self.id
 
     @property
     def role(self) -> StaffRole | None:

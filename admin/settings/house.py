@@ -18,7 +18,7 @@ from cashier.core.errors import Refused
 from cashier.parsing.amounts import read_rate
 from cashier.parsing.images import MAX_IMAGE_BYTES, read_logo
 from cashier.parsing.text import tidy
-from cashier.rates.sources import USD, require_plausible
+from cashier.rates.plausibility import USD, require_plausible
 from cashier.web.access import me, staff_only, upload_limit
 from cashier.web.brand import HEX_COLOUR, LEAST_CONTRAST, contrast_on_white
 from cashier.web.forms import Form, ReadField, refusals, render

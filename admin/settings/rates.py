@@ -17,7 +17,7 @@ from cashier.core.errors import Refused
 from cashier.core.money import IDR, rupiah
 from cashier.core.times import now
 from cashier.parsing.amounts import read_rate
-from cashier.rates import sources
+from cashier.rates import plausibility, sources
 from cashier.rates.quotes import Market
 from cashier.web.access import me, staff_only
 from cashier.web.forms import Form, ReadField, ReasonForm, refusals, render
@@ -32,11 +32,11 @@ HOUR = timedelta(hours=1)
 
 def _currencies() -> list[str]:
     fiat = (each.currency for each in all_denominations() if each.enabled and each.wallet_type is WalletType.FIAT)
-    return [currency for currency in dict.fromkeys([sources.USD, *fiat]) if currency != IDR]
+    return [currency for currency in dict.fromkeys([plausibility.USD, *fiat]) if currency != IDR]
 
 
 class CurrencyForm(Form):
-    currency = SelectField(_l("Currency"), default=sources.USD)
+    currency = SelectField(_l("Currency"), default=plausibility.USD)
 
     def __init__(self) -> None:
         super().__init__()
@@ -74,7 +74,7 @@ def override() -> ResponseReturnValue:
     form = OverrideForm()
     if form.validate_on_submit():
         with refusals(form):
-            sources.require_plausible(form.currency.data, form.rate.value)
+            plausibility.require_plausible(form.currency.data, form.rate.value)
             _require_meant(form)
             sources.override(form.currency.data, form.rate.value, form.hours.value * HOUR, str(form.reason.data), me())
             flash(_("The override is in force."), "success")

@@ -14,6 +14,7 @@ from cashier.ledger import entries
 from models.accounts import Account
 from models.ledger import Book
 from models.operations import Flow, Operation, OperationState
+from models.policy import currency_of
 from models.proposals import Proposal, ProposalKind
 from models.users import User
 
@@ -27,6 +28,12 @@ def propose(account: Account, change: Decimal, reason: str, by: User) -> Proposa
     return two_person.propose(ProposalKind.ADJUSTMENT, account.id, account.customer_id, by, reason, **terms)
 
 
+def describe(proposal: Proposal) -> two_person.Summary:
+    change = Money(Decimal(proposal.terms["amount"]), currency_of(proposal.terms["denomination"]))
+    title = _("Add money to an account") if change.amount > 0 else _("Take money from an account")
+    return two_person.Summary(title, f"/admin/forex/account/{proposal.subject_id}", proposal.terms, change)
+
+
 def confirm(proposal_id: int, by: User) -> None:
     with transaction():
         proposal = two_person.accept(ProposalKind.ADJUSTMENT, proposal_id, by)
@@ -34,7 +41,7 @@ def confirm(proposal_id: int, by: User) -> None:
             return
         account = lock(Account, proposal.subject_id)
         if account.deleted_at or account.customer_id != proposal.customer_id:
-            raise Refused(_("The account has been deleted or has changed owner. Decline this proposal."), status=409)
+            raise two_person.Lapsed
         denomination, change = proposal.terms["denomination"], Decimal(proposal.terms["amount"])
         operations.request(
             Flow.ADJUSTMENT, proposal.reference, account, denomination, change, caused_at=proposal.created_at

@@ -7,10 +7,11 @@ from flask_babel import gettext as _
 from sqlalchemy import ColumnElement, and_
 
 from cashier.accounts import operations
-from cashier.accounts.binding import require_denomination
+from cashier.accounts.binding import denomination_of, require_denomination
 from cashier.accounts.server_names import group_named
 from cashier.controls import alarms, pauses, two_person
 from cashier.core.errors import Refused
+from cashier.core.money import Money
 from cashier.core.references import reference_for
 from cashier.core.times import now
 from cashier.db import audit
@@ -20,8 +21,10 @@ from cashier.mail import outbox
 from models.accounts import Account, Keeper, Problem
 from models.alarms import AlarmKind
 from models.audit import Event
+from models.base import db
 from models.operations import Flow, Operation, OperationState
-from models.proposals import ProposalKind
+from models.policy import currency_of
+from models.proposals import Proposal, ProposalKind
 from models.servers import Group
 from models.users import User
 from models.withdrawals import IN_FLIGHT, UNSENT, Withdrawal, WithdrawalState
@@ -92,6 +95,22 @@ def settle_two_balances(account_id: int, ledger_seen: Decimal, by: User, reason:
             _join(account, group)
             _flip(account, moved=False)  # the ledger's balance is what dealers have put into MT5 by hand
     return True
+
+
+def describe(proposal: Proposal) -> two_person.Summary:
+    account, terms = db.session.get_one(Account, proposal.subject_id), proposal.terms
+    balance = Money(Decimal(terms["ledger_balance"]), currency_of(denomination_of(account)))
+    details = {"choice": "move_ledger_balance" if terms["move"] else "accept_mt5_balance", "login": terms["login"]}
+    return two_person.Summary(_("Hand an account over to MT5"), f"/admin/forex/account/{account.id}", details, balance)
+
+
+def confirm(proposal_id: int, by: User) -> None:
+    proposal = db.session.get_one(Proposal, proposal_id)
+    if two_person.awaits(proposal, by):
+        ledger_seen, move = Decimal(proposal.terms["ledger_balance"]), proposal.terms["move"]
+        if db.session.get_one(Account, proposal.subject_id).balance != ledger_seen:
+            raise two_person.Lapsed
+        settle_two_balances(proposal.subject_id, ledger_seen, by, proposal.reason, move=move)
 
 
 def _join(account: Account, group: Group) -> None:

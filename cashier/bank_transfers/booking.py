@@ -65,6 +65,15 @@ def _require_bookable(transfer: BankTransfer, bank_reference: str) -> None:
         raise Refused(message, "bank_reference", status=409)
 
 
+def describe(proposal: Proposal) -> two_person.Summary:
+    transfer = db.session.get_one(BankTransfer, proposal.subject_id)
+    received = Money(Decimal(proposal.terms["amount"]), transfer.currency)
+    details = proposal.terms | {"currency": transfer.currency}
+    return two_person.Summary(
+        _("Book a bank transfer"), f"/admin/bank-transfers/{transfer.reference}", details, received
+    )
+
+
 def confirm(proposal_id: int, by: User) -> None:
     with transaction():
         lock_customers([None])  # two customers' transfers must not take one bank reference at once

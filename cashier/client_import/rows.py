@@ -17,7 +17,7 @@ from cashier.parsing.sheets import Limits
 from cashier.parsing.text import rounded_message
 from cashier.parsing.xlsx_process import EXACT_DIGITS
 from cashier.providers import routing
-from cashier.rates.sources import require_plausible
+from cashier.rates.plausibility import require_plausible
 from cashier.users.verification import Identity
 from cashier.withdrawals.destinations.saving import MOST_STANDING
 from models.accounts import AccountType

@@ -9,8 +9,9 @@ from cashier.controls.policy import policy
 from cashier.core.settings import settings
 from cashier.db.queries import any_row
 from cashier.providers.routing import gateways
+from cashier.rates.plausibility import USD
 from cashier.rates.quotes import Market
-from cashier.rates.sources import RATES_PAGE, USD
+from cashier.rates.sources import RATES_PAGE
 from cashier.users.staff import members
 from models.accounts import Account, AccountType
 from models.servers import Server

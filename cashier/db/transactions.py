@@ -171,7 +171,7 @@ def is_among(column: QueryableAttribute[Any], parameter: str) -> ColumnElement[b
 
 
 def lock_customers(customer_ids: Iterable[int | None]) -> None:
-    """WaitReason these customers until commit. Whatever was read before is read again."""
+    """Hold these customers until commit. Whatever was read before is read again."""
     state = _open()
     wanted = sorted({customer_id or NO_CUSTOMER for customer_id in customer_ids} - state.locked_customers)
     if wanted:

@@ -11,8 +11,9 @@ from cashier.gateways.provider import Gateway
 from cashier.gateways.registry import PROVIDERS
 from cashier.gateways.settings import GatewayMisconfigured
 from cashier.gateways.smtp import mail_sender
+from cashier.rates.plausibility import USD
 from cashier.rates.quotes import Market
-from cashier.rates.sources import RATES_PAGE, USD
+from cashier.rates.sources import RATES_PAGE
 
 
 def check_mail() -> Iterator[Finding]:

@@ -80,6 +80,7 @@ STATES = {
     "failed": (lazy_pgettext("record state", "Failed"), "danger"),
     "held": (lazy_pgettext("record state", "Waiting for approval"), "warning"),
     "issuing": (lazy_pgettext("record state", "Preparing"), "neutral"),
+    "lapsed": (lazy_pgettext("record state", "Lapsed"), "neutral"),
     "open": (lazy_pgettext("record state", "Open"), "warning"),
     "paid": (lazy_pgettext("record state", "Paid"), "success"),
     "paying": (lazy_pgettext("record state", "Being paid"), "info"),

@@ -117,6 +117,13 @@ def _propose(
     return proposal
 
 
+def describe(proposal: Proposal) -> two_person.Summary:
+    result = Money(Decimal(proposal.terms["result"]), proposal.terms["currency"])
+    return two_person.Summary(
+        _("Investment result"), f"/admin/investments/results/{proposal.id}", proposal.terms, result
+    )
+
+
 def confirm(proposal_id: int, by: User) -> None:
     with transaction():
         proposal = two_person.accept(KIND, proposal_id, by)

@@ -8,7 +8,7 @@ from decimal import Decimal
 from sqlalchemy import select
 
 from cashier.controls.policy import denomination, policy
-from cashier.core.money import IDR, round_down
+from cashier.core.money import IDR, Money, round_down
 from cashier.core.times import now
 from models.base import db
 from models.policy import currency_of
@@ -48,6 +48,13 @@ class Market:
         valid = (r for r in self._rates if r.currency == currency and r.valid_from <= moment < r.valid_until)
         best = max(valid, key=lambda rate: (_RANK[rate.source], rate.valid_from), default=None)
         return self.rate(currency) if best is None and at else best
+
+    def worth_idr(self, money: Money) -> int | None:
+        """The market's rupiah value, without a spread. None when the currency has no fresh rate."""
+        if money.currency == IDR:
+            return int(money.amount)
+        market = self.rate(money.currency)
+        return int(round_down(money.amount * market.rate, 0)) if market else None
 
     def deposit_quote(self, code: str, fixed_rate: Decimal | None, at: datetime | None = None) -> Quote | None:
         return self._quote(code, fixed_rate, at, policy().deposit_spread_percent, 1)

@@ -17,6 +17,7 @@ from cashier.db.transactions import transaction
 from cashier.gateways import jisdor
 from cashier.gateways.mt5 import Mt5Error
 from cashier.providers.mt5_servers import pool_for
+from cashier.rates.plausibility import USD, is_plausible, require_plausible
 from cashier.rates.quotes import Market
 from models.alarms import AlarmKind
 from models.audit import Event
@@ -27,8 +28,6 @@ from models.users import User
 
 log = logging.getLogger(__name__)
 
-USD = "USD"
-PLAUSIBLE_USD = (Decimal(5_000), Decimal(50_000))
 LARGEST_JUMP = Decimal("0.1")
 JISDOR_PUBLISHED = time(16, 15, tzinfo=WIB)
 JISDOR_GRACE = timedelta(hours=24)
@@ -84,7 +83,7 @@ def _store(source: RateSource, rate: Decimal, published_at: datetime, valid_unti
         return
     current = Market().rate(USD)
     has_jumped = current is not None and abs(rate / current.rate - 1) > LARGEST_JUMP
-    is_implausible = has_jumped or not PLAUSIBLE_USD[0] <= rate <= PLAUSIBLE_USD[1]
+    is_implausible = has_jumped or not is_plausible(USD, rate)
     alarms.raise_while(is_implausible, AlarmKind.RATE_IMPLAUSIBLE, source, RATES_PAGE, rate=rate)
     if is_implausible:
         return
@@ -107,11 +106,6 @@ def _add(currency: str, source: RateSource, rate: Decimal, published_at: datetim
     )
     alarms.clear(AlarmKind.RATE_STALE, currency)
     enqueue("conversions")
-
-
-def require_plausible(currency: str, rate: Decimal) -> None:
-    if rate <= 0 or (currency == USD and not PLAUSIBLE_USD[0] <= rate <= PLAUSIBLE_USD[1]):
-        raise Refused(_("That rate is implausible. A US dollar costs between Rp 5,000 and Rp 50,000."), "rate")
 
 
 def override(currency: str, rate: Decimal, lasts: timedelta, reason: str, by: User) -> None:

@@ -9,8 +9,8 @@ from cashier.accounts.binding import denomination_of, live_account_of, takes
 from cashier.core.errors import Refused
 from cashier.core.money import rupiah
 from cashier.deposits.suspense import order_of
+from cashier.rates.plausibility import require_plausible
 from cashier.rates.quotes import Market, Quote
-from cashier.rates.sources import require_plausible
 from models.accounts import Account, AccountType
 from models.base import db
 from models.payments import Payment
@@ -57,7 +57,7 @@ def stated_quote(payment: Payment, account: Account, rate: Decimal | None, *, is
         return going
     if going and going.source in (RateSource.FIXED, RateSource.NONE):
         raise Refused(_("This account converts only at %(rate)s.", rate=rupiah(going.rate)), "rate")
-    require_plausible(currency_of(denomination_of(account)), rate)
+    require_plausible(currency_of(denomination_of(account)), rate, is_floating=True)
     if is_alone and (going is None or abs(rate / going.rate - 1) > LEEWAY):
         message = _("A rate more than 2 percent from the going one needs a second person. Use “Place on an account”.")
         raise Refused(message, "rate")

@@ -34,7 +34,8 @@ SUPPORT = """
     GET /withdrawals, GET /withdrawals/*, GET /bank-transfers, GET /bank-transfers/*, GET /destinations,
     GET /destinations/*, GET /verifications, GET /verifications/*, GET /review, GET /review/*, GET /adjustments,
     GET /investments, GET /investments/*, GET /investments/results/*, GET /reconciliation, GET /reconciliation/*,
-    GET /forex/account, GET /forex/account/*, GET /forex/pool, GET /switches, GET /settings, GET /settings/rates
+    GET /forex/account, GET /forex/account/*, GET /forex/pool, GET /switches, GET /settings, GET /settings/rates,
+    GET /proposals
 """
 OPERATIONS = """
     POST /alarms/*/acknowledge, POST /customers/*, POST /movements/*, POST /ask-provider/*, GET /customers/*/access,
@@ -43,7 +44,7 @@ OPERATIONS = """
     POST /destinations/*/approve, POST /destinations/*/reject, GET /bank-transfers/*/proof, BOTH /forex/account/new,
     POST /forex/account/status, POST /forex/account/*, POST /forex/account/*/delete, POST /forex/account/*/check,
     POST /forex/pool, POST /forex/pool/import/*, POST /forex/pool/check, POST /adjustments/*/decline,
-    POST /reconciliation/run, POST /switches/pause, POST /switches/pause-customer
+    POST /reconciliation/run, POST /switches/pause, POST /switches/pause-customer, POST /proposals/decline
 """
 FINANCE = """
     POST /withdrawals, POST /withdrawals/*/*, BOTH /deposits/*/reverse, POST /review/*/*, POST /review/proposals/*/*,
@@ -51,7 +52,7 @@ FINANCE = """
     POST /investments/*/cancel, POST /investments/*/acknowledge, BOTH /investments/plans/*/results,
     POST /investments/results/*/*, POST /adjustments/*/confirm, POST /forex/account/*/keeper, GET /exports,
     POST /reconciliation/upload, POST /settings/rates/override, POST /settings/rates/override/end,
-    POST /switches/resume
+    POST /switches/resume, POST /proposals/confirm
 """
 ADMINISTRATOR = """
     GET /setup, BOTH /staff, BOTH /staff/*, POST /staff/*/deactivate, POST /staff/*/reactivate, POST /staff/*/invite,

@@ -43,7 +43,9 @@ def test_credit_what_was_received(world, queue, short, rate, amount):
     assert ([deal.amount for deal in world.deals()], world.open_items()) == ([Decimal(amount)], [])
 
 
-@pytest.mark.parametrize(("rate", "words"), [("10.000", "second person"), ("16", "implausible")])
+@pytest.mark.parametrize(
+    ("rate", "words"), [("14.000", "second person"), ("10.000", "implausible"), ("16", "implausible")]
+)
 def test_one_person_cannot_credit_at_a_far_rate(world, queue, short, rate, words):
     assert words in queue.first.submit(queue.url(), "Credit what was received", rate=rate, reason="x", expect=422).words
     assert world.deals() == []

@@ -1,0 +1,28 @@
+"""Who describes each kind of proposal, and who carries it out."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from cashier.accounts import adjustments, keeper
+from cashier.bank_transfers import booking
+from cashier.controls.two_person import Summary
+from cashier.investments import results
+from cashier.remedies import applying, summaries
+from models.proposals import Proposal, ProposalKind
+from models.users import User
+
+
+@dataclass(frozen=True)
+class Kind:
+    describe: Callable[[Proposal], Summary]
+    confirm: Callable[[int, User], object]  # a use case, which takes the proposal's id
+    decline: Callable[[int, User], object] | None = None  # only where declining has more to do
+
+
+KINDS = {
+    ProposalKind.ADJUSTMENT: Kind(adjustments.describe, adjustments.confirm),
+    ProposalKind.KEEPER: Kind(keeper.describe, keeper.confirm),
+    ProposalKind.REMEDY: Kind(summaries.describe, applying.confirm),
+    ProposalKind.BANK_TRANSFER: Kind(booking.describe, booking.confirm),
+    ProposalKind.INVESTMENT_RESULT: Kind(results.describe, results.confirm, results.decline),
+}
