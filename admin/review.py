@@ -15,7 +15,7 @@ from cashier.core.errors import Refused
 from cashier.parsing.amounts import read_rate
 from cashier.parsing.banks import BANKS
 from cashier.remedies import applying, deals, differences, lost_logins, placing
-from cashier.remedies.offers import DEAL_KINDS, Remedy, offered, takes_two
+from cashier.remedies.offers import DEAL_KINDS, Remedy, offered
 from cashier.web.access import me, staff_only
 from cashier.web.filters import for_typing
 from cashier.web.forms import ReasonForm, refusals, render
@@ -147,7 +147,7 @@ def _page(item: ReviewItem, posted: dict[Remedy, RemedyForm]) -> Response:
         item=item,
         forms=forms,
         posted=next(iter(posted.values()), None),
-        need_two=[remedy for remedy in forms if takes_two(item, remedy, me())],
+        need_two=[remedy for remedy in forms if applying.takes_two(item, remedy, me())],
         proposal=two_person.open_proposal(ProposalKind.REMEDY, item.id),
         correction=deals.correction_of(item),
         lost_account=lost_logins.account_of(item),

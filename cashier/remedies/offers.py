@@ -1,16 +1,15 @@
-"""Which remedies an item offers, and which of them need a second person."""
+"""Which remedies each kind of review item offers. A kind with no row in the table can be closed as explained."""
 
+from collections.abc import Callable
 from enum import StrEnum, auto
 
 from cashier.deposits import debts
 from cashier.deposits.suspense import SUSPENSE_KINDS
 from cashier.remedies import deals, differences, lost_logins, placing, returns
-from cashier.withdrawals import payout_in_doubt
 from models.operations import OperationState
 from models.payments import PaymentState
 from models.reviews import ReviewItem
 from models.reviews import ReviewKind as Kind
-from models.users import User
 
 
 class Remedy(StrEnum):
@@ -29,51 +28,38 @@ class Remedy(StrEnum):
     DISMISS = auto()
 
 
-_ALWAYS_TWO = frozenset(
-    {
-        Remedy.PLACE,
-        Remedy.GIVE_UP_LOGIN,
-        Remedy.REDIRECT,
-        Remedy.CORRECT,
-        Remedy.NEVER_RECEIVED,
-        Remedy.WRITE_OFF,
-        Remedy.DISMISS,
-    }
-)
 VERDICTS = (Remedy.PAID, Remedy.NOT_PAID)
 DEAL_KINDS = (Kind.DUPLICATE_DEAL, Kind.MISSING_DEAL, Kind.STRAY_DEAL)
 
 
-def takes_two(item: ReviewItem, remedy: Remedy, by: User) -> bool:
-    if remedy in VERDICTS and (withdrawal := differences.withdrawal_of(item)):
-        return payout_in_doubt.takes_two(withdrawal, by, was_paid=remedy is Remedy.PAID)
-    return remedy in _ALWAYS_TWO
-
-
 def offered(item: ReviewItem) -> list[Remedy]:
-    if item.resolved_at:
+    """Return the remedies that apply to the item now, the most usual first."""
+    return [] if item.resolved_at else _OFFERS.get(item.kind, _for_difference)(item)
+
+
+def _for_suspense(item: ReviewItem) -> list[Remedy]:
+    was_credited_before_a_restore = "ticket" in item.evidence
+    if was_credited_before_a_restore or (item.payment_id and debts.is_unrecovered(item.payment_id)):
+        return [Remedy.PLACE, Remedy.WRITE_OFF]  # any use gives it out a second time, so each takes two
+    others = [Remedy.PLACE, Remedy.REFUND, Remedy.WRITE_OFF]
+    return [Remedy.CREDIT, *others] if item.payment and placing.own_account(item.payment) else others
+
+
+def _for_deal(item: ReviewItem) -> list[Remedy]:
+    if deals.is_being_corrected(item):
         return []
-    if item.kind in SUSPENSE_KINDS:
-        was_credited_before_a_restore = "ticket" in item.evidence
-        if was_credited_before_a_restore or (item.payment_id and debts.is_unrecovered(item.payment_id)):
-            return [Remedy.PLACE, Remedy.WRITE_OFF]  # any use gives it out a second time, so each takes two
-        others = [Remedy.PLACE, Remedy.REFUND, Remedy.WRITE_OFF]
-        return [Remedy.CREDIT, *others] if item.payment and placing.own_account(item.payment) else others
-    if item.kind in DEAL_KINDS:
-        if deals.is_being_corrected(item):
-            return []
-        if item.operation and deals.awaits_a_deal(item.operation):
-            return [Remedy.ATTACH, Remedy.DISMISS]
-        if deals.may_yet_be_claimed(item):
-            return [Remedy.DISMISS]
-        return [Remedy.CORRECT, Remedy.WRITE_OFF, Remedy.DISMISS] if deals.account_of(item) else [Remedy.DISMISS]
-    match item.kind:
-        case Kind.OPERATION_REFUSED | Kind.DEBT_UNCOLLECTED | Kind.OPERATION_AMBIGUOUS:
-            return _for_operation(item)
-        case Kind.PAYOUT_IN_DOUBT:
-            return (
-                [Remedy.REDIRECT, Remedy.PAID] if returns.has_lost_its_source(item) else [Remedy.PAID, Remedy.NOT_PAID]
-            )
+    if item.operation and deals.awaits_a_deal(item.operation):
+        return [Remedy.ATTACH, Remedy.DISMISS]
+    if deals.may_yet_be_claimed(item):
+        return [Remedy.DISMISS]
+    return [Remedy.CORRECT, Remedy.WRITE_OFF, Remedy.DISMISS] if deals.account_of(item) else [Remedy.DISMISS]
+
+
+def _for_payout_in_doubt(item: ReviewItem) -> list[Remedy]:
+    return [Remedy.REDIRECT, Remedy.PAID] if returns.has_lost_its_source(item) else [Remedy.PAID, Remedy.NOT_PAID]
+
+
+def _for_difference(item: ReviewItem) -> list[Remedy]:
     remedies = [Remedy.WRITE_OFF, Remedy.DISMISS] if differences.shortfall_idr(item) else [Remedy.DISMISS]
     payment = differences.payment_of(item) if item.kind is Kind.MISSING_AT_PROVIDER else None
     return [Remedy.NEVER_RECEIVED, *remedies] if payment and payment.state is not PaymentState.REVERSED else remedies
@@ -90,3 +76,13 @@ def _for_operation(item: ReviewItem) -> list[Remedy]:
     elif item.kind is Kind.OPERATION_REFUSED and not item.operation:
         remedies.append(Remedy.DISMISS)  # the account has been deleted, or has another login
     return [*remedies, Remedy.WRITE_OFF] if item.kind is Kind.DEBT_UNCOLLECTED else remedies
+
+
+_OFFERS: dict[Kind, Callable[[ReviewItem], list[Remedy]]] = {
+    **dict.fromkeys(SUSPENSE_KINDS, _for_suspense),
+    **dict.fromkeys(DEAL_KINDS, _for_deal),
+    Kind.OPERATION_REFUSED: _for_operation,
+    Kind.OPERATION_AMBIGUOUS: _for_operation,
+    Kind.DEBT_UNCOLLECTED: _for_operation,
+    Kind.PAYOUT_IN_DOUBT: _for_payout_in_doubt,
+}
