@@ -4,7 +4,7 @@ from datetime import datetime
 from decimal import Decimal
 from enum import StrEnum, auto
 
-from sqlalchemy import CheckConstraint, ForeignKey, Index, func
+from sqlalchemy import CheckConstraint, ForeignKey, Index, UniqueConstraint, func
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 from models.base import AccountId, DenominationCode, Flag, Row, UserId, Work, due_index, partial_index
@@ -35,6 +35,26 @@ class Problem(StrEnum):
     NOT_EMPTY = auto()
     OTHER_DENOMINATION = auto()
     BOTH_HOLD_MONEY = auto()
+    WRONG_PASSWORD = auto()
+    REAL_GROUP = auto()  # a DEMO login in a group that holds real money
+    USED_BEFORE = auto()  # a trigger puts this on a login without an owner that a customer once had
+    UNCONFIRMED = auto()  # two people must confirm that the login is this customer's
+
+
+class LoginSource(StrEnum):
+    """Who gave the account its login."""
+
+    POOL = auto()
+    ONE_PERSON = auto()
+    TWO_PEOPLE = auto()
+
+
+class Blocker(StrEnum):
+    """Why an account's money waits for a review item."""
+
+    RATE = auto()
+    OWNER = auto()
+    GROUP = auto()
 
 
 TRADING_TYPES = (AccountType.DEMO, AccountType.LIVE)
@@ -69,6 +89,7 @@ class Account(Work):
         partial_index("ix_accounts_unfit", "id", where=UNFIT),
         partial_index("ix_accounts_to_check", "server_id", "check_due_at", where=TO_CHECK),
         partial_index("ix_accounts_changing_keeper", "id", where="changing_keeper"),
+        partial_index("ix_accounts_blocked", "id", where="blocker IS NOT NULL"),
         partial_index("ix_accounts_claimed", "type", "claimed_at", where="claimed_at IS NOT NULL"),
         partial_index("ix_accounts_listed", "type", "active", "id", where=LISTED),
         Index("ix_accounts_server", "server_id", "id"),
@@ -103,6 +124,11 @@ class Account(Work):
     checked_at: Mapped[datetime | None]  # when it passed
     problem: Mapped[Problem | None]
     found_group: Mapped[str | None]
+    mt5_name: Mapped[str | None]  # the name on the login, once it has been accepted or written by Kasir
+    login_source: Mapped[LoginSource] = mapped_column(server_default=LoginSource.POOL)
+    # Who set the login or the rate alone. They cannot be the only approver of the account's first payout.
+    set_up_by_id: Mapped[UserId | None]
+    blocker: Mapped[Blocker | None]
 
     keeper: Mapped[Keeper] = mapped_column(server_default=Keeper.KASIR)
     changing_keeper: Mapped[Flag]  # new operations wait until it is known who carries them out
@@ -123,8 +149,9 @@ class Account(Work):
     monthly_cap: Mapped[Decimal | None]
     monthly_used: Mapped[Decimal] = mapped_column(server_default="0")
     monthly_anchor: Mapped[datetime | None]
+    caps_denomination: Mapped[DenominationCode | None]  # the one that the account had when staff set its caps
 
-    customer: Mapped[User | None] = relationship()
+    customer: Mapped[User | None] = relationship(foreign_keys="Account.customer_id")
     server: Mapped[Server | None] = relationship()
     group: Mapped[Group | None] = relationship()
 
@@ -139,7 +166,33 @@ class Account(Work):
     @property
     def awaits_keeper(self) -> bool:
         """Whether MT5 may turn out to keep its money, so that the ledger must not move any."""
-        return self.is_unchecked and self.problem in (None, Problem.UNKNOWN_GROUP, Problem.BOTH_HOLD_MONEY)
+        undecided = (None, Problem.UNKNOWN_GROUP, Problem.BOTH_HOLD_MONEY, Problem.UNCONFIRMED)
+        return self.is_unchecked and self.problem in undecided
+
+    @property
+    def is_deactivated(self) -> bool:
+        """Whether staff have switched it off. An account that waits for its login is inactive, but not deactivated."""
+        return self.login is not None and not self.active and not self.to_announce
+
+
+class LoginOwner(Work):
+    """A customer who has, or once had, a login. Triggers on accounts and users write these rows.
+
+    It is due when MT5 must be told the owner's details, or that the login has no owner any more.
+    """
+
+    __tablename__ = "login_owners"
+    __table_args__ = (
+        UniqueConstraint("login", "server_id", "customer_id"),
+        Index(None, "customer_id"),
+        due_index("login_owners", "server_id"),
+    )
+
+    server_id: Mapped[int] = mapped_column(ForeignKey("servers.id"))
+    login: Mapped[str]  # without leading zeros, as MT5 writes it
+    customer_id: Mapped[UserId]
+    is_managed: Mapped[Flag]  # Kasir may change it on the server. False for a login that never passed its check
+    is_disabled: Mapped[Flag]  # Kasir disabled it on the server
 
 
 class PasswordReset(Work):

@@ -172,6 +172,14 @@ def set_trading(
 
 
 @action
+def set_group(world: World, login: int, group: str) -> Account:
+    """Move a login as a dealer would. Its balance keeps its number, whatever the new group's currency."""
+    account = _account(world, login)
+    account.group = group
+    return account
+
+
+@action
 def add_deal(
     world: World,
     login: int,

@@ -105,6 +105,9 @@ class SandboxControl:
         """`profit` closes a trade, which moves the balance. `margin` and `floating` describe the open positions."""
         return self._ask(Account, "set_trading", login=login, profit=profit, margin=margin, floating=floating)
 
+    def set_group(self, login: int, group: str) -> Account:
+        return self._ask(Account, "set_group", login=login, group=group)
+
     def add_deal(
         self, login: int, amount: Amount, comment: str = "", *, action: int = 2, booked_at: datetime | None = None
     ) -> Deal:

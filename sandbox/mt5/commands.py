@@ -123,6 +123,22 @@ def get_user(world: World, parameters: Parameters) -> Fields:
     return _user_fields(_account(world, parameters["login"]))
 
 
+def batch_users(world: World, parameters: Parameters) -> list[Fields]:
+    return [_user_fields(account) for account in _listed_accounts(world, parameters)]
+
+
+def update_user(world: World, parameters: Parameters) -> Fields:
+    """The body wins over the query. An invalid value is skipped with no error."""
+    account = _account(world, parameters.get("Login") or parameters["login"])
+    for name in ("name", "email", "phone"):
+        if value := parameters.get(name.title(), parameters.get(name)):
+            setattr(account, name, value[:127])
+    if (rights := parameters.get("Rights", parameters.get("rights", ""))).isdecimal():
+        account.rights = int(rights)
+    world.unsaved = True
+    return _user_fields(account)
+
+
 def get_trade_state(world: World, parameters: Parameters) -> Fields:
     account = _account(world, parameters["login"])
     amounts = {
@@ -220,6 +236,8 @@ COMMANDS: dict[str, Command] = {
     "time/server": server_time,
     "time/get": time_settings,
     "user/get": get_user,
+    "user/get_batch": batch_users,
+    "user/update": update_user,
     "user/account/get": get_trade_state,
     "user/add": add_user,
     "user/change_password": change_password,
@@ -233,6 +251,18 @@ def _account(world: World, login: str) -> Account:
     if (account := world.records.accounts.get(int(login))) is None:
         raise Retcode(NOT_FOUND)
     return account
+
+
+def _listed_accounts(world: World, parameters: Parameters) -> list[Account]:
+    """By a list of logins or of groups, never both. Unknown logins are left out."""
+    accounts = world.records.accounts
+    match [name for name in ("login", "group") if name in parameters]:
+        case ["login"]:
+            return [accounts[login] for login in _numbers(parameters["login"]) if login in accounts]
+        case ["group"]:
+            groups = _groups(parameters["group"])
+            return [account for account in accounts.values() if account.group in groups]
+    raise Retcode(INVALID)
 
 
 def _numbers(listed: str) -> list[int]:

@@ -1,6 +1,6 @@
 """The Web API commands that Kasir uses."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from decimal import Decimal
 from typing import Any, Self, TypeVar
 
@@ -102,8 +102,28 @@ class Connection(Wire):
     def user(self, login: str) -> Mt5User | None:
         return self._find("user/get", Mt5User.read, login=login)
 
+    def users(self, logins: Sequence[str]) -> dict[str, Mt5User]:
+        """The user records of these logins. One is missing only if MT5 says that the login does not exist."""
+        distinct = list(dict.fromkeys(logins))
+        found: dict[str, Mt5User] = {}
+        for first in range(0, len(distinct), LOGINS_PER_REQUEST):
+            batch = ",".join(distinct[first : first + LOGINS_PER_REQUEST])
+            found |= {user.login: user for user in self._find("user/get_batch", Mt5User.read_all, login=batch) or ()}
+        # What a batch does about an unknown login is undocumented, so each absent one is asked for alone.
+        alone = {login: self.user(login) for login in distinct if login not in found}
+        return found | {login: user for login, user in alone.items() if user}
+
+    def update_user(self, login: str, changes: Mapping[str, object]) -> Mt5User:
+        """Change only these fields, such as `Name` or `Rights`. MT5 skips an invalid value, so check the result."""
+        body = {name: str(value) for name, value in changes.items()}
+        return self._read(Mt5User.read, self.command("POST", "user/update", {"login": login}, {"Login": login, **body}))
+
     def account(self, login: str) -> Mt5Account | None:
-        return self._find("user/account/get", Mt5Account.read, login=login)
+        """The login's trade state. MT5 may keep none for an idle login, whose user record then gives it."""
+        if state := self._find("user/account/get", Mt5Account.read, login=login):
+            return state
+        user = self.user(login)
+        return Mt5Account.of_idle(user) if user else None
 
     def group(self, name: str) -> Mt5Group | None:
         return self._find("group/get", Mt5Group.read, group=name)

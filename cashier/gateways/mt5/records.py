@@ -24,6 +24,12 @@ def _text(value: object) -> str:
     return value.encode(errors="replace").decode().replace("\0", "?")  # so that it can be stored
 
 
+def _listed(answer: object) -> list[Any]:
+    if not isinstance(answer, list):
+        raise TypeError("not a list")
+    return answer
+
+
 def read_ticket(answer: Any) -> int:
     ticket = _whole(answer["ticket"])
     if not 0 < ticket < 2**63:
@@ -63,9 +69,7 @@ class Deal:
 
     @classmethod
     def read_all(cls, answer: Any) -> list[Self]:
-        if not isinstance(answer, list):
-            raise TypeError("not a list")
-        return [cls.read(deal) for deal in answer]
+        return [cls.read(deal) for deal in _listed(answer)]
 
 
 @dataclass(frozen=True)
@@ -73,10 +77,17 @@ class Mt5User:
     login: str
     group: str
     name: str  # blank when the manager may not see personal data
+    email: str
+    phone: str
     comment: str
     leverage: int
-    enabled: bool
+    rights: int
     balance: Decimal
+    credit: Decimal
+
+    @property
+    def enabled(self) -> bool:
+        return bool(self.rights & ENABLED_RIGHT)
 
     @classmethod
     def read(cls, answer: Any) -> Self:
@@ -84,11 +95,18 @@ class Mt5User:
             login=str(_whole(answer["login"])),
             group=_text(answer["group"]),
             name=_text(answer.get("name", "")),
+            email=_text(answer.get("email", "")),
+            phone=_text(answer.get("phone", "")),
             comment=_text(answer.get("comment", "")),
             leverage=_whole(answer["leverage"]),
-            enabled=bool(_whole(answer["rights"]) & ENABLED_RIGHT),
+            rights=_whole(answer["rights"]),
             balance=_exact(answer["balance"]),
+            credit=_exact(answer.get("credit") or 0),
         )
+
+    @classmethod
+    def read_all(cls, answer: Any) -> list[Self]:
+        return [cls.read(user) for user in _listed(answer)]
 
 
 @dataclass(frozen=True)
@@ -102,6 +120,12 @@ class Mt5Account:
     @classmethod
     def read(cls, answer: Any) -> Self:
         return cls(*(_exact(answer[key]) for key in ("balance", "credit", "margin", "marginfree", "equity")))
+
+    @classmethod
+    def of_idle(cls, user: Mt5User) -> Self:
+        """The trade state of a login that has no positions, from its user record."""
+        equity = user.balance + user.credit
+        return cls(user.balance, user.credit, Decimal(0), equity, equity)
 
 
 @dataclass(frozen=True)
