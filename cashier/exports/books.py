@@ -102,7 +102,10 @@ def client_money(period: Period) -> Sheet:
         held.c.balance,
     )
     query = (
-        select(*columns, Account.mt5_balance, Account.mt5_read_at).select_from(Account).join(User).join(held, true())
+        select(*columns, Account.mt5_balance, Account.mt5_read_at)
+        .select_from(Account)
+        .join(Account.customer)
+        .join(held, true())
     )
     kinds = {Keeper.KASIR: _("Balance kept by Kasir"), Keeper.MT5: _("Net transfers to MT5")}
 
