@@ -4,7 +4,7 @@ INSTALLED := .venv/installed
 DEV_INSTALLED := .venv/dev-installed
 TRANSLATIONS := translations/id/LC_MESSAGES/messages.mo
 
-.PHONY: demo test check drill bench translations requirements
+.PHONY: demo test quick check drill bench translations requirements
 
 # ARGS goes to the command: make demo ARGS="--port 8080", make test ARGS="-k caps".
 demo: $(INSTALLED) $(TRANSLATIONS)
@@ -13,6 +13,11 @@ demo: $(INSTALLED) $(TRANSLATIONS)
 test: $(DEV_INSTALLED) $(TRANSLATIONS)
 	$(BIN)/python -m sandbox.demo.programs --browser
 	$(BIN)/pytest -n 2 $(ARGS)
+
+# Every test that starts no process of Kasir's, browser, demo or drill.
+quick: $(DEV_INSTALLED) $(TRANSLATIONS)
+	$(BIN)/python -m sandbox.demo.programs
+	$(BIN)/pytest -n 2 -m "not slow" $(ARGS)
 
 check: $(DEV_INSTALLED) $(TRANSLATIONS)
 	$(BIN)/ruff check

@@ -3,12 +3,15 @@ import socket
 import subprocess
 from urllib.parse import urlsplit
 
+import pytest
 import requests
 from click.testing import CliRunner
 
 from sandbox.demo.command import claimed, demo
 from sandbox.demo.stack import KASIR, PROCESS_TYPES, RELEASE, SOURCE_FOLDER
 from tests.demo.running import demo_process, query, running_demo, wait_for
+
+pytestmark = pytest.mark.slow
 
 
 def test_the_demo_runs_the_same_processes_as_the_procfile():

@@ -14,6 +14,8 @@ from tests.demo.running import query, running_demo
 from tests.support.browser import type_sign_in
 from tests.support.people import PASSWORD
 
+pytestmark = pytest.mark.slow
+
 PATIENCE_MS = 240_000
 NEWCOMER = "newcomer@example.com"
 FIVE_MILLION_IN_USD = Decimal("301.52")  # at 16,500 and a spread of 0.5%

@@ -8,6 +8,8 @@ import pytest
 from sandbox.demo.errors import CannotStart
 from sandbox.demo.processes import Supervisor
 
+pytestmark = pytest.mark.slow
+
 ENVIRONMENT = {"PATH": os.defpath, "WORD": "hello"}
 
 

@@ -10,6 +10,8 @@ import redis
 from sandbox.demo.errors import CannotStart
 from sandbox.demo.servers import Postgres, Redis
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def private_postgres(tmp_path_factory):

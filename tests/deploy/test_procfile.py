@@ -26,6 +26,8 @@ from tests.support.people import PASSWORD, link_in
 from tests.support.sandbox import running_sandbox
 from tests.support.world import World, wait_until
 
+pytestmark = pytest.mark.slow
+
 BASE_URL = "https://kasir.example.com"  # only ever read: every request goes to the router on loopback
 STOPPED_CLEANLY = dict.fromkeys(PROCESS_TYPES, 0)
 

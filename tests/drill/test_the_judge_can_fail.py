@@ -6,12 +6,16 @@ from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
 
+import pytest
+
 from bench.drill import judge
 from bench.drill.customers import Visit
 from bench.drill.faults import BOOKING, PAYOUTS, Rule
 from bench.drill.record import Fate
 from bench.drill.run import Drill, run
 from bench.drill.timing import Timing
+
+pytestmark = pytest.mark.slow
 
 BRISK = Timing(lease_seconds=2, provider_timeout_seconds=20, mt5_quiet_seconds=3, mt5_idle_seconds=180)
 DEAL_UNANSWERED = (0, Rule("deal", "drop_reply", [BOOKING]))
