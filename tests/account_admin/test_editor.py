@@ -115,8 +115,15 @@ def test_a_declined_or_unaffordable_adjustment_moves_nothing_and_says_so(world, 
     [{"owner": ""}, {"type": "DEMO"}, {"login": "42"}, {"mt": "4"}, {"rate_mode": "fixed", "fixed_rate": "10.000"}],
 )
 def test_a_bound_account_keeps_its_owner_type_login_and_rate_mode(world, staff, change):
+    def stored_row():
+        (row,) = world.all(Account, Account.id == world.account.id)
+        names = set(Account.__table__.c.keys()) - {"due_at"}  # opening the page schedules a balance read
+        return {name: getattr(row, name) for name in names}
+
     world.deposit()
+    before = stored_row()
     staff.submit(page_of(world.account), SAVE, expect=409, **change)
+    assert stored_row() == before
 
 
 def test_a_login_changes_hands_only_with_a_new_password_and_no_deposit_behind_it(world, staff, stock_plain):

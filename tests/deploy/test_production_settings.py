@@ -136,11 +136,9 @@ def test_the_demo_runs_the_procfiles_processes():
 def test_app_json_runs_every_process_and_its_variables_are_enough_to_start(load):
     assert {name: dynos["quantity"] for name, dynos in APP_JSON["formation"].items()} == dict.fromkeys(PROCESS_TYPES, 1)
     assert APP_JSON["env"].keys() <= FIELDS.keys()
+    required = set(re.findall(r"- ([A-Z_]+) ", refusal(load, **dict.fromkeys(FIELDS, ""))))
     from_add_ons = {"DATABASE_URL", "REDIS_URL"}
-    assert all(
-        name in {*APP_JSON["env"], *from_add_ons}
-        for name in re.findall(r"- ([A-Z_]+) ", refusal(load, **dict.fromkeys(FIELDS, "")))
-    )
+    assert from_add_ons | {"SECRET_KEY", "ENCRYPTION_KEYS", "BASE_URL"} <= required <= {*APP_JSON["env"], *from_add_ons}
     fixed = {name: entry["value"] for name, entry in APP_JSON["env"].items() if "value" in entry}
     settings = load(**fixed)
     assert settings.redis_is_unverified

@@ -115,4 +115,5 @@ def test_any_search_is_refused_or_finds_nobody_who_was_not_named(world, typed):
         is_found = bystander in search.find(typed).customers
         key = loose_key(typed).lstrip("0")
         assert not is_found or (key and any(loose_key(name).startswith(key) for name in names))
+    assert bystander in search.find(bystander.email).customers  # finding nobody must not pass
     db.session.rollback()
