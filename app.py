@@ -35,6 +35,7 @@ def create_app(settings: Settings | None = None) -> Flask:
     )
     app.extensions.update(settings=settings, cipher=startup.cipher(settings), redis=connect_redis(settings.redis_url))
     modules_of("models")
+    modules_of("jobs")  # declares them, so that the rules can enqueue each by name
     db.init_app(app)
     Migrate(app, db, directory=str(ROOT / "migrations"), render_as_batch=False)
     setup.init_app(app, settings)

@@ -4,7 +4,7 @@ from cashier.client_import import early_payments, importing, invitations
 from jobs.registry import job
 
 
-@job(importing.JOB, every_seconds=15)
+@job(importing.JOB, every_seconds=15, timeout_seconds=900)
 def import_clients() -> bool:
     return importing.work()
 

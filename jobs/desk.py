@@ -1,19 +1,19 @@
-"""The jobs that keep the morning page true, and tell staff when it needs them."""
+"""The jobs that update the dashboard, raise alarms and alert staff."""
 
 from cashier.monitoring import alerts, health_checks, totals
 from cashier.providers.mt5_servers import connected_server_ids
-from jobs import lanes
 from jobs.registry import job
 
 
 @job("watch", every_seconds=20)
 def keep_watch() -> None:
     health_checks.check_processes()
+    health_checks.check_jobs()
     health_checks.check_queues()
     health_checks.forget_disconnected_servers()
 
 
-@job("probes", every_seconds=20, arguments=lambda: map(str, connected_server_ids()))
+@job("probes", every_seconds=20, arguments=connected_server_ids)
 def probe_server(server_id: str) -> None:
     health_checks.probe(int(server_id))
 
@@ -27,10 +27,3 @@ def count_totals() -> bool:
 def tell_staff() -> None:
     alerts.gather()
     alerts.post_due()
-
-
-def report_dead_processes() -> None:
-    """For every worker's own loop: a dead clock wakes no job, and a dead background worker runs none."""
-    if health_checks.dead_processes():
-        for name in ("watch", "alerts", "mail"):
-            lanes.look(name)

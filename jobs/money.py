@@ -2,6 +2,7 @@
 
 from cashier.accounts import balances
 from cashier.accounts.operations import LEDGER
+from cashier.db.enqueue import MONEY, PAYMENTS
 from cashier.deposits import crediting, fixed_vas, payment_polling, payment_webhooks
 from cashier.operation_runner import to_ledger, to_mt5
 from cashier.providers import routing
@@ -12,43 +13,43 @@ from cashier.withdrawals import payout_calls, payout_routing
 from jobs.registry import job
 
 
-def _servers() -> list[str]:
-    return [str(server_id) for server_id in connected_server_ids()]
+def _providers_without_a_list() -> list[str]:
+    return [name for name, gateway in gateways().items() if not gateway.lists_payments]
 
 
-@job("payments", arguments=gateways)
+@job("payments", process=PAYMENTS, arguments=gateways)
 def read_payments(provider: str) -> bool:
     return payment_webhooks.read_due(gateways()[provider])
 
 
-@job("orders", arguments=lambda: [name for name, gateway in gateways().items() if not gateway.lists_payments])
+@job("orders", process=PAYMENTS, arguments=_providers_without_a_list)
 def poll_orders(provider: str) -> bool:
     return payment_polling.poll_due(gateways()[provider])
 
 
-@job("conversions")
+@job("conversions", process=PAYMENTS)
 def convert() -> bool:
     return crediting.convert_waiting()
 
 
-# Four threads, so that the connections stay busy while one searches and another records.
-@job("operations", arguments=lambda: [LEDGER, *_servers()], threads=4)
+# Four workers, so that the connections stay busy while one searches and another records.
+@job("operations", process=MONEY, arguments=lambda: [LEDGER, *connected_server_ids()], workers=4)
 def run_operations(keeper: str) -> bool:
     return to_ledger.run_due() if keeper == LEDGER else to_mt5.run_due(int(keeper))
 
 
-@job("payouts", threads=2)
+@job("payouts", process=MONEY, workers=2)
 def send_payouts() -> bool:
     return payout_routing.send_due()
 
 
-@job("payout_events", arguments=gateways)
+@job("payout_events", process=MONEY, arguments=gateways)
 def follow_payouts(provider: str) -> bool:
     gateway = gateways()[provider]
     return any([payout_calls.follow_events(gateway), payout_calls.follow_due(gateway)])
 
 
-@job("balances", every_seconds=15, arguments=_servers)
+@job("balances", every_seconds=15, arguments=connected_server_ids)
 def read_balances(server_id: str) -> bool:
     return balances.read_due(int(server_id))
 

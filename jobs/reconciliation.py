@@ -4,6 +4,7 @@ from sqlalchemy import exists
 
 from cashier.controls import pauses
 from cashier.core.settings import settings
+from cashier.db.enqueue import PAYMENTS
 from cashier.providers.routing import gateways
 from cashier.reconciliation import overdue, recent_payments, runs, schedule, steps
 from jobs.registry import job
@@ -15,7 +16,7 @@ def _listing_providers() -> list[str]:
     return [name for name, gateway in gateways().items() if gateway.lists_payments]
 
 
-@job("sweep", every_seconds=lambda: settings().sweep_seconds, arguments=_listing_providers)
+@job("sweep", process=PAYMENTS, every_seconds=lambda: settings().sweep_seconds, arguments=_listing_providers)
 def sweep_payments(provider: str) -> None:
     """One pass a turn, which leaves most of the provider's rate limit to the reads that webhooks prompt."""
     recent_payments.start_if_idle(provider)
@@ -32,8 +33,8 @@ def start_nightly_runs() -> None:
     schedule.start_nightly()
 
 
-# Two threads, so that a long report holds up no other run.
-@job(runs.JOB, threads=2)
+# Two workers, so that a long report holds up no other run.
+@job(runs.JOB, workers=2, timeout_seconds=900)
 def advance_runs() -> bool:
     """Not after a restore, when they would report what `kasir reconcile` is about to put right."""
     return steps.advance_due(Run.kind != RunKind.SWEEP, ~exists().where(Pause.scope == pauses.RESTORE))

@@ -1,105 +1,123 @@
-"""`kasir worker`: a non-forking RQ worker that outlives Redis."""
+"""`kasir worker`: one process that hosts RQ workers for each of its queues, and outlives Redis and PostgreSQL."""
 
 import logging
 import sys
 import threading
 import time
+from collections.abc import Collection
+from contextlib import suppress
 
 import click
 import psycopg
-from flask import Flask, current_app
+from flask import current_app
 from flask.cli import with_appcontext
-from redis.client import Pipeline
-from rq import Queue, SimpleWorker
-from rq.job import Job
+from redis import Redis, RedisError
 from rq.serializers import JSONSerializer
-from rq.timeouts import TimerDeathPenalty
 from sqlalchemy import event
 from sqlalchemy.exc import SQLAlchemyError
 
 from cashier.core import startup
 from cashier.core.settings import settings
 from cashier.core.shutdown import stop_on_signals, stopping
-from cashier.db.enqueue import QUEUES, connect_redis, redis
-from cashier.monitoring import heartbeats
+from cashier.db.enqueue import BACKGROUND, JOBS, WORKER_PROCESSES, connect_redis, enqueue_now, job_of, redis
+from cashier.monitoring import health_checks, heartbeats
 from cashier.providers.mt5_servers import close_pools
 from cashier.reconciliation.restore_detection import Watch
-from jobs import desk, lanes
+from jobs import progress
+from jobs.rq_worker import ThreadWorker
 from models.base import db
 
 log = logging.getLogger(__name__)
 
 GRACE_SECONDS = 20  # platforms kill 30 s after SIGTERM
-BEAT_SECONDS = 5
 SWITCH_SECONDS = 0.0005  # a connection's thread must not wait Python's usual 5 ms behind a busy one
+ALARM_QUEUES = ("watch", "alerts", "mail")  # together they raise an alarm and tell staff
 
 
-class _Worker(SimpleWorker):
-    """Runs beside the main thread, which keeps the signals."""
+class Workers:
+    """The RQ workers of this process, each on its own thread."""
 
-    death_penalty_class = TimerDeathPenalty
-    _next_beat_at = 0.0
+    def __init__(self, connection: Redis) -> None:
+        self._connection = connection
+        self._threads: dict[ThreadWorker, threading.Thread] = {}
+        self._serving: dict[tuple[str, int], ThreadWorker] = {}
+        self._stuck: set[str] = set()
 
-    def _install_signal_handlers(self) -> None:
-        pass
+    def serve(self, queues: Collection[str]) -> None:
+        """Start the workers that these queues lack, replace any that has quit, and stop those of other queues."""
+        self._threads = {worker: thread for worker, thread in self._threads.items() if thread.is_alive()}
+        wanted = {(queue, number) for queue in queues for number in range(job_of(queue).workers)}
+        for place in self._serving.keys() - wanted:
+            self._serving.pop(place).stop_after_this_job()
+        for place in wanted:
+            if self._serving.get(place) not in self._threads:
+                self._serving[place] = self._start(place[0])
 
-    def execute_job(self, job: Job, queue: Queue) -> None:
-        """A look has no progress or result, and RQ's record of them would keep a credit waiting."""
-        try:
-            job.func(*job.args)
-        except Exception:  # such as a job that only another release knows; RQ would quit over it
-            log.exception("could not start %s", job.description)
-        with self.connection.pipeline() as pipeline:
-            pipeline.lrem(queue.intermediate_queue_key, 1, job.id)
-            pipeline.delete(job.key)
-            pipeline.execute()
+    def _start(self, queue: str) -> ThreadWorker:
+        worker = ThreadWorker([queue], connection=self._connection, serializer=JSONSerializer, worker_ttl=30)
+        context = current_app.app_context()
 
-    def heartbeat(self, timeout: int | None = None, pipeline: Pipeline | None = None) -> None:
-        """RQ asks for three with each job."""
-        if time.monotonic() >= self._next_beat_at:
-            self._next_beat_at = time.monotonic() + BEAT_SECONDS
-            super().heartbeat(timeout, pipeline)
-
-
-def _listen(app: Flask, queues: tuple[str, ...]) -> None:
-    with app.app_context():
-        while not stopping.is_set():
-            try:
-                connection = connect_redis(settings().redis_url, timeout_seconds=None)
-                worker = _Worker(queues, connection=connection, serializer=JSONSerializer, worker_ttl=45)
+        def work() -> None:
+            with context, suppress(RedisError):
                 worker.work(logging_level="WARNING")
-            except Exception as error:
-                log.warning("lost the queue: %s", type(error).__name__)
-            stopping.wait(1)
+
+        self._threads[worker] = threading.Thread(target=work, name=queue, daemon=True)
+        self._threads[worker].start()
+        return worker
+
+    def report_stuck(self) -> None:
+        stuck = progress.stuck_queues() & {queue for queue, _ in self._serving}
+        heartbeats.report_jobs(stuck, recovered=self._stuck - stuck)
+        self._stuck = stuck
+
+    def finish(self, timeout_seconds: float) -> None:
+        """Wait for the running batches to end. Work that is cut off is in PostgreSQL, and comes due again."""
+        stop_at = time.monotonic() + timeout_seconds
+        for worker, thread in self._threads.items():
+            if worker.executions:
+                thread.join(max(0, stop_at - time.monotonic()))
+        with suppress(RedisError):
+            for worker in self._threads:
+                worker.register_death()  # type: ignore[no-untyped-call]
 
 
-def _watch_the_database(watch: Watch) -> None:
-    try:
-        watch.beat()
-    except (SQLAlchemyError, psycopg.Error) as error:
-        log.warning("the worker cannot reach the database: %s", type(error).__name__)
+def supervise(workers: Workers, processes: Collection[str]) -> None:
+    """Send the heartbeats, and match the workers to the servers and providers that exist now."""
+    for process in processes:
+        heartbeats.beat(process)
+    workers.report_stuck()  # first, since stuck jobs may hold every database connection
+    with current_app.app_context():
+        queues = {queue for job in JOBS.values() if job.process in processes for queue in job.queues()}
+    # A dead clock enqueues no job and a dead background process runs none, so any living process stands in.
+    if dead := health_checks.dead_processes():
+        for queue in ALARM_QUEUES:
+            enqueue_now(queue)
+        if BACKGROUND in dead:
+            queues.update(ALARM_QUEUES)
+    workers.serve(queues)
 
 
 @click.command("worker")
-@click.argument("queues", nargs=-1, type=click.Choice(QUEUES))
+@click.argument("processes", nargs=-1, type=click.Choice(WORKER_PROCESSES))
 @with_appcontext
-def command(queues: tuple[str, ...]) -> None:
-    """Run the jobs of these queues, or of all three."""
-    queues = queues or QUEUES
+def command(processes: tuple[str, ...]) -> None:
+    """Run the payments, money or background jobs, or all of them."""
     sys.setswitchinterval(SWITCH_SECONDS)
     startup.spare_from_garbage_collection()
     stop_on_signals()
-    app: Flask = current_app._get_current_object()  # type: ignore[attr-defined]
-    app.extensions["lane_starters"] = dict.fromkeys(queues, lanes.look)
     watch = Watch(redis())
     event.listen(db.engine, "connect", watch.on_connect)  # before a connection can claim anything
     db.engine.dispose()
-    threading.Thread(target=_listen, args=(app, queues), name="rq", daemon=True).start()
+    workers = Workers(connect_redis(settings().redis_url, timeout_seconds=None))
     while not stopping.is_set():
-        for queue in queues:
-            heartbeats.beat(queue)
-        _watch_the_database(watch)
-        desk.report_dead_processes()
+        try:
+            supervise(workers, processes or WORKER_PROCESSES)
+        except (SQLAlchemyError, RedisError) as error:
+            log.warning("cannot start the RQ workers: %s", type(error).__name__)
+        try:
+            watch.beat()
+        except (SQLAlchemyError, psycopg.Error) as error:
+            log.warning("the worker cannot reach the database: %s", type(error).__name__)
         stopping.wait(settings().clock_seconds)
-    lanes.finish(GRACE_SECONDS)
+    workers.finish(GRACE_SECONDS)
     close_pools()

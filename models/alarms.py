@@ -17,6 +17,7 @@ class AlarmKind(StrEnum):
     UNCONFIRMED_WEBHOOK = auto()
     MT5_DOWN = auto()
     WORKER_DOWN = auto()
+    JOB_STUCK = auto()
     POOL_LOW = auto()
     POOL_LOGIN_UNFIT = auto()
     POOL_REFILL_FAILED = auto()

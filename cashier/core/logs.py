@@ -45,6 +45,11 @@ def audited(events: Iterable[tuple[str, str | None]]) -> None:
             sys.stderr.write("\n".join(lines[start : start + LINES_IN_A_WRITE]) + "\n")
 
 
+def without_secrets(text: str) -> str:
+    """Hide in `text` what the log would hide. The pattern is written for JSON."""
+    return str(json.loads(SECRETS.sub("[hidden]", json.dumps(text))))
+
+
 class Formatter(JsonFormatter):
     def format(self, record: logging.LogRecord) -> str:
         if has_request_context():

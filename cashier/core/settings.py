@@ -40,6 +40,7 @@ class Settings(BaseSettings):
 
     clock_seconds: float = Field(default=3, gt=0)
     lease_seconds: float = Field(default=30, gt=0)
+    job_timeout_seconds: int = Field(default=180, gt=0)
     retry_seconds: float = Field(default=2, gt=0)
     sweep_seconds: float = Field(default=60, gt=0)
     order_poll_seconds: float = Field(default=20, gt=0)

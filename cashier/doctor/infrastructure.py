@@ -11,7 +11,7 @@ from cashier.controls import pauses
 from cashier.core.settings import Settings, settings
 from cashier.core.startup import Reading
 from cashier.core.times import now
-from cashier.db.enqueue import BACKGROUND, MONEY, PAYMENTS, QUEUES, redis
+from cashier.db.enqueue import BACKGROUND, MONEY, PAYMENTS, WORKER_PROCESSES, redis
 from cashier.db.queries import any_row
 from cashier.doctor.findings import Finding, failed, ok, warning
 from cashier.monitoring import heartbeats
@@ -28,7 +28,7 @@ _CONNECTION_LIMIT = text(
 
 def most_database_connections(given: Settings) -> int:
     """With one of each process type. Every web process and both workers have a pool, and the clock has one thread."""
-    return (given.web_concurrency + len(QUEUES)) * given.database_connections + 1
+    return (given.web_concurrency + len(WORKER_PROCESSES)) * given.database_connections + 1
 
 
 def check_settings(reading: Reading) -> Iterator[Finding]:

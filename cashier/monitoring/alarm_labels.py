@@ -48,6 +48,10 @@ WORDING = {
         _l("A Kasir process has stopped"),
         _l("Restart it and read its log. Its work waits, and none is lost."),
     ),
+    Kind.JOB_STUCK: (
+        _l("A job is stuck or keeps failing"),
+        _l("Its work waits, and none is lost. Read the worker's log, and restart the worker if the job hangs."),
+    ),
     Kind.POOL_LOW: (
         _l("The account pool is running low"),
         _l("Import more logins, or raise the server's pool target."),

@@ -1,4 +1,4 @@
-"""Sounding the alarms that no flow would: work that has stalled, a silent server, a dead process."""
+"""Raising the alarms that no flow would: work that has stalled, a silent server, a dead process, a stuck job."""
 
 import time
 from collections.abc import Sequence
@@ -41,6 +41,14 @@ def check_processes() -> None:
                 alarms.clear(AlarmKind.WORKER_DOWN, process)
             elif process in dead:
                 alarms.raise_alarm(AlarmKind.WORKER_DOWN, process, "/admin")
+
+
+def check_jobs() -> None:
+    stuck = heartbeats.stuck_queues()
+    with transaction():
+        alarms.clear_all(AlarmKind.JOB_STUCK, Alarm.cause.not_in(stuck))
+        for queue in stuck:
+            alarms.raise_alarm(AlarmKind.JOB_STUCK, queue, "/admin")
 
 
 def dead_processes() -> list[str]:

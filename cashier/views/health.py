@@ -17,10 +17,11 @@ blueprint = Blueprint("health", __name__)
 def healthz() -> tuple[dict[str, object], int]:
     alive = heartbeats.alive()
     parts = {"database": _database_answers(), "redis": alive is not None, **(alive or {})}
+    parts["money_jobs"] = not heartbeats.is_money_stuck()
     is_healthy = all(parts.values())
     money_moves = all(is_up for part, is_up in parts.items() if part != BACKGROUND)
     report = {"status": "ok" if is_healthy else "degraded", "money": "moving" if money_moves else "waiting"}
-    return {**report, "up": parts}, 200 if is_healthy else 503
+    return {**report, "up": parts, "stuck_jobs": heartbeats.stuck_queues()}, 200 if is_healthy else 503
 
 
 def _database_answers() -> bool:

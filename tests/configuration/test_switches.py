@@ -2,7 +2,7 @@ import pytest
 
 from cashier.controls import pauses
 from cashier.core.errors import Refused
-from cashier.db.enqueue import flag, redis
+from cashier.db.enqueue import redis, rq_queue
 from cashier.withdrawals import approval
 from models.audit import Event
 from models.deposits import DepositState
@@ -34,7 +34,7 @@ def test_paused_money_is_recorded_but_moves_only_after_resuming(world, whose):
 
     redis().flushall()
     assert run_kasir("resume", *options) == "Nothing is paused.\n"
-    assert redis().exists(flag("payouts"), flag(f"operations:{world.server.id}")) == 2
+    assert rq_queue("payouts").count == rq_queue(f"operations:{world.server.id}").count == 1
     world.run_jobs()
     assert (deposit.state, len(world.deals())) == (DepositState.CREDITED, 2)
 

@@ -5,10 +5,8 @@ import signal
 
 import pytest
 import requests
-from rq import Queue
-from rq.serializers import JSONSerializer
 
-from cashier.db.enqueue import queue_of, redis
+from cashier.db.enqueue import arguments_of, job_of, rq_queue
 from models.deposits import DepositState
 from models.operations import Operation, OperationState
 from models.payments import Payment
@@ -64,7 +62,7 @@ def test_the_job_queued_twice_across_two_workers(world, provider, kasir):
     for deposit in deposits:
         world.sandbox.pay(deposit.reference)
         for job in (f"payments:{provider}", f"operations:{world.server.id}") * 2:
-            Queue(queue_of(job), connection=redis(), serializer=JSONSerializer).enqueue("jobs.lanes.look", job)
+            rq_queue(job).enqueue(job_of(job).function, *arguments_of(job))
     for deposit in deposits:
         settle(world, deposit)
     assert sorted(deal.ticket for deal in world.deals()) == sorted(deposit.ticket for deposit in deposits)

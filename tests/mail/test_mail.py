@@ -7,8 +7,7 @@ from cashier.core.settings import settings
 from cashier.core.times import now
 from cashier.db.transactions import transaction
 from cashier.mail import outbox
-from cashier.mail.delivery import BATCH, PlainText
-from jobs.mail import send_mail
+from cashier.mail.delivery import BATCH, PlainText, send_due
 from models.base import db
 from models.mail import Mail
 from sandbox.demo.servers import free_port
@@ -55,8 +54,8 @@ def test_one_bad_mail_blocks_none_behind_it(sandbox, app):
     queue(user, "no_such_template")
     for _ in range(BATCH):
         queue(user)
-    assert send_mail() is True
-    assert send_mail() is False
+    assert send_due() is True
+    assert send_due() is False
     assert (len(sandbox.mail()), waiting()) == (BATCH, ["no_such_template"])
 
 

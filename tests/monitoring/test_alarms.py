@@ -9,8 +9,6 @@ from cashier.core.times import now
 from cashier.db.transactions import transaction
 from cashier.monitoring import alerts, backlogs, health_checks, heartbeats
 from cashier.withdrawals import approval
-from jobs import desk, lanes
-from jobs import mail as mail_job  # noqa: F401  (declares the job)
 from models.alarms import Alarm, AlarmKind
 from models.desk import Alert
 from models.destinations import DestinationState
@@ -96,16 +94,6 @@ def test_a_missing_heartbeat_is_an_alarm_after_the_grace(world, monkeypatch):
     heartbeats.beat("money")
     health_checks.check_processes()
     assert standing(world) == set()
-
-
-def test_a_living_worker_reports_a_dead_clock_by_itself(world, sandbox, monkeypatch):
-    staff = world.staff
-    monkeypatch.setattr(health_checks, "PROCESS_GRACE_SECONDS", 0)
-    monkeypatch.setattr(lanes, "look", lanes.run_once)  # on this thread
-    for process in ("payments", "money", "background"):
-        heartbeats.beat(process)
-    desk.report_dead_processes()
-    assert [mail.subject for mail in sandbox.mail(staff.email)] == ["A Kasir process has stopped: Job clock"]
 
 
 @pytest.fixture

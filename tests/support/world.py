@@ -12,7 +12,7 @@ from sqlalchemy import func, select, update
 from cashier.controls.policy import denomination, policy
 from cashier.core.references import new_token
 from cashier.core.times import now
-from cashier.db.enqueue import URGENT_JOBS
+from cashier.db.enqueue import BACKGROUND, JOBS
 from cashier.db.transactions import transaction
 from cashier.deposits import orders
 from cashier.ledger import checks
@@ -20,10 +20,7 @@ from cashier.providers import routing, webhooks
 from cashier.providers.mt5_servers import close_pools
 from cashier.users.invitations import add_staff, create_customer
 from cashier.withdrawals import requests
-from jobs import money  # noqa: F401  (declares the jobs)
-from jobs.clock import lanes_of
-from jobs.lanes import run_once
-from jobs.registry import JOBS
+from jobs.registry import run_here
 from models.accounts import Account, AccountType, Keeper
 from models.base import Base, db
 from models.destinations import Destination, DestinationKind, DestinationState
@@ -169,13 +166,10 @@ class World:
 
     def run_jobs(self, *names, rounds=3):
         """What is due now in these jobs, by default those that move money. Rows are read afresh afterwards."""
-        names = names or [name for name in JOBS if name in URGENT_JOBS and name != "sweep"]
+        names = names or [name for name, job in JOBS.items() if job.process != BACKGROUND and name != "sweep"]
         db.session.rollback()
         for name in list(names) * rounds:
-            with self.app.app_context():
-                for lane in lanes_of(name, JOBS[name]):
-                    while run_once(lane):
-                        pass
+            run_here(name)
         db.session.expire_all()
 
     def make_all_due(self):

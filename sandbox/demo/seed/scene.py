@@ -3,13 +3,8 @@
 from dataclasses import dataclass, field
 from random import Random
 
-from flask import current_app
-
 from cashier.accounts.provisioning import accounts_of
-from jobs import accounts, desk, destinations, investments, mail, money  # noqa: F401  (declares the jobs)
-from jobs.clock import lanes_of
-from jobs.lanes import run_once
-from jobs.registry import JOBS
+from jobs.registry import run_here
 from models.accounts import Account, AccountType
 from models.base import db
 from models.users import User
@@ -36,8 +31,5 @@ def run_jobs(*names: str) -> None:
     """What the workers would do, in this order."""
     db.session.rollback()
     for name in names:
-        with current_app.app_context():
-            for lane in lanes_of(name, JOBS[name]):
-                while run_once(lane):
-                    pass
+        run_here(name)
     db.session.expire_all()
