@@ -1,12 +1,13 @@
 """The ledger. One row is a debit and its equal credit, so an unbalanced transaction cannot be written."""
 
+from datetime import date, datetime
 from decimal import Decimal
 from enum import StrEnum
 
-from sqlalchemy import CheckConstraint, UniqueConstraint
-from sqlalchemy.orm import Mapped
+from sqlalchemy import CheckConstraint, Index, UniqueConstraint, func
+from sqlalchemy.orm import Mapped, mapped_column
 
-from models.base import AccountId, Row, partial_index
+from models.base import AccountId, Row, UserId, partial_index
 
 
 class Book(StrEnum):
@@ -47,3 +48,19 @@ class Entry(Row):
     currency: Mapped[str]
     account_id: Mapped[AccountId | None]
     provider: Mapped[str | None]
+    backdated_to: Mapped[datetime | None]  # when it happened, where that was before it was posted
+    late_from: Mapped[datetime | None]  # a trigger moves `backdated_to` here when that month is closed
+
+
+# When an entry counts in the books. Reports go by this, never by `created_at`.
+DATED_AT = func.least(Entry.backdated_to, Entry.created_at)
+Index("ix_entries_dated_at", DATED_AT)
+
+
+class ClosedMonth(Row):
+    """No entry is dated in this month, or before it, once the row exists. Triggers refuse any change to it."""
+
+    __tablename__ = "closed_months"
+
+    first_day: Mapped[date] = mapped_column(unique=True)
+    closed_by_id: Mapped[UserId]

@@ -17,6 +17,8 @@ class Lock(IntEnum):
     CLIENT_IMPORT = 4
     ALERTS = 5
     RECONCILIATION = 6
+    MONTH_END = 20  # the trigger that dates ledger entries takes it too, by this number
+    CLOSE = 21
 
 
 def acquire(lock: Lock, name: str = "") -> None:
