@@ -63,12 +63,14 @@ class Destination(Work, Stateful):
     holder_name: Mapped[str]  # the customer's verified name
     bank_name: Mapped[str | None]  # the holder as the bank writes it
     name_match: Mapped[str | None]  # a NameCheck, or None without an inquiry
+    name_reason: Mapped[str | None]  # why the name is only similar: a names.Reason
     proof: Mapped[bytes | None] = mapped_column(EncryptedBytes, deferred=True)
     has_proof: Mapped[Flag]
     state: Mapped[DestinationState]
     reason: Mapped[str | None]  # a member of staff's words
+    approved_by_id: Mapped[UserId | None]  # who approved it alone; None when two people or the host did
 
-    customer: Mapped[User] = relationship()
+    customer: Mapped[User] = relationship(foreign_keys="Destination.customer_id")
 
     @property
     def needs_proof(self) -> bool:

@@ -231,5 +231,8 @@ class _Reader:
                 if name not in client.details:
                     faults.add(client.row, name, _("Every client needs this column filled on one of their rows."))
             for account in client.banks:
-                if account.holder and compare_names(client.details.get("Name", ""), account.holder) == "mismatch":
+                if (
+                    account.holder
+                    and compare_names(client.details.get("Name", ""), account.holder).outcome == "mismatch"
+                ):
                     faults.add(account.row, "Bank holder", _("This bank account is not in the client's name."))

@@ -15,6 +15,7 @@ from cashier.parsing.text import read_digits, tidy
 LONGEST_PASTED_EMAIL = 400  # past any valid address, so what is cut is refused
 LONGEST_NAME = 100
 NIK_DIGITS = 16
+ADDED_TO_A_WOMANS_DAY = 40  # digits 7 to 12 of a NIK are the birth date, as ddmmyy
 EARLIEST_BIRTH_YEAR = 1900
 MONTHS = {
     name.lower(): number
@@ -53,6 +54,10 @@ def read_nik(text: str) -> str:
     if len(digits) != NIK_DIGITS:
         raise Refused(gettext("A NIK has 16 digits, and this has %(count)s.", count=len(digits)))
     return digits
+
+
+def is_womans_nik(nik: str) -> bool:
+    return int(nik[6:8]) > ADDED_TO_A_WOMANS_DAY
 
 
 def read_birth_date(text: str) -> date:

@@ -20,6 +20,7 @@ from models.destinations import Destination, DestinationKind, DestinationState
 blueprint = Blueprint("destinations", __name__)
 blueprint.add_app_template_filter(saving.label_of, "bank_label")
 blueprint.add_app_template_filter(saving.short_name, "destination_name")
+blueprint.add_app_template_filter(saving.why_similar)
 
 REJECTED_SHOWN = 3
 

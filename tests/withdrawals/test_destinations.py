@@ -53,6 +53,18 @@ def test_the_first_provider_with_an_inquiry_decides_the_name_check(world, provid
     assert (destination.name_match, destination.state, destination.needs_proof) == (check, state, False)
 
 
+def test_staff_see_why_a_name_is_only_similar_and_are_recorded_as_its_approver(world, sign_in):
+    destination = added(world, "CONTOH SATU PUTRA")
+    assert "may be a relative" in sign_in(world.staff).visit(f"/admin/destinations/{destination.id}").words
+    review.approve(destination.id, world.staff)
+    assert destination.approved_by_id == world.staff.id
+
+
+@pytest.mark.parametrize("shown", ["DNID CONXXX SAXX", "081234567890", "GoPay 0812****7890"])
+def test_a_masked_name_or_a_bare_number_asks_for_proof(world, shown):
+    assert added(world, shown).needs_proof
+
+
 def test_a_mismatch_is_explained_without_giving_the_holder_away(world, sign_in, sent_mail):
     added(world, "Demo Trader")
     announced, decided = sent_mail(world.customer.email)

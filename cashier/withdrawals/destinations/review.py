@@ -33,6 +33,7 @@ def approve(destination_id: int, by: User) -> None:
             raise Refused(_("The name is unconfirmed, and the customer has not sent proof yet."), status=409)
         if destination.holder_name != destination.customer.legal_name:
             raise Refused(_("That destination is not in the verified name. Add it again."), status=409)
+        destination.approved_by_id = by.id
         decide(destination, State.APPROVED, by)
 
 

@@ -15,6 +15,7 @@ from cashier.db.enqueue import enqueue
 from cashier.db.transactions import lock_customers, lock_where, transaction
 from cashier.mail import outbox
 from cashier.parsing.banks import BANKS, read_account_number
+from cashier.parsing.names import REASONS, Reason
 from cashier.parsing.text import tidy
 from models.accounts import Account
 from models.base import db
@@ -36,6 +37,10 @@ def label_of(bank: str) -> str:
 
 def short_name(destination: Destination) -> str:
     return f"{label_of(destination.bank)} ••{destination.number[-4:]}"
+
+
+def why_similar(destination: Destination) -> str:
+    return str(REASONS[Reason(destination.name_reason)]) if destination.name_reason else ""
 
 
 def offered_to(customer: User) -> dict[str, Kind]:
