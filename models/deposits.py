@@ -11,6 +11,7 @@ from sqlalchemy.orm import Mapped, mapped_column, relationship
 from models.accounts import Account
 from models.base import (
     AccountId,
+    Counter,
     DenominationCode,
     Row,
     Stateful,
@@ -86,6 +87,7 @@ class Deposit(Work, Order, Converted, Stateful):
         customer_index("deposits"),
         Index(None, "created_at"),
         Index(None, "state", "id"),
+        Index(None, "order_id", postgresql_using="hash"),
         partial_index("uq_deposits_payment", "payment_id", where="state IN ('paid', 'credited')", unique=True),
         due_index("deposits"),
     )
@@ -101,7 +103,9 @@ class Deposit(Work, Order, Converted, Stateful):
     state: Mapped[DepositState]
     amount_idr: Mapped[int]  # asked for; once paid, received
     amount: Mapped[Decimal | None]  # quoted; once paid, the result, or None while it waits for a rate
+    refunded_idr: Mapped[Counter]  # the part of amount_idr that the provider took back after the conversion
     quote_expires_at: Mapped[datetime | None]
+    qr_image: Mapped[bytes | None] = mapped_column(deferred=True)  # a PNG, where the provider gave no QR string
 
     payment_id: Mapped[int | None] = mapped_column(ForeignKey("payments.id"))
     paid_at: Mapped[datetime | None]
@@ -130,11 +134,17 @@ class DebtState(StrEnum):
 
 
 class Debt(Row, Stateful):
+    """What a customer must give back of a deposit: all that is left of it, or a partial refund's share."""
+
     __tablename__ = "debts"
-    __table_args__ = (partial_index("ix_debts_open", "customer_id", where="state = 'open'"),)
+    __table_args__ = (
+        partial_index("ix_debts_open", "customer_id", where="state = 'open'"),
+        Index(None, "deposit_reference"),
+    )
     MOVES: ClassVar = {DebtState.OPEN: {DebtState.CLEARED, DebtState.WRITTEN_OFF}}
 
-    reference: Mapped[str] = mapped_column(ForeignKey("deposits.reference"), unique=True)
+    reference: Mapped[str] = mapped_column(unique=True)  # the deposit's; a partial refund has its own
+    deposit_reference: Mapped[str] = mapped_column(ForeignKey("deposits.reference"))
     customer_id: Mapped[UserId]
     account_id: Mapped[AccountId]
     amount: Mapped[Decimal]

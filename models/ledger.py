@@ -22,6 +22,7 @@ class Book(StrEnum):
     FEES = "fees"
     PROVIDER_FEES = "provider_fees"
     VAT = "vat"
+    PROVIDER_BILLS = "provider_bills"  # fees and VAT that a provider bills monthly, and that are not paid yet
     ADJUSTMENTS = "adjustments"
     WRITE_OFFS = "write_offs"
     TREASURY = "treasury"  # the broker's own top-ups and sweeps

@@ -21,6 +21,7 @@ class RunKind(StrEnum):
     ORDERS = auto()  # the open orders at a provider that has no list
     REPORT = auto()  # a settlement report, fetched
     UPLOAD = auto()  # a settlement report, from staff
+    DOUBLE_FEES = auto()  # a settlement report, fetched only to find fees that were booked under two ids
     PAYOUTS = auto()
     DEALS = auto()
     BOOKS = auto()
@@ -50,6 +51,7 @@ class Run(Work):
     checked: Mapped[Counter]
     repaired: Mapped[Counter]  # put right without a person
     found: Mapped[Counter]
+    still_open: Mapped[Counter]  # differences that it found too, whose review items were open already
     error: Mapped[str | None]
     finished_at: Mapped[datetime | None]
 
@@ -66,10 +68,10 @@ class Run(Work):
 
 
 class Finding(Row):
-    """The run that opened a review item."""
+    """A review item whose difference a run found."""
 
     __tablename__ = "reconciliation_findings"
-    __table_args__ = (UniqueConstraint("item_id"), Index(None, "run_id", "id"))
+    __table_args__ = (UniqueConstraint("item_id", "run_id"), Index(None, "run_id", "id"))
 
     run_id: Mapped[int] = mapped_column(ForeignKey("reconciliation_runs.id"))
     item_id: Mapped[int] = mapped_column(ForeignKey("review_items.id"))
@@ -80,6 +82,8 @@ class Finding(Row):
 class Question(StrEnum):
     PAYMENT = auto()  # in the report, and absent or different here
     REVERSAL = auto()
+    DISPUTED_PAYMENT = auto()  # in the report, though Kasir has it as reversed, missing or written off
+    DISPUTED_PAYOUT = auto()
     PAYOUT = auto()
     RETURN = auto()
     OMITTED_PAYMENT = auto()  # here, and not in a report that has the like from before and after it
@@ -115,6 +119,18 @@ class Reported(Base):
     key: Mapped[UUID] = mapped_column(primary_key=True)  # a digest of the provider, its id and the sign
     fee_idr: Mapped[Decimal | None]
     vat_idr: Mapped[Decimal | None]
+    is_billed: Mapped[bool | None]  # monthly, and so not taken from the balance. None until a report has said
+
+
+class PaymentRow(Base):
+    """A row of a provider's transaction list that does not carry its payment's id, with the payment that it is."""
+
+    __tablename__ = "payment_rows"
+    __table_args__ = (UniqueConstraint("payment_id", "provider"),)
+
+    provider: Mapped[str] = mapped_column(primary_key=True)
+    row_id: Mapped[str] = mapped_column(primary_key=True)
+    payment_id: Mapped[str]
 
 
 class DatabaseIdentity(Base):

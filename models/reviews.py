@@ -24,6 +24,7 @@ class ReviewKind(StrEnum):
     TOO_SMALL = auto()
     DEPOSIT_REVERSED = auto()
     REFUND_UNDONE = auto()
+    REVERSAL_UNDONE = auto()
     # A balance operation.
     OPERATION_REFUSED = auto()
     OPERATION_AMBIGUOUS = auto()
@@ -43,6 +44,7 @@ class ReviewKind(StrEnum):
     MISSING_AT_PROVIDER = auto()
     MISSING_IN_KASIR = auto()
     UNEXPLAINED_LINE = auto()
+    WRONG_REMEDY = auto()
     BOOKS_BROKEN = auto()
 
 

@@ -36,6 +36,10 @@ _WORDS = {
         _l("A refund did not go through"),
         _l("The refund of this payment was rejected, failed or came back, so the money is in suspense again."),
     ),
+    Kind.REVERSAL_UNDONE: (
+        _l("Money of an undone reversal"),
+        _l("The provider has this payment after all. Kasir could not credit it again by itself, so it is in suspense."),
+    ),
     Kind.OPERATION_REFUSED: (
         _l("Refused by MT5"),
         _l(
@@ -93,7 +97,10 @@ _WORDS = {
     ),
     Kind.REVERSED_AFTER_USE: (
         _l("Reversed after a refund or write-off"),
-        _l("The provider took back a payment that had left suspense. The loss is booked; reject its refund if unsent."),
+        _l(
+            "The provider took back all or part of a payment that had left suspense. "
+            "The loss is booked; reject its refund if unsent."
+        ),
     ),
     Kind.AMOUNT_DIFFERS: (_l("Amounts differ"), _l("The provider's report shows another amount than Kasir recorded.")),
     Kind.MISSING_AT_PROVIDER: (
@@ -102,11 +109,18 @@ _WORDS = {
     ),
     Kind.MISSING_IN_KASIR: (
         _l("In the report, but not confirmed"),
-        _l("The provider's report or list has this row, but Kasir could not read it back, so nothing was booked."),
+        _l(
+            "The provider's report or list has this row, but the provider did not confirm it when Kasir asked. "
+            "No customer's money has moved."
+        ),
     ),
     Kind.UNEXPLAINED_LINE: (
         _l("Unexplained line in a report"),
         _l("The provider's balance moved for a reason that Kasir cannot match to a payment, payout or fee."),
+    ),
+    Kind.WRONG_REMEDY: (
+        _l("Reversed or written off, but the provider has it"),
+        _l("Kasir's books count this money as gone, and the provider now confirms it. Undo that to put them right."),
     ),
     Kind.BOOKS_BROKEN: (
         _l("The books do not agree"),

@@ -47,6 +47,7 @@ def book(deposit: Deposit, owed: Money) -> None:
     """Take back a converted deposit: void its credit if that is unsent, else collect it."""
     debt = Debt(
         reference=deposit.reference,
+        deposit_reference=deposit.reference,
         customer_id=deposit.customer_id,
         account_id=deposit.account_id,
         amount=owed.amount,

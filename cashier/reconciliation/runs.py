@@ -23,6 +23,7 @@ from models.withdrawals import Withdrawal
 JOB = "reconciliation"
 PAGE = "/admin/reconciliation"
 GONE = "gone"  # the resolution of an item that closed itself
+UNDONE = "undone"  # the resolution of an item whose remedy proved wrong
 
 
 def start(kind: RunKind, subject: str, since: datetime, until: datetime | None = None, **columns: Any) -> Run:
@@ -87,12 +88,24 @@ def report_operation(run: Run, kind: ReviewKind, operation: Operation, evidence:
 def _link(run: Run, kind: ReviewKind, cause: str, evidence: dict[str, Any], *, is_new: bool) -> None:
     # The evidence is stored here because its `payment_id` is the provider's, and `open_item` means Kasir's own.
     its_item = update(ReviewItem).filter_by(kind=kind, cause=cause).values(evidence=as_json(evidence))
-    if not is_new:  # one that closed itself opens again when its cause comes back
-        its_item = its_item.filter_by(resolution=GONE).values(resolved_at=None, resolution=None, notified_at=None)
+    if not is_new:  # an item opens again when its cause comes back, unless staff's decision on it stands
+        its_item = its_item.where(ReviewItem.resolution.in_((GONE, UNDONE)))
+        its_item = its_item.values(
+            resolved_at=None, resolved_by_id=None, resolution=None, reason=None, notified_at=None
+        )
     if item_id := db.session.scalar(its_item.returning(ReviewItem.id)):
-        finding = insert(Finding).values(run_id=run.id, item_id=item_id)
-        db.session.execute(finding.on_conflict_do_update(index_elements=["item_id"], set_={"run_id": run.id}))
-        change(run, found=Run.found + 1)
+        list_finding(run, item_id, is_new=True)
+    elif item_id := db.session.scalar(select(ReviewItem.id).filter_by(kind=kind, cause=cause, resolved_at=None)):
+        list_finding(run, item_id, is_new=False)
+
+
+def list_finding(run: Run, item_id: int, *, is_new: bool) -> None:
+    """List an open review item under the run, once."""
+    if run.kind is RunKind.SWEEP and not is_new:  # these run every minute, and are kept only for what is new
+        return
+    finding = insert(Finding).values(run_id=run.id, item_id=item_id).on_conflict_do_nothing()
+    if db.session.scalar(finding.returning(Finding.id)):
+        change(run, **{"found": Run.found + 1} if is_new else {"still_open": Run.still_open + 1})
 
 
 def finish(run: Run) -> None:
@@ -112,10 +125,10 @@ def fail(run: Run, error: str) -> None:
 def _end(run: Run, state: RunState, error: str | None) -> None:
     running = update(Run).filter_by(id=run.id, state=RunState.RUNNING)
     ended = running.values(state=state, error=error, due_at=None, finished_at=now(), gzipped_file=None)
-    counts = db.session.execute(ended.returning(Run.checked, Run.repaired, Run.found)).first()
+    counts = db.session.execute(ended.returning(Run.checked, Run.repaired, Run.found, Run.still_open)).first()
     run.state, run.error = state, error
     if counts:
-        run.checked, run.repaired, run.found = counts
+        run.checked, run.repaired, run.found, run.still_open = counts
 
 
 def sound_alarm(run: Run, error: str) -> None:

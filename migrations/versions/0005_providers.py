@@ -1,8 +1,63 @@
-"""Partial reversals, and charges that were booked twice."""
+"""Partial refunds, providers' list rows, QRIS images, fees billed monthly, and fees that were booked twice."""
+
+import sqlalchemy as sa
+from alembic import op
 
 revision = "0005"
 down_revision = "0004"
 
+# Charges in an uploaded Xendit balance history used to be booked under the transaction's id, not the payment's. Only
+# Xendit knows which belong together, so a worker fetches its reports for those periods, 90 days at a time.
+CHECK_UPLOADED_FEES = """
+INSERT INTO reconciliation_runs (kind, subject, state, since, until, due_at)
+SELECT 'double_fees', 'xendit', 'running', since, least(since + interval '90 days', last_at), now()
+FROM (
+    SELECT min(since) - interval '14 days' AS first_at, least(max(until) + interval '1 day', now()) AS last_at
+    FROM reconciliation_runs
+    WHERE kind = 'upload' AND subject = 'xendit' AND progress -> 'lines' ?| ARRAY['fee', 'vat']
+) uploaded, generate_series(first_at, last_at, interval '90 days') AS since
+WHERE since < last_at
+"""
+
 
 def upgrade() -> None:
-    pass
+    _allow_partial_refunds()
+    _identify_payments()
+    _count_open_findings()
+    op.add_column("deposits", sa.Column("qr_image", sa.LargeBinary()))
+    op.add_column("settlement_subjects", sa.Column("is_billed", sa.Boolean()))
+    op.execute(CHECK_UPLOADED_FEES)
+
+
+def _counter(name: str) -> sa.Column[int]:
+    return sa.Column(name, sa.BigInteger(), server_default="0", nullable=False)
+
+
+def _allow_partial_refunds() -> None:
+    op.add_column("payments", _counter("refunded_idr"))
+    op.add_column("payments", _counter("changes"))
+    op.create_check_constraint(op.f("ck_payments_refunded_in_part"), "payments", "refunded_idr < amount_idr")
+    op.add_column("deposits", _counter("refunded_idr"))
+    op.add_column("debts", sa.Column("deposit_reference", sa.Text()))
+    op.execute("UPDATE debts SET deposit_reference = reference")
+    op.alter_column("debts", "deposit_reference", nullable=False)
+    op.drop_constraint("fk_debts_reference", "debts")
+    op.create_foreign_key("fk_debts_deposit_reference", "debts", "deposits", ["deposit_reference"], ["reference"])
+    op.create_index("ix_debts_deposit_reference", "debts", ["deposit_reference"])
+
+
+def _identify_payments() -> None:
+    op.create_table(
+        "payment_rows",
+        sa.Column("provider", sa.Text(), primary_key=True),
+        sa.Column("row_id", sa.Text(), primary_key=True),
+        sa.Column("payment_id", sa.Text(), nullable=False),
+        sa.UniqueConstraint("payment_id", "provider"),
+    )
+    op.create_index("ix_deposits_order_id", "deposits", ["order_id"], postgresql_using="hash")
+
+
+def _count_open_findings() -> None:
+    op.add_column("reconciliation_runs", _counter("still_open"))
+    op.drop_constraint("uq_reconciliation_findings_item_id", "reconciliation_findings")
+    op.create_unique_constraint(None, "reconciliation_findings", ["item_id", "run_id"])
