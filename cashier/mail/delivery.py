@@ -18,7 +18,7 @@ from cashier.controls.policy import policy
 from cashier.core.references import digest
 from cashier.core.settings import settings
 from cashier.core.times import next_try, now
-from cashier.db.transactions import take_due, transaction, update_rows
+from cashier.db.transactions import lease_end, take_due, transaction, update_rows
 from cashier.gateways.smtp import MailError, RecipientRefused, mail_sender
 from models.base import db
 from models.mail import Mail
@@ -88,7 +88,7 @@ def send_due() -> bool:
     batch = take_due(Mail, limit=BATCH) if url else []
     if not url or not batch:
         return False
-    stop_at = now() + timedelta(seconds=settings().lease_seconds / 2)  # well before another worker may take the rest
+    stop_at = lease_end(share=0.5)  # well before another worker may take the rest
     untried = deque(batch)
     try:
         with mail_sender(url) as send:

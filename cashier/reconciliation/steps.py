@@ -10,10 +10,9 @@ from sqlalchemy import ColumnElement
 from sqlalchemy.exc import OperationalError
 
 from cashier.core.errors import Refused
-from cashier.core.settings import settings
 from cashier.core.shutdown import stopping
 from cashier.core.times import in_seconds, next_try, now
-from cashier.db.transactions import take_due, transaction
+from cashier.db.transactions import lease_end, take_due, transaction
 from cashier.gateways.mt5 import Mt5Error
 from cashier.gateways.provider import ProviderBusy, ProviderError
 from cashier.reconciliation import deals, ledger, payouts, recent_payments, restore_deals, runs, settlement
@@ -71,7 +70,7 @@ def complete(run: Run) -> None:
                 if wait_seconds > patience_seconds:
                     runs.fail(run, str(error))
                     return
-                runs.change(run, due_at=in_seconds(wait_seconds + settings().lease_seconds))
+                runs.change(run, due_at=lease_end(after_seconds=wait_seconds))
             patience_seconds -= wait_seconds
             time.sleep(wait_seconds)
 

@@ -1,14 +1,9 @@
 """Flask, with a short path for machines and assets."""
 
-from collections.abc import Iterable
-from contextlib import closing
-from wsgiref.types import WSGIEnvironment
-
 from flask import Flask, Response, request
 from flask.typing import ResponseReturnValue
 from flask_compress import Compress
 from werkzeug.exceptions import BadRequest
-from werkzeug.wsgi import ClosingIterator
 
 from cashier.web import body_limits, headers
 from cashier.web.access import Audience, access_of
@@ -17,19 +12,7 @@ from cashier.web.request_checks import has_nul
 compress = Compress()
 
 
-class WholeResponse(Response):
-    def get_app_iter(self, environ: WSGIEnvironment) -> Iterable[bytes]:
-        """The server sends a list in one piece, at a fraction of the cost of streaming it."""
-        body = super().get_app_iter(environ)
-        if self.is_streamed or not isinstance(body, ClosingIterator):
-            return body
-        with closing(body):
-            return list(body)
-
-
 class Application(Flask):
-    response_class = WholeResponse
-
     def preprocess_request(self) -> ResponseReturnValue | None:
         this = request._get_current_object()  # type: ignore[attr-defined]
         if "\0" in this.path or (this.query_string and has_nul(this.args.items(multi=True))):
