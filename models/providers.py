@@ -2,12 +2,13 @@
 
 from datetime import datetime
 
-from sqlalchemy import Index, UniqueConstraint
+from sqlalchemy import Index, UniqueConstraint, text
 from sqlalchemy.orm import Mapped, mapped_column
 
 from models.base import Base, Counter, Flag, Work, due_index, partial_index
 
 BANK = "bank"  # stands for the provider when staff move money through the broker's own accounts
+IS_ABOUT_A_PAYOUT = text("subject = 'payout'")  # a literal, so that the planner can use the partial index
 
 
 class ProviderStatus(Base):

@@ -293,13 +293,29 @@ def set_payouts(
 def finish_payout(
     world: World,
     id: str,
-    status: Literal["succeeded", "failed", "reversed"] = "succeeded",
+    status: Literal["succeeded", "failed", "reversed", "cancelled"] = "succeeded",
     failure_code: str | None = None,
     webhooks: WebhookOrder = "in_order",
 ) -> Payout:
     payout: Payout = _movement(world, id, (Payout,))
     payouts.finish(world, payout, status, failure_code, webhooks)
     return payout
+
+
+@action
+def payout_webhook(world: World, id: str) -> Webhook:
+    return payouts.webhook_for(_movement(world, id, (Payout,)))
+
+
+@action
+def add_older_payout(
+    world: World,
+    reference: str,
+    amount_idr: int,
+    api: Literal["disbursements", "v2"] = "v2",
+    status: Literal["succeeded", "failed", "cancelled"] = "succeeded",
+) -> Payout:
+    return payouts.add_older(world, reference, amount_idr, api, status)
 
 
 @action

@@ -175,7 +175,7 @@ class SandboxControl:
     def finish_payout(
         self,
         id: str,
-        status: Literal["succeeded", "failed", "reversed"] = "succeeded",
+        status: Literal["succeeded", "failed", "reversed", "cancelled"] = "succeeded",
         *,
         failure_code: str | None = None,
         webhooks: WebhookOrder = "in_order",
@@ -184,6 +184,14 @@ class SandboxControl:
 
     def reverse_payout(self, id: str, *, webhooks: WebhookOrder = "in_order") -> Payout:
         return self.finish_payout(id, "reversed", webhooks=webhooks)
+
+    def payout_webhook(self, id: str) -> Webhook:
+        """As it would be sent now. Nothing is sent."""
+        return self._ask(Webhook, "payout_webhook", id=id)
+
+    def add_older_payout(self, reference: str, amount_idr: int, *, api: str, status: str) -> Payout:
+        """Add a payout made through an older Xendit API: `disbursements` or `v2`."""
+        return self._ask(Payout, "add_older_payout", reference=reference, amount_idr=amount_idr, api=api, status=status)
 
     def set_balance(self, provider: Provider, balance_idr: int) -> None:
         self._do("set_balance", provider=provider, balance_idr=balance_idr)

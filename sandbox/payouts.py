@@ -1,11 +1,13 @@
 """Money going out, at either provider."""
 
+import secrets
 from datetime import timedelta
+from typing import Literal
 
 from sandbox import webhooks
 from sandbox.midtrans import bodies as midtrans
 from sandbox.payments import vat_on
-from sandbox.records import Payout, PayoutPlan, PayoutStatus, Webhook, WebhookOrder, now
+from sandbox.records import Payout, PayoutPlan, PayoutStatus, Webhook, WebhookOrder, new_uuid, now
 from sandbox.store import Refused
 from sandbox.world import World
 from sandbox.xendit import bodies as xendit
@@ -35,6 +37,26 @@ def start(world: World, payout: Payout, plan: PayoutPlan) -> None:
         world.store.schedule(now() + timedelta(seconds=plan.delay_seconds), "advance_payout", payout.id)
 
 
+def add_older(
+    world: World, reference: str, amount_idr: int, api: Literal["disbursements", "v2"], status: PayoutStatus
+) -> Payout:
+    """Add a payout that was made through one of Xendit's older APIs. Only lists and reports show it."""
+    payout = Payout(
+        provider="xendit",
+        id=f"disb-{new_uuid()}" if api == "v2" else secrets.token_hex(12),
+        reference=reference,
+        amount_idr=amount_idr,
+        bank="BCA",
+        account_number="1234567890",
+        holder_name="Contoh Lain",
+        idempotency_key=None,
+    )
+    world.store.add_payout(payout)
+    start(world, payout, PayoutPlan(outcome="hold"))
+    finish(world, payout, status, None, "lost")
+    return payout
+
+
 def advance(world: World, payout_id: str) -> None:
     payout = world.records.payouts[payout_id]
     plan = payout.plan
@@ -61,7 +83,7 @@ def finish(world: World, payout: Payout, status: PayoutStatus, failure_code: str
     for step in steps:
         move(world, payout, step, failure_code)
         notices.append(webhook_for(payout))
-    if order != "lost":
+    if order != "lost" and (payout.provider, status) != ("xendit", "cancelled"):  # Xendit has no event for that
         webhooks.announce(world, payout.id, notices[::-1] if order == "reversed" else notices)
 
 

@@ -17,6 +17,7 @@ from bench.drill.record import Record
 from bench.drill.timing import Timing
 from sandbox.control import SandboxControl, SandboxError
 from sandbox.demo.stack import Stack
+from sandbox.payouts import NO_FUNDS_CODES
 from sandbox.records import Effect, System
 
 WORKERS = {"payments": ["payments"], "worker": ["money"], "worker2": ["payments", "money"]}  # two on each queue
@@ -192,15 +193,20 @@ def _reverse_payment(stage: Stage, chance: Random) -> bool:
     return False
 
 
-def _undo_payout(status: Literal["failed", "reversed"], stage: Stage, chance: Random) -> bool:
+def _undo_payout(
+    status: Literal["failed", "reversed"], stage: Stage, chance: Random, *, is_unfunded: bool = False
+) -> bool:
     order = chance.choice(["in_order", "reversed", "lost"])
     sent_before = stage.sandbox.counts().payouts
     deadline = time.monotonic() + stage.timing.patience_seconds
     while time.monotonic() < deadline and not stage.record.is_complete and not stage.site.closing.is_set():
         stage.pause(0.4)
         for payout in stage.sandbox.payouts(skip=sent_before):
+            code = NO_FUNDS_CODES[payout.provider] if is_unfunded else None
+            # Only its notification says why an Iris payout failed, so losing that one rightly needs staff.
+            webhooks = "in_order" if (payout.provider, order) == ("midtrans", "lost") else order
             with suppress(SandboxError):  # it is not in a state that can end this way
-                stage.sandbox.finish_payout(payout.id, status, webhooks=order)  # type: ignore[arg-type]
+                stage.sandbox.finish_payout(payout.id, status, failure_code=code, webhooks=webhooks)  # type: ignore[arg-type]
                 return True
     return False
 
@@ -222,7 +228,7 @@ HEAVY = [
     Fault("Midtrans outage", partial(_outage, "midtrans"), "providers"),
 ]
 LIGHT: list[Fault | Rule] = [
-    Rule("webhook lost", "lose_webhook", WEBHOOKS),
+    Rule("webhook lost", "lose_webhook", [*WEBHOOKS[:2], ("iris", "completed", None)]),
     Rule("webhook repeated", "repeat_webhook", WEBHOOKS),
     Rule("webhook reordered", "reorder_webhook", WEBHOOKS),
     Fault("webhook forged", partial(_forge_webhook, False)),
@@ -236,6 +242,7 @@ LIGHT: list[Fault | Rule] = [
     Rule("provider HTML", "html_after", PAYOUTS + ORDERS + READS),
     Fault("payment reversed", _reverse_payment),
     Fault("payout failed", partial(_undo_payout, "failed")),
+    Fault("payout short of funds", partial(_undo_payout, "failed", is_unfunded=True)),
     Fault("payout reversed", partial(_undo_payout, "reversed")),
     Rule("MT5 reply dropped after booking", "drop_reply", [BOOKING]),
     Rule("MT5 error after booking", "retcode_after", [BOOKING]),

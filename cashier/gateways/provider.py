@@ -75,6 +75,7 @@ class Notice:
     subject_id: str | None = None  # spelled as in ProviderPayment.payment_id or ProviderPayout.payout_id
     reference: str | None = None
     says_paid: bool = False
+    failure_code: str | None = None  # of a payout, where the provider signs it and gives it nowhere else
 
 
 @dataclass(frozen=True, slots=True)
@@ -110,8 +111,9 @@ class PayoutStatus(StrEnum):
     IN_FLIGHT = "in_flight"  # also any status that the gateway does not know
     PAID = "paid"
     FAILED = "failed"  # final: the money did not leave, or came back
+    UNFUNDED = "unfunded"  # final: not sent, because the broker's balance was short
     RETURNED = "returned"  # final: paid, then bounced
-    DOUBTFUL = "doubtful"  # reported as failed with a code under which the bank may have paid
+    DOUBTFUL = "doubtful"  # reported as failed with no code, or with one under which the bank may have paid
 
 
 @dataclass(frozen=True)
@@ -120,6 +122,13 @@ class ProviderPayout:
     status: PayoutStatus
     amount_idr: int
     failure_code: str | None = None
+
+
+@dataclass(frozen=True)
+class UnreadablePayout:
+    """A row in a list of payouts that could not be read."""
+
+    payout_id: str  # as much of an id as the row has
 
 
 class SettlementKind(StrEnum):
@@ -187,8 +196,11 @@ class Gateway(Protocol):
     def find_payout(self, reference: str, body: str, since: datetime) -> ProviderPayout | None:
         """Look a payout up without its id. None does not prove that there is none."""
 
-    def list_payouts(self, since: datetime) -> Iterator[tuple[str, ProviderPayout]]:
-        """Every payout created since then, with its reference."""
+    def list_payouts(self, since: datetime) -> Iterator[tuple[str, ProviderPayout | UnreadablePayout]]:
+        """Every payout created since then, with its reference if that is known. A failed one may lack its code."""
+
+    def failure_status(self, failure_code: str | None) -> PayoutStatus:
+        """Say what a failure under this code means: FAILED, UNFUNDED or DOUBTFUL."""
 
     def account_name(self, bank: str, account_number: str) -> str | None:
         """The holder's name; None where there is no inquiry. ProviderRefused when there is no such account."""

@@ -11,7 +11,7 @@ from cashier.deposits import payments
 from cashier.gateways.provider import Gateway, ProviderError
 from cashier.history.timelines import subject_of
 from cashier.providers.routing import gateways
-from cashier.withdrawals import payout_status
+from cashier.withdrawals import payout_calls, payout_status
 from models.audit import Event
 from models.base import db
 from models.deposits import Deposit, FixedVa
@@ -58,11 +58,7 @@ def _ask_payments(gateway: Gateway, row: Deposit | FixedVa | Payment, payment_id
 
 
 def _ask_payout(gateway: Gateway, seen: Withdrawal) -> str:
-    if seen.payout_id:
-        report = gateway.get_payout(seen.payout_id)
-    elif found := gateway.find_payout(seen.reference, str(seen.payout_body), seen.created_at):
-        report = found
-    else:
+    if (report := payout_calls.read_status(gateway, seen)) is None:
         return str(
             _("%(provider)s shows no such payout. That is no proof that it was not paid.", provider=gateway.label)
         )

@@ -25,6 +25,7 @@ from models.desk import HAS_VA_NUMBER, NAME_WORDS
 from models.destinations import Destination
 from models.operations import Operation
 from models.payments import Payment
+from models.payout_attempts import EndedAttempt, split_attempt_reference
 from models.users import User
 from models.verifications import Verification, VerificationState
 from models.withdrawals import Withdrawal
@@ -102,6 +103,7 @@ def _customer_queries(typed: str) -> Iterator[Select[Any]]:
 def _named(typed: str) -> set[str]:
     comment = DEAL_COMMENT.match(typed.upper())
     spellings = {typed, comment[1] if comment else typed.upper().removeprefix("#").translate(MISHEARD)}
+    spellings.add(split_attempt_reference(typed.upper())[0])
     ids = {typed, typed.upper(), re.sub("^[a-z]+[-_]", "", typed)}  # Kasir keeps Xendit's without their prefix
     return set(db.session.scalars(_by_name(), {"spellings": list(spellings), "ids": list(ids)}))
 
@@ -114,6 +116,7 @@ def _by_name() -> CompoundSelect[Any]:
         select(Payment.reference).where(Payment.payment_id == an_id),
         select(Deposit.reference).join(Payment).where(Payment.payment_id == an_id, text(IS_PLACED)),
         select(Withdrawal.reference).where(Withdrawal.payout_id == an_id),
+        select(Withdrawal.reference).join(EndedAttempt).where(EndedAttempt.payout_id == an_id),
         select(BankTransfer.reference).where(BankTransfer.bank_reference == an_id),
     )
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import ColumnElement, select, text
+from sqlalchemy import ColumnElement, and_, select, text
 from sqlalchemy.orm import joinedload
 
 from cashier.db.transactions import NoSuchRow, is_in
@@ -18,9 +18,10 @@ from models.destinations import Destination, DestinationState
 from models.ledger import Entry
 from models.operations import Operation
 from models.payments import Payment
-from models.providers import ProviderEvent
+from models.providers import IS_ABOUT_A_PAYOUT, ProviderEvent
 from models.reviews import ReviewItem
 from models.users import User
+from models.withdrawals import Withdrawal
 
 MOST_ROWS = 30  # of each kind: a fixed VA gathers payments for ever
 
@@ -52,6 +53,8 @@ def story_of(reference: str) -> Story:
     if paid_with and (payment := db.session.get_one(Payment, paid_with)).reference != reference:
         about_it = (ProviderEvent.reference == payment.reference) & (ProviderEvent.subject_id == payment.payment_id)
         events += _latest(ProviderEvent, about_it)
+    if isinstance(subject.row, Withdrawal):
+        events += [event for event in _payout_events(subject.row) if event not in events]
     placed = select(Deposit.payment_id, Deposit.reference).where(text(by_reference.IS_PLACED))
     placed = placed.where(is_in(Deposit.payment_id, [payment.id for payment in payments]))
     operations = _latest(Operation, Operation.reference == reference)
@@ -71,6 +74,12 @@ def story_of(reference: str) -> Story:
         _latest(Note, Note.reference == reference, joinedload(Note.author)),
         any(len(rows) >= MOST_ROWS for rows in (payments, events, audit_entries, entries)),
     )
+
+
+def _payout_events(withdrawal: Withdrawal) -> list[ProviderEvent]:
+    """Find each attempt's webhooks by its payout id. Iris's carry no reference, and a later attempt has its own."""
+    payout_ids = [withdrawal.payout_id, *(ended.payout_id for ended in withdrawal.ended_attempts)]
+    return _latest(ProviderEvent, and_(IS_ABOUT_A_PAYOUT, is_in(ProviderEvent.subject_id, payout_ids)))
 
 
 def _latest(model: Any, where: ColumnElement[bool], *options: Any) -> list[Any]:

@@ -120,9 +120,11 @@ def _return(run: Run, gateway: Gateway, line: Difference) -> None:
 
 
 def _read_payout(run: Run, gateway: Gateway, line: Difference) -> ProviderPayout | None:
-    """Acts on its status too."""
+    """Read a payout, and act on its status."""
     with transaction():
-        seen = db.session.scalars(select(Withdrawal).filter_by(provider=run.subject, payout_id=line.subject_id)).one()
+        seen = db.session.scalar(select(Withdrawal).filter_by(provider=run.subject, payout_id=line.subject_id))
+        if seen is None:  # it has failed for lack of funds since the comparison, and is watched as an ended attempt
+            return ProviderPayout(line.subject_id, PayoutStatus.UNFUNDED, int(line.amount_idr))
         db.session.expunge(seen)
     try:
         report = gateway.get_payout(line.subject_id)

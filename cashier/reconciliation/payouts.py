@@ -1,65 +1,91 @@
-"""A provider's payouts against Kasir's withdrawals."""
+"""A provider's payouts against Kasir's withdrawals and their attempts."""
 
+from collections.abc import Sequence
 from itertools import islice
 
 from sqlalchemy import exists, select
 
 from cashier.controls import review_items
+from cashier.core.times import now
 from cashier.db.transactions import is_in, transaction
-from cashier.gateways.provider import PayoutStatus
+from cashier.gateways.provider import PayoutStatus, ProviderPayout, UnreadablePayout
 from cashier.providers.routing import gateways
 from cashier.reconciliation import runs
-from cashier.withdrawals import payout_restore
+from cashier.withdrawals import payout_attempts, payout_restore
 from models.base import db
+from models.payout_attempts import EndedAttempt, split_attempt_reference
 from models.reconciliation import Run
 from models.reviews import ReviewItem, ReviewKind
 from models.withdrawals import IN_FLIGHT, Withdrawal
 
 BATCH = 100
+UNREADABLE = "unreadable"
+_MOVED_NOTHING = (PayoutStatus.UNRELEASED, PayoutStatus.FAILED, PayoutStatus.UNFUNDED)
+_HOLDERS = (Withdrawal, EndedAttempt)  # of a live attempt's id, and of an earlier one's
 
 
 def step(run: Run) -> bool:
     listed = gateways()[run.subject].list_payouts(run.since)
     while batch := list(islice(listed, BATCH)):
         with transaction():
-            these = is_in(Withdrawal.payout_id, [report.payout_id for _, report in batch])
-            known = set(db.session.scalars(select(Withdrawal.payout_id).filter_by(provider=run.subject).where(these)))
+            known = _known_among(run.subject, [report.payout_id for _, report in batch])
             runs.note(run, checked=len(batch))
         for reference, report in batch:
-            if report.payout_id in known:
-                continue  # Kasir follows it already
-            if run.is_restoring and payout_restore.adopt(run.subject, reference, report):
-                with transaction():
-                    runs.note(run, repaired=1)
-            elif report.status not in (PayoutStatus.UNRELEASED, PayoutStatus.FAILED):  # those moved no money
-                with transaction():
-                    report_if_unknown(run, reference, report.payout_id, report.amount_idr)
+            if report.payout_id not in known:
+                _explain(run, reference, report)
     with transaction():
-        is_known = exists().where(
-            Withdrawal.provider == ReviewItem.evidence["provider"].astext,
-            Withdrawal.payout_id == ReviewItem.evidence["payout_id"].astext,
-        )
-        review_items.close(ReviewItem.kind == ReviewKind.UNKNOWN_PAYOUT, is_known, resolution=runs.GONE)
+        for holder in _HOLDERS:
+            is_known = exists().where(
+                holder.provider == ReviewItem.evidence["provider"].astext,
+                holder.payout_id == ReviewItem.evidence["payout_id"].astext,
+            )
+            if holder is EndedAttempt:  # an item that following an ended attempt opened says that it was paid after all
+                is_known = is_known.where(ReviewItem.created_at < EndedAttempt.created_at)
+            review_items.close(ReviewItem.kind == ReviewKind.UNKNOWN_PAYOUT, is_known, resolution=runs.GONE)
     return True
 
 
-def is_followed(run: Run, reference: str, payout_id: str) -> bool:
-    its_id = (Withdrawal.payout_id == payout_id) | (Withdrawal.payout_id.is_(None) & Withdrawal.state.in_(IN_FLIGHT))
+def _known_among(provider: str, payout_ids: Sequence[str]) -> set[str | None]:
+    queries = (select(h.payout_id).where(h.provider == provider, is_in(h.payout_id, payout_ids)) for h in _HOLDERS)
+    return {payout_id for query in queries for payout_id in db.session.scalars(query)}
+
+
+def _explain(run: Run, reference: str, report: ProviderPayout | UnreadablePayout) -> None:
+    if isinstance(report, UnreadablePayout):
+        with transaction():
+            _report_unknown(run, reference, report.payout_id, why=UNREADABLE)
+    elif run.is_restoring and payout_restore.adopt(run.subject, reference, report):
+        with transaction():
+            runs.note(run, repaired=1)
+    elif report.status not in _MOVED_NOTHING:
+        with transaction():
+            report_if_unknown(run, reference, report.payout_id, report.amount_idr)
+
+
+def is_followed(run: Run, payout_reference: str, payout_id: str) -> bool:
+    """Say whether a payout is an attempt of some withdrawal. An ended attempt is then read again at once."""
+    if ended := payout_attempts.find_ended(run.subject, payout_id):
+        ended.due_at = now()
+        return True
+    reference, number = split_attempt_reference(payout_reference)
+    awaits_its_id = Withdrawal.payout_id.is_(None) & Withdrawal.state.in_(IN_FLIGHT) & (Withdrawal.attempt == number)
+    its_id = (Withdrawal.payout_id == payout_id) | awaits_its_id
     is_its = exists().where(Withdrawal.reference == reference, Withdrawal.provider == run.subject, its_id)
     return bool(db.session.scalar(select(is_its)))
 
 
 def report_if_unknown(run: Run, reference: str, payout_id: str, amount_idr: object, row: int | None = None) -> None:
-    has_its_item = exists().where(
-        ReviewItem.kind == ReviewKind.PAID_AFTER_REFUND, ReviewItem.cause == f"{reference}#{payout_id}"
-    )
-    if is_followed(run, reference, payout_id) or db.session.scalar(select(has_its_item)):
-        return
+    if not is_followed(run, reference, payout_id):
+        _report_unknown(run, reference, payout_id, amount_idr=amount_idr, **({"row": row} if row else {}))
+
+
+def _report_unknown(run: Run, payout_reference: str, payout_id: str, **evidence: object) -> None:
+    reference, _ = split_attempt_reference(payout_reference)
     withdrawal = db.session.scalar(select(Withdrawal).filter_by(reference=reference))
-    evidence = {"provider": run.subject, "payout_id": payout_id, "amount_idr": amount_idr} | (
-        {"row": row} if row else {}
-    )
     # Under a withdrawal's reference, the cause is the one that following its payout would give.
     cause = f"{reference}#{payout_id}" if withdrawal else f"{run.subject}:{payout_id}"
-    about = {"reference": reference or None, "customer_id": withdrawal.customer_id if withdrawal else None}
-    runs.report(run, ReviewKind.UNKNOWN_PAYOUT, cause, evidence, **about)
+    has_its_item = exists().where(ReviewItem.kind == ReviewKind.PAID_AFTER_REFUND, ReviewItem.cause == cause)
+    if not db.session.scalar(select(has_its_item)):
+        evidence = {"provider": run.subject, "payout_id": payout_id, **evidence}
+        about = {"reference": reference or None, "customer_id": withdrawal.customer_id if withdrawal else None}
+        runs.report(run, ReviewKind.UNKNOWN_PAYOUT, cause, evidence, **about)

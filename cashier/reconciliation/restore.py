@@ -12,7 +12,7 @@ from cashier.core.settings import settings
 from cashier.core.times import now
 from cashier.db.transactions import transaction
 from cashier.providers.mt5_servers import connected_server_ids
-from cashier.reconciliation import runs, schedule
+from cashier.reconciliation import payouts, runs, schedule
 from models.alarms import AlarmKind
 from models.base import db
 from models.policy import Pause
@@ -76,6 +76,13 @@ def _scopes_to_hold(since: datetime) -> dict[str, str | None]:
             item.customer_id = item.customer_id or owners.get(item.reference or "")
             if item.customer_id:
                 scopes[pauses.of_customer(item.customer_id)] = item.reference
-            elif item.kind is ReviewKind.UNKNOWN_PAYOUT and re.fullmatch(references.PATTERN, item.reference or ""):
-                scopes[pauses.PAYOUTS] = item.reference  # it left a balance that Kasir keeps, and nothing says whose
+            elif item.kind is ReviewKind.UNKNOWN_PAYOUT and _may_be_kasirs(item):
+                # It may have left a balance that Kasir keeps, and nothing says whose.
+                scopes[pauses.PAYOUTS] = item.reference or item.evidence["payout_id"]
     return scopes
+
+
+def _may_be_kasirs(payout_item: ReviewItem) -> bool:
+    if payout_item.reference is None:
+        return payout_item.evidence.get("why") == payouts.UNREADABLE
+    return re.fullmatch(references.PATTERN, payout_item.reference) is not None

@@ -7,6 +7,7 @@ from cashier.core.money import Money, rupiah
 from cashier.core.times import now
 from cashier.db import audit
 from cashier.db.transactions import lock_where
+from cashier.gateways.provider import ProviderPayout
 from cashier.ledger import entries
 from cashier.withdrawals import approval, refunds
 from models.ledger import Book
@@ -52,7 +53,7 @@ def on_wallet_credit_finished(credit: Operation) -> None:
 def paid(withdrawal: Withdrawal, by: User | None = None) -> None:
     refunds.close(withdrawal, State.PAID, by)
     _post_payout(withdrawal)
-    _close_doubt(withdrawal, by)
+    close_doubt(withdrawal, by)
 
 
 def came_back(withdrawal: Withdrawal, state: State, failure_code: str | None, by: User | None = None) -> None:
@@ -65,7 +66,7 @@ def came_back(withdrawal: Withdrawal, state: State, failure_code: str | None, by
         _post_payout(withdrawal, undo=True)
     withdrawal.failure_code = failure_code
     refunds.end(withdrawal, state, by)
-    _close_doubt(withdrawal, by)
+    close_doubt(withdrawal, by)
 
 
 def _post_payout(withdrawal: Withdrawal, *, undo: bool = False) -> None:
@@ -91,11 +92,21 @@ def in_doubt(withdrawal: Withdrawal, why: str, **evidence: object) -> None:
     open_item(ReviewKind.PAYOUT_IN_DOUBT, withdrawal, why, **evidence)
 
 
+def report_extra_payout(withdrawal: Withdrawal, provider: str, report: ProviderPayout) -> None:
+    """Open a review item for a payout under this withdrawal's reference that is not its live attempt."""
+    was_refunded = withdrawal.state in (State.CANCELLED, State.REJECTED)
+    kind = ReviewKind.PAID_AFTER_REFUND if was_refunded else ReviewKind.UNKNOWN_PAYOUT
+    evidence = {"provider": provider, "payout_id": report.payout_id, "amount_idr": report.amount_idr}
+    open_item(kind, withdrawal, report.payout_id, **evidence)
+
+
 def open_item(kind: ReviewKind, withdrawal: Withdrawal, why: str, **evidence: object) -> None:
-    is_new_doubt = kind is ReviewKind.PAYOUT_IN_DOUBT and withdrawal.state is State.PAID
+    cause = f"{withdrawal.reference}#{why}"
+    if kind is ReviewKind.PAYOUT_IN_DOUBT:  # each attempt can be in doubt, and again after it is booked as paid
+        cause = f"{withdrawal.payout_reference}#{why}{'#paid' if withdrawal.state is State.PAID else ''}"
     review_items.open_item(
         kind,
-        f"{withdrawal.reference}#{why}{'#paid' if is_new_doubt else ''}",
+        cause,
         customer_id=withdrawal.customer_id,
         reference=withdrawal.reference,
         payment_id=None,
@@ -110,5 +121,5 @@ def is_open_doubt(withdrawal: Withdrawal) -> ColumnElement[bool]:
     return is_a_doubt & (ReviewItem.reference == withdrawal.reference)
 
 
-def _close_doubt(withdrawal: Withdrawal, by: User | None) -> None:
+def close_doubt(withdrawal: Withdrawal, by: User | None) -> None:
     review_items.close(is_open_doubt(withdrawal), resolution=withdrawal.state, by=by, reason=withdrawal.reason)

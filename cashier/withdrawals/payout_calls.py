@@ -10,11 +10,12 @@ from cashier.controls import pauses
 from cashier.core.errors import Refused
 from cashier.core.times import now
 from cashier.db import audit
-from cashier.db.transactions import each_alone, lock, take_due, transaction
+from cashier.db.transactions import each_alone, lock, take_due, transaction, update_rows
 from cashier.gateways.provider import Gateway, PayoutStatus, ProviderError, ProviderPayout, ProviderRefused
 from cashier.providers import routing, webhooks
-from cashier.withdrawals import approval, outcomes, payout_status
+from cashier.withdrawals import approval, outcomes, payout_attempts, payout_status
 from models.base import db
+from models.payout_attempts import EndedAttempt, split_attempt_reference
 from models.providers import ProviderEvent
 from models.withdrawals import IN_FLIGHT, Withdrawal
 from models.withdrawals import WithdrawalState as State
@@ -22,14 +23,34 @@ from models.withdrawals import WithdrawalState as State
 log = logging.getLogger(__name__)
 
 BATCH = 10
-START_WITHIN = timedelta(seconds=30)  # a worker that stalls longer after getting leave makes no call
+START_WITHIN = timedelta(seconds=30)  # a worker that stalls longer after its send was authorised makes no call
 OVER_WITHIN = timedelta(minutes=5)  # by then a call has timed out, and the provider lists what it did
 
 
 def follow_due(gateway: Gateway) -> bool:
     due = take_due(Withdrawal, Withdrawal.provider == gateway.name, limit=BATCH)
     each_alone(partial(follow, gateway), due)
-    return len(due) == BATCH
+    ended = take_due(EndedAttempt, EndedAttempt.provider == gateway.name, limit=BATCH)
+    each_alone(partial(_watch_ended, gateway), ended)
+    return BATCH in (len(due), len(ended))
+
+
+def _watch_ended(gateway: Gateway, ended: EndedAttempt) -> None:
+    try:
+        read_ended(gateway, ended)
+    except ProviderError as error:
+        log.warning("no status for an ended payout attempt: %s", error, extra={"reference": ended.payout_reference})
+        with transaction():
+            update_rows(EndedAttempt, [ended], due_at=payout_attempts.next_watch(ended.created_at))
+
+
+def read_ended(gateway: Gateway, ended: EndedAttempt) -> None:
+    """Ask whether an ended attempt is still unpaid, and act on the answer. `ended` is a detached copy."""
+    report = gateway.get_payout(ended.payout_id)
+    with transaction():
+        withdrawal = lock(Withdrawal, ended.withdrawal_id)
+        if withdrawal.payout_id != ended.payout_id:  # else another reading has made it live again
+            payout_attempts.apply_to_earlier(withdrawal, gateway.name, ended.number, report)
 
 
 def follow_events(gateway: Gateway) -> bool:
@@ -41,7 +62,11 @@ def follow_events(gateway: Gateway) -> bool:
 
 def _follow_event(gateway: Gateway, event: ProviderEvent) -> None:
     with transaction():
-        is_named = (Withdrawal.payout_id == (event.subject_id or "")) | (Withdrawal.reference == event.reference)
+        if ended := payout_attempts.find_ended(gateway.name, str(event.subject_id)):
+            ended.due_at = now()
+            return
+        reference, _ = split_attempt_reference(event.reference or "")
+        is_named = (Withdrawal.payout_id == (event.subject_id or "")) | (Withdrawal.reference == reference)
         withdrawal = db.session.scalar(select(Withdrawal).where(Withdrawal.provider == gateway.name, is_named))
         seen = withdrawal and snapshot(withdrawal)
     if seen:
@@ -69,8 +94,11 @@ def follow(gateway: Gateway, seen: Withdrawal) -> None:
         _release(gateway, seen, report.payout_id)
 
 
-def _leave_to_send(withdrawal: Withdrawal) -> datetime | None:
-    """The moment by which a send or release must start. It is committed first, so a verdict can wait it out."""
+def _authorise_send(withdrawal: Withdrawal) -> datetime | None:
+    """Return the deadline for starting a send or release, or None if neither is allowed.
+
+    It records that a call may be in flight, so staff cannot refund the payout until that call has timed out.
+    """
     is_in_time = withdrawal.replay_until is not None and now() < withdrawal.replay_until
     if withdrawal.state not in IN_FLIGHT or not is_in_time:
         return None
@@ -83,17 +111,18 @@ def _leave_to_send(withdrawal: Withdrawal) -> datetime | None:
 
 
 def read_status(gateway: Gateway, seen: Withdrawal) -> ProviderPayout | None:
-    """It moves no money."""
+    """Read the live attempt's status, without sending anything."""
     if seen.payout_id:
         return gateway.get_payout(seen.payout_id)
-    return gateway.find_payout(seen.reference, str(seen.payout_body), seen.created_at)
+    return gateway.find_payout(seen.payout_reference, str(seen.payout_body), seen.created_at)
 
 
 def _ask(gateway: Gateway, seen: Withdrawal) -> ProviderPayout | None:
     if seen.payout_id:
         return read_status(gateway, seen)
     with transaction():
-        start_by = _leave_to_send(lock(Withdrawal, seen.id))
+        withdrawal = lock(Withdrawal, seen.id)
+        start_by = _authorise_send(withdrawal) if withdrawal.attempt == seen.attempt else None
     if start_by is None or now() > start_by:
         return read_status(gateway, seen)
     try:
@@ -108,7 +137,7 @@ def _release(gateway: Gateway, seen: Withdrawal, payout_id: str) -> None:
     """Only the payout whose id has been committed is ever released, so a duplicate moves no money."""
     with transaction():
         withdrawal = lock(Withdrawal, seen.id)
-        start_by = _leave_to_send(withdrawal) if withdrawal.payout_id == payout_id else None
+        start_by = _authorise_send(withdrawal) if withdrawal.payout_id == payout_id else None
         _hand_over_if_overdue(withdrawal)
     try:
         if start_by and now() <= start_by:
@@ -120,6 +149,8 @@ def _release(gateway: Gateway, seen: Withdrawal, payout_id: str) -> None:
 def _no_answer(seen: Withdrawal, error: ProviderError | None) -> None:
     with transaction():
         withdrawal = lock(Withdrawal, seen.id)
+        if withdrawal.attempt != seen.attempt:
+            return
         if withdrawal.state in IN_FLIGHT and withdrawal.payout_id is None:
             if isinstance(error, ProviderRefused) and withdrawal.replay_until:
                 outcomes.in_doubt(withdrawal, "refused", error=str(error))

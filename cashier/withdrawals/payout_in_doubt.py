@@ -43,9 +43,7 @@ def ask_again(reference: str, by: User | None = None) -> ProviderPayout | None:
         report = payout_calls.read_status(gateway, seen)
     except ProviderError:
         raise Refused(_("The provider did not answer, so nothing was changed. Try again soon."), status=409) from None
-    if report:
-        payout_status.apply(seen, report)
-    return report
+    return report and payout_status.apply(seen, report)
 
 
 def resolve(reference: str, *, was_paid: bool, by: User, reason: str) -> bool:
@@ -110,7 +108,7 @@ def _is_settled(withdrawal: Withdrawal, was_paid: bool) -> bool:
 def _require_agreement(status: PayoutStatus, was_paid: bool) -> None:
     if status is PayoutStatus.UNRELEASED:
         message = _("The provider holds this payout unreleased. Approve or reject it there, and Kasir will follow.")
-    elif was_paid and status in (PayoutStatus.FAILED, PayoutStatus.RETURNED):
+    elif was_paid and status in (PayoutStatus.FAILED, PayoutStatus.UNFUNDED, PayoutStatus.RETURNED):
         message = _("The provider says that this payout was not paid.")
     elif not was_paid and status in (PayoutStatus.PAID, PayoutStatus.IN_FLIGHT):
         message = _("The provider says that this payout is paid or on its way, so it cannot be refunded.")

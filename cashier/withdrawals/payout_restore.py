@@ -2,36 +2,54 @@
 
 from cashier.db.transactions import lock_all, transaction
 from cashier.gateways.provider import PayoutStatus, ProviderPayout
-from cashier.withdrawals import approval, outcomes, payout_status
-from models.reviews import ReviewKind
+from cashier.withdrawals import approval, outcomes, payout_attempts, payout_status
+from models.payout_attempts import split_attempt_reference
+from models.providers import BANK
 from models.withdrawals import UNSENT, Withdrawal
 from models.withdrawals import WithdrawalState as State
 
-_MOVED_NOTHING = (PayoutStatus.UNRELEASED, PayoutStatus.FAILED, PayoutStatus.RETURNED)
+_MOVED_NOTHING = (PayoutStatus.UNRELEASED, PayoutStatus.FAILED, PayoutStatus.UNFUNDED, PayoutStatus.RETURNED)
 
 
-def adopt(provider: str, reference: str, report: ProviderPayout) -> bool:
-    """False when Kasir has no such withdrawal.
+def adopt(provider: str, payout_reference: str, report: ProviderPayout) -> bool:
+    """Make a listed payout an attempt of the withdrawal that its reference names. False when there is no such one.
 
-    One whose debit is not recorded yet stays `requested`, beyond cancelling, and goes on once that is `done`.
+    A withdrawal whose debit is not recorded yet stays `requested`, beyond cancelling, and goes on once that is `done`.
     """
+    reference, number = split_attempt_reference(payout_reference)
     with transaction():
         found = lock_all(Withdrawal, Withdrawal.reference == reference)
         if not found:
             return False
         withdrawal = found[0]
-        if withdrawal.provider == provider:
-            if withdrawal.payout_id != report.payout_id:
-                payout_status.apply_locked(withdrawal, report)
-        elif withdrawal.provider is None and withdrawal.state in UNSENT and approval.is_in_rupiah(withdrawal):
-            withdrawal.provider, withdrawal.payout_id = provider, report.payout_id
-            withdrawal.amount_idr = withdrawal.amount_idr or report.amount_idr
-            if withdrawal.state is not State.REQUESTED:
-                approval.record_as_sent(withdrawal)
-                payout_status.apply_locked(withdrawal, report)
+        if (withdrawal.provider, withdrawal.payout_id) == (provider, report.payout_id):
+            return True
+        if number < withdrawal.attempt:
+            payout_attempts.apply_to_earlier(withdrawal, provider, number, report)
+            return True
+        if number > withdrawal.attempt and not withdrawal.finished_at and withdrawal.provider != BANK:
+            # The lost database made this attempt only after the provider had confirmed that the one before had failed.
+            payout_attempts.end_live(withdrawal, None, next_number=number)
+        if withdrawal.provider is None and withdrawal.state in UNSENT and approval.is_in_rupiah(withdrawal):
+            _take_over(withdrawal, provider, report)
+        elif (withdrawal.provider, withdrawal.attempt) == (provider, number):
+            _apply_listed(withdrawal, report)
         elif report.status not in _MOVED_NOTHING:  # it was called off, or paid another way too
-            was_refunded = withdrawal.state in (State.CANCELLED, State.REJECTED)
-            kind = ReviewKind.PAID_AFTER_REFUND if was_refunded else ReviewKind.UNKNOWN_PAYOUT
-            evidence = {"provider": provider, "payout_id": report.payout_id, "amount_idr": report.amount_idr}
-            outcomes.open_item(kind, withdrawal, report.payout_id, **evidence)
+            outcomes.report_extra_payout(withdrawal, provider, report)
     return True
+
+
+def _take_over(withdrawal: Withdrawal, provider: str, report: ProviderPayout) -> None:
+    withdrawal.provider, withdrawal.payout_id = provider, report.payout_id
+    withdrawal.amount_idr = withdrawal.amount_idr or report.amount_idr
+    if withdrawal.state is not State.REQUESTED:
+        approval.record_as_sent(withdrawal)
+        _apply_listed(withdrawal, report)
+
+
+def _apply_listed(withdrawal: Withdrawal, report: ProviderPayout) -> None:
+    """A list gives no failure code, and the code decides what follows. So a failed payout is left to be read by id."""
+    if report.status is PayoutStatus.FAILED:
+        withdrawal.payout_id = withdrawal.payout_id or report.payout_id
+    else:
+        payout_status.apply_locked(withdrawal, report)

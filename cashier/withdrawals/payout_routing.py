@@ -1,4 +1,4 @@
-"""Choosing an approved payout's provider, once, and committing what will be sent."""
+"""Choosing the provider for an approved payout's next attempt, and committing what will be sent."""
 
 from functools import partial
 
@@ -14,6 +14,7 @@ from cashier.db.transactions import each_alone, lock, take_due, transaction, upd
 from cashier.gateways.provider import Gateway, PayoutRequest, ProviderError
 from cashier.providers import routing
 from cashier.withdrawals.approval import require_sendable
+from cashier.withdrawals.payout_attempts import PAGE
 from cashier.withdrawals.payout_calls import follow, snapshot
 from models.alarms import AlarmKind
 from models.base import db
@@ -23,7 +24,6 @@ from models.withdrawals import WithdrawalState as State
 
 BATCH = 10
 FEE_ROOM_IDR = 10_000  # the provider's own fee comes out of the same balance
-PAGE = "/admin/withdrawals?state=approved"
 
 
 def send_due() -> bool:
@@ -47,7 +47,7 @@ def _send(balances_idr: dict[str, int | None], seen: Withdrawal) -> None:
         if gateway.name not in balances_idr:
             balances_idr[gateway.name] = _balance_idr(gateway)
         if (balance_idr := balances_idr[gateway.name]) is not None and balance_idr >= needed_idr:
-            if claimed := _claim(seen.id, gateway):
+            if claimed := _claim(seen, gateway):
                 balances_idr[gateway.name] = balance_idr - needed_idr
                 follow(gateway, claimed)
             return
@@ -70,19 +70,25 @@ def _balance_idr(gateway: Gateway) -> int | None:
         return None
 
 
-def _claim(withdrawal_id: int, gateway: Gateway) -> Withdrawal | None:
+def _claim(seen: Withdrawal, gateway: Gateway) -> Withdrawal | None:
     with transaction():
-        withdrawal = lock(Withdrawal, withdrawal_id)
+        withdrawal = lock(Withdrawal, seen.id)
         destination = withdrawal.destination
         if withdrawal.state is not State.APPROVED or destination is None or withdrawal.amount_idr is None:
             return None  # a cancel, or another worker, came first
+        if withdrawal.attempt != seen.attempt:
+            return None  # the balance was read before the last attempt found it short
         was_short, withdrawal.hold = withdrawal.hold is WaitReason.BALANCE_LOW, None
         try:
             require_sendable(withdrawal, pauses.of_provider(gateway.name))
         except Refused:
             return None
         request = PayoutRequest(
-            withdrawal.reference, withdrawal.amount_idr, destination.bank, destination.number, destination.holder_name
+            withdrawal.payout_reference,
+            withdrawal.amount_idr,
+            destination.bank,
+            destination.number,
+            destination.holder_name,
         )
         withdrawal.provider, withdrawal.payout_body = gateway.name, gateway.payout_body(request)
         withdrawal.sent_at, withdrawal.replay_until = now(), now() + REPLAY_FOR

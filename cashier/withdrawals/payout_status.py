@@ -1,32 +1,50 @@
-"""Acting on a payout's status as read from its provider. Nothing else pays or refunds one."""
+"""Acting on a payout's status as read from its provider. Nothing else pays, refunds or retries a payout."""
 
-from datetime import datetime
+from dataclasses import replace
+from datetime import datetime, timedelta
 
-from cashier.core.times import WATCH_PERIOD, next_try, now
+from sqlalchemy import select
+
+from cashier.core.times import next_try, now
 from cashier.db import audit
 from cashier.db.transactions import lock, transaction
 from cashier.gateways.provider import PayoutStatus, ProviderPayout
-from cashier.withdrawals import outcomes
+from cashier.providers.routing import gateways
+from cashier.withdrawals import outcomes, payout_attempts
+from models.base import db
+from models.providers import IS_ABOUT_A_PAYOUT, ProviderEvent
 from models.reviews import ReviewKind
 from models.withdrawals import IN_FLIGHT, Withdrawal
 from models.withdrawals import WithdrawalState as State
 
 LONGEST_IN_FLIGHT_SECONDS = 600
-LONGEST_FINISHED_SECONDS = 3 * 24 * 3600
-_CAME_BACK = {PayoutStatus.FAILED: State.FAILED, PayoutStatus.RETURNED: State.RETURNED}
+WAIT_FOR_CODE = timedelta(minutes=2)  # a poll can see a failure before the notification that explains it
+_CAME_BACK = {
+    PayoutStatus.FAILED: State.FAILED,
+    PayoutStatus.UNFUNDED: State.FAILED,
+    PayoutStatus.RETURNED: State.RETURNED,
+}
 
 
-def apply(seen: Withdrawal, report: ProviderPayout) -> None:
-    """`seen` is the row as it was before the provider was asked."""
+def apply(seen: Withdrawal, report: ProviderPayout) -> ProviderPayout:
+    """Act on a status, and return it with its failure code. `seen` is the row from before the provider was asked."""
     was_refunded = seen.state in (State.FAILED, State.RETURNED)  # a success read before the refund is only late
     with transaction():
         withdrawal = lock(Withdrawal, seen.id)
-        apply_locked(withdrawal, report)
+        if withdrawal.attempt != seen.attempt and report.payout_id != withdrawal.payout_id:
+            payout_attempts.apply_to_earlier(withdrawal, str(seen.provider), seen.attempt, report)
+            return report
+        report = apply_locked(withdrawal, report)
         if was_refunded and report.status is PayoutStatus.PAID:
             outcomes.open_item(ReviewKind.PAID_AFTER_REFUND, withdrawal, "paid", payout_id=report.payout_id)
+    return report
 
 
-def apply_locked(withdrawal: Withdrawal, report: ProviderPayout) -> None:
+def apply_locked(withdrawal: Withdrawal, report: ProviderPayout) -> ProviderPayout:
+    if ended := payout_attempts.find_ended(withdrawal.provider, report.payout_id):
+        payout_attempts.apply_to_earlier(withdrawal, ended.provider, ended.number, report)
+        return report
+    report = _with_notified_code(str(withdrawal.provider), report)
     withdrawal.payout_id = withdrawal.payout_id or report.payout_id
     is_open = withdrawal.state in IN_FLIGHT
     if report.payout_id != withdrawal.payout_id:
@@ -37,25 +55,46 @@ def apply_locked(withdrawal: Withdrawal, report: ProviderPayout) -> None:
     elif is_open and report.status is PayoutStatus.PAID:
         withdrawal.failure_code = None
         outcomes.paid(withdrawal)
+    elif is_open and report.status is PayoutStatus.UNFUNDED:
+        payout_attempts.wait_for_funds(withdrawal, report.failure_code)
+        return report
     elif is_open or withdrawal.state is State.PAID:
         if report.status in _CAME_BACK:
             outcomes.came_back(withdrawal, _CAME_BACK[report.status], report.failure_code)
         elif report.status is PayoutStatus.DOUBTFUL:
-            _doubt_code(withdrawal, report.failure_code or "none")
+            _doubt_failure(withdrawal, report.failure_code)
         elif withdrawal.state is State.UNKNOWN and withdrawal.replay_until:
             audit.move(withdrawal, State.SENDING)
     withdrawal.due_at = next_look(withdrawal)
+    return report
 
 
-def _doubt_code(withdrawal: Withdrawal, failure_code: str) -> None:
-    if withdrawal.failure_code != failure_code:  # else staff have it, or have ruled on it
+def _with_notified_code(provider: str, report: ProviderPayout) -> ProviderPayout:
+    """Add the signed notification's code to a failure that the provider has confirmed without one, as Iris does."""
+    if report.status is not PayoutStatus.DOUBTFUL or report.failure_code:
+        return report
+    notified = select(ProviderEvent.failure_code).filter_by(provider=provider, subject_id=report.payout_id)
+    codes = sorted(set(filter(None, db.session.scalars(notified.where(IS_ABOUT_A_PAYOUT)))))
+    status = gateways()[provider].failure_status(codes[0]) if len(codes) == 1 else PayoutStatus.DOUBTFUL
+    return replace(report, status=status, failure_code=", ".join(codes) or None)
+
+
+def _doubt_failure(withdrawal: Withdrawal, failure_code: str | None) -> None:
+    """Send a failure that is not certain to staff, once for each code."""
+    if failure_code is None:
+        withdrawal.failure_seen_at = withdrawal.failure_seen_at or now()
+        if withdrawal.failure_code is None and now() >= withdrawal.failure_seen_at + WAIT_FOR_CODE:
+            withdrawal.failure_code = "none"
+            outcomes.in_doubt(withdrawal, "no_code")
+    elif withdrawal.failure_code != failure_code:
         withdrawal.failure_code = failure_code
         outcomes.in_doubt(withdrawal, "code", failure_code=failure_code)
 
 
 def next_look(withdrawal: Withdrawal) -> datetime | None:
+    """Return when to read the payout's status again, or None once it is no longer watched."""
+    if withdrawal.failure_seen_at and now() < withdrawal.failure_seen_at + WAIT_FOR_CODE:
+        return withdrawal.failure_seen_at + WAIT_FOR_CODE
     if withdrawal.finished_at is None:
         return next_try(withdrawal.sent_at or now(), LONGEST_IN_FLIGHT_SECONDS)
-    if now() > withdrawal.finished_at + WATCH_PERIOD:
-        return None
-    return next_try(withdrawal.finished_at, LONGEST_FINISHED_SECONDS, share=3)
+    return payout_attempts.next_watch(withdrawal.finished_at)

@@ -74,17 +74,12 @@ def transaction(order: Order, payment: Payment | None = None, *, notifying: bool
 
 
 def payout_fields(payout: Payout) -> dict[str, Any]:
-    code = payout.failure_code
-    return without_nulls(
-        {
-            "reference_no": payout.id,
-            "amount": f"{payout.amount_idr}.0",
-            "status": IRIS_STATUSES[payout.status],
-            "updated_at": utc_text(payout.updated_at, "seconds"),
-            "error_code": code,
-            "error_message": code and IRIS_ERRORS.get(code, "The transfer failed"),
-        }
-    )
+    return {
+        "reference_no": payout.id,
+        "amount": f"{payout.amount_idr}.0",
+        "status": IRIS_STATUSES[payout.status],
+        "updated_at": utc_text(payout.updated_at, "seconds"),
+    }
 
 
 def order_webhook(order: Order) -> Webhook:
@@ -98,7 +93,10 @@ def payment_webhook(order: Order, payment: Payment | None) -> Webhook:
 
 
 def payout_webhook(payout: Payout) -> Webhook:
-    body = json.dumps(payout_fields(payout), separators=(",", ":"))
+    """Only the notification says why a payout failed. The payout's details do not."""
+    code = payout.failure_code
+    failure = {"error_code": code, "error_message": IRIS_ERRORS.get(code, "The transfer failed")} if code else {}
+    body = json.dumps(payout_fields(payout) | failure, separators=(",", ":"))
     headers = {"Iris-Signature": iris_signature(body)}
     return Webhook(provider="midtrans", event=IRIS_STATUSES[payout.status], headers=headers, body=body)
 

@@ -11,7 +11,12 @@ from sandbox.wire import utc_text, without_nulls
 
 BUSINESS_ID = "5a4d0b0c0000000000000001"
 REQUEST_STATUSES = {"open": "REQUIRES_ACTION", "paid": "SUCCEEDED", "expired": "EXPIRED", "cancelled": "CANCELED"}
-PAYOUT_TRANSACTION_STATUSES = {"pending": "PENDING", "succeeded": "SUCCESS", "reversed": "REVERSED"}
+PAYOUT_TRANSACTION_STATUSES = {
+    "pending": "PENDING",
+    "succeeded": "SUCCESS",
+    "reversed": "REVERSED",
+    "cancelled": "VOIDED",
+}
 
 
 def payment_request(order: Order) -> dict[str, Any]:
@@ -88,7 +93,7 @@ def account_identifier(store: Store, movement: Movement) -> str | None:
 
 def transaction(store: Store, movement: Movement) -> dict[str, Any]:
     status = transaction_status(movement)
-    fee_idr, vat_idr = (0, 0) if status == "FAILED" else (movement.fee_idr, movement.vat_idr)
+    fee_idr, vat_idr = (0, 0) if status in ("FAILED", "VOIDED") else (movement.fee_idr, movement.vat_idr)
     fields: dict[str, Any] = {
         "id": f"txn_{movement.transaction_id}",
         "status": status,
@@ -103,7 +108,7 @@ def transaction(store: Store, movement: Movement) -> dict[str, Any]:
             "value_added_tax": vat_idr,
             "xendit_withholding_tax": 0,
             "third_party_withholding_tax": 0,
-            "status": {"SUCCESS": "COMPLETED", "FAILED": "CANCELED"}.get(status, status),
+            "status": {"SUCCESS": "COMPLETED", "FAILED": "CANCELED", "VOIDED": "CANCELED"}.get(status, status),
         },
         "business_id": BUSINESS_ID,
         "created": utc_text(movement.created_at),

@@ -123,6 +123,6 @@ def _amount_idr(new: NewPayout) -> int:
 
 def _payout(world: World, request: web.Request) -> Payout:
     payout = world.records.payouts.get(request.match_info["id"])
-    if payout is None or payout.provider != "xendit":
+    if payout is None or not payout.id.startswith("po-"):  # v3 does not know the payouts of older APIs
         raise not_found("payout")
     return payout

@@ -191,7 +191,11 @@ def test_a_wrong_key_is_not_a_refusal(gateway, configure):
 def test_money_that_came_back_is_final(gateway, outside, ending):
     payout_id = released_payout(gateway)
     outside.finish_payout(REFERENCE, ending, webhooks="lost")
-    assert gateway.get_payout(payout_id).status in (PayoutStatus.FAILED, PayoutStatus.RETURNED)
+    status, webhook = gateway.get_payout(payout_id).status, outside.payout_webhook(payout_id)
+    if gateway.name == "midtrans":  # only its notification says that the failure is certain
+        assert status is PayoutStatus.DOUBTFUL
+        status = gateway.failure_status(gateway.read_webhook(webhook.headers, webhook.body.encode()).failure_code)
+    assert status in (PayoutStatus.FAILED, PayoutStatus.RETURNED)
 
 
 def test_every_payout_bank_can_be_routed(gateway, outside):

@@ -204,17 +204,24 @@ def test_only_a_certain_validation_error_refuses_a_payout(http, gateway, status,
 
 
 @pytest.mark.parametrize(
-    ("status", "code", "expected"),
+    ("status", "expected"),
+    [("failed", PayoutStatus.DOUBTFUL), ("queued", PayoutStatus.UNRELEASED), ("brand_new", PayoutStatus.IN_FLIGHT)],
+)
+def test_iris_details_alone_never_make_a_failure_final(http, status, expected):
+    http.get(f"{URL}/payouts/r1", json={"reference_no": "r1", "amount": "1.0", "status": status})
+    assert MIDTRANS.get_payout("r1").status is expected
+
+
+@pytest.mark.parametrize(
+    ("code", "expected"),
     [
-        ("failed", "002", PayoutStatus.FAILED),
-        *(("failed", code, PayoutStatus.DOUBTFUL) for code in ("005", "006", "007", "099", None)),
-        ("queued", None, PayoutStatus.UNRELEASED),
-        ("brand_new", None, PayoutStatus.IN_FLIGHT),
+        ("002", PayoutStatus.FAILED),
+        ("016", PayoutStatus.UNFUNDED),
+        *((code, PayoutStatus.DOUBTFUL) for code in ("005", "006", "007", "099", None)),
     ],
 )
-def test_an_iris_failure_is_final_only_under_a_code_that_says_so(http, status, code, expected):
-    http.get(f"{URL}/payouts/r1", json={"reference_no": "r1", "amount": "1.0", "status": status, "error_code": code})
-    assert MIDTRANS.get_payout("r1").status is expected
+def test_an_iris_failure_is_final_only_under_a_code_that_says_so(code, expected):
+    assert MIDTRANS.failure_status(code) is expected
 
 
 def test_a_report_link_gets_no_key(http):

@@ -6,10 +6,11 @@ from decimal import Decimal
 import pytest
 
 from cashier.core.errors import Refused
-from cashier.providers import routing
+from cashier.providers import routing, webhooks
 from cashier.withdrawals import approval
 from jobs import destinations  # noqa: F401  (declares the job)
 from models.ledger import Book
+from models.providers import ProviderEvent
 from models.withdrawals import WithdrawalState as State
 
 FEE = 2
@@ -42,8 +43,41 @@ def gateway(provider):
 def settle(world):
     """Every lease and back-off runs out, twice."""
     for _ in range(2):
+        deliver_failure_notifications(world)
         world.make_all_due()
         world.run_jobs(rounds=2)
+
+
+def deliver_failure_notifications(world):
+    """Hand Kasir, once each, the webhooks of the payouts that have failed. At Iris only these give the code."""
+    stored = {event.subject_id for event in world.all(ProviderEvent, ProviderEvent.event.like("%failed"))}
+    for payout in world.sandbox.payouts():
+        is_its_only_explanation = payout.provider == "midtrans" and payout.status == "reversed"
+        if (payout.status == "failed" or is_its_only_explanation) and payout.id not in stored:
+            webhook = world.sandbox.payout_webhook(payout.id)
+            webhooks.store(gateway(payout.provider), webhook.headers, webhook.body.encode())
+
+
+def run_until_notified(world, condition):
+    world.run_until(lambda: deliver_failure_notifications(world) or condition())
+
+
+def run_short(world, withdrawal):
+    """Its payout fails for lack of funds after the balance was read, and both providers are left empty."""
+    world.sandbox.set_payouts("hold")
+    world.run_until(lambda: world.sandbox.payouts() and world.sandbox.payouts()[-1].status == "pending")
+    payout = world.sandbox.payouts()[-1]
+    code = {"xendit": "INSUFFICIENT_BALANCE", "midtrans": "016"}[payout.provider]
+    world.sandbox.finish_payout(payout.id, "failed", failure_code=code)
+    for provider in SYSTEMS:
+        world.sandbox.set_balance(provider, 0)
+    run_until_notified(world, lambda: withdrawal.state not in (State.SENDING, State.UNKNOWN))
+    return withdrawal
+
+
+def top_up(world, provider, outcome="succeed"):
+    world.sandbox.set_payouts(outcome, delay_seconds=0)
+    world.sandbox.set_balance(provider, 100_000_000)
 
 
 def on_mt5(world):
@@ -62,7 +96,7 @@ def assert_paid_once(world, withdrawal):
 
 
 def assert_refunded_once(world, withdrawal, state):
-    world.run_until(lambda: withdrawal.refunded_at)
+    run_until_notified(world, lambda: withdrawal.refunded_at)
     settle(world)
     assert [deal.comment[:3] for deal in world.deals()] == ["DEP", "WDR", "RFD"]
     assert (withdrawal.state, on_mt5(world), world.account.balance) == (state, START, START)

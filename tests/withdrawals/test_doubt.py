@@ -17,6 +17,7 @@ from tests.support.withdrawals import (
     assert_refunded_once,
     fault_on_send,
     gateway,
+    run_until_notified,
     settle,
 )
 from tests.support.world import wait_until
@@ -51,7 +52,7 @@ def test_a_code_under_which_the_bank_may_have_paid_waits_for_one_lasting_verdict
     funded.use_provider(name)
     funded.sandbox.set_payouts("fail", delay_seconds=0, failure_code=code)
     withdrawal = approved(funded)
-    funded.run_until(funded.open_items)
+    run_until_notified(funded, funded.open_items)
     settle(funded)
     assert (withdrawal.state, len(funded.deals())) == (State.UNKNOWN, 2)
 
@@ -116,7 +117,7 @@ def test_the_provider_is_asked_again_when_a_verdict_is_confirmed(funded, provide
     assert "on its way" in queue.second.submit(queue.url(), "Confirm", expect=409).words
     funded.sandbox.finish_payout(withdrawal.reference)
     assert_paid_once(funded, withdrawal)
-    assert [proposal.state for proposal in funded.all(Proposal)] == ["declined"]
+    assert [proposal.state for proposal in funded.all(Proposal)] == ["lapsed"]
 
 
 def test_no_verdict_is_taken_while_the_provider_is_down(funded, provider):
@@ -152,7 +153,8 @@ def test_a_return_to_a_deleted_account_waits_for_a_person(funded, provider):
     assert_paid_once(funded, withdrawal)
     funded.change(funded.account, deleted_at=now())
     funded.sandbox.reverse_payout(withdrawal.reference)
-    assert [item.evidence["why"] for item in funded.run_until(funded.open_items)] == ["source_closed"]
+    run_until_notified(funded, funded.open_items)
+    assert [item.evidence["why"] for item in funded.open_items()] == ["source_closed"]
     funded.change(funded.account, deleted_at=None)
     assert_refunded_once(funded, withdrawal, State.RETURNED)
     assert not funded.open_items()

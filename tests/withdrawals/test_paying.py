@@ -17,6 +17,7 @@ from tests.support.withdrawals import (
     assert_paid_once,
     assert_refunded_once,
     fault_on_send,
+    run_until_notified,
     settle,
 )
 from tests.support.world import wait_until
@@ -154,14 +155,6 @@ def test_a_payment_given_back_returns_to_suspense_when_its_payout_fails_and_can_
             refund = payment_refunds.request(lock(Payment, payment.id), destination.id, staff, "Paid short")
         assert refund.reference in sign_in(staff).visit("/admin/withdrawals").words
         sign_in(staff).submit(f"/admin/withdrawals/{refund.reference}", "Approve withdrawal")
-        world.run_until(lambda refund=refund: refund.finished_at)
+        run_until_notified(world, lambda refund=refund: refund.finished_at)
         assert (refund.state, world.book(Book.SUSPENSE)) == (state, in_suspense_idr)
         assert "being given back" in sign_in(world.customer).visit(f"/forex/withdraw/{refund.reference}").words
-
-
-def test_a_balance_that_falls_short_after_it_was_read_fails_the_payout_and_refunds_it(funded, provider):
-    code = {"xendit": "INSUFFICIENT_BALANCE", "midtrans": "016"}[provider]
-    funded.sandbox.set_payouts("fail", delay_seconds=0, failure_code=code)
-    withdrawal = approved(funded)
-    assert_refunded_once(funded, withdrawal, State.FAILED)
-    assert (withdrawal.failure_code, len(funded.sandbox.payouts())) == (code, 1)

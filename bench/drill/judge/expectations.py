@@ -8,6 +8,7 @@ from decimal import Decimal
 from bench.drill import record as terms
 from bench.drill.judge.evidence import Evidence
 from bench.drill.record import Fate, Investment, Paid, Record, Transfer, Withdrawal
+from sandbox.payouts import NO_FUNDS_CODES
 from sandbox.records import Payout
 
 Move = tuple[int, Decimal]  # an account, and the dollars that it gains
@@ -29,11 +30,22 @@ class Expectation:
     suspense_idr: int = 0
 
 
+def withdrawal_of(payout: Payout) -> str:
+    """Return the withdrawal's reference. A later attempt adds `R` and its number to those ten characters."""
+    return payout.reference[:10]
+
+
+def is_a_real_try(payout: Payout) -> bool:
+    """Leave out a payout that was never released, or that failed for the broker's lack of funds and must go again."""
+    is_unfunded = payout.status == "failed" and payout.failure_code == NO_FUNDS_CODES[payout.provider]
+    return payout.status not in UNRELEASED and not is_unfunded
+
+
 def of(record: Record, evidence: Evidence) -> list[Expectation]:
     payouts = defaultdict(list)
     for payout in evidence.payouts:
-        if payout.status not in UNRELEASED:
-            payouts[payout.reference].append(payout)
+        if is_a_real_try(payout):
+            payouts[withdrawal_of(payout)].append(payout)
     reversed_ids = {payment.id for payment in evidence.payments if payment.reversed}
     recorded = {(row.provider, row.payment_id): row for row in evidence.recorded_payments}
     reviews = defaultdict(list)

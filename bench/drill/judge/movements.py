@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from bench.drill.judge.evidence import Evidence
-from bench.drill.judge.expectations import UNRELEASED, Expectation, Move, SentPayout
+from bench.drill.judge.expectations import Expectation, Move, SentPayout, is_a_real_try, withdrawal_of
 from bench.drill.judge.findings import Finding, Harm
 from bench.drill.record import Record
 
@@ -48,10 +48,10 @@ def _traces(record: Record, evidence: Evidence) -> dict[str, Trace]:
         reference, owner = deal.comment.partition(":")[2].partition("-")[0], owners[deal.login]
         traces[reference].deals.append((owner.account_id, deal.amount / owner.multiplier))
     for payout in evidence.payouts:
-        if payout.status not in UNRELEASED:
-            traces[payout.reference].payouts.append((payout.account_number.lstrip("0"), payout.amount_idr))
+        if is_a_real_try(payout):
+            traces[withdrawal_of(payout)].payouts.append((payout.account_number.lstrip("0"), payout.amount_idr))
         if payout.status == "pending":
-            traces[payout.reference].unfinished.append("payout pending")
+            traces[withdrawal_of(payout)].unfinished.append("payout pending")
     for row in evidence.unfinished:
         traces[row.reference].unfinished.append(row.what)
     return traces

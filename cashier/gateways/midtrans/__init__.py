@@ -58,8 +58,9 @@ class Midtrans(payments.MidtransPayments, payouts.MidtransPayouts):
             raise ForgedWebhook
         require_secret(signature, sha512(body + merchant_key.encode()).hexdigest())
         content = webhook_object(body)
-        payout_id = webhook_text(content, "reference_no")
-        return Notice("payout" if payout_id else "other", webhook_text(content, "status") or "", payout_id)
+        payout_id, status = webhook_text(content, "reference_no"), webhook_text(content, "status") or ""
+        failure_code = webhook_text(content, "error_code") if status == "failed" else None
+        return Notice("payout" if payout_id else "other", status, payout_id, failure_code=failure_code)
 
     def request_report(self, since: datetime, until: datetime) -> str | None:
         """Midtrans' reports can only be exported from its dashboard."""

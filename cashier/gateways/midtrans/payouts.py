@@ -1,11 +1,13 @@
 """Withdrawals, through Iris: one key creates a payout, and another approves it."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from http import HTTPStatus
 from typing import Any
 
 from cashier.gateways.fields import (
+    MALFORMED,
     WIB,
     decimal_amount,
     identifier,
@@ -18,7 +20,14 @@ from cashier.gateways.fields import (
     whole_rupiah,
 )
 from cashier.gateways.midtrans.settings import MidtransSettings
-from cashier.gateways.provider import PayoutRequest, PayoutStatus, ProviderError, ProviderPayout, ProviderRefused
+from cashier.gateways.provider import (
+    PayoutRequest,
+    PayoutStatus,
+    ProviderError,
+    ProviderPayout,
+    ProviderRefused,
+    UnreadablePayout,
+)
 from cashier.gateways.transport import REFUSING_STATUSES, JsonApi, Reply
 
 LABEL = "Midtrans Iris"
@@ -26,10 +35,11 @@ STATUSES = {
     "queued": PayoutStatus.UNRELEASED,
     "completed": PayoutStatus.PAID,
     "rejected": PayoutStatus.FAILED,
-    "failed": PayoutStatus.FAILED,
+    "failed": PayoutStatus.DOUBTFUL,  # until the code is known, which only the notification gives
 }
 # Not 005 to 007 (bank timeout, reference clash, already processed), under which the bank may have paid.
-CERTAIN_FAILURE_CODES = frozenset(f"{code:03}" for code in (*range(1, 5), *range(8, 17)))
+CERTAIN_FAILURE_CODES = frozenset(f"{code:03}" for code in (*range(1, 5), *range(8, 16)))
+NO_FUNDS_CODE = "016"
 STATEMENT_DAYS = 28  # a call covers a month at most
 CLOCK_TOLERANCE = timedelta(minutes=5)
 
@@ -66,27 +76,43 @@ class MidtransPayouts:
             raise self._approver.error(reply.status, _error_detail(reply), refused=False)
 
     def get_payout(self, payout_id: str) -> ProviderPayout:
-        return self._noted_payout(payout_id)[1]
+        with reading_reply(LABEL):
+            return self._noted_payout(payout_id)[1]
 
     def find_payout(self, reference: str, body: str, since: datetime) -> ProviderPayout | None:
         with reading_reply(LABEL):
             amount_idr = whole_rupiah(_payout_in(body)["amount"])
             account_ending = _payout_in(body)["beneficiary_account"][-6:]  # Iris pads and re-prefixes numbers
-            candidates = {
-                row["reference_no"]
-                for row in self._statement_payouts(since - CLOCK_TOLERANCE)
-                if abs(decimal_amount(row["amount"])) == amount_idr
-                and row["beneficiary_account"].endswith(account_ending)
-            }
+            candidates = set()
+            for row in self._statement(since - CLOCK_TOLERANCE):
+                with suppress(*MALFORMED):
+                    if (
+                        _is_payout_since(row, since - CLOCK_TOLERANCE)
+                        and abs(decimal_amount(row["amount"])) == amount_idr
+                        and row["beneficiary_account"].endswith(account_ending)
+                    ):
+                        candidates.add(identifier(row["reference_no"]))
             found = [report for notes, report in map(self._noted_payout, candidates) if notes == reference]
         if len(found) > 1:
             raise ProviderError(f"Midtrans has {len(found)} payouts under {reference}")
         return found[0] if found else None
 
-    def list_payouts(self, since: datetime) -> Iterator[tuple[str, ProviderPayout]]:
-        with reading_reply(LABEL):
-            payout_ids = dict.fromkeys(identifier(row["reference_no"]) for row in self._statement_payouts(since))
-        yield from map(self._noted_payout, payout_ids)
+    def list_payouts(self, since: datetime) -> Iterator[tuple[str, ProviderPayout | UnreadablePayout]]:
+        listed = set()
+        for row in self._statement(since):
+            payout_id = "unknown"
+            try:
+                payout_id = optional_identifier(row.get("reference_no")) or payout_id  # a top-up has none
+                if _is_payout_since(row, since) and payout_id not in listed:
+                    listed.add(payout_id)
+                    yield self._noted_payout(payout_id)
+            except (*MALFORMED, ProviderRefused):
+                yield "", UnreadablePayout(payout_id)
+
+    def failure_status(self, failure_code: str | None) -> PayoutStatus:
+        if failure_code == NO_FUNDS_CODE:
+            return PayoutStatus.UNFUNDED
+        return PayoutStatus.FAILED if failure_code in CERTAIN_FAILURE_CODES else PayoutStatus.DOUBTFUL
 
     def account_name(self, bank: str, account_number: str) -> str | None:
         if bank not in self.payout_banks:
@@ -108,19 +134,22 @@ class MidtransPayouts:
 
     def _noted_payout(self, payout_id: str) -> tuple[str, ProviderPayout]:
         payout = _checked(self._creator, self._creator.call("GET", "payouts", payout_id))
-        with reading_reply(LABEL):
-            return optional_identifier(payout.get("notes")) or "", _read_payout(payout)
+        return optional_identifier(payout.get("notes")) or "", _read_payout(payout)
 
-    def _statement_payouts(self, since: datetime) -> Iterator[Any]:
+    def _statement(self, since: datetime) -> Iterator[Any]:
         # Iris does not say in which zone its days begin, so the period covers both.
         first_day, today = since.astimezone(UTC).date(), datetime.now(WIB).date()
         while self.payout_banks and first_day <= today:
             last_day = min(first_day + timedelta(days=STATEMENT_DAYS - 1), today)
             reply = self._creator.call("GET", "statements", query={"from_date": first_day, "to_date": last_day})
-            for row in _checked(self._creator, reply):
-                if row["type"].lower() == "payout" and moment(row["created_at"]) >= since.replace(microsecond=0):
-                    yield row
+            if not isinstance(rows := _checked(self._creator, reply), list):
+                raise ProviderError(f"{LABEL} sent a statement that cannot be read")
+            yield from rows
             first_day = last_day + timedelta(days=1)
+
+
+def _is_payout_since(row: Any, since: datetime) -> bool:
+    return row["type"].lower() == "payout" and moment(row["created_at"]) >= since.replace(microsecond=0)
 
 
 def _payout_in(body: str) -> Any:
@@ -142,7 +171,5 @@ def _checked(api: JsonApi, reply: Reply) -> Any:
 
 
 def _read_payout(payout: Any) -> ProviderPayout:
-    status, code = STATUSES.get(payout["status"], PayoutStatus.IN_FLIGHT), optional_identifier(payout.get("error_code"))
-    if payout["status"] == "failed" and code not in CERTAIN_FAILURE_CODES:
-        status = PayoutStatus.DOUBTFUL
-    return ProviderPayout(identifier(payout["reference_no"]), status, whole_rupiah(payout["amount"]), code)
+    status = STATUSES.get(payout["status"], PayoutStatus.IN_FLIGHT)
+    return ProviderPayout(identifier(payout["reference_no"]), status, whole_rupiah(payout["amount"]))

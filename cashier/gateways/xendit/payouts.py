@@ -1,11 +1,19 @@
 """Withdrawals, through Payouts v3."""
 
+import re
 from collections.abc import Iterator
 from datetime import datetime
 from typing import Any
 
-from cashier.gateways.fields import decimal_amount, optional_identifier, reading_reply, to_json, whole_rupiah
-from cashier.gateways.provider import PayoutRequest, PayoutStatus, ProviderError, ProviderPayout, ProviderRefused
+from cashier.gateways.fields import MALFORMED, decimal_amount, optional_identifier, reading_reply, to_json, whole_rupiah
+from cashier.gateways.provider import (
+    PayoutRequest,
+    PayoutStatus,
+    ProviderError,
+    ProviderPayout,
+    ProviderRefused,
+    UnreadablePayout,
+)
 from cashier.gateways.xendit.api import LABEL, XenditApi, payout_id_from, timestamp
 from cashier.gateways.xendit.settings import XenditSettings
 
@@ -19,8 +27,10 @@ STATUSES = {
     "REJECTED": PayoutStatus.FAILED,
     "COMPLIANCE_REJECTED": PayoutStatus.FAILED,
     "CANCELLED": PayoutStatus.FAILED,
+    "VOIDED": PayoutStatus.FAILED,  # the transaction list's word for cancelled
 }
-DOUBTFUL_CODE = "UNKNOWN_BANK_NETWORK_ERROR"
+FAILURES = {"UNKNOWN_BANK_NETWORK_ERROR": PayoutStatus.DOUBTFUL, "INSUFFICIENT_BALANCE": PayoutStatus.UNFUNDED}
+OLDER_API_ID = re.compile("po-[0-9a-f]{24}|disb-.*")  # as payout_id_from spells them. Payouts v3 cannot read these
 
 
 class XenditPayouts:
@@ -72,21 +82,25 @@ class XenditPayouts:
         return _read_payout(self._api.checked(self._api.call("GET", "v3", "payouts", payout_id, headers=VERSION)))
 
     def find_payout(self, reference: str, body: str, since: datetime) -> ProviderPayout | None:
-        with reading_reply(LABEL):
-            rows = self._api.transactions({"types": "DISBURSEMENT", "reference_id": reference})
-            payout_ids = {payout_id_from(row["product_id"]) for row in rows if row["reference_id"] == reference}
+        rows = map(_read_row, self._api.transactions({"types": "DISBURSEMENT", "reference_id": reference}))
+        payout_ids = {
+            report.payout_id
+            for listed_as, report in rows
+            if listed_as == reference and not OLDER_API_ID.fullmatch(report.payout_id)
+        }
         if len(payout_ids) > 1:
             raise ProviderError(f"Xendit has {len(payout_ids)} payouts under {reference}")
         return self.get_payout(payout_ids.pop()) if payout_ids else None
 
-    def list_payouts(self, since: datetime) -> Iterator[tuple[str, ProviderPayout]]:
+    def list_payouts(self, since: datetime) -> Iterator[tuple[str, ProviderPayout | UnreadablePayout]]:
         for row in self._api.transactions({"types": "DISBURSEMENT", "created[gte]": timestamp(since)}):
-            with reading_reply(LABEL):
-                status = STATUSES.get(row["status"], PayoutStatus.IN_FLIGHT)
-                report = ProviderPayout(payout_id_from(row["product_id"]), status, whole_rupiah(row["amount"]))
-                reference = optional_identifier(row.get("reference_id")) or ""
-            # The list has no failure code, and the code decides whether the failure is certain.
-            yield reference, self.get_payout(report.payout_id) if status is PayoutStatus.FAILED else report
+            reference, report = _read_row(row)
+            has_failed = isinstance(report, ProviderPayout) and report.status is PayoutStatus.FAILED
+            if not (has_failed and OLDER_API_ID.fullmatch(report.payout_id)):  # not Kasir's, and it moved no money
+                yield reference, report
+
+    def failure_status(self, failure_code: str | None) -> PayoutStatus:
+        return FAILURES.get(failure_code or "", PayoutStatus.FAILED)
 
     def account_name(self, bank: str, account_number: str) -> str | None:
         """Xendit has no name inquiry."""
@@ -105,11 +119,23 @@ def _account_number(request: PayoutRequest, routing_type: str) -> str:
     return f"0{number}" if request.bank == "bri" and len(number) == 14 else number
 
 
+def _read_row(row: Any) -> tuple[str, ProviderPayout | UnreadablePayout]:
+    """Read a row of the transaction list, as far as it can be read."""
+    payout_id, reference = "unknown", ""
+    try:
+        payout_id = payout_id_from(row.get("product_id") or row["id"])
+        reference = optional_identifier(row.get("reference_id")) or ""
+        status = STATUSES.get(row["status"], PayoutStatus.IN_FLIGHT)
+        return reference, ProviderPayout(payout_id_from(row["product_id"]), status, whole_rupiah(row["amount"]))
+    except MALFORMED:
+        return reference, UnreadablePayout(payout_id)
+
+
 def _read_payout(payout: Any) -> ProviderPayout:
     with reading_reply(LABEL):
         status = STATUSES.get(payout["status"], PayoutStatus.IN_FLIGHT)
         code = optional_identifier(payout.get("failure_code"))
-        if status is PayoutStatus.FAILED and code == DOUBTFUL_CODE:
-            status = PayoutStatus.DOUBTFUL
+        if status is PayoutStatus.FAILED:
+            status = FAILURES.get(code or "", status)
         amount_idr = whole_rupiah(payout["destination_amount"])
         return ProviderPayout(payout_id_from(payout["payout_id"]), status, amount_idr, code)
