@@ -1,10 +1,11 @@
 """The page on which staff reset a lost second factor or email address, or change a customer's level."""
 
-from flask import Blueprint, Response, flash, redirect, url_for
+from flask import Blueprint, Response, redirect, url_for
 from flask.typing import ResponseReturnValue
 from flask_babel import gettext as _
 from flask_babel import lazy_gettext as _l
 
+from admin.notices import flash_done_or_proposed
 from admin.verifications import LevelForm
 from cashier.controls.permissions import Permission
 from cashier.controls.policy import level_of, policy
@@ -13,6 +14,7 @@ from cashier.users import access_recovery
 from cashier.web.access import me, staff_only
 from cashier.web.forms import ReadField, ReasonForm, refusals, render
 from models.base import db
+from models.proposals import Proposal
 from models.users import User
 
 blueprint = Blueprint("access", __name__, url_prefix="/customers/<int:user_id>/access")
@@ -37,8 +39,8 @@ def _page(user_id: int, **sent: ReasonForm) -> Response:
     return render("admin/access.html", person=user, hold_hours=policy().credentials_hold_hours, **blank | sent)
 
 
-def _done(user_id: int, message: str) -> ResponseReturnValue:
-    flash(message, "success")
+def _done(user_id: int, message: str, proposal: Proposal | None = None) -> ResponseReturnValue:
+    flash_done_or_proposed(proposal, message)
     return redirect(url_for(".show", user_id=user_id))
 
 
@@ -53,8 +55,8 @@ def show(user_id: int) -> ResponseReturnValue:
 def reset_second_factor(user_id: int) -> ResponseReturnValue:
     form = ReasonForm()
     if form.validate_on_submit():
-        access_recovery.reset_second_factor(user_id, str(form.reason.data), me())
-        return _done(user_id, _("Two-step verification is reset, and they have been told."))
+        proposal = access_recovery.reset_second_factor(user_id, str(form.reason.data), me())
+        return _done(user_id, _("Two-step verification is reset, and they have been told."), proposal)
     return _page(user_id, factor_form=form)
 
 
@@ -64,8 +66,8 @@ def change_email(user_id: int) -> ResponseReturnValue:
     form = EmailForm()
     if form.validate_on_submit():
         with refusals(form):
-            access_recovery.change_email(user_id, form.email.value, str(form.reason.data), me())
-            return _done(user_id, _("The email address is changed. Both addresses have been told."))
+            proposal = access_recovery.change_email(user_id, form.email.value, str(form.reason.data), me())
+            return _done(user_id, _("The email address is changed. Both addresses have been told."), proposal)
     return _page(user_id, email_form=form)
 
 

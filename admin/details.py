@@ -28,7 +28,7 @@ AMOUNTS = {
     *("minimum_withdrawal", "withdrawal_fee", "second_approval_above", "automatic_approval_up_to"),
 }
 COUNTS = {"added", "rows", "count", "clients", "known", "invited", "logins", "in_stock", "waiting", "rotated"}
-DIGESTS = {"request", "asked"}  # they only catch a double click
+UNSHOWN = {"request", "asked", "digest", "row"}  # they only catch a double click, or find a row again
 
 
 def describe(details: Mapping[str, Any]) -> str:
@@ -56,9 +56,11 @@ def _is_said_elsewhere(name: str, details: Mapping[str, Any]) -> bool:
             return isinstance(details[name], dict)
         case "destination_id":
             return "destination" in details
+        case "section":
+            return "subject" in details
         case "currency":
-            return bool(AMOUNTS & details.keys())
-    return name in DIGESTS
+            return bool(AMOUNTS & details.keys()) or "subject" in details
+    return name in UNSHOWN
 
 
 def _change(name: str, old: object, new: object, currency: str | None) -> str:
@@ -87,7 +89,7 @@ def _value(name: str, value: Any, currency: str | None) -> str:
 def _figure(name: str, value: Any, currency: str | None) -> str | None:
     if name in AMOUNTS:
         return money(Decimal(value), currency) if currency else number(value).replace("-", "−")
-    if name.endswith(("_idr", "_rate")) or name == "rate":
+    if name.endswith(("_idr", "_rate", "_rates")) or name == "rate":
         return rupiah(value)
     if name.endswith("percent"):
         return f"{number(value)}%"

@@ -1,6 +1,6 @@
 """The staff list."""
 
-from flask import Blueprint, flash, redirect, url_for
+from flask import Blueprint, redirect, url_for
 from flask.typing import ResponseReturnValue
 from flask_babel import gettext as _
 from flask_babel import lazy_gettext as _l
@@ -8,12 +8,14 @@ from flask_babel import lazy_pgettext
 from sqlalchemy import select
 from wtforms import RadioField, SelectChoice
 
+from admin.notices import flash_done_or_proposed
 from cashier.controls.permissions import Permission
 from cashier.parsing.identity import read_email
 from cashier.users import staff
 from cashier.web.access import me, staff_only
 from cashier.web.forms import Form, ReadField, refusals, render
 from models.base import db
+from models.proposals import Proposal
 from models.users import StaffRole, User
 
 blueprint = Blueprint("staff", __name__, url_prefix="/staff")
@@ -42,8 +44,8 @@ class InvitationForm(RoleForm):
     email = ReadField(_l("Email"), read_email)
 
 
-def _done(message: str) -> ResponseReturnValue:
-    flash(message, "success")
+def _done(message: str, proposal: Proposal | None = None) -> ResponseReturnValue:
+    flash_done_or_proposed(proposal, message)
     return redirect(url_for(".members"))
 
 
@@ -53,8 +55,8 @@ def members() -> ResponseReturnValue:
     form = InvitationForm()
     if form.validate_on_submit():
         with refusals(form):
-            staff.invite_new(form.email.value, StaffRole(form.role.data), me())
-            return _done(_("The invitation is on its way."))
+            proposal = staff.invite_new(form.email.value, StaffRole(form.role.data), me())
+            return _done(_("The invitation is on its way."), proposal)
     return render("admin/staff/list.html", form=form, members=staff.members(), names=ROLE_NAMES, hints=ROLE_HINTS)
 
 
@@ -64,23 +66,23 @@ def member(user_id: int) -> ResponseReturnValue:
     user = db.one_or_404(select(User).where(User.id == user_id, staff.IS_STAFF))
     form = RoleForm(role=user.role)
     if form.validate_on_submit():
-        staff.change_role(user_id, StaffRole(form.role.data), me())
-        return _done(_("The role is changed."))
+        proposal = staff.change_role(user_id, StaffRole(form.role.data), me())
+        return _done(_("The role is changed."), proposal)
     return render("admin/staff/member.html", form=form, member=user, hints=ROLE_HINTS)
 
 
 @blueprint.post("/<int:user_id>/deactivate")
 @staff_only(Permission.ADMINISTER)
 def deactivate(user_id: int) -> ResponseReturnValue:
-    staff.set_active(user_id, False, me())
+    staff.deactivate(user_id, me())
     return _done(_("They are signed out and can no longer sign in."))
 
 
 @blueprint.post("/<int:user_id>/reactivate")
 @staff_only(Permission.ADMINISTER)
 def reactivate(user_id: int) -> ResponseReturnValue:
-    staff.set_active(user_id, True, me())
-    return _done(_("They can sign in again."))
+    proposal = staff.reactivate(user_id, me())
+    return _done(_("They can sign in again."), proposal)
 
 
 @blueprint.post("/<int:user_id>/invite")

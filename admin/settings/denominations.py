@@ -8,8 +8,9 @@ from flask_babel import lazy_gettext as _l
 from wtforms import BooleanField, SelectChoice, SelectField
 
 from admin.settings.forms import AmountField, LongTextField, SettingsForm, whole_number
-from cashier.configuration import denominations
+from cashier.configuration import denominations, saving
 from cashier.configuration.parsing import read_currency, read_percent
+from cashier.configuration.saving import Section
 from cashier.controls.permissions import Permission
 from cashier.core.errors import Refused
 from cashier.web.access import me, staff_only
@@ -74,6 +75,6 @@ def index() -> ResponseReturnValue:
 def edit(slug: str) -> ResponseReturnValue:
     row = db.get_or_404(Denomination, slug.replace("-", " "))
     form = DenominationForm(row)
-    if form.saved_by(lambda change: denominations.save(row.code, change)):
+    if form.saved_by(lambda edit: saving.save(Section.DENOMINATION, edit, code=row.code)):
         return redirect(url_for(".index"))
     return render("admin/settings/denomination.html", form=form, row=row)

@@ -6,13 +6,13 @@ from functools import cache, partial
 from typing import Any
 from urllib.parse import parse_qsl, urlencode
 
-from flask import flash
 from flask_babel import gettext as _
 from wtforms import BooleanField, Field, HiddenField, PasswordField
 from wtforms.fields.core import UnboundField
 from wtforms.validators import Length
 from wtforms.widgets import TextArea
 
+from admin.notices import flash_done_or_proposed
 from cashier.configuration.edits import ChangedMeanwhile, Edit, fingerprint
 from cashier.configuration.parsing import read_whole
 from cashier.core.money import IDR
@@ -20,6 +20,7 @@ from cashier.parsing.amounts import read_amount
 from cashier.web.access import me
 from cashier.web.filters import NOTHING, for_typing, number
 from cashier.web.forms import LONGEST_TEXT, Form, ReadField, refusals
+from models.proposals import Proposal
 
 
 class AmountField(ReadField):
@@ -74,16 +75,18 @@ class SettingsForm(Form):
             return field.default if field.value is None else field.value
         return field.data
 
-    def saved_by(self, save: Callable[[Edit], object]) -> bool:
-        """Whether the form was sent, valid and saved. Otherwise it holds the reasons."""
+    def saved_by(self, save: Callable[[Edit], Proposal | None]) -> bool:
+        """Whether the form was sent, valid, and saved or proposed. Otherwise it holds the reasons."""
         if self.validate_on_submit():
             with refusals(self):
                 try:
-                    save(Edit(me(), {field.name: self.meant(field) for field in self._edited()}, self._seen()))
+                    values = {field.name: self.meant(field) for field in self._edited()}
+                    password = next((field.data for field in self if isinstance(field, PasswordField)), None)
+                    proposal = save(Edit(me(), values, self._seen(), password or None))
                 except ChangedMeanwhile as clash:
                     self._show(clash)
                     raise
-                flash(_("The settings are saved."), "success")
+                flash_done_or_proposed(proposal, _("The settings are saved."))
                 return True
         if self.errors and not self.form_errors:
             self.form_errors.append(_("Nothing was saved. Correct what is marked below."))

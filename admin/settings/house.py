@@ -1,17 +1,21 @@
 """The list of settings, the brand, and the terms of deposits and withdrawals."""
 
+import re
 from decimal import Decimal
+from typing import Any
 
 from flask import Blueprint, flash, redirect, url_for
 from flask.typing import ResponseReturnValue
 from flask_babel import gettext as _
 from flask_babel import lazy_gettext as _l
 from flask_wtf.file import FileField, FileRequired
-from wtforms import BooleanField
+from wtforms import BooleanField, Field
 
 from admin.settings.forms import AmountField, SettingsForm, whole_number
-from cashier.configuration import policy as house
+from cashier.configuration import policy as policy_edits
+from cashier.configuration import saving
 from cashier.configuration.parsing import read_name, read_percent
+from cashier.configuration.saving import Section
 from cashier.controls.permissions import Permission
 from cashier.controls.policy import policy
 from cashier.core.errors import Refused
@@ -21,6 +25,7 @@ from cashier.parsing.text import tidy
 from cashier.rates.plausibility import USD, require_plausible
 from cashier.web.access import me, staff_only, upload_limit
 from cashier.web.brand import HEX_COLOUR, LEAST_CONTRAST, contrast_on_white
+from cashier.web.filters import number
 from cashier.web.forms import Form, ReadField, refusals, render
 
 blueprint = Blueprint("settings", __name__, url_prefix="/settings")
@@ -51,6 +56,13 @@ def _read_dollar_rate(text: str) -> Decimal:
     return rate
 
 
+def _read_dollar_rates(text: str) -> list[Decimal]:
+    """A comma separates two rates only where a space follows it, because 10,000 has one too."""
+    return sorted(
+        {_read_dollar_rate(rate) for rate in re.split(r"[;/]|,\s|(?<=\d)\s+(?=\d{4}|\d\d?[.,])", text) if rate.strip()}
+    )
+
+
 class BrandForm(SettingsForm):
     brand_name = ReadField(_l("Brand name"), _read_brand_name)
     brand_colour = ReadField(_l("Colour"), _read_colour)
@@ -67,10 +79,18 @@ class TermsForm(SettingsForm):
     deposit_spread_percent = ReadField(_l("Deposit spread"), read_percent)
     withdrawal_spread_percent = ReadField(_l("Withdrawal spread"), read_percent)
     default_fixed_rate = ReadField(_l("Fixed rate for new LIVE accounts"), _read_dollar_rate, optional=True)
+    listed_fixed_rates = ReadField(_l("Other fixed rates on offer"), _read_dollar_rates, optional=True)
+    lone_approval_limit_idr = AmountField(_l("Most that one person approves alone in 24 hours"), allow_zero=True)
     ewallet_payouts = BooleanField(_l("Allow withdrawals to e-wallets"))
     credentials_hold_hours = whole_number(_l("Hours of extra checks after a sign-in change"), 0, 720)
     low_stock_logins = whole_number(_l("Warn below this many logins"), 0, 100_000)
     low_stock_days = whole_number(_l("Warn below this many days of stock"), 0, 365)
+
+    def shown(self, field: Field, value: Any) -> Any:
+        return "; ".join(map(number, value)) if field is self.listed_fixed_rates else super().shown(field, value)
+
+    def meant(self, field: Field) -> Any:
+        return (self.listed_fixed_rates.value or []) if field is self.listed_fixed_rates else super().meant(field)
 
 
 @blueprint.get("")
@@ -83,7 +103,7 @@ def index() -> ResponseReturnValue:
 @staff_only(Permission.ADMINISTER)
 def brand() -> ResponseReturnValue:
     form = BrandForm(policy())
-    if form.saved_by(house.save_brand):
+    if form.saved_by(policy_edits.save_brand):
         return redirect(url_for(".brand"))
     return render("admin/settings/brand.html", form=form)
 
@@ -95,7 +115,7 @@ def logo() -> ResponseReturnValue:
     form = LogoForm()
     if form.validate_on_submit():
         with refusals(form, "logo"):
-            house.save_logo(read_logo(form.logo.data.stream), me())
+            policy_edits.save_logo(read_logo(form.logo.data.stream), me())
             flash(_("The settings are saved."), "success")
             return redirect(url_for(".brand"))
     return render("admin/settings/logo.html", form=form, limit_mb=MAX_IMAGE_BYTES // 10**6)
@@ -104,7 +124,7 @@ def logo() -> ResponseReturnValue:
 @blueprint.post("/brand/logo/remove")
 @staff_only(Permission.ADMINISTER)
 def remove_logo() -> ResponseReturnValue:
-    house.save_logo(None, me())
+    policy_edits.save_logo(None, me())
     return redirect(url_for(".brand"))
 
 
@@ -112,6 +132,6 @@ def remove_logo() -> ResponseReturnValue:
 @staff_only(Permission.ADMINISTER)
 def terms() -> ResponseReturnValue:
     form = TermsForm(policy())
-    if form.saved_by(house.save_terms):
+    if form.saved_by(lambda edit: saving.save(Section.POLICY, edit)):
         return redirect(url_for(".terms"))
     return render("admin/settings/terms.html", form=form)

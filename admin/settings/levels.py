@@ -8,8 +8,9 @@ from flask_babel import lazy_gettext as _l
 from wtforms import BooleanField, Field, SelectChoice, SelectMultipleField
 
 from admin.settings.forms import SettingsForm
-from cashier.configuration import levels
+from cashier.configuration import saving
 from cashier.configuration.parsing import read_name
+from cashier.configuration.saving import Section
 from cashier.controls import policy
 from cashier.controls.permissions import Permission
 from cashier.web.access import staff_only
@@ -45,6 +46,6 @@ def index() -> ResponseReturnValue:
 def edit(level_id: int | None = None) -> ResponseReturnValue:
     level = None if level_id is None else db.get_or_404(Level, level_id)
     form = LevelForm(level or {})
-    if form.saved_by(lambda change: levels.save(level_id, change)):
+    if form.saved_by(lambda edit: saving.save(Section.LEVEL, edit, level_id=level_id)):
         return redirect(url_for(".index"))
     return render("admin/settings/level.html", form=form, level=level, features=list(Feature))

@@ -1,7 +1,5 @@
 """The rates in force, and overriding one."""
 
-from datetime import timedelta
-
 from flask import Blueprint, flash, redirect, url_for
 from flask.typing import ResponseReturnValue
 from flask_babel import gettext as _
@@ -10,6 +8,7 @@ from sqlalchemy import select
 from sqlalchemy.dialects.postgresql import distinct_on
 from wtforms import BooleanField, SelectChoice, SelectField
 
+from admin.notices import flash_done_or_proposed
 from admin.settings.forms import whole_number
 from cashier.configuration.denominations import all_denominations
 from cashier.controls.permissions import Permission
@@ -17,7 +16,7 @@ from cashier.core.errors import Refused
 from cashier.core.money import IDR, rupiah
 from cashier.core.times import now
 from cashier.parsing.amounts import read_rate
-from cashier.rates import plausibility, sources
+from cashier.rates import overrides, plausibility, sources
 from cashier.rates.quotes import Market
 from cashier.web.access import me, staff_only
 from cashier.web.forms import Form, ReadField, ReasonForm, refusals, render
@@ -26,8 +25,6 @@ from models.policy import WalletType
 from models.rates import Rate
 
 blueprint = Blueprint("rate_settings", __name__, url_prefix="/settings/rates")
-
-HOUR = timedelta(hours=1)
 
 
 def _currencies() -> list[str]:
@@ -45,7 +42,7 @@ class CurrencyForm(Form):
 
 class OverrideForm(CurrencyForm, ReasonForm):
     rate = ReadField(_l("Rate before the spread"), read_rate)
-    hours = whole_number(_l("Hours until it expires"), 1, sources.LONGEST_OVERRIDE // HOUR, default="24")
+    hours = whole_number(_l("Hours until it expires"), 1, overrides.LONGEST_HOURS, default="24")
     is_meant = BooleanField(_l("I have checked this rate"))
 
 
@@ -74,10 +71,12 @@ def override() -> ResponseReturnValue:
     form = OverrideForm()
     if form.validate_on_submit():
         with refusals(form):
-            plausibility.require_plausible(form.currency.data, form.rate.value)
+            plausibility.require_plausible(form.currency.data, form.rate.value, is_floating=True)
             _require_meant(form)
-            sources.override(form.currency.data, form.rate.value, form.hours.value * HOUR, str(form.reason.data), me())
-            flash(_("The override is in force."), "success")
+            proposal = overrides.override(
+                form.currency.data, form.rate.value, form.hours.value, form.reason.data or "", me()
+            )
+            flash_done_or_proposed(proposal, _("The override is in force."))
             return redirect(url_for(".show"))
     return _page(form)
 
@@ -87,6 +86,6 @@ def override() -> ResponseReturnValue:
 def end_override() -> ResponseReturnValue:
     form = CurrencyForm()
     form.require_valid()
-    sources.end_override(form.currency.data, me())
+    overrides.end(form.currency.data, me())
     flash(_("The override has ended."), "success")
     return redirect(url_for(".show"))

@@ -11,9 +11,10 @@ from sqlalchemy.orm import selectinload
 from wtforms import PasswordField, SelectChoice, SelectField
 
 from admin.settings.forms import LongTextField, SettingsForm, whole_number
-from cashier.configuration import servers
+from cashier.configuration import saving, servers
 from cashier.configuration.denominations import all_denominations
 from cashier.configuration.parsing import read_certificates, read_name, read_url
+from cashier.configuration.saving import Section
 from cashier.controls.permissions import Permission
 from cashier.core.errors import Refused
 from cashier.parsing.text import read_digits
@@ -75,7 +76,7 @@ def index() -> ResponseReturnValue:
 def edit(server_id: int | None = None) -> ResponseReturnValue:
     server = None if server_id is None else db.get_or_404(Server, server_id)
     form = ServerForm(server or NEW_SERVER)
-    if form.saved_by(lambda change: servers.save_server(server_id, change, form.manager_password.data)):
+    if form.saved_by(lambda edit: saving.save(Section.SERVER, edit, server_id=server_id)):
         return redirect(url_for(".index"))
     if form.manager_password.data:  # it is never sent back, and saving without it would keep the old one unnoticed
         form.manager_password.errors = [*form.manager_password.errors, _("Type the password again.")]
@@ -90,7 +91,7 @@ def edit_group(server_id: int, group_id: int | None = None) -> ResponseReturnVal
     its_own = select(Group).where(Group.id == group_id, Group.server_id == server_id)
     group = None if group_id is None else db.one_or_404(its_own)
     form = GroupForm(group or {"multiplier": 1, "denomination": FIAT_USD})
-    if form.saved_by(lambda change: servers.save_group(server_id, group_id, change)):
+    if form.saved_by(lambda edit: saving.save(Section.GROUP, edit, server_id=server_id, group_id=group_id)):
         return redirect(url_for(".index"))
     return render("admin/settings/group.html", form=form, server=server, group=group)
 

@@ -7,7 +7,7 @@ from sqlalchemy import select
 from sqlalchemy.dialects.postgresql import insert
 
 from cashier.configuration import edits
-from cashier.configuration.edits import Edit
+from cashier.configuration.edits import Change, Edit
 from cashier.core.errors import Refused
 from cashier.core.money import IDR, round_down
 from cashier.db.queries import any_row
@@ -42,14 +42,14 @@ def add(wallet_type: WalletType, currency: str, places: int, by: User) -> str:
     return code
 
 
-def save(code: str, edit: Edit) -> None:
-    with transaction(), db.session.no_autoflush:
-        row = edits.locked(Denomination, Denomination.code == code)
-        changes = edits.apply(row, edit, f"denomination {code}")
-        _require_whole_rupiah(row.currency, row.places)
-        if "places" in changes and _is_used(code):
-            raise Refused(_("%(name)s is in use, so its decimal places cannot change.", name=code), "places", 409)
-        _require_sound(row)
+def change_terms(edit: Edit, code: str) -> Change:
+    row = edits.locked(Denomination, Denomination.code == code)
+    change = edits.apply(row, edit, f"denomination {code}")
+    _require_whole_rupiah(row.currency, row.places)
+    if "places" in change.new and _is_used(code):
+        raise Refused(_("%(name)s is in use, so its decimal places cannot change.", name=code), "places", 409)
+    _require_sound(row)
+    return change
 
 
 def _require_whole_rupiah(currency: str, places: int) -> None:

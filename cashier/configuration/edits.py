@@ -25,6 +25,16 @@ class Edit:
     by: User
     values: Mapping[str, Any]
     seen: Mapping[str, str] = field(default_factory=dict)  # the fingerprint of each value as the form first showed it
+    password: str | None = field(default=None, repr=False)  # a new one, which is never shown or audited
+
+
+@dataclass(frozen=True)
+class Change:
+    """The values that an edit changed on one row, before and after."""
+
+    subject: str
+    old: dict[str, Any]
+    new: dict[str, Any]
 
 
 class ChangedMeanwhile(Refused):
@@ -36,12 +46,15 @@ class ChangedMeanwhile(Refused):
         self.current = current
 
 
-def _plain(value: Any) -> Any:
+def plain(value: Any) -> Any:
+    """Spell an amount in one way, whatever its trailing zeros."""
+    if isinstance(value, list):
+        return [plain(each) for each in value]
     return spell_amount(Decimal(value)) if type(value) in (Decimal, int) else value
 
 
 def fingerprint(value: Any) -> str:
-    return digest(repr(_plain(value)), length=10)
+    return digest(repr(plain(value)), length=10)
 
 
 def changes_in(edit: Edit, current: Mapping[str, Any]) -> dict[str, Any]:
@@ -54,12 +67,12 @@ def changes_in(edit: Edit, current: Mapping[str, Any]) -> dict[str, Any]:
 
 def record(subject: str, by: User, old: Mapping[str, Any], new: Mapping[str, Any]) -> None:
     if names := [*new] or [*old]:
-        old, new = ({name: _plain(side.get(name)) for name in names} for side in (old, new))
+        old, new = ({name: plain(side.get(name)) for name in names} for side in (old, new))
         audit.record(Event.SETTINGS_CHANGED, by, subject=subject, old=old, new=new)
 
 
-def apply(row: Base, edit: Edit, subject: str) -> dict[str, Any]:
-    """Change a locked or new row, and give what changed. The caller checks the result, before anything flushes it."""
+def apply(row: Base, edit: Edit, subject: str) -> Change:
+    """Change a locked or new row. The caller checks the result, before anything flushes it."""
     is_new = row not in db.session
     current = {name: getattr(row, name) for name in edit.values}
     changes = dict(edit.values) if is_new else changes_in(edit, current)
@@ -67,7 +80,7 @@ def apply(row: Base, edit: Edit, subject: str) -> dict[str, Any]:
         setattr(row, name, value)
     if changes:
         record(subject, edit.by, current, changes)
-    return changes
+    return Change(subject, {name: current[name] for name in changes}, changes)
 
 
 def locked(model: type[T], where: ColumnElement[bool]) -> T:

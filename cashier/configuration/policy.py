@@ -5,7 +5,7 @@ import hashlib
 from flask_babel import gettext as _
 
 from cashier.configuration import edits, pauses
-from cashier.configuration.edits import Edit
+from cashier.configuration.edits import Change, Edit
 from cashier.controls.policy import policy
 from cashier.core.errors import Refused
 from cashier.core.money import rupiah
@@ -35,15 +35,15 @@ def save_logo(image: bytes | None, by: User) -> None:
             row.brand_logo, row.brand_logo_digest = image, new_digest
 
 
-def save_terms(edit: Edit) -> None:
-    with transaction():
-        row = _lock()
-        edits.apply(row, edit, "policy")
-        if row.minimum_deposit_idr < LEAST_MINIMUM_DEPOSIT_IDR:
-            message = _("This must be at least %(amount)s.", amount=rupiah(LEAST_MINIMUM_DEPOSIT_IDR))
-            raise Refused(message, "minimum_deposit_idr")
-        if row.maximum_deposit_idr < row.minimum_deposit_idr:
-            raise Refused(_("The largest deposit cannot be below the smallest."), "maximum_deposit_idr")
+def change_terms(edit: Edit) -> Change:
+    row = _lock()
+    change = edits.apply(row, edit, "policy")
+    if row.minimum_deposit_idr < LEAST_MINIMUM_DEPOSIT_IDR:
+        message = _("This must be at least %(amount)s.", amount=rupiah(LEAST_MINIMUM_DEPOSIT_IDR))
+        raise Refused(message, "minimum_deposit_idr")
+    if row.maximum_deposit_idr < row.minimum_deposit_idr:
+        raise Refused(_("The largest deposit cannot be below the smallest."), "maximum_deposit_idr")
+    return change
 
 
 def provider_orders() -> dict[str, list[str]]:

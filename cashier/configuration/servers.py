@@ -5,7 +5,7 @@ from sqlalchemy import ColumnElement, select
 from sqlalchemy.orm.attributes import flag_modified
 
 from cashier.configuration import edits
-from cashier.configuration.edits import Edit
+from cashier.configuration.edits import Change, Edit
 from cashier.core.errors import Refused
 from cashier.db.enqueue import enqueue
 from cashier.db.locks import Lock, acquire
@@ -17,41 +17,40 @@ from models.servers import Group, Server
 from models.users import User
 
 
-def save_server(server_id: int | None, edit: Edit, new_password: str | None) -> Server:
-    """No id adds one. No password keeps the stored one."""
-    with transaction(), db.session.no_autoflush:
-        acquire(Lock.SERVERS)  # some checks span servers
-        server = Server() if server_id is None else edits.locked(Server, Server.id == server_id)
-        subject = f"server {server.name or edit.values['name']}"
-        changes = edits.apply(server, edit, subject)
-        _require_alone(server)
-        _set_credentials(server, new_password, has_moved=bool({"api_url", "manager_login"} & set(changes)))
-        _require_refillable(server)
-        if new_password:
-            edits.record(subject, edit.by, {}, {"manager_password": "replaced"})
-        db.session.add(server)
-        db.session.flush()
-        if server.api_url:
-            flag_modified(server, "manager_password")  # see cashier.providers.mt5_servers.pool_for
-            enqueue(f"operations:{server.id}")
-    return server
+def change_server(edit: Edit, server_id: int | None) -> Change:
+    """Change a server, or add one if there is no id. An edit with no password keeps the stored one."""
+    acquire(Lock.SERVERS)  # some checks span servers
+    server = Server() if server_id is None else edits.locked(Server, Server.id == server_id)
+    subject = f"server {server.name or edit.values['name']}"
+    change = edits.apply(server, edit, subject)
+    _require_alone(server)
+    _set_credentials(server, edit.password, has_moved=bool({"api_url", "manager_login"} & set(change.new)))
+    _require_refillable(server)
+    if edit.password:
+        edits.record(subject, edit.by, {}, {"manager_password": "replaced"})
+    db.session.add(server)
+    db.session.flush()
+    if server.api_url:
+        flag_modified(server, "manager_password")  # see cashier.providers.mt5_servers.pool_for
+        enqueue(f"operations:{server.id}")
+    return change
 
 
-def save_group(server_id: int, group_id: int | None, edit: Edit) -> None:
-    with transaction(), db.session.no_autoflush:
-        acquire(Lock.SERVERS)
-        server = db.session.get_one(Server, server_id)
-        group = Group(server_id=server_id) if group_id is None else _lock_group(server_id, group_id)
-        old_name = group.name
-        changes = edits.apply(group, edit, f"group {old_name or edit.values['name']} on {server.name}")
-        if any(other is not group and other.name.casefold() == group.name.casefold() for other in server.groups):
-            raise Refused(_("%(name)s exists already.", name=group.name), "name", 409)
-        if group_id and changes and _keeps_accounts(Account.group_id == group_id):
-            message = _("MT5 keeps accounts in this group, so this cannot change: their money would change value.")
-            raise Refused(message, next(iter(changes)), 409)
-        if group_id and "name" in changes:
-            _require_not_pool_group(server, old_name)
-        db.session.add(group)
+def change_group(edit: Edit, server_id: int, group_id: int | None) -> Change:
+    acquire(Lock.SERVERS)
+    server = db.session.get_one(Server, server_id)
+    group = Group(server_id=server_id) if group_id is None else _lock_group(server_id, group_id)
+    old_name = group.name
+    change = edits.apply(group, edit, f"group {old_name or edit.values['name']} on {server.name}")
+    if any(other is not group and other.name.casefold() == group.name.casefold() for other in server.groups):
+        raise Refused(_("%(name)s exists already.", name=group.name), "name", 409)
+    if group_id and change.new and _keeps_accounts(Account.group_id == group_id):
+        message = _("MT5 keeps accounts in this group, so this cannot change: their money would change value.")
+        raise Refused(message, next(iter(change.new)), 409)
+    if group_id and "name" in change.new:
+        _require_not_pool_group(server, old_name)
+    db.session.add(group)
+    return change
 
 
 def remove_group(server_id: int, group_id: int, by: User) -> None:

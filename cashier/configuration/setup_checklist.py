@@ -32,7 +32,9 @@ def _is_stocked(account_type: AccountType) -> bool:
 
 
 def steps() -> list[Step]:
-    approvers = [user for user in members() if user.password and can(user, Permission.MOVE_MONEY)]
+    approvers = [
+        user for user in members() if user.password and can(user, Permission.MOVE_MONEY) and not user.sponsor_id
+    ]
     return [
         Step(
             "provider",
@@ -64,6 +66,16 @@ def steps() -> list[Step]:
             RATES_PAGE,
         ),
         Step(
+            "live_rate",
+            any_row(Server.rate_symbol.is_not(None)),
+            _("Use your MT5 server's live rate"),
+            _(
+                "Bank Indonesia's rate is up to a day old, and customers can deposit or withdraw against it. "
+                "Enter your server's USD/IDR symbol, if it has one."
+            ),
+            "/admin/settings/servers",
+        ),
+        Step(
             "pool",
             _is_stocked(AccountType.DEMO) and _is_stocked(AccountType.LIVE),
             _("Stock the account pool"),
@@ -74,7 +86,10 @@ def steps() -> list[Step]:
             "staff",
             len(approvers) > 1,
             _("Add a second approver"),
-            _("Large withdrawals need two people. Invite a colleague as finance or administrator."),
+            _(
+                "Once there is money, many changes take two people. Invite a colleague as finance or administrator, "
+                "then confirm them on the host with “kasir staff confirm”."
+            ),
             "/admin/staff",
         ),
         Step(

@@ -1,7 +1,9 @@
 """Placing a payment on a deposit, converting it, and finishing when the account has the money."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import datetime
+from decimal import Decimal
 
 from flask_babel import gettext as _
 from sqlalchemy import select
@@ -57,22 +59,38 @@ def place(
     bind(deposit.account, deposit.denomination)
     payment.move_to(PaymentState.PLACED)
     payment.customer_id = deposit.customer_id
-    is_quoted = deposit.quote_expires_at is not None and payment.paid_at <= deposit.quote_expires_at
-    if stated or not is_quoted or payment.amount_idr != deposit.amount_idr:
-        deposit.amount = None
+    if stated or payment.amount_idr != deposit.amount_idr:
+        deposit.quote_expires_at = None  # the quote was for the amount ordered
+    deposit.amount = None
     deposit.payment, deposit.paid_at, deposit.amount_idr = payment, payment.paid_at, payment.amount_idr
     audit.move(deposit, DepositState.PAID, by)
     _convert(deposit, payment, market, stated)
 
 
+def _rate_for(deposit: Deposit, paid_at: datetime, market: Market) -> Quote | None:
+    """Choose the rate of a paid deposit. Return None while the market's rate is stale.
+
+    A payment inside the quote's life takes the quote, unless a withdrawal would by then pay more. It takes that
+    withdrawal rate instead, so that nobody gains by depositing and withdrawing at once.
+    """
+    is_quoted = deposit.quote_expires_at is not None and paid_at <= deposit.quote_expires_at
+    if not (is_quoted and deposit.rate and deposit.rate_source):
+        return market.deposit_quote(deposit.denomination, deposit.fixed_rate, paid_at)
+    withdrawal = market.withdrawal_quote(deposit.denomination, deposit.fixed_rate, paid_at)
+    if withdrawal is None:
+        return None
+    if withdrawal.rate > deposit.rate:
+        return replace(withdrawal, spread_percent=-withdrawal.spread_percent)  # a deposit's spread is above the market
+    return Quote(deposit.rate, deposit.spread_percent or Decimal(0), deposit.rate_source)
+
+
 def _convert(deposit: Deposit, payment: Payment, market: Market, stated: Quote | None = None) -> None:
-    if deposit.amount is None:
-        quote = stated or market.deposit_quote(deposit.denomination, deposit.fixed_rate, payment.paid_at)
-        if quote is None:
-            deposit.due_at = next_try(payment.paid_at, 10)
-            return
-        quote.store_on(deposit)
-        deposit.amount = quote.from_rupiah(deposit.amount_idr, deposit.denomination)
+    quote = stated or _rate_for(deposit, payment.paid_at, market)
+    if quote is None:
+        deposit.due_at = next_try(payment.paid_at, 10)
+        return
+    quote.store_on(deposit)
+    deposit.amount = quote.from_rupiah(deposit.amount_idr, deposit.denomination)
     if not deposit.amount:
         raise Refused(
             _("At that rate the payment is worth less than the smallest amount that can be credited."), "rate"

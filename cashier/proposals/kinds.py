@@ -5,9 +5,12 @@ from dataclasses import dataclass
 
 from cashier.accounts import adjustments, keeper
 from cashier.bank_transfers import booking
+from cashier.configuration import saving
 from cashier.controls.two_person import Summary
 from cashier.investments import results
+from cashier.rates import overrides
 from cashier.remedies import applying, summaries
+from cashier.users import access_recovery, staff
 from models.proposals import Proposal, ProposalKind
 from models.users import User
 
@@ -24,5 +27,9 @@ KINDS = {
     ProposalKind.KEEPER: Kind(keeper.describe, keeper.confirm),
     ProposalKind.REMEDY: Kind(summaries.describe, applying.confirm),
     ProposalKind.BANK_TRANSFER: Kind(booking.describe, booking.confirm),
+    ProposalKind.SETTING: Kind(saving.describe, saving.confirm),
+    ProposalKind.RATE_OVERRIDE: Kind(overrides.describe, overrides.confirm),
+    ProposalKind.ACCESS_RESET: Kind(access_recovery.describe, access_recovery.confirm),
+    ProposalKind.STAFF_ROLE: Kind(staff.describe, staff.confirm),
     ProposalKind.INVESTMENT_RESULT: Kind(results.describe, results.confirm, results.decline),
 }

@@ -16,10 +16,10 @@ PLAUSIBLE_USD = (Decimal(5_000), Decimal(50_000))
 FURTHEST_PERCENT = 25  # from the outside rate. A fixed rate may be further: 10,000 is a common one
 
 
-def outside_rate(currency: str) -> Rate | None:
-    """The newest rate that staff did not set, even if it has expired."""
+def _last_outside_rate(currency: str) -> Rate | None:
+    """The longest-lived rate that staff did not set, even if it has expired."""
     from_outside = (Rate.currency == currency, Rate.source != RateSource.OVERRIDE)
-    rates = db.session.scalars(select(Rate).where(*from_outside).order_by(Rate.id.desc()).limit(1))
+    rates = db.session.scalars(select(Rate).where(*from_outside).order_by(Rate.valid_until.desc()).limit(1))
     return rates.first()
 
 
@@ -31,7 +31,7 @@ def require_plausible(currency: str, rate: Decimal, *, is_floating: bool = False
     """Refuse a rate that not even two people may set. `is_floating` marks one that stands in for the market's."""
     if not is_plausible(currency, rate):
         raise Refused(_("That rate is implausible. A US dollar costs between Rp 5,000 and Rp 50,000."), "rate")
-    outside = outside_rate(currency) if is_floating else None
+    outside = _last_outside_rate(currency) if is_floating else None
     if outside and abs(rate / outside.rate - 1) * 100 > FURTHEST_PERCENT:
         message = _(
             "That rate is implausible. It is more than %(most)s percent from the market's %(rate)s.",

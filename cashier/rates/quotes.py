@@ -42,12 +42,19 @@ class Market:
 
     def rate(self, currency: str, at: datetime | None = None) -> Rate | None:
         """The rate at that moment, or today's if there was none. None means stale: the conversion waits."""
+        best = self._best(currency, at or now(), set(_RANK))
+        return self.rate(currency) if best is None and at else best
+
+    def outside_rate(self, currency: str, at: datetime | None = None) -> Rate | None:
+        """The rate that would apply at that moment if staff had set no override."""
+        return self._best(currency, at or now(), set(_RANK) - {RateSource.OVERRIDE})
+
+    def _best(self, currency: str, moment: datetime, sources: set[RateSource]) -> Rate | None:
         if self._rates is None:
             self._rates = list(db.session.scalars(select(Rate).where(Rate.valid_until > self._earliest)))
-        moment = at or now()
-        valid = (r for r in self._rates if r.currency == currency and r.valid_from <= moment < r.valid_until)
-        best = max(valid, key=lambda rate: (_RANK[rate.source], rate.valid_from), default=None)
-        return self.rate(currency) if best is None and at else best
+        its_own = (rate for rate in self._rates if rate.currency == currency and rate.source in sources)
+        valid = (rate for rate in its_own if rate.valid_from <= moment < rate.valid_until)
+        return max(valid, key=lambda rate: (_RANK[rate.source], rate.valid_from), default=None)
 
     def worth_idr(self, money: Money) -> int | None:
         """The market's rupiah value, without a spread. None when the currency has no fresh rate."""
@@ -59,8 +66,8 @@ class Market:
     def deposit_quote(self, code: str, fixed_rate: Decimal | None, at: datetime | None = None) -> Quote | None:
         return self._quote(code, fixed_rate, at, policy().deposit_spread_percent, 1)
 
-    def withdrawal_quote(self, code: str, fixed_rate: Decimal | None) -> Quote | None:
-        return self._quote(code, fixed_rate, None, policy().withdrawal_spread_percent, -1)
+    def withdrawal_quote(self, code: str, fixed_rate: Decimal | None, at: datetime | None = None) -> Quote | None:
+        return self._quote(code, fixed_rate, at, policy().withdrawal_spread_percent, -1)
 
     def _quote(
         self, code: str, fixed_rate: Decimal | None, at: datetime | None, spread_percent: Decimal, sign: int

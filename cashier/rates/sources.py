@@ -1,30 +1,25 @@
-"""Keeping USD/IDR fresh: Bank Indonesia's JISDOR, a broker server's quote, and the staff override."""
+"""Keeping USD/IDR fresh, from Bank Indonesia's JISDOR, and from a broker server's quote."""
 
 import logging
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 
-from flask_babel import gettext as _
-from sqlalchemy import select, update
+from sqlalchemy import select
 
 from cashier.controls import alarms
-from cashier.core.errors import Refused
 from cashier.core.settings import settings
 from cashier.core.times import WIB, now
-from cashier.db import audit
 from cashier.db.enqueue import enqueue
 from cashier.db.transactions import transaction
 from cashier.gateways import jisdor
 from cashier.gateways.mt5 import Mt5Error
 from cashier.providers.mt5_servers import pool_for
-from cashier.rates.plausibility import USD, is_plausible, require_plausible
+from cashier.rates.plausibility import USD, is_plausible
 from cashier.rates.quotes import Market
 from models.alarms import AlarmKind
-from models.audit import Event
 from models.base import db
 from models.rates import Rate, RateSource
 from models.servers import Server
-from models.users import User
 
 log = logging.getLogger(__name__)
 
@@ -33,14 +28,13 @@ JISDOR_PUBLISHED = time(16, 15, tzinfo=WIB)
 JISDOR_GRACE = timedelta(hours=24)
 JISDOR_LONGEST_LIFE = timedelta(days=14)  # Idul Fitri closes the market for up to twelve
 TICK_LIFE = timedelta(minutes=15)
-LONGEST_OVERRIDE = timedelta(days=7)
 RATES_PAGE = "/admin/settings/rates"
 
 
 def jisdor_valid_until(day: date, confirmed_at: datetime) -> datetime:
-    """A day past the next working day's publication, or past Bank Indonesia's last word that it is the newest.
+    """Return when a JISDOR rate expires: 24 hours after the next one is due (16:15 WIB on the next weekday).
 
-    So a weekend needs no contact, and a holiday needs no calendar.
+    On holidays it stays valid while Bank Indonesia still lists it as the latest, for up to 14 days.
     """
     published_at = datetime.combine(day, JISDOR_PUBLISHED)
     next_due_at = published_at + timedelta(days={4: 3, 5: 2}.get(day.weekday(), 1))
@@ -87,13 +81,16 @@ def _store(source: RateSource, rate: Decimal, published_at: datetime, valid_unti
     alarms.raise_while(is_implausible, AlarmKind.RATE_IMPLAUSIBLE, source, RATES_PAGE, rate=rate)
     if is_implausible:
         return
-    same = update(Rate).where(Rate.source == source, Rate.published_at == published_at, Rate.rate == rate)
-    extend = same.where(Rate.currency == USD, Rate.valid_until > now()).values(valid_until=valid_until)
-    if not db.session.scalars(extend.returning(Rate.id)).all():
-        _add(USD, source, rate, published_at, valid_until)
+    # Only the newest row can be extended: a rate that was corrected and then restored needs a row of its own.
+    valid = select(Rate).where(Rate.currency == USD, Rate.source == source, Rate.valid_until > now())
+    newest = db.session.scalar(valid.order_by(Rate.valid_from.desc()).limit(1))
+    if newest and (newest.published_at, newest.rate) == (published_at, rate):
+        newest.valid_until = valid_until
+    else:
+        add_rate(USD, source, rate, published_at, valid_until)
 
 
-def _add(currency: str, source: RateSource, rate: Decimal, published_at: datetime, valid_until: datetime) -> None:
+def add_rate(currency: str, source: RateSource, rate: Decimal, published_at: datetime, valid_until: datetime) -> None:
     db.session.add(
         Rate(
             currency=currency,
@@ -106,24 +103,3 @@ def _add(currency: str, source: RateSource, rate: Decimal, published_at: datetim
     )
     alarms.clear(AlarmKind.RATE_STALE, currency)
     enqueue("conversions")
-
-
-def override(currency: str, rate: Decimal, lasts: timedelta, reason: str, by: User) -> None:
-    require_plausible(currency, rate)
-    if not timedelta(0) < lasts <= LONGEST_OVERRIDE:
-        raise Refused(_("An override lasts at most seven days."), "hours")
-    with transaction():
-        _end_override(currency)
-        _add(currency, RateSource.OVERRIDE, rate, now(), now() + lasts)
-        audit.record(Event.RATE_OVERRIDDEN, by, currency=currency, rate=rate, until=now() + lasts, reason=reason)
-
-
-def end_override(currency: str, by: User) -> None:
-    with transaction():
-        _end_override(currency)
-        audit.record(Event.RATE_OVERRIDDEN, by, currency=currency, until=now())
-
-
-def _end_override(currency: str) -> None:
-    standing = (Rate.currency == currency, Rate.source == RateSource.OVERRIDE, Rate.valid_until > now())
-    db.session.execute(update(Rate).where(*standing).values(valid_until=now()))

@@ -18,7 +18,7 @@ from models.policy import currency_of
 from models.rates import RateSource
 from models.users import User
 
-LEEWAY = Decimal("0.02")  # how far from the going rate one person may go alone
+LEEWAY = Decimal("0.02")  # how far above the going rate one person may go alone
 
 
 def own_account(payment: Payment) -> Account | None:
@@ -58,7 +58,11 @@ def stated_quote(payment: Payment, account: Account, rate: Decimal | None, *, is
     if going and going.source in (RateSource.FIXED, RateSource.NONE):
         raise Refused(_("This account converts only at %(rate)s.", rate=rupiah(going.rate)), "rate")
     require_plausible(currency_of(denomination_of(account)), rate, is_floating=True)
-    if is_alone and (going is None or abs(rate / going.rate - 1) > LEEWAY):
-        message = _("A rate more than 2 percent from the going one needs a second person. Use “Place on an account”.")
+    outside = Market([payment.paid_at]).outside_rate(currency_of(denomination_of(account)), payment.paid_at)
+    if is_alone and not (going and outside and outside.rate <= rate <= going.rate * (1 + LEEWAY)):
+        message = _(
+            "A rate below the market's, or more than 2 percent above the going one, needs a second person. "
+            "Use “Place on an account”."
+        )
         raise Refused(message, "rate")
     return Quote(rate, Decimal(0), RateSource.STAFF)

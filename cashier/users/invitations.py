@@ -20,27 +20,31 @@ from models.users import Role, StaffRole, User
 
 
 def add_staff(
+    email: str, role: StaffRole, by: None, password: str | None = None, totp_secret: str | None = None
+) -> User:
+    """Give a new or existing user this one role, for a command on the host. They count as a second person."""
+    with transaction():
+        return give_role(read_email(email), role, by, password, totp_secret)
+
+
+def give_role(
     email: str, role: StaffRole, by: User | None, password: str | None = None, totp_secret: str | None = None
 ) -> User:
-    """Give a new or existing user this one role. Anyone left without a password is invited to set one."""
-    email = read_email(email)
-    with transaction():
-        user = lock_email(email) or _new_user(email)
-        if by and by.id == user.id:
-            raise Refused(_("You cannot change your own role. Ask another administrator."), "email", 403)
-        if not user.is_staff and any_row(Account.customer_id == user.id):
-            raise Refused(_("This address belongs to a customer. Staff need an address of their own."), "email", 409)
-        if not user.confirmed_at:
-            user.password = None  # whoever chose it never proved that the address is theirs
-        if password:
-            user.password, user.confirmed_at = hashed_password(password), user.confirmed_at or now()
-        if totp_secret:
-            user.tf_primary_method, user.tf_totp_secret = AUTHENTICATOR, TOTP(key=totp_secret).to_json()
-        audit.record(Event.STAFF_CHANGED, by, customer_id=user.id, email=email, role=role, previous_role=user.role)
-        user.roles, user.active = [role_row(role)], True
-        end_sessions(user)  # a customer's session has shown no second factor
-        if not user.password:
-            invite(user)
+    """Make this address a member of staff, and invite them if they have no password. Needs an open transaction."""
+    user = lock_email(email) or _new_user(email)
+    if not user.is_staff and any_row(Account.customer_id == user.id):
+        raise Refused(_("This address belongs to a customer. Staff need an address of their own."), "email", 409)
+    if not user.confirmed_at:
+        user.password = None  # whoever chose it never proved that the address is theirs
+    if password:
+        user.password, user.confirmed_at = hashed_password(password), user.confirmed_at or now()
+    if totp_secret:
+        user.tf_primary_method, user.tf_totp_secret = AUTHENTICATOR, TOTP(key=totp_secret).to_json()
+    audit.record(Event.STAFF_CHANGED, by, customer_id=user.id, email=email, role=role, previous_role=user.role)
+    user.roles, user.active, user.sponsor_id = [role_row(role)], True, None
+    end_sessions(user)  # a customer's session has shown no second factor
+    if not user.password:
+        invite(user)
     return user
 
 

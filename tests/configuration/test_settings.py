@@ -124,10 +124,12 @@ def test_the_brand_reaches_the_sign_in_page(administrator, client):
     assert policy().brand_logo is None
 
 
-def test_an_override_prices_deposits_until_it_is_ended(world, sign_in):
+def test_an_override_prices_deposits_until_it_is_ended(world, sign_in, confirm_all):
     client = sign_in(new_staff("finance"))
     assert "JISDOR (Bank Indonesia)" in client.visit(RATES).words
-    assert "Staff override" in client.submit(RATES, rate="16.500", hours="2", reason="Feed is late").words
+    client.submit(RATES, rate="16.500", hours="2", reason="Feed is late")
+    confirm_all()
+    assert "Staff override" in client.visit(RATES).words
     assert world.start_deposit().rate == 16_500
     assert Market().rate("USD", now() + timedelta(hours=3)).rate == 16_000
 
@@ -136,10 +138,10 @@ def test_an_override_prices_deposits_until_it_is_ended(world, sign_in):
 
 
 def test_a_far_off_override_is_confirmed_first_and_operations_cannot_set_one(world, administrator, sign_in):
-    page = administrator.submit(RATES, rate="26500", reason="Crisis", expect=422)
+    page = administrator.submit(RATES, rate="19500", reason="Crisis", expect=422)
     assert Market().rate("USD").rate == 16_000
     administrator.submit(page, is_meant=True)
-    assert Market().rate("USD").rate == 26_500
+    assert Market().rate("USD").rate == 19_500
     sign_in(new_staff("operations")).forge(f"{RATES}/override", rate="16000", hours="1", reason="No", expect=403)
 
 

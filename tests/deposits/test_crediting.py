@@ -57,11 +57,11 @@ def test_the_deal_is_in_the_groups_own_units(world, name, denomination, multipli
     assert [deal.amount for deal in world.deals(account)] == [booked]
 
 
-@pytest.mark.parametrize(("quote_lapsed", "amount"), [(False, "312.50"), (True, "250")])
+@pytest.mark.parametrize(("quote_lapsed", "amount"), [(False, "312.50"), (True, "400")])
 def test_the_quote_holds_for_its_thirty_minutes_only(world, quote_lapsed, amount):
     deposit = world.start_deposit(method="va-bni")
     assert timedelta(minutes=29) < deposit.quote_expires_at - now() <= timedelta(minutes=30)
-    world.set_rate(20_000, since=now() - timedelta(seconds=5))
+    world.set_rate(12_500, since=now() - timedelta(seconds=5))
     if quote_lapsed:
         world.change(deposit, quote_expires_at=now() - timedelta(seconds=5))
     world.pay(deposit.reference)

@@ -8,10 +8,10 @@ from hypothesis import strategies as st
 from cashier.core.errors import Refused
 from cashier.core.money import round_down
 from cashier.core.times import WIB, now
-from cashier.rates import sources
+from cashier.rates import overrides, sources
 from cashier.rates.quotes import Market, Quote
 from models.alarms import Alarm, AlarmKind
-from models.rates import RateSource
+from models.rates import Rate, RateSource
 
 FRIDAY = date(2027, 3, 5)
 
@@ -45,10 +45,21 @@ def test_the_override_outranks_mt5_which_outranks_jisdor_and_it_expires(world):
     assert in_force()[0] is RateSource.MT5
     assert abs(in_force()[1] - 16_600) < 50
 
-    sources.override("USD", Decimal(17_000), timedelta(minutes=5), "test", world.staff)
+    overrides.override("USD", Decimal(17_000), 1, "test", world.staff)
     assert in_force() == (RateSource.OVERRIDE, 17_000)
-    assert in_force(now() + timedelta(minutes=6))[0] is RateSource.MT5
+    assert in_force(now() + timedelta(minutes=61)) == (RateSource.JISDOR, 16_500)
+    overrides.end("USD", world.staff)
+    assert in_force()[0] is RateSource.MT5
     assert in_force(now() + timedelta(minutes=16)) == (RateSource.JISDOR, 16_500)
+
+
+def test_a_jisdor_rate_that_is_corrected_and_then_restored_applies_again(world):
+    world.set_rate(None)
+    for published in (16_500, 16_700, 16_500, 16_500):
+        world.sandbox.set_rate(published)
+        sources.refresh_jisdor()
+        assert in_force() == (RateSource.JISDOR, published)
+    assert [rate.rate for rate in world.all(Rate)] == [16_000, 16_500, 16_700, 16_500]
 
 
 def test_an_implausible_rate_is_not_used(world):
@@ -56,7 +67,7 @@ def test_an_implausible_rate_is_not_used(world):
     sources.refresh_jisdor()
     assert (in_force()[1], [alarm.kind for alarm in world.all(Alarm)]) == (16_000, [AlarmKind.RATE_IMPLAUSIBLE])
     with pytest.raises(Refused, match="implausible"):
-        sources.override("USD", Decimal("16.5"), timedelta(hours=1), "test", world.staff)
+        overrides.override("USD", Decimal("16.5"), 1, "test", world.staff)
 
 
 def test_a_stale_rate_sounds_one_alarm_that_a_fresh_rate_clears(world):

@@ -54,7 +54,7 @@ def test_two_administrators_cannot_remove_each_other_at_once(app):
             by = db.session.get(User, by_id)
             both_ready.wait()
             try:
-                staff.set_active(other_id, False, by)
+                staff.deactivate(other_id, by)
             except Refused:
                 return False
             return True
@@ -63,20 +63,22 @@ def test_two_administrators_cannot_remove_each_other_at_once(app):
         assert sorted(threads.map(remove, ids, reversed(ids))) == [False, True]
 
 
-def test_a_lost_email_is_replaced_and_both_addresses_are_told(sign_in, sent_mail):
+def test_a_lost_email_is_replaced_and_both_addresses_are_told(world, sign_in, sent_mail, confirm_all):
     customer, operator = new_customer(), new_staff("operations")
     their_client, client, page = sign_in(customer), sign_in(operator), f"/admin/customers/{customer.id}/access"
     client.submit(page, "Replace the address", email="new@example.com", expect=422)
     client.submit(page, "Replace the address", email=operator.email, reason="Called back", expect=409)
 
     client.submit(page, "Replace the address", email="new@example.com", reason="Called back")
+    assert customer.email == "trader@example.com"
+    confirm_all()
 
     assert (customer.email, customer.credentials_changed_at is None) == ("new@example.com", False)
     assert their_client.visit("/forex/verification").path == "/login"
     for address in ("trader@example.com", "new@example.com"):
         assert [mail.subject for mail in sent_mail(address)] == ["Your email address was changed"]
     assert [(entry.actor, entry.details["reason"]) for entry in audited(Event.EMAIL_CHANGED)] == [
-        (operator, "Called back")
+        (world.second_staff, "Called back")
     ]
 
 
@@ -110,13 +112,14 @@ def test_an_empty_installation_lists_every_step(administrator, app, monkeypatch)
     monkeypatch.setitem(app.extensions, "gateways", {})
     settings().smtp_url = None
     words = administrator.visit("/admin/setup").words
-    assert "0 of 7" in words
+    assert "0 of 8" in words
     assert "SMTP_URL" in words
     assert "Not configured" in administrator.visit("/admin/settings/providers").words
 
 
 def test_steps_leave_the_list_as_they_are_done(world):
-    assert [step.name for step in setup_checklist.remaining_steps()] == ["pool", "staff", "brand"]
+    assert [step.name for step in setup_checklist.remaining_steps()] == ["live_rate", "pool", "staff", "brand"]
+    world.change(world.server, rate_symbol="USDIDR")
     world.add(Account(type=AccountType.DEMO), Account(type=AccountType.LIVE))
     world.set_policy(support_contact="help@example.com")
     new_staff(), new_staff("operations")

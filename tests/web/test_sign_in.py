@@ -9,6 +9,7 @@ from app import cli
 from cashier.core.errors import Refused
 from cashier.core.settings import settings
 from cashier.mail.outbox import set_password_link
+from cashier.users import staff
 from cashier.users.credentials import password_is_right
 from cashier.users.invitations import add_staff
 from cashier.web.rate_limits import limiter
@@ -213,8 +214,8 @@ def test_a_password_that_was_never_confirmed_does_not_become_a_staff_password(cl
 
 def test_nobody_changes_their_own_role(app):
     user = new_staff()
-    with pytest.raises(Refused, match="your own role"):
-        add_staff(user.email, StaffRole.SUPPORT, by=user)
+    with pytest.raises(Refused, match="your own access"):
+        staff.change_role(user.id, StaffRole.SUPPORT, user)
 
 
 def test_a_refused_command_prints_one_line(app):
