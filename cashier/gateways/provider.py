@@ -1,7 +1,7 @@
 """What Kasir asks of a payment provider. Amounts are whole rupiah and times carry a zone."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from decimal import Decimal
 from enum import StrEnum
@@ -155,6 +155,19 @@ class SettlementLine:
     at: datetime
 
 
+PAYOUT_BALANCE_PREFIX = "payout-balance-"  # opens the subject_id of a line that only the payout balance has
+
+
+@dataclass(frozen=True)
+class Holdings:
+    """What a provider says that it holds for the broker."""
+
+    balance_idr: Decimal | None  # None when it has no balance to ask for
+    unsettled_idr: Decimal | None  # payments outside that balance, less their fees. None when it does not say
+    charges_idr: Mapping[str, Decimal] = field(default_factory=dict)  # recent fees with VAT, by payment or payout id
+    lines: Sequence[SettlementLine] = ()  # fees and top-ups that no settlement report will bring
+
+
 class Gateway(Protocol):
     """One provider. Calls raise ProviderError, have timeouts, never retry, and may come from several threads."""
 
@@ -207,6 +220,9 @@ class Gateway(Protocol):
 
     def balance_idr(self) -> int:
         """What payouts can draw on."""
+
+    def read_holdings(self, at: datetime, since: datetime) -> Holdings:
+        """Read what is held at `at`, which is now. `lines` start at `since`. It may take minutes."""
 
     def request_report(self, since: datetime, until: datetime) -> str | None:
         """Order a settlement report and give its id; None where reports can only be uploaded."""

@@ -100,7 +100,7 @@ def _serve(command: Command) -> Handler:
 def _lower_keys(answer: Any) -> Any:
     if isinstance(answer, list):
         return [_lower_keys(each) for each in answer]
-    return {name.lower(): value for name, value in answer.items()}
+    return {name.lower(): value for name, value in answer.items()} if isinstance(answer, dict) else answer
 
 
 def _forbidden() -> web.Response:

@@ -6,7 +6,7 @@ from decimal import Decimal
 from sandbox.records import Account, Deal, now
 from sandbox.world import World
 
-BALANCE, CREDIT = 2, 3
+BALANCE, CREDIT, BONUS = 2, 3, 6
 COMMENT_LENGTH = 31
 
 
@@ -33,7 +33,7 @@ def book(
         booked_at=booked_at,
         visible_at=booked_at + timedelta(seconds=world.behaviour.mt5_history_lag_seconds),
     )
-    if action == CREDIT:
+    if action in (CREDIT, BONUS):
         account.credit += amount
     else:
         account.balance += amount

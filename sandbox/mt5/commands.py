@@ -24,7 +24,7 @@ from sandbox.world import World
 
 Parameters = dict[str, str]
 Fields = dict[str, Any]
-Command = Callable[[World, Parameters], Fields | list[Fields] | None]
+Command = Callable[[World, Parameters], Fields | list[Fields] | list[str] | None]
 
 LARGEST_AMOUNT = 1_000_000_000
 LARGEST_PAGE = 100
@@ -139,8 +139,23 @@ def update_user(world: World, parameters: Parameters) -> Fields:
     return _user_fields(account)
 
 
+def list_logins(world: World, parameters: Parameters) -> list[str]:
+    accounts = world.records.accounts.values()
+    groups = _groups(parameters["group"], {account.group for account in accounts})
+    return [str(account.login) for account in accounts if account.group in groups]
+
+
 def get_trade_state(world: World, parameters: Parameters) -> Fields:
-    account = _account(world, parameters["login"])
+    return _trade_state(_account(world, parameters["login"]))
+
+
+def batch_trade_states(world: World, parameters: Parameters) -> list[Fields]:
+    """An account with no open positions has no trade state here."""
+    accounts = _listed_accounts(world, parameters)
+    return [_trade_state(account) for account in accounts if account.margin or account.floating_profit]
+
+
+def _trade_state(account: Account) -> Fields:
     amounts = {
         "Balance": account.balance,
         "Credit": account.credit,
@@ -238,7 +253,9 @@ COMMANDS: dict[str, Command] = {
     "user/get": get_user,
     "user/get_batch": batch_users,
     "user/update": update_user,
+    "user/logins": list_logins,
     "user/account/get": get_trade_state,
+    "user/account/get_batch": batch_trade_states,
     "user/add": add_user,
     "user/change_password": change_password,
     "user/check_password": check_password,
@@ -269,11 +286,11 @@ def _numbers(listed: str) -> list[int]:
     return list(dict.fromkeys(map(int, listed.split(","))))
 
 
-def _groups(masks: str) -> list[str]:
+def _groups(masks: str, among: Iterable[str] = MT5_GROUP_CURRENCIES) -> list[str]:
     def matches(group: str, barring: bool) -> bool:
         return any(fnmatchcase(group, mask.lstrip("!")) for mask in masks.split(",") if mask.startswith("!") == barring)
 
-    return [group for group in MT5_GROUP_CURRENCIES if matches(group, False) and not matches(group, True)]
+    return [group for group in among if matches(group, False) and not matches(group, True)]
 
 
 def _server_seconds(moment: datetime) -> float:

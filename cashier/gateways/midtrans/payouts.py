@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
+from decimal import Decimal
 from http import HTTPStatus
 from typing import Any
 
@@ -19,8 +20,10 @@ from cashier.gateways.fields import (
     to_json,
     whole_rupiah,
 )
+from cashier.gateways.midtrans import statement
 from cashier.gateways.midtrans.settings import MidtransSettings
 from cashier.gateways.provider import (
+    Holdings,
     PayoutRequest,
     PayoutStatus,
     ProviderError,
@@ -131,6 +134,14 @@ class MidtransPayouts:
             return 0
         with reading_reply(LABEL):
             return int(decimal_amount(_checked(self._creator, self._creator.call("GET", "balance"))["balance"]))
+
+    def read_holdings(self, at: datetime, since: datetime) -> Holdings:
+        """Only Iris has a balance to ask for. No call says what Midtrans still holds of the payments."""
+        if not self.payout_banks:
+            return Holdings(None, None)
+        balance_idr = Decimal(self.balance_idr())
+        with reading_reply(LABEL):
+            return Holdings(balance_idr, None, lines=list(statement.read_lines(self._statement(since), since)))
 
     def _noted_payout(self, payout_id: str) -> tuple[str, ProviderPayout]:
         payout = _checked(self._creator, self._creator.call("GET", "payouts", payout_id))

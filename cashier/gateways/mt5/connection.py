@@ -78,12 +78,22 @@ class Connection(Wire):
 
     def group_deals(self, groups: Sequence[str], start: int, end: int) -> list[Deal]:
         """For reports. No count can confirm an empty answer here, so it must not decide whether to post."""
-        try:
-            return self._get("deal/get_batch", Deal.read_all, group=",".join(groups), **_period(start, end))
-        except Rejected as error:
-            if error.retcode in MAYBE_EMPTY_CODES:
-                return []
-            raise
+        return self._list("deal/get_batch", Deal.read_all, group=",".join(groups), **_period(start, end)) or []
+
+    def report_deals(self, logins: Sequence[str], start: int, end: int) -> list[Deal]:
+        """The deals of up to LOGINS_PER_REQUEST logins, in one call. Like `group_deals`, it is only for reports."""
+        return self._list("deal/get_batch", Deal.read_all, login=",".join(logins), **_period(start, end)) or []
+
+    def logins(self, masks: Sequence[str]) -> list[str]:
+        """Every login in the groups that match. A mask takes `*`, and a leading `!` excludes."""
+        return self._list("user/logins", records.read_logins, group=",".join(masks)) or []
+
+    def accounts(self, logins: Sequence[str]) -> dict[str, tuple[Mt5User, Mt5Account]]:
+        """The user record and trade state of up to LOGINS_PER_REQUEST logins, without those that do not exist."""
+        if not (users := self.users(logins)):
+            return {}
+        states = self._list("user/account/get_batch", Mt5Account.read_by_login, login=",".join(users)) or {}
+        return {login: (user, states.get(login) or Mt5Account.of_idle(user)) for login, user in users.items()}
 
     def balance_beyond_history(self, login: str) -> Decimal | None:
         """What deleted, edited or archived deals have left on the login. None if it is gone, or moved meanwhile."""
@@ -162,6 +172,15 @@ class Connection(Wire):
             return self._get(name, reader, **query)
         except Rejected as error:
             if error.retcode == NOT_FOUND:
+                return None
+            raise
+
+    def _list(self, name: str, reader: Callable[[Any], T], /, **query: object) -> T | None:
+        """None for the codes that a server may give instead of an empty list."""
+        try:
+            return self._get(name, reader, **query)
+        except Rejected as error:
+            if error.retcode in MAYBE_EMPTY_CODES:
                 return None
             raise
 

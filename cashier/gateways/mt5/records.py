@@ -41,6 +41,10 @@ def read_total(answer: Any) -> int:
     return _whole(answer["total"])
 
 
+def read_logins(answer: Any) -> list[str]:
+    return [str(_whole(login)) for login in _listed(answer)]
+
+
 def read_time(answer: Any) -> int:
     return int(str(answer["time"]).split()[0])
 
@@ -120,6 +124,10 @@ class Mt5Account:
     @classmethod
     def read(cls, answer: Any) -> Self:
         return cls(*(_exact(answer[key]) for key in ("balance", "credit", "margin", "marginfree", "equity")))
+
+    @classmethod
+    def read_by_login(cls, answer: Any) -> dict[str, Self]:
+        return {str(_whole(state["login"])): cls.read(state) for state in _listed(answer)}
 
     @classmethod
     def of_idle(cls, user: Mt5User) -> Self:

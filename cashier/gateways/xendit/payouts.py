@@ -7,6 +7,7 @@ from typing import Any
 
 from cashier.gateways.fields import MALFORMED, decimal_amount, optional_identifier, reading_reply, to_json, whole_rupiah
 from cashier.gateways.provider import (
+    Holdings,
     PayoutRequest,
     PayoutStatus,
     ProviderError,
@@ -14,6 +15,7 @@ from cashier.gateways.provider import (
     ProviderRefused,
     UnreadablePayout,
 )
+from cashier.gateways.xendit import holdings
 from cashier.gateways.xendit.api import LABEL, XenditApi, payout_id_from, timestamp
 from cashier.gateways.xendit.settings import XenditSettings
 
@@ -105,6 +107,9 @@ class XenditPayouts:
     def account_name(self, bank: str, account_number: str) -> str | None:
         """Xendit has no name inquiry."""
         return None
+
+    def read_holdings(self, at: datetime, since: datetime) -> Holdings:
+        return holdings.read(self._api, at)
 
     def balance_idr(self) -> int:
         reply = self._api.call("GET", "balance", query={"account_type": "CASH", "currency": "IDR"})
