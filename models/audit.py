@@ -17,6 +17,8 @@ class Event(StrEnum):
     PASSWORD_CHANGED = auto()
     EMAIL_CHANGED = auto()
     SECOND_FACTOR_CHANGED = auto()
+    RECOVERY_CODES_CREATED = auto()
+    RECOVERY_CODE_USED = auto()
     STAFF_CHANGED = auto()
     SETTINGS_CHANGED = auto()
     RATE_OVERRIDDEN = auto()

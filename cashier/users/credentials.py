@@ -12,6 +12,7 @@ from cashier.core.times import now
 from cashier.db import audit
 from cashier.db.locks import Lock, acquire
 from cashier.mail import outbox
+from cashier.users import recovery_codes
 from models.audit import Event
 from models.base import db
 from models.users import User
@@ -22,6 +23,10 @@ AUTHENTICATOR = "authenticator"
 def lock_email(email: str) -> User | None:
     """The address's owner, if any. Until commit nobody else can take it, so a double tap makes one user."""
     acquire(Lock.EMAIL, email)
+    return user_by_email(email)
+
+
+def user_by_email(email: str) -> User | None:
     return db.session.scalar(select(User).where(func.lower(User.email) == email))
 
 
@@ -48,5 +53,7 @@ def end_sessions(user: User) -> None:
 def record_change(user: User, event: Event, by: User | None, **details: Any) -> None:
     """Stamp, audit and announce a changed password, email or second factor. Needs an open transaction."""
     user.credentials_changed_at = now()
+    if event is Event.SECOND_FACTOR_CHANGED:
+        recovery_codes.replace_all(user, [])
     audit.record(event, by, customer_id=user.id, **details)
     outbox.queue(user.id, "credentials_changed", event=event, at=now())

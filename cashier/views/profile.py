@@ -4,6 +4,7 @@ from flask import Blueprint, abort, redirect, request, session
 from flask.typing import ResponseReturnValue
 
 from cashier.db.transactions import transaction
+from cashier.users import recovery_codes
 from cashier.web import language
 from cashier.web.access import me, public, signed_in, visitor
 from cashier.web.forms import render
@@ -23,7 +24,7 @@ def home() -> ResponseReturnValue:
 @blueprint.get("/profile")
 @signed_in
 def show() -> ResponseReturnValue:
-    return render("profile/show.html", user=me())
+    return render("profile/show.html", user=me(), codes_left=me().tf_totp_secret and recovery_codes.count_left(me()))
 
 
 @blueprint.post("/language")

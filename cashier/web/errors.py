@@ -79,6 +79,8 @@ def _http_error(error: HTTPException) -> Response:
         size_kb = request.max_content_length // 1024
         limit = f"{size_kb // 1024} MB" if size_kb >= 1024 else f"{size_kb} KB"
         message = _("The limit here is %(limit)s. Go back and choose a smaller file or a shorter text.", limit=limit)
+    elif error.code == 429 and request.endpoint == "security.login":
+        message = _("Wait a while, use a browser in which you have signed in before, or reset your password.")
     response = error_page(error.code or 500, message=message)
     response.headers.extend((name, value) for name, value in error.get_headers() if name != "Content-Type")
     return response

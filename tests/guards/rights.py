@@ -13,9 +13,9 @@ ASSETS = "GET /static/*, GET /bootstrap/static/*, GET /brand.css, GET /brand/log
 NOT_OFFERED = "POST /tf-setup/*, BOTH /tf-rescue, BOTH /tf-select"
 EVERYONE = """
     GET /, POST /language, BOTH /login, POST /logout, BOTH /register, BOTH /confirm, BOTH /confirm/*, BOTH /reset,
-    BOTH /reset/*, GET /change-email/*, BOTH /tf-setup, BOTH /tf-validate
+    BOTH /reset/*, GET /change-email/*, BOTH /tf-setup, BOTH /tf-validate, BOTH /mf-recovery
 """
-SIGNED_IN = "GET /profile, BOTH /verify, BOTH /change, BOTH /change-email"
+SIGNED_IN = "GET /profile, BOTH /verify, BOTH /change, BOTH /change-email, BOTH /mf-recovery-codes"
 ANY_CUSTOMER = """
     GET /forex/dashboard, GET /forex/history, GET /forex/statement, GET /forex/wallet, GET /forex/investments,
     BOTH /forex/bank-transfer, BOTH /forex/deposit, BOTH /forex/deposit/fixed, BOTH /forex/destinations,

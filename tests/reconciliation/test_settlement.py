@@ -20,6 +20,7 @@ from models.reconciliation import Run
 from models.reviews import ReviewItem
 from models.reviews import ReviewKind as Kind
 from models.withdrawals import WithdrawalState
+from tests.support.withdrawals import deliver_failure_notifications
 
 IRIS_HEADER = "Reference no,Type,Debit/Credit,Amount,Created at,Notes\n"
 
@@ -180,6 +181,7 @@ def test_a_returned_transfer_is_confirmed_and_refunded(world, provider, reconcil
     world.deposit()
     withdrawal = reconciler.pay_out(world.withdraw(100))
     world.sandbox.reverse_payout(withdrawal.reference)
+    deliver_failure_notifications(world)
     iris = IRIS_HEADER + iris_row(withdrawal) + iris_row(withdrawal, "Refund", "Credit")
     reconciler.import_report(iris if provider == "midtrans" else reconciler.export(provider))
     assert (withdrawal.state, world.open_items()) == (WithdrawalState.RETURNED, [])

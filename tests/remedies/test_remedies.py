@@ -18,6 +18,7 @@ from models.reviews import ReviewKind
 from models.users import StaffRole
 from models.withdrawals import Withdrawal, WithdrawalState
 from tests.support.browser import check_accessibility
+from tests.support.withdrawals import run_until_notified
 
 BALANCE = "/trade/balance"
 
@@ -196,7 +197,7 @@ def test_a_payout_in_doubt_is_settled_by_a_person(world, queue, button, state):
     world.deposit()
     withdrawal = world.withdraw(100)
     approval.approve(withdrawal.id, world.staff)
-    world.run_until(world.open_items)
+    run_until_notified(world, world.open_items)
     queue.use(button)
     if state == "paid":
         queue.confirm()

@@ -14,7 +14,7 @@ from models.payments import Payment
 from models.withdrawals import Withdrawal
 from models.withdrawals import WithdrawalState as State
 from tests.support.people import PASSWORD
-from tests.support.withdrawals import approved, assert_refunded_once, fault_on_send, settle
+from tests.support.withdrawals import approved, assert_refunded_once, fault_on_send, run_until_notified, settle
 
 
 @pytest.fixture
@@ -138,7 +138,7 @@ def test_a_large_payout_in_doubt_is_refunded_only_when_two_people_say_so(funded,
     funded.sandbox.set_payouts("fail", delay_seconds=0, failure_code="005")
     withdrawal = approved(funded)
     approval.approve(withdrawal.id, funded.second_staff)
-    funded.run_until(funded.open_items)
+    run_until_notified(funded, funded.open_items)
     page = queue.first.visit(queue.url())
     assert "It was not paid Two people" in page.words
     for _ in range(2):

@@ -6,6 +6,7 @@ from typing import Any
 from flask_babel import gettext as _
 from flask_babel import lazy_gettext as _l
 from flask_security import ForgotPasswordForm, LoginForm, RegisterFormV2, TwoFactorVerifyCodeForm
+from flask_security.recovery_codes import MfRecoveryForm
 from wtforms import StringField
 from wtforms.validators import DataRequired
 
@@ -44,3 +45,7 @@ class ForgotForm(ForgotPasswordForm):
 
 class CodeForm(TwoFactorVerifyCodeForm):
     code = StringField(_l("Six-digit code"), [DataRequired(_l("Enter the code from your authenticator app."))])
+
+
+class RecoveryForm(MfRecoveryForm):
+    code = StringField(_l("Recovery code"), [DataRequired(_l("Enter one of your recovery codes."))])

@@ -41,6 +41,7 @@ MESSAGES = {
     "CHANGE_EMAIL_SENT": (N_("One more step: open the link that we sent to %(email)s."), "success"),
     "CHANGE_EMAIL_CONFIRMED": (N_("Your email address is changed. Sign in with the new one."), "success"),
     "TWO_FACTOR_INVALID_TOKEN": (N_("This code is wrong or already used. Wait for the next one."), "error"),
+    "INVALID_RECOVERY_CODE": (N_("This recovery code is wrong or already used."), "error"),
     "TWO_FACTOR_LOGIN_SUCCESSFUL": (N_("You are signed in."), "success"),
     "TWO_FACTOR_CHANGE_METHOD_SUCCESSFUL": (N_("Two-step verification is on."), "success"),
     "TWO_FACTOR_DISABLED": (N_("Two-step verification is off."), "success"),

@@ -20,6 +20,7 @@ from cashier.users.credentials import end_sessions, record_change
 from cashier.web import language
 from cashier.web.access import visitor
 from cashier.web.request_checks import SECOND_FACTOR_SHOWN, SEEN_AT
+from cashier.web.sign_in import known_browsers
 from cashier.web.sign_in.second_factor import OneUseTotp
 from models.audit import Event
 from models.users import User
@@ -91,6 +92,7 @@ def _registered(app: Flask, user: User, **_: object) -> None:
 def _signed_in(app: Flask, user: User, authn_via: list[str] | None, **_: object) -> None:
     if authn_via == ["change"]:
         return  # the same session, carried over a password change
+    known_browsers.remember(user)
     session[SEEN_AT] = time.time()
     session[SECOND_FACTOR_SHOWN] = g.get(SECOND_FACTOR_SHOWN, False)
     user.language = session.pop(language.CHOSEN_BEFORE_SIGN_IN, user.language)
@@ -104,6 +106,7 @@ def _code_confirmed(app: Flask, **_: object) -> None:
 
 
 def _password_changed(app: Flask, user: User, **_: object) -> None:
+    known_browsers.remember(user)
     _with_commit(lambda: record_change(user, Event.PASSWORD_CHANGED, user))
 
 

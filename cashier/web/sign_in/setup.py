@@ -13,12 +13,14 @@ from passlib.exc import PasswordSizeError
 
 from cashier.core.times import now
 from cashier.db.transactions import transaction
+from cashier.users import recovery_codes
 from cashier.users.credentials import AUTHENTICATOR, end_sessions
-from cashier.web.access import public, signed_in, visitor
+from cashier.web.access import me, public, signed_in, visitor
 from cashier.web.errors import error_page
 from cashier.web.forms import render
 from cashier.web.sign_in import forms, records
 from cashier.web.sign_in.messages import MESSAGES
+from cashier.web.sign_in.recovery import HashedRecoveryCodes
 from cashier.web.sign_in.second_factor import OneUseTotp
 from cashier.web.sign_in.throttles import throttled
 from models.base import db
@@ -47,6 +49,7 @@ CONFIG = {
     "TWO_FACTOR_IMPLEMENTATIONS": {"code": "flask_security.twofactor.CodeTfPlugin"},
     "TWO_FACTOR_AUTHENTICATOR_VALIDITY": 30,
     "TWO_FACTOR_RESCUE_EMAIL": False,
+    "MULTI_FACTOR_RECOVERY_CODES": True,
     "TOTP_ISSUER": "Kasir",
     # The mail job renders mail, and records.py announces changes.
     "EMAIL_PLAINTEXT": False,
@@ -73,9 +76,10 @@ PUBLIC_VIEWS = (
     "change_email_confirm",
     "two_factor_setup",
     "two_factor_token_validation",
+    "mf_recovery",
 )
-SIGNED_IN_VIEWS = ("verify", "change_password", "change_email")
-# Staff reset a lost second factor. The set-up link is not tied to a user, so set-up goes through the session instead.
+SIGNED_IN_VIEWS = ("verify", "change_password", "change_email", "mf_recovery_codes")
+# No code is ever mailed. The set-up link is not tied to a user, so set-up goes through the session instead.
 UNUSED_VIEWS = ("two_factor_rescue", "two_factor_setup_validate", "tf_select")
 
 
@@ -111,12 +115,15 @@ def init_app(app: Flask) -> None:
         register_form=forms.RegisterForm,
         forgot_password_form=forms.ForgotForm,
         two_factor_verify_code_form=forms.CodeForm,
+        mf_recovery_form=forms.RecoveryForm,
         mail_util_cls=records.Outbox,
         totp_cls=OneUseTotp,
+        mf_recovery_codes_util_cls=HashedRecoveryCodes,
         render_template=render,  # type: ignore[arg-type]
     )
     security.want_json(lambda request: False)
     security.login_manager.request_loader(lambda request: None)  # no API tokens
+    security.mf_recovery_codes_context_processor(lambda: {"codes_left": recovery_codes.count_left(me())})
     records.listen(app)
     app.register_error_handler(PasswordSizeError, _password_too_long)
 
