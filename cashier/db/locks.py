@@ -17,6 +17,7 @@ class Lock(IntEnum):
     CLIENT_IMPORT = 4
     ALERTS = 5
     RECONCILIATION = 6
+    LONE_APPROVER = 7
     MONTH_END = 20  # the trigger that dates ledger entries takes it too, by this number
     CLOSE = 21
 
