@@ -22,6 +22,8 @@ class AlarmKind(StrEnum):
     POOL_LOGIN_UNFIT = auto()
     POOL_REFILL_FAILED = auto()
     KEEPER_CHANGE_BLOCKED = auto()
+    GROUP_CHANGED = auto()
+    LOGIN_UPDATE_FAILED = auto()
     CREDIT_OVERDUE = auto()
     WAITING_TOO_LONG = auto()
     RECONCILIATION_FAILED = auto()
@@ -51,6 +53,7 @@ class Alarm(Row):
             AlarmKind.UNCONFIRMED_WEBHOOK,
             AlarmKind.RATE_IMPLAUSIBLE,
             AlarmKind.POOL_REFILL_FAILED,
+            AlarmKind.LOGIN_UPDATE_FAILED,
             AlarmKind.RECONCILIATION_FAILED,
             AlarmKind.INVESTMENT_WITHOUT_RESULT,
         )

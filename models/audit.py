@@ -33,6 +33,8 @@ class Event(StrEnum):
     ACCOUNT_BOUND = auto()
     ACCOUNT_UNBOUND = auto()
     KEEPER_CHANGED = auto()
+    LOGIN_CONFIRMED = auto()
+    LOGIN_UPDATED = auto()
     TRADING_PASSWORD_RESET = auto()
     POOL_IMPORTED = auto()
     CLIENTS_IMPORTED = auto()

@@ -68,6 +68,14 @@ WORDING = {
         _l("An account's balance cannot move to MT5 yet"),
         _l("Finish what is open on the account, and check that its group has the same currency."),
     ),
+    Kind.GROUP_CHANGED: (
+        _l("A login has been moved to another group"),
+        _l("Its deposits and withdrawals wait. Have a dealer move it back, or accept the group on the account's page."),
+    ),
+    Kind.LOGIN_UPDATE_FAILED: (
+        _l("MT5 did not take a change to a login"),
+        _l("Check that the manager may see personal data and modify accounts. Kasir tries again every ten minutes."),
+    ),
     Kind.CREDIT_OVERDUE: (
         _l("A paid deposit has not been credited"),
         _l("Its timeline shows what it waits for. Do not book the deal by hand: Kasir is still trying."),
@@ -106,7 +114,7 @@ def _subject(kind: str, cause: str) -> str:
     """The cause, by the name that the pages give it."""
     if kind == Kind.WAITING_TOO_LONG and cause in QUEUES:
         return str(QUEUES[cause].label)
-    if kind in (Kind.CREDIT_OVERDUE, Kind.POOL_LOGIN_UNFIT):
+    if kind in (Kind.CREDIT_OVERDUE, Kind.GROUP_CHANGED, Kind.POOL_LOGIN_UNFIT):
         return ""  # their causes only keep one alarm from another
     if kind == Kind.WORKER_DOWN:
         return str(PROCESSES.get(cause, cause))
