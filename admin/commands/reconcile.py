@@ -4,7 +4,7 @@ import time
 from datetime import datetime
 
 import click
-from sqlalchemy import select
+from sqlalchemy import func, select
 
 from cashier.controls import pauses
 from cashier.core.times import WIB, now
@@ -13,6 +13,7 @@ from cashier.db.transactions import transaction
 from cashier.providers.mt5_servers import close_pools
 from cashier.reconciliation import restore, schedule
 from cashier.reconciliation.restore_detection import Watch
+from cashier.withdrawals import restore_holds
 from models.base import db
 from models.policy import Pause
 from models.reconciliation import Finding, Run, RunState
@@ -43,7 +44,7 @@ def command(restored: bool, since: datetime | None) -> None:
 
 
 def _cover_the_gap(noticed_at: datetime, since: datetime | None) -> None:
-    click.echo("The database has been restored, and all money is paused.")
+    click.echo("The database has been restored or has failed over, and all money is paused.")
     if wait_seconds := restore.seconds_until_history_is_whole(noticed_at):
         click.echo(f"Waiting {wait_seconds:.0f} s, until MT5's history must show every deal (MT5_QUIET_SECONDS).")
         time.sleep(wait_seconds)
@@ -53,6 +54,8 @@ def _cover_the_gap(noticed_at: datetime, since: datetime | None) -> None:
         raise click.ClickException("The gap is not covered, so money stays paused. Run `kasir reconcile` again.")
     click.echo("The gap is covered, and its pause is lifted.")
     with transaction():
+        if waiting := db.session.scalar(select(func.count()).where(restore_holds.IS_OPEN_HOLD)):
+            click.echo(f"Open withdrawals that may have been paid by hand: {waiting}. See {restore_holds.PAGE}.")
         for pause in db.session.scalars(select(Pause).where(Pause.scope != pauses.RESTORE).order_by(Pause.id)):
             click.echo(f"Still paused: {pause.scope}. {pause.reason}")
 

@@ -72,8 +72,15 @@ def pause(scope: str, reason: str, by: User | None) -> None:
 
 def resume(scope: str, by: User | None) -> None:
     with transaction():
-        if db.session.scalar(delete(Pause).where(Pause.scope == scope).returning(Pause.id)):
-            audit.record(Event.RESUMED, by, customer_id=customer_in(scope), scope=scope)
+        lift(scope, by)
+
+
+def lift(scope: str, by: User | None, *where: ColumnElement[bool]) -> bool:
+    """Resume inside the caller's transaction. False if there was no such pause."""
+    lifted = db.session.scalar(delete(Pause).where(Pause.scope == scope, *where).returning(Pause.id))
+    if lifted:
+        audit.record(Event.RESUMED, by, customer_id=customer_in(scope), scope=scope)
+    return lifted is not None
 
 
 def customer_in(scope: str) -> int | None:

@@ -33,6 +33,8 @@ def step(run: Run) -> bool:
         for reference, report in batch:
             if report.payout_id not in known:
                 _explain(run, reference, report)
+    if run.is_restoring:
+        payout_restore.read_every_attempt(gateways()[run.subject])
     with transaction():
         for holder in _HOLDERS:
             is_known = exists().where(

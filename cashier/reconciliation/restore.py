@@ -1,18 +1,21 @@
-"""Covering the gap after a restore, which is the only way to lift its pause."""
+"""Covering the gap after a restore or a failover, which is the only way to lift its pause."""
 
 import re
 from collections.abc import Iterator
 from datetime import datetime, timedelta
 
-from sqlalchemy import select, update
+from sqlalchemy import ColumnElement, select, update
 
 from cashier.controls import alarms, pauses
 from cashier.core import references
 from cashier.core.settings import settings
 from cashier.core.times import now
+from cashier.db.enqueue import redis
+from cashier.db.queries import any_row
 from cashier.db.transactions import transaction
 from cashier.providers.mt5_servers import connected_server_ids
-from cashier.reconciliation import payouts, runs, schedule
+from cashier.reconciliation import payouts, restore_detection, runs, schedule
+from cashier.withdrawals import restore_holds
 from models.alarms import AlarmKind
 from models.base import db
 from models.policy import Pause
@@ -28,6 +31,19 @@ _UNEXPLAINED = (
 )
 
 
+def parts() -> list[schedule.Part]:
+    """List the checks of the gap, for a restore and a failover alike. Each relies on those before it.
+
+    To check another outside system, add its runs here. A run that finds anything also keeps a failover from resuming.
+    """
+    return [
+        *schedule.server_parts(RunKind.RESTORE),
+        *schedule.payment_parts(),
+        *schedule.payout_parts(),
+        *schedule.server_parts(RunKind.DEALS),
+    ]
+
+
 def paused_at() -> datetime | None:
     with transaction():
         return db.session.scalar(select(Pause.created_at).filter_by(scope=pauses.RESTORE))
@@ -40,28 +56,52 @@ def seconds_until_history_is_whole(noticed_at: datetime) -> float:
     return max(quiet_seconds - (now() - noticed_at).total_seconds(), 0)
 
 
+def gap_start(stated: datetime | None = None) -> datetime:
+    identity = db.session.get_one(DatabaseIdentity, 1)
+    return min(filter(None, (stated, identity.gap_since or identity.beat_at))) - MARGIN
+
+
+def is_gap_run(noticed_at: datetime) -> ColumnElement[bool]:
+    return Run.progress.contains({"restoring": True}) & (Run.created_at >= noticed_at)
+
+
 def cover(noticed_at: datetime, since: datetime | None) -> Iterator[Run]:
-    """Stops at the first run that fails, with money still paused: each part relies on those before it."""
+    """Run every check on this thread, and lift the pause. It stops at a run that fails, with money still paused."""
     with transaction():
-        identity = db.session.get_one(DatabaseIdentity, 1)
-        since = min(filter(None, (since, identity.gap_since or identity.beat_at))) - MARGIN
-        parts = [
-            *schedule.server_parts(RunKind.RESTORE),
-            *schedule.payment_parts(),
-            *schedule.payout_parts(),
-            *schedule.server_parts(RunKind.DEALS),
-        ]
-    for run in schedule.complete(parts, since, restoring=True):
+        since, checks = gap_start(since), parts()
+    for run in schedule.complete(checks, since, restoring=True):
         yield run
         if run.state is not RunState.DONE:
             return
-    for scope, reference in _scopes_to_hold(since).items():
-        pauses.pause(scope, f"Unexplained after the restore: {reference}. See {runs.PAGE}.", None)
-    if paused_at() == noticed_at:  # else it has been restored again meanwhile
-        pauses.resume(pauses.RESTORE, None)
-        with transaction():
-            db.session.execute(update(DatabaseIdentity).values(gap_since=None))
+    if not has_lost_nothing(noticed_at):
+        for scope, reference in _scopes_to_hold(since).items():
+            pauses.pause(scope, f"Unexplained after the restore: {reference}. See {runs.PAGE}.", None)
+        restore_holds.hold_all()
+    lift_pause(noticed_at)
+
+
+def has_lost_nothing(noticed_at: datetime) -> bool:
+    """Say whether this was a failover that kept every beat, and whose checks have so far met nothing unknown."""
+    with transaction():
+        identity = db.session.get_one(DatabaseIdentity, 1)
+        # Payments that came during the pause are expected. A payout or deal that had to be taken over is not.
+        took_over = Run.kind.in_((RunKind.PAYOUTS, RunKind.DEALS)) & (Run.repaired > 0)
+        is_unknown = ReviewItem.kind.in_((*_UNEXPLAINED, ReviewKind.UNKNOWN_REFERENCE))
+        return (
+            restore_detection.has_every_beat(identity, redis())
+            and not any_row(is_gap_run(noticed_at), (Run.found > 0) | took_over)
+            and not any_row(is_unknown, ReviewItem.resolved_at.is_(None), ReviewItem.created_at >= noticed_at)
+        )
+
+
+def lift_pause(noticed_at: datetime) -> None:
+    with transaction():
+        if pauses.lift(pauses.RESTORE, None, Pause.created_at == noticed_at):  # else it has been restored again
+            db.session.execute(
+                update(DatabaseIdentity).values(gap_since=None, failover_lineage=None, failover_beats=None)
+            )
             alarms.clear_all(AlarmKind.DATABASE_RESTORED)
+            alarms.clear_all(AlarmKind.DATABASE_FAILED_OVER)
 
 
 def _scopes_to_hold(since: datetime) -> dict[str, str | None]:

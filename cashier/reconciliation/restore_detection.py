@@ -2,6 +2,9 @@
 
 A dump, a copy or a recovery changes the fingerprint. Files that are put back do not, so workers also count beats in
 the database and keep the highest count outside it. A crash changes neither, and a missing count proves nothing.
+
+A failover changes only the fingerprint's timeline. If the promoted standby also has every beat, it is recorded as a
+failover, and Kasir checks the gap and resumes by itself.
 """
 
 import logging
@@ -11,7 +14,7 @@ from typing import Any
 
 from psycopg import Connection, OperationalError
 from redis import Redis, RedisError
-from sqlalchemy import exists, select
+from sqlalchemy import exists, select, update
 
 from cashier.controls import alarms, pauses
 from cashier.db import audit
@@ -20,11 +23,15 @@ from cashier.reconciliation import runs
 from models.alarms import Alarm, AlarmKind
 from models.audit import Event
 from models.base import db
+from models.policy import Pause
+from models.reconciliation import DatabaseIdentity
 
 log = logging.getLogger(__name__)
 
 ALARM_CAUSE = "database"
 REASON = "The database has been restored. Run `kasir reconcile`."
+FAILOVER_REASON = "The database has failed over. Kasir resumes by itself once it has checked that nothing was lost."
+MOST_UNMARKED_BEATS = 10  # each worker sets the mark after its commit. A mark further behind is itself an old copy
 _READ = """
 SELECT fingerprint, beats, concat_ws(
     '/', (SELECT system_identifier FROM pg_control_system()), left(pg_walfile_name(pg_current_wal_lsn()), 8),
@@ -32,9 +39,15 @@ SELECT fingerprint, beats, concat_ws(
 FROM database_identity WHERE lineage = %s
 """
 _PAUSE = "INSERT INTO pauses (scope, reason) VALUES (%s, %s) ON CONFLICT DO NOTHING"
+# A failover while a restore's gap is still open leaves it a restore.
 _OPEN_GAP = """
 UPDATE database_identity
-SET fingerprint = %s, lineage = gen_random_uuid(), gap_since = least(gap_since, beat_at, CAST(%s AS timestamptz))
+SET fingerprint = %(fingerprint)s, lineage = gen_random_uuid(),
+    gap_since = least(gap_since, beat_at, CAST(%(since)s AS timestamptz)), failover_beats = beats,
+    failover_lineage = CASE
+        WHEN %(is_failover)s AND (gap_since IS NULL OR failover_lineage IS NOT NULL) THEN lineage END
+WHERE lineage = coalesce(%(lineage)s, lineage)
+RETURNING failover_lineage IS NOT NULL
 """
 _BEAT = "UPDATE database_identity SET fingerprint = %s, beats = beats + 1, beat_at = now() RETURNING lineage, beats"
 
@@ -51,11 +64,11 @@ class Watch:
             self._check(connection)
 
     def check(self, *, declared: bool = False, since: datetime | None = None) -> None:
-        """`declared` is an operator's word that it has been restored, from a backup made at `since`."""
+        """`declared` means that an operator says it has been restored, from a backup made at `since`."""
         with transaction():
             fingerprint, _ = self._check(runs.driver_connection())
             if declared:
-                _open_gap(runs.driver_connection(), fingerprint, since)
+                _open_gap(runs.driver_connection(), fingerprint, since=since)
             _tell()
 
     def beat(self) -> None:
@@ -76,14 +89,16 @@ class Watch:
         if named is None:
             raise OperationalError("the database is still being restored")
         (lineage,) = named
-        highest, has_asked_redis = self._highest.get(lineage, 0), False
+        mark, has_asked_redis = 0, False
         with suppress(RedisError):  # read before the count, which other workers only raise
-            highest, has_asked_redis = max(highest, int(self._redis.get(_mark(lineage)) or 0)), True
+            mark, has_asked_redis = int(self._redis.get(_mark(lineage)) or 0), True
+        highest = max(mark, self._highest.get(lineage, 0))
         if (row := connection.execute(_READ, [lineage]).fetchone()) is None:
             return self._check(connection)  # another process has just noticed
         stored, beats, fingerprint = row
         if beats < highest or (beats and stored != fingerprint):
-            _open_gap(connection, fingerprint, None)
+            is_failover = beats >= highest and _confirms(mark, beats) and _differ_in_timeline_only(stored, fingerprint)
+            _open_gap(connection, fingerprint, lineage=lineage, is_failover=is_failover)
         return fingerprint, has_asked_redis
 
 
@@ -91,16 +106,53 @@ def _mark(lineage: str) -> str:
     return f"database:{lineage}"
 
 
-def _open_gap(connection: Connection[Any], fingerprint: str, since: datetime | None) -> None:
-    log.warning("the database has been restored: all money is paused until `kasir reconcile` has run")
-    # A backup that was made during an earlier pause must not count that pause's age as its own.
-    connection.execute("DELETE FROM pauses WHERE scope = %s", [pauses.RESTORE])
-    connection.execute(_PAUSE, [pauses.RESTORE, REASON])
-    connection.execute(_OPEN_GAP, [fingerprint, since])
+def _confirms(mark: int, beats: int) -> bool:
+    return mark > 0 and mark <= beats <= mark + MOST_UNMARKED_BEATS
+
+
+def _differ_in_timeline_only(stored: str, present: str) -> bool:
+    (cluster, _, *ids), (present_cluster, _, *present_ids) = stored.split("/"), present.split("/")
+    return (cluster, ids) == (present_cluster, present_ids)
+
+
+def has_every_beat(identity: DatabaseIdentity, redis: Redis) -> bool:
+    """Compare a failover's beats with their mark again: a worker may since have written to the old primary."""
+    if identity.failover_lineage is None:
+        return False
+    with suppress(RedisError):
+        return _confirms(int(redis.get(_mark(identity.failover_lineage)) or 0), identity.failover_beats or 0)
+    return False
+
+
+def treat_as_restore() -> None:
+    """Leave a failover that may have lost data to an operator. The caller holds the transaction."""
+    db.session.execute(update(DatabaseIdentity).values(failover_lineage=None))
+    db.session.execute(update(Pause).filter_by(scope=pauses.RESTORE).values(reason=REASON))
+    _tell()
+
+
+def _open_gap(
+    connection: Connection[Any],
+    fingerprint: str,
+    *,
+    since: datetime | None = None,
+    lineage: str | None = None,
+    is_failover: bool = False,
+) -> None:
+    """Pause all money. With a `lineage`, do nothing if another process has already ended that lineage."""
+    values = {"fingerprint": fingerprint, "since": since, "lineage": lineage, "is_failover": is_failover}
+    if opened := connection.execute(_OPEN_GAP, values).fetchone():
+        reason = FAILOVER_REASON if opened[0] else REASON
+        log.warning("all money is paused. %s", reason)
+        # A backup that was made during an earlier pause must not count that pause's age as its own.
+        connection.execute("DELETE FROM pauses WHERE scope = %s", [pauses.RESTORE])
+        connection.execute(_PAUSE, [pauses.RESTORE, reason])
 
 
 def _tell() -> None:
-    is_told = exists().where(Alarm.kind == AlarmKind.DATABASE_RESTORED, Alarm.cleared_at.is_(None))
-    if pauses.paused_among(pauses.RESTORE) and not db.session.scalar(select(is_told)):
-        alarms.raise_alarm(AlarmKind.DATABASE_RESTORED, ALARM_CAUSE, runs.PAGE)
-        audit.record(Event.PAUSED, scope=pauses.RESTORE, reason=REASON)
+    reason = db.session.scalar(select(Pause.reason).filter_by(scope=pauses.RESTORE))
+    kind = AlarmKind.DATABASE_FAILED_OVER if reason == FAILOVER_REASON else AlarmKind.DATABASE_RESTORED
+    if reason and not db.session.scalar(select(exists().where(Alarm.kind == kind, Alarm.cleared_at.is_(None)))):
+        alarms.clear_all(AlarmKind.DATABASE_FAILED_OVER)
+        alarms.raise_alarm(kind, ALARM_CAUSE, runs.PAGE)
+        audit.record(Event.PAUSED, scope=pauses.RESTORE, reason=reason)

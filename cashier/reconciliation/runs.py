@@ -113,7 +113,7 @@ def finish(run: Run) -> None:
     _end(run, RunState.DONE, None)
     alarms.clear(AlarmKind.RECONCILIATION_FAILED, _name(run))
     # There is a sweep a minute, and nearly all have nothing to show.
-    if run.kind is RunKind.SWEEP:
+    if run.kind is RunKind.SWEEP and not run.is_restoring:
         db.session.execute(delete(Run).where(Run.id == run.id, Run.found == 0, Run.repaired == 0))
 
 

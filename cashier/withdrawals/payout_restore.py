@@ -1,11 +1,16 @@
 """After a database restore: taking over a payout that the provider has and Kasir has forgotten sending."""
 
+from contextlib import suppress
+
+from sqlalchemy import select
+
 from cashier.db.transactions import lock_all, transaction
-from cashier.gateways.provider import PayoutStatus, ProviderPayout
-from cashier.withdrawals import approval, outcomes, payout_attempts, payout_status
-from models.payout_attempts import split_attempt_reference
+from cashier.gateways.provider import Gateway, PayoutStatus, ProviderPayout, ProviderRefused
+from cashier.withdrawals import approval, outcomes, payout_attempts, payout_calls, payout_status
+from models.base import db
+from models.payout_attempts import EndedAttempt, split_attempt_reference
 from models.providers import BANK
-from models.withdrawals import UNSENT, Withdrawal
+from models.withdrawals import IN_FLIGHT, UNSENT, Withdrawal
 from models.withdrawals import WithdrawalState as State
 
 _MOVED_NOTHING = (PayoutStatus.UNRELEASED, PayoutStatus.FAILED, PayoutStatus.UNFUNDED, PayoutStatus.RETURNED)
@@ -53,3 +58,21 @@ def _apply_listed(withdrawal: Withdrawal, report: ProviderPayout) -> None:
         withdrawal.payout_id = withdrawal.payout_id or report.payout_id
     else:
         payout_status.apply_locked(withdrawal, report)
+
+
+def read_every_attempt(gateway: Gateway) -> None:
+    """Read by id each attempt that is in flight, and each ended attempt of a withdrawal that is still open."""
+    with transaction():
+        in_flight = select(Withdrawal).where(Withdrawal.provider == gateway.name, Withdrawal.state.in_(IN_FLIGHT))
+        live = [payout_calls.snapshot(withdrawal) for withdrawal in db.session.scalars(in_flight)]
+        of_open_withdrawals = select(EndedAttempt).join(Withdrawal).where(Withdrawal.state.in_((*UNSENT, *IN_FLIGHT)))
+        ended = db.session.scalars(of_open_withdrawals.where(EndedAttempt.provider == gateway.name)).all()
+        for attempt in ended:
+            db.session.expunge(attempt)
+    for seen in live:
+        with suppress(ProviderRefused):  # the provider does not know this id, which is no reason to stop the rest
+            if report := payout_calls.read_status(gateway, seen):
+                payout_status.apply(seen, report)
+    for attempt in ended:
+        with suppress(ProviderRefused):
+            payout_calls.read_ended(gateway, attempt)

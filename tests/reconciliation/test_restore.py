@@ -98,7 +98,10 @@ def test_a_withdrawal_refunded_in_the_gap_cannot_be_paid_as_well(world, reconcil
     world.run_jobs()
     backup.restore()
     reconciler.reconcile()
-    assert (reconciler.open_kinds(), paused(world)) == ([Kind.STRAY_DEAL], {pauses.of_customer(customer_id)})
+    assert (reconciler.open_kinds(), paused(world)) == (
+        [Kind.MAYBE_PAID_BY_HAND, Kind.STRAY_DEAL],
+        {pauses.of_customer(customer_id)},
+    )
 
 
 def test_a_lost_payout_from_a_balance_that_kasir_keeps_stops_all_payouts(world, reconciler, backup):
