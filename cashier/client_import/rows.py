@@ -12,10 +12,10 @@ from cashier.controls.policy import policy
 from cashier.core.errors import Refused
 from cashier.parsing.banks import Bank, read_account_number
 from cashier.parsing.names import compare_names
-from cashier.parsing.records import Faults, read_records
+from cashier.parsing.records import Faults, FileColumn, Records
 from cashier.parsing.sheets import Limits
 from cashier.parsing.text import rounded_message
-from cashier.parsing.xlsx_process import EXACT_DIGITS
+from cashier.parsing.workbook_process import EXACT_DIGITS
 from cashier.providers import routing
 from cashier.rates.plausibility import require_plausible
 from cashier.users.verification import Identity
@@ -97,13 +97,16 @@ class Sheet:
     clients: dict[str, Client] = field(default_factory=dict)
     new_servers: list[str] = field(default_factory=list)
     faults: Faults = field(default_factory=Faults)
+    file_columns: list[FileColumn] = field(default_factory=list)
 
 
 def read(file: IO[bytes]) -> Sheet:
     reader, wanted = _Reader(), columns()
     db.session.rollback()  # reading a large file takes seconds
     sheet = reader.sheet
-    for row, record in read_records(file, wanted, sheet.faults, LIMITS):
+    records = Records(file, wanted, sheet.faults, LIMITS)
+    sheet.file_columns = records.file_columns
+    for row, record in records:
         reader.add(row, record)
     if not sheet.faults.found:  # or a row that was skipped would seem to be missing
         reader.check_whole()

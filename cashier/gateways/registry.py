@@ -3,9 +3,9 @@
 from collections.abc import Callable, Iterator
 from typing import Protocol
 
+from cashier.gateways.headers import Rows
 from cashier.gateways.midtrans import Midtrans
 from cashier.gateways.provider import Gateway, SettlementLine
-from cashier.gateways.report_table import Rows
 from cashier.gateways.xendit import Xendit
 
 ReportReader = Callable[[Rows], Iterator[SettlementLine]]

@@ -1,22 +1,20 @@
-"""Finds a settlement file's header, and hands out its rows by column name."""
+"""Hands out a settlement file's rows by column name."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime, tzinfo
 from decimal import Decimal
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from itertools import chain, islice
 from operator import itemgetter
 from typing import Any
 
 from cashier.gateways.fields import identifier
+from cashier.gateways.headers import Headings, Rows, find_header
 from cashier.gateways.provider import SettlementLine, UnreadableReport
 from cashier.gateways.report_cells import Amounts, Times
 
-Rows = Iterable[tuple[int, Sequence[str]]]
-
-MAX_ROWS_ABOVE_HEADER = 50
 ROWS_TO_LEARN_DATES_FROM = 1000
 SCIENTIFIC_NOTATION = re.compile(r"[0-9]([.,][0-9]+)?E\+[0-9]+", re.IGNORECASE)
 CURRENCY_CODE = re.compile("[A-Za-z]{3}")
@@ -32,6 +30,11 @@ class Layout:
     default_zone: tzinfo
     read: Callable[["Table"], Iterator[SettlementLine]]
 
+    @cached_property
+    def headings(self) -> Headings:
+        required = [name for name in self.columns if name not in self.optional]
+        return Headings({name: headings.split("|") for name, headings in self.columns.items()}, required)
+
 
 @lru_cache(1024)
 def keyword(cell: str) -> str:
@@ -40,24 +43,12 @@ def keyword(cell: str) -> str:
 
 
 def read_lines(rows: Rows, layouts: Sequence[Layout]) -> Iterator[SettlementLine]:
-    remaining = iter(rows)
-    for _, cells in islice(remaining, MAX_ROWS_ABOVE_HEADER + 1):
-        headers = [_header_key(cell) for cell in cells]
-        for layout in layouts:
-            positions = {
-                name: headers.index(alias)
-                for name, aliases in layout.columns.items()
-                for alias in map(_header_key, reversed(aliases.split("|")))
-                if alias in headers
-            }
-            if positions.keys() >= layout.columns.keys() - layout.optional:
-                yield from layout.read(Table(layout, cells, positions, remaining))
-                return
-    raise UnreadableReport
-
-
-def _header_key(cell: str) -> str:
-    return keyword(cell).removesuffix("_IDR").replace("_", "")
+    kinds = [layout.headings for layout in layouts]
+    header, remaining = find_header(rows, kinds)
+    if header is None or header.missing:
+        raise UnreadableReport
+    layout = layouts[kinds.index(header.headings)]
+    yield from layout.read(Table(layout, header.cells, header.positions, remaining))
 
 
 class Table:
@@ -121,7 +112,7 @@ class Table:
 
     def text(self, column: str, cell: str, *, required: bool = False) -> str:
         """An id or a reference. One that Excel has rounded, as it does long numbers, is lost for good."""
-        text = cell.strip().lstrip("'")
+        text = cell.strip().lstrip("'`")
         if not required and text in EMPTY_CELLS:
             return ""
         if required and "+" in text and SCIENTIFIC_NOTATION.fullmatch(text):

@@ -8,11 +8,11 @@ from flask_babel import gettext as _
 from sqlalchemy import text
 
 from cashier.core.errors import Refused
+from cashier.gateways.headers import HEAD_ROWS
 from cashier.gateways.provider import SettlementKind as Kind
 from cashier.gateways.provider import SettlementLine, UnreadableReport
 from cashier.gateways.registry import report_readers
-from cashier.gateways.report_table import MAX_ROWS_ABOVE_HEADER
-from cashier.parsing.sheets import read_rows
+from cashier.parsing.sheets import Row, read_rows
 from cashier.reconciliation import runs
 from models.base import db
 
@@ -27,18 +27,24 @@ _CHARGE_COLUMNS = {Kind.FEE: 6, Kind.VAT: 7}
 
 def read(file: IO[bytes]) -> tuple[str, Iterator[SettlementLine]]:
     """The provider whose layout this is, and the file's lines."""
-    rows = read_rows(file)
-    head = list(islice(rows, MAX_ROWS_ABOVE_HEADER + 1))
+    rows = read_rows(file, fit=lambda head: _provider_of(list(enumerate(head, start=1))) is not None)
+    head = list(islice(rows, HEAD_ROWS))
     if not head:
         raise Refused(_("The file is empty."))
+    if (provider := _provider_of(head)) is None:
+        raise Refused(_("This is not a settlement report that Kasir knows. Export it again with all of its columns."))
+    return provider, report_readers()[provider](chain(head, rows))
+
+
+def _provider_of(head: list[Row]) -> str | None:
     for provider, reader in report_readers().items():
         try:
             next(reader(head), None)
         except UnreadableReport as error:
             if error.row_number is None:
                 continue
-        return provider, reader(chain(head, rows))
-    raise Refused(_("This is not a settlement report that Kasir knows. Export it again with all of its columns."))
+        return provider
+    return None
 
 
 def stage(lines: Iterable[SettlementLine]) -> None:

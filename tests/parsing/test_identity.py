@@ -47,7 +47,7 @@ def test_every_usual_spelling_gives_the_same_value(read, spellings, value):
         (read_legal_name, "-Contoh", "“-”"),
         (read_nik, "317101570890000", "this has 15"),
         (read_nik, "3,17102E+15", "rounded"),
-        (read_birth_date, "17-08-90", "four-digit year"),
+        (read_birth_date, "17-08", "four-digit year"),
         (read_birth_date, "08/17/1990", "day comes first"),
         (read_birth_date, "17-08-2990", "Check the year"),
         (read_phone, "0812", "not a phone number"),
@@ -97,3 +97,40 @@ def test_any_text_is_refused_or_gives_a_value_that_reads_as_itself(read, text):
     with suppress(Refused):
         value = read(text)
     assert value is None or read(str(value)) == value
+
+
+@pytest.mark.parametrize(
+    "text",
+    ['="3171015708900001"', "`3171015708900001", "NIK: 3171015708900001", "No. KTP 3171 0157 0890 0001"],
+)
+def test_a_nik_is_read_without_its_label_or_its_mark_of_text(text):
+    assert read_nik(text) == "3171015708900001"
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["17-Aug-90", "17/08/90", "19900817", "1990-08-17T00:00:00.000Z", "1990-08-16T17:00:00Z", "1990-08-17 00:00:00+07"],
+)
+def test_a_birth_date_is_read_as_spreadsheets_and_databases_export_it(text):
+    assert read_birth_date(text) == date(1990, 8, 17)
+
+
+def test_a_two_digit_year_does_not_make_a_child_a_centenarian():
+    assert read_birth_date("17/08/15") == date(2015, 8, 17)
+
+
+@pytest.mark.parametrize(("text", "name"), [("’Aisyah Putri", "'Aisyah Putri"), ("'Budi Santoso", "Budi Santoso")])
+def test_a_name_may_start_with_an_apostrophe(text, name):
+    assert read_legal_name(text) == name
+
+
+def test_a_phone_number_may_have_non_breaking_hyphens():
+    assert read_phone("+62\u00a0812\u20113456\u20117890") == "+6281234567890"
+
+
+@pytest.mark.parametrize(
+    ("text", "leverage"),
+    [("02.40", 100), ("2.40.00", 100), ("06.00", 300), ("5:40:00 PM", 1000), ("34.20.00", 2000), ("100.00", 100)],
+)
+def test_leverage_is_recovered_from_the_time_that_a_spreadsheet_made_of_it(text, leverage):
+    assert read_leverage(text) == leverage

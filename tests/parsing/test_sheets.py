@@ -3,6 +3,7 @@ import sys
 from contextlib import suppress
 from datetime import date, datetime, time, timedelta
 from io import BytesIO, StringIO
+from pathlib import Path
 from zipfile import ZIP_DEFLATED, ZipFile
 
 import pytest
@@ -11,14 +12,22 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from cashier.core.errors import Refused
-from cashier.parsing.sheets import Limits, read_rows, read_table
+from cashier.parsing.records import Column, Faults, Records
+from cashier.parsing.sheets import Limits, read_rows
 
-COLUMNS = {"login": ["Account ID"], "name": ["Nama"], "leverage": []}
+COLUMNS = [
+    Column("login", str, ["Account ID"]),
+    Column("name", str, ["Nama"]),
+    Column("leverage", str, required=False, default="", may_be="ungkit"),
+]
 seeded = settings(derandomize=True, deadline=None)
 
 
 def table(data, **limits):
-    return list(read_table(BytesIO(data), COLUMNS, ["login", "name"], Limits(**limits)))
+    faults = Faults()
+    rows = list(Records(BytesIO(data), COLUMNS, faults, Limits(**limits)))
+    assert not faults.found
+    return rows
 
 
 def workbook(cells):
@@ -32,6 +41,16 @@ def workbook(cells):
         for place, cell in cells.items():
             value, number_format = cell if isinstance(cell, tuple) else (cell, "General")
             sheet.write(place, value, book.add_format({"num_format": number_format}))
+    return output.getvalue()
+
+
+def sheets(**rows_by_name):
+    output = BytesIO()
+    with xlsxwriter.Workbook(output, {"in_memory": True}) as book:
+        for name, rows in rows_by_name.items():
+            sheet = book.add_worksheet(name)
+            for number, row in enumerate(rows):
+                sheet.write_row(number, 0, row)
     return output.getvalue()
 
 
@@ -55,6 +74,55 @@ def rewritten(data, old, new):
 )
 def test_a_csv_file_gives_the_same_table_however_it_was_saved(text, row_number):
     assert table(text.encode()) == [(row_number, {"login": "007", "name": "Contoh, S.E., M.M.", "leverage": ""})]
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("name", ["Ma’ruf", "Contoh – Satu", "André"])
+@pytest.mark.parametrize("plain_rows", [0, 20_000])
+def test_excels_encodings_are_read_wherever_the_one_unusual_character_is(encoding, name, plain_rows):
+    text = "Login\tName\r\n" + "1\tContoh\r\n" * plain_rows + f"2\t{name}\r\n"
+    assert table(text.encode(encoding))[-1][1]["name"] == name
+
+
+@seeded
+@given(st.text("aZ9#$%&*!@–’é€£", min_size=1), st.sampled_from(["utf-8", "utf-8-sig", "utf-16"]))
+def test_a_unicode_file_never_changes_a_password(password, encoding):
+    assert list(read_rows(BytesIO(f"Login,Password\n1,{password}\n".encode(encoding))))[1] == (2, ["1", password])
+
+
+def test_the_sheet_with_the_table_is_read_and_not_the_notes_around_it():
+    notes = [["How to fill this in"], ["Login", "The account's number"], ["Name", "As on the KTP"]]
+    data = sheets(Notes=notes, Data=[["Login", "Name"], ["007", "Contoh"]], Lists=[["DEMO"], ["LIVE"]])
+    assert table(data) == [(2, {"login": "007", "name": "Contoh", "leverage": ""})]
+
+
+def test_an_xls_workbook_is_read():
+    data = (Path(__file__).parent / "logins.xls").read_bytes()
+    assert table(data) == [(2, {"login": "100001", "name": "Ma’ruf", "leverage": "02:40:00"})]
+
+
+def test_an_html_table_is_read_with_its_merged_cells_in_place():
+    page = """<html><style>td { color: red }</style><table><tr><th colspan=3>Clients
+        <tr><th>Branch</th><th>Login</th><th>Name</th></tr>
+        <tr><td rowspan="2">Jakarta</td><td>007</td><td><b>Ma&#39;ruf</b><br>Satu&nbsp;</td></tr>
+        <tr><td>008<td>Dua</table></html>"""
+    assert [(number, row["login"], row["name"]) for number, row in table(page.encode())] == [
+        (3, "007", "Ma'ruf Satu"),
+        (4, "008", "Dua"),
+    ]
+
+
+def test_dashes_are_blank_and_numbered_empty_rows_are_skipped():
+    data = b'No,Login,Name,Leverage\n1,="007",Contoh,-\n2,"=""008""",Dua,N/A\n3,,,\n4,-,-,-'
+    assert [tuple(row.values()) for _, row in table(data)] == [("007", "Contoh", ""), ("008", "Dua", "")]
+
+
+def test_a_spreadsheets_error_is_a_fault_in_any_column_and_ignored_columns_are_listed():
+    faults = Faults()
+    records = Records(BytesIO(b"No,Account ID,Nama\n1,#REF!,#NAME?\n2,7,#1"), COLUMNS, faults, Limits())
+    assert [number for number, _ in records] == [3]
+    assert [(fault.row, fault.column) for fault in faults.found] == [(2, "login"), (2, "name")]
+    assert records.file_columns == [("No", None), ("Account ID", "login"), ("Nama", "name")]
 
 
 def test_a_workbook_keeps_the_row_numbers_that_a_spreadsheet_shows():
@@ -91,7 +159,13 @@ def test_a_failed_formula_does_not_pass_for_an_empty_cell():
         (b"Login,Name,Account ID\n", {}, "“Login” and “Account ID”"),
         (b"Login,Name\n1,Contoh, S.E.", {}, "Row 2 has more cells"),
         (b'Login,Name\n1,"Contoh\n2,Dua\n', {}, "Row 2 has a quotation mark"),
-        ("Login,Name\n1,André".encode("cp1252"), {}, "CSV UTF-8"),
+        (b"Login,Name,Faktor ungkit\n1,Contoh,100", {}, "“Faktor ungkit” may be the column “leverage”"),
+        (b"%PDF-1.7", {}, "This is a PDF"),
+        (b"<?xml version='1.0'?><Workbook><Row/></Workbook>", {}, "XML file with no table"),
+        (b"<table><tr><td colspan=99999>x", {}, "too wide"),
+        (b"\xd0\xcf\x11\xe0 cut short", {}, "cannot be read"),
+        (sheets(Live=[["Login", "Name"]], Demo=[["Login", "Name"]]), {}, "“Live” and “Demo” both hold"),
+        (sheets(Notes=[["Fill this in"]], Data=[["Login", "Note"]]), {}, "missing: name"),
         ("Login,Name".encode("utf-16-le"), {}, "CSV UTF-8"),
         (b"PK\x03\x04 cut short", {}, "cannot be read"),
         (b"Login,Name" + b"\n" * 20, {"max_rows": 10}, "more than 10 rows"),

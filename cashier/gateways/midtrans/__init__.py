@@ -6,10 +6,11 @@ from hashlib import sha512
 from typing import IO, Self
 
 from cashier.gateways.fields import header, require_secret, webhook_object, webhook_text
+from cashier.gateways.headers import Rows
 from cashier.gateways.midtrans import payments, payouts, reports
 from cashier.gateways.midtrans.settings import MidtransSettings
 from cashier.gateways.provider import ForgedWebhook, Notice, ProviderRefused, SettlementLine
-from cashier.gateways.report_table import Rows, read_lines
+from cashier.gateways.report_table import read_lines
 from cashier.gateways.settings import TransportSettings
 from cashier.gateways.transport import JsonApi, Transport
 

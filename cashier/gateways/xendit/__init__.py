@@ -14,8 +14,9 @@ from cashier.gateways.fields import (
     webhook_object,
     webhook_text,
 )
+from cashier.gateways.headers import Rows
 from cashier.gateways.provider import Notice, ProviderError, ProviderRefused, SettlementLine
-from cashier.gateways.report_table import Rows, read_lines
+from cashier.gateways.report_table import read_lines
 from cashier.gateways.settings import TransportSettings
 from cashier.gateways.transport import Transport
 from cashier.gateways.xendit import reports

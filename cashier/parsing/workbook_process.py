@@ -1,4 +1,4 @@
-"""Turns an xlsx file on standard input into one JSON list of texts for each row.
+"""Turns an xlsx or xls file on standard input into a line of JSON for each row: its sheet, its number and its texts.
 
 It runs as a process of its own, under limits of memory and time. The parser holds a whole sheet in memory and aborts
 when that fails, and a few kilobytes that misstate their size, or repeat one long text, can ask for gigabytes.
@@ -62,7 +62,7 @@ def column_number(letters: bytes) -> int:
     return number
 
 
-def write_first_sheet(data: bytes, max_cells: int) -> None:
+def write_visible_sheets(data: bytes, max_cells: int) -> None:
     workbook = CalamineWorkbook.from_filelike(BytesIO(data))
     for about in workbook.sheets_metadata:
         if about.visible != SheetVisibleEnum.Visible or about.typ != SheetTypeEnum.WorkSheet:
@@ -72,17 +72,19 @@ def write_first_sheet(data: bytes, max_cells: int) -> None:
             continue
         if (sheet.end[0] + 1) * (sheet.end[1] + 1) > max_cells:
             sys.exit(TOO_MANY_CELLS)
-        for row in sheet.iter_rows(preserve_errors=True):
-            sys.stdout.write(json.dumps([cell_text(value) for value in row]) + "\n")
-        return
+        for number, row in enumerate(sheet.iter_rows(preserve_errors=True), start=1):
+            if any(cells := [cell_text(value) for value in row]):
+                sys.stdout.write(json.dumps([about.name, number, cells]) + "\n")
+        del sheet  # before the next one is parsed
 
 
 def main(max_unpacked_bytes: int, max_cells: int) -> None:
     limit_this_process()
     try:
         data = sys.stdin.buffer.read()
-        check_declared_size(data, max_unpacked_bytes, max_cells)
-        write_first_sheet(data, max_cells)
+        if data.startswith(b"PK"):
+            check_declared_size(data, max_unpacked_bytes, max_cells)
+        write_visible_sheets(data, max_cells)
     except MemoryError:
         sys.exit(OUT_OF_MEMORY)
     except Exception as error:
