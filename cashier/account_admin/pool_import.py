@@ -7,7 +7,7 @@ from typing import IO, Any
 from flask_babel import gettext as _
 from sqlalchemy import func, select
 
-from cashier.accounts import logins
+from cashier.accounts import logins, used_logins
 from cashier.accounts.server_names import Spellings, server_named
 from cashier.core.errors import Refused
 from cashier.db import audit
@@ -44,7 +44,7 @@ class Login:
     mt_version: int
     type: AccountType
     leverage: int
-    is_known: bool = False  # Kasir has it already, and leaves it as it is
+    is_known: bool = False  # Kasir has it already, or a customer once had it. It is left as it is
 
 
 @dataclass
@@ -88,11 +88,13 @@ def preview(file: IO[bytes], default_type: AccountType | None = None) -> Preview
 
 
 def _mark_known(by_key: dict[tuple[str, str], Login], faults: Faults) -> None:
-    # A deleted account's login is not stocked again if it had an owner, who still knows the password.
-    counts = Account.deleted_at.is_(None) | Account.customer_id.is_not(None)
+    numbers = {login for _server, login in by_key}
+    owners = used_logins.owners_of(numbers)
+    for each in by_key.values():
+        each.is_known = not used_logins.may_give(owners, each.server, each.login, None)
     stored = select(Server.name, Account.login, Account.type).join(Account.server)
     for server, number, account_type in db.session.execute(
-        stored.where(is_in(Account.login, {login for _server, login in by_key}), counts)
+        stored.where(is_in(Account.login, numbers), Account.deleted_at.is_(None))
     ):
         if login := by_key.get((server, str(number))):
             login.is_known = True
