@@ -124,11 +124,9 @@ def _restore_deposit(run: Run, deal: Deal, payment_id: int) -> None:
     if account is None or account.group is None or not (deposit := _deposit_for(deal, payment, account)):
         return
 
-    deposit.amount_idr, deposit.amount = payment.amount_idr, deal.amount / account.group.multiplier
-    deposit.quote_expires_at = payment.paid_at  # the deal is its quote
     source = RateSource.NONE if deposit.currency == IDR else RateSource.OVERRIDE
-    Quote(round_down(payment.amount_idr / deposit.amount, 2), Decimal(0), source).store_on(deposit)
-    crediting.place(payment, deposit, Market())
+    rate = round_down(payment.amount_idr * account.group.multiplier / deal.amount, 8)  # it gives the deal's amount
+    crediting.place(payment, deposit, Market(), Quote(rate, Decimal(0), source))
     review_items.close(*about_it, resolution=RESTORED)
 
 
