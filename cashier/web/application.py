@@ -1,10 +1,13 @@
 """Flask, with a short path for machines and assets."""
 
-from flask import Flask, Response, request
+from urllib.parse import quote
+
+from flask import Flask, Response, redirect, request
 from flask.typing import ResponseReturnValue
 from flask_compress import Compress
 from werkzeug.exceptions import BadRequest
 
+from cashier.core.settings import settings
 from cashier.web import body_limits, headers
 from cashier.web.access import Audience, access_of
 from cashier.web.request_checks import has_nul
@@ -12,11 +15,20 @@ from cashier.web.request_checks import has_nul
 compress = Compress()
 
 
+def _is_plain_http() -> bool:
+    """Say whether a site that is meant for HTTPS was reached without it. TLS ends at the proxy, which tells Kasir."""
+    scheme = request.headers.get("X-Forwarded-Proto", request.scheme).rpartition(",")[2].strip().lower()
+    return scheme != "https" and settings().base_url.startswith("https:")
+
+
 class Application(Flask):
     def preprocess_request(self) -> ResponseReturnValue | None:
         this = request._get_current_object()  # type: ignore[attr-defined]
         if "\0" in this.path or (this.query_string and has_nul(this.args.items(multi=True))):
             raise BadRequest
+        if _is_plain_http() and access_of(this.endpoint) is not Audience.MACHINE:
+            query = f"?{this.query_string.decode('latin-1')}" if this.query_string else ""
+            return redirect(f"{settings().base_url}{quote(this.path)}{query}", 308)
         if this.routing_exception:
             return None
         # Before any hook, since the CSRF check reads the form.

@@ -5,11 +5,14 @@ import os
 import click
 from granian import Granian
 from granian.constants import HTTPModes, Interfaces
+from granian.http import HTTP1Settings
 
 from cashier.core import logs
 from cashier.core.startup import load_settings
 
 STOP_GRACE_SECONDS = 20  # platforms kill at 30, and exiting takes seconds on a busy machine
+# A router keeps an idle connection for up to 90 s (Heroku's), and a request fails if Kasir closes it first.
+IDLE_CONNECTION_SECONDS = 120
 # For the processes that it starts. Otherwise glibc keeps an upload's buffers for ever, in a heap for each thread.
 ALLOCATOR = {"MALLOC_ARENA_MAX": "2", "MALLOC_MMAP_THRESHOLD_": "262144"}
 
@@ -25,6 +28,9 @@ def serve() -> None:
         factory=True,
         interface=Interfaces.WSGI,
         http=HTTPModes.http1,
+        http1_settings=HTTP1Settings(
+            header_read_timeout=IDLE_CONNECTION_SECONDS * 1000
+        ),  # it runs between requests too
         websockets=False,
         address=settings.host,
         port=settings.port,

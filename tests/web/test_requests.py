@@ -83,10 +83,21 @@ def test_pages_are_not_stored_and_allow_only_the_frames_that_their_view_names(tr
 
 def test_an_https_site_has_secure_cookies_and_hsts(client):
     secure = create_app(settings().model_copy(update={"base_url": "https://kasir.example.com"}))
-    headers = secure.test_client().get("/login").headers
+    headers = secure.test_client().get("/login", headers={"X-Forwarded-Proto": "https"}).headers
     assert all(part in headers["Set-Cookie"] for part in ("__Host-kasir=", "Secure", "HttpOnly", "SameSite=Lax"))
     assert headers["Strict-Transport-Security"] == "max-age=31536000"
     assert "Strict-Transport-Security" not in client.get("/login").headers
+
+
+@pytest.mark.parametrize("headers", [{}, {"X-Forwarded-Proto": "http"}, {"X-Forwarded-Proto": "https, http"}])
+def test_an_https_site_serves_no_page_over_plain_http(app, headers):
+    client = create_app(settings().model_copy(update={"base_url": "https://kasir.example.com"})).test_client()
+    for method, path in [("GET", "/login?next=%2Fprofile"), ("POST", "/login"), ("GET", "/no%20where%3F")]:
+        response = client.open(f"http://other.example.com{path}", method=method, headers=headers)
+        assert (response.status_code, response.headers.get("Set-Cookie")) == (308, None)
+        assert response.location == f"https://kasir.example.com{path}"
+    assert "money" in client.get("/healthz", headers=headers).json  # a platform's probe comes without TLS
+    assert client.post("/webhooks/xendit", data="{}", headers=headers).status_code == 401
 
 
 def test_error_pages_render_while_the_database_is_down(app):

@@ -114,6 +114,7 @@ def test_a_reset_link_ignores_the_host_header_is_stored_encrypted_and_works_once
     user = new_customer()
     elsewhere = sign_in(user)
     settings().base_url = "https://kasir.example.com"
+    client.environ_base["HTTP_X_FORWARDED_PROTO"] = elsewhere.environ_base["HTTP_X_FORWARDED_PROTO"] = "https"
     client.submit("/reset", email=EMAIL)
     row = db.session.scalars(select(Mail)).one()
     assert (row.context, "/reset/" in row.secret_context) == ({}, True)
