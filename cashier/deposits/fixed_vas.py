@@ -1,16 +1,19 @@
 """An account's own virtual accounts, which take any amount, any number of times."""
 
 from collections.abc import Sequence
+from functools import partial
 
+from flask_babel import gettext as _
 from sqlalchemy import select
 
 from cashier.accounts.binding import lock_own, takes
+from cashier.core.errors import Refused
 from cashier.core.references import new_token, reference_for
 from cashier.core.times import now
 from cashier.db import audit
 from cashier.db.enqueue import enqueue
 from cashier.db.transactions import each_alone, lock, lock_all, take_due, transaction, update_rows
-from cashier.deposits import methods
+from cashier.deposits import issuing, methods
 from cashier.deposits.orders import payer_name, require_may_deposit
 from cashier.gateways.provider import OrderRequest
 from cashier.providers import routing
@@ -60,22 +63,27 @@ def open_for(customer: User, account_id: int, method: str) -> FixedVa:
         )
         db.session.add(va)
         request = OrderRequest(va.reference, method, payer_name(customer), None, None)
-    va_id = va.id
+    issuing.issue(request, partial(_store, va.id))
+    with transaction():
+        has_failed = va.retired_at is not None  # read first: it may be stored between the two readings
+        if opened := _usable(va.account, method):
+            return opened
+    if has_failed:
+        raise methods.no_instructions()
+    raise Refused(_("This virtual account is still being opened. Try again in a moment."), "method", status=503)
 
-    issued = methods.issue(request)
+
+def _store(va_id: int, issued: issuing.Issued) -> None:
     with transaction():
         va = lock(FixedVa, va_id)
-        first = _usable(va.account, method)  # a double tap opened two: only the first is ever shown
+        first = _usable(va.account, va.method)  # a double tap opened two: only the first is ever shown
         if issued:
             methods.store_instructions(va, *issued)
         if first or not issued or va.retired_at:
             _retire(va, None)
         else:
+            customer = db.session.get_one(User, va.customer_id)
             audit.record(Event.FIXED_VA_OPENED, customer, customer_id=customer.id, reference=va.reference)
-            return va
-    if first is None:
-        raise methods.no_instructions()
-    return first
 
 
 def retire_all(account: Account, by: User | None) -> None:

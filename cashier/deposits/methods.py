@@ -1,6 +1,7 @@
 """The ways to pay that are on offer, and getting instructions from the first provider that gives them."""
 
 import logging
+import time
 from dataclasses import dataclass
 
 from flask_babel import gettext as _
@@ -14,6 +15,7 @@ from cashier.core.settings import settings
 from cashier.core.times import in_seconds, now
 from cashier.db.transactions import transaction
 from cashier.gateways.provider import Gateway, Instructions, OrderRequest, ProviderError, ProviderRefused
+from cashier.gateways.transport import time_limit
 from cashier.providers import routing
 from models.base import db
 from models.deposits import Order
@@ -72,16 +74,22 @@ def _can_take(gateway: Gateway, request: OrderRequest) -> bool:
     )
 
 
-def issue(request: OrderRequest) -> tuple[str, Instructions] | None:
-    """The provider that answered and its instructions. Each is asked once, so a reference has one order at each."""
+def issue(request: OrderRequest, deadline: float) -> tuple[str, Instructions] | None:
+    """Return the first provider that answers, and its instructions.
+
+    Each is asked once, so a reference has one order at each. They share the time until `deadline`, a monotonic time.
+    """
     with transaction():
         candidates = [gateway for gateway in routing.in_order(request.method) if _can_take(gateway, request)]
-    for gateway in candidates:
+    for asked, gateway in enumerate(candidates):
+        if (left_seconds := deadline - time.monotonic()) <= 0:
+            break
         if not gateway.lists_payments:
             with transaction():
                 watch(gateway.name, request)
         try:
-            return gateway.name, gateway.create_order(request)
+            with time_limit(left_seconds / (len(candidates) - asked)):
+                return gateway.name, gateway.create_order(request)
         except ProviderError as error:
             log.warning("%s gave no instructions: %s", gateway.name, error, extra={"reference": request.reference})
             if not isinstance(error, ProviderRefused):

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from datetime import timedelta
 from decimal import Decimal
+from functools import partial
 
 from flask_babel import gettext as _
 from sqlalchemy import select
@@ -16,7 +17,7 @@ from cashier.core.references import reference_for, require_same_request
 from cashier.core.times import now
 from cashier.db import audit
 from cashier.db.transactions import NoSuchRow, lock, transaction
-from cashier.deposits import methods
+from cashier.deposits import issuing, methods
 from cashier.gateways.provider import OrderRequest
 from cashier.rates.quotes import Market, Quote
 from models.accounts import Account
@@ -68,7 +69,10 @@ def _checked(customer: User, account: Account, method: str, amount_idr: int) -> 
 
 
 def start(customer: User, account_id: int, method: str, amount_idr: int, token: str) -> Deposit:
-    """The row commits before any provider hears of it. It ends `waiting`, or `failed` if none gave instructions."""
+    """Create a deposit, which commits before any provider hears of it.
+
+    It comes back `waiting`, `failed` if no provider gave instructions, or `issuing` if they are still being asked.
+    """
     reference = reference_for("deposit", customer.id, token)
     with transaction():
         account = lock_own(customer, account_id)
@@ -95,16 +99,20 @@ def start(customer: User, account_id: int, method: str, amount_idr: int, token: 
             deposit.quote_expires_at = now() + QUOTE_LIFE
         db.session.add(deposit)
         request = OrderRequest(reference, method, payer_name(customer), amount_idr, deposit.expires_at)
-    deposit_id = deposit.id
+    issuing.issue(request, partial(_store, deposit.id))
+    with transaction():
+        db.session.refresh(deposit)
+    return deposit
 
-    issued = methods.issue(request)
+
+def _store(deposit_id: int, issued: issuing.Issued) -> None:
     with transaction():
         deposit = lock(Deposit, deposit_id)
         if deposit.state is DepositState.ISSUING:
             if issued:
                 methods.store_instructions(deposit, *issued)
+            customer = db.session.get_one(User, deposit.customer_id)
             audit.move(deposit, DepositState.WAITING if issued else DepositState.FAILED, customer)
-    return deposit
 
 
 def by_reference(reference: str) -> Deposit:

@@ -1,8 +1,11 @@
 """HTTP to outside services: keep-alive, verified TLS, bounded replies, and no retries, redirects or cookies."""
 
 import math
+import time
 from base64 import b64encode
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
 from http import HTTPStatus
 from io import BytesIO
@@ -11,6 +14,7 @@ from urllib.parse import quote, urlencode, urlsplit
 
 from requests import PreparedRequest, RequestException, Response
 from requests.adapters import HTTPAdapter
+from urllib3 import Timeout
 from urllib3.exceptions import HTTPError
 
 from cashier.gateways.fields import parse_json
@@ -23,6 +27,18 @@ CHUNK_BYTES = 64 * 1024
 DEFAULT_WAIT_SECONDS = 5.0
 LONGEST_WAIT_SECONDS = 300.0
 REFUSING_STATUSES = frozenset({400, 404, 422})
+
+_deadline: ContextVar[float | None] = ContextVar("deadline", default=None)
+
+
+@contextmanager
+def time_limit(seconds: float) -> Iterator[None]:
+    """Make this thread's calls give up after this long in all, if their usual timeout has not come first."""
+    token = _deadline.set(time.monotonic() + seconds)
+    try:
+        yield
+    finally:
+        _deadline.reset(token)
 
 
 class Transport:
@@ -56,7 +72,7 @@ class Transport:
             request.prepare_headers({"User-Agent": "Kasir", **(headers or {})})
             request.prepare_body(body.encode() if body else None, None)
             with self._adapter.send(
-                request, stream=True, timeout=self._timeout_seconds, verify=self._verify, proxies=self._proxies
+                request, stream=True, timeout=self._timeout(), verify=self._verify, proxies=self._proxies
             ) as response:
                 for chunk in response.iter_content(CHUNK_BYTES):
                     max_bytes -= len(chunk)
@@ -67,6 +83,11 @@ class Transport:
             # The library's own text quotes the address, which may be signed, and the proxy's.
             raise ProviderError(f"no reply from {urlsplit(url).hostname}: {type(error).__name__}") from None
         return response
+
+    def _timeout(self) -> Any:
+        deadline = _deadline.get()
+        left_seconds = None if deadline is None else max(deadline - time.monotonic(), 0.001)
+        return Timeout(total=left_seconds, connect=self._timeout_seconds, read=self._timeout_seconds)
 
 
 @dataclass(frozen=True)
