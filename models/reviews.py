@@ -21,6 +21,7 @@ class ReviewKind(StrEnum):
     UNKNOWN_REFERENCE = auto()
     ABANDONED_ORDER = auto()
     OTHER_BINDING = auto()
+    ACCOUNT_STOPPED = auto()
     TOO_SMALL = auto()
     DEPOSIT_REVERSED = auto()
     REFUND_UNDONE = auto()
@@ -29,6 +30,11 @@ class ReviewKind(StrEnum):
     OPERATION_REFUSED = auto()
     OPERATION_AMBIGUOUS = auto()
     DEBT_UNCOLLECTED = auto()
+    # An account.
+    WRONG_FIXED_RATE = auto()
+    GROUP_CHANGED = auto()
+    LOGIN_UNCONFIRMED = auto()
+    LOGIN_REUSED = auto()
     # A payout.
     PAYOUT_IN_DOUBT = auto()
     PAID_AFTER_REFUND = auto()

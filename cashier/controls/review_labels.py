@@ -27,6 +27,10 @@ _WORDS = {
         _l("The account changed before the money came"),
         _l("Its denomination, rate mode or owner is no longer the one ordered, or the virtual account is closed."),
     ),
+    Kind.ACCOUNT_STOPPED: (
+        _l("Payment to a stopped account"),
+        _l("The account was deactivated or under review when this was paid. Credit it afterwards, or refund it."),
+    ),
     Kind.TOO_SMALL: (_l("Too small to credit"), _l("A payment under Rp 1,000 is not converted by itself.")),
     Kind.DEPOSIT_REVERSED: (
         _l("Money of a reversed deposit"),
@@ -60,6 +64,25 @@ _WORDS = {
             "A deposit was reversed, and the account could not cover it. "
             "The customer cannot withdraw until it is settled."
         ),
+    ),
+    Kind.WRONG_FIXED_RATE: (
+        _l("Wrong fixed rate"),
+        _l("Money would convert at a wrong rate, so this account's deposits and withdrawals wait until it is right."),
+    ),
+    Kind.GROUP_CHANGED: (
+        _l("Login moved to another group"),
+        _l(
+            "The login was moved to a group with another currency or multiplier, or one that is not configured. "
+            "A deal there would be for a wrong amount, so this account's deposits and withdrawals wait."
+        ),
+    ),
+    Kind.LOGIN_UNCONFIRMED: (
+        _l("Login may be another person's"),
+        _l("Kasir moves no money to or from this login until two people confirm that it is the customer's."),
+    ),
+    Kind.LOGIN_REUSED: (
+        _l("Login had another owner"),
+        _l("A former owner may still know this login's password, and could trade with its money."),
     ),
     Kind.PAYOUT_IN_DOUBT: (
         _l("Payout in doubt"),
