@@ -1,7 +1,6 @@
 """`kasir worker`: one process that hosts RQ workers for each of its queues, and outlives Redis and PostgreSQL."""
 
 import logging
-import sys
 import threading
 import time
 from collections.abc import Collection
@@ -30,7 +29,6 @@ from models.base import db
 log = logging.getLogger(__name__)
 
 GRACE_SECONDS = 20  # platforms kill 30 s after SIGTERM
-SWITCH_SECONDS = 0.0005  # a connection's thread must not wait Python's usual 5 ms behind a busy one
 ALARM_QUEUES = ("watch", "alerts", "mail")  # together they raise an alarm and tell staff
 
 
@@ -102,7 +100,6 @@ def supervise(workers: Workers, processes: Collection[str]) -> None:
 @with_appcontext
 def command(processes: tuple[str, ...]) -> None:
     """Run the payments, money or background jobs, or all of them."""
-    sys.setswitchinterval(SWITCH_SECONDS)
     startup.spare_from_garbage_collection()
     stop_on_signals()
     watch = Watch(redis())

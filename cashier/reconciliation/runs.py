@@ -8,10 +8,9 @@ from sqlalchemy import ColumnElement, case, delete, exists, func, select, update
 from sqlalchemy.dialects.postgresql import insert
 
 from cashier.controls import alarms, review_items
-from cashier.core.settings import settings
-from cashier.core.times import WATCH_PERIOD, in_seconds, now
+from cashier.core.times import WATCH_PERIOD, now
 from cashier.db.locks import Lock, acquire
-from cashier.db.transactions import as_json
+from cashier.db.transactions import as_json, lease_end
 from models.alarms import AlarmKind
 from models.base import db
 from models.deposits import Deposit, FixedVa
@@ -28,7 +27,7 @@ UNDONE = "undone"  # the resolution of an item whose remedy proved wrong
 
 def start(kind: RunKind, subject: str, since: datetime, until: datetime | None = None, **columns: Any) -> Run:
     """The run comes back detached, and leased to the caller unless `due_at` says otherwise."""
-    columns = {"due_at": in_seconds(settings().lease_seconds), **columns}
+    columns = {"due_at": lease_end(), **columns}
     run = Run(kind=kind, subject=subject, state=RunState.RUNNING, since=since, until=until or now(), **columns)
     db.session.add(run)
     db.session.flush()
@@ -71,7 +70,7 @@ def note(run: Run, *, checked: int = 0, repaired: int = 0, **progress: object) -
     """Count a batch and renew the lease."""
     run.progress = {**run.progress, **as_json(progress)}
     counts = {"checked": Run.checked + checked, "repaired": Run.repaired + repaired}
-    lease = case((Run.state == RunState.RUNNING, in_seconds(settings().lease_seconds)))
+    lease = case((Run.state == RunState.RUNNING, lease_end()))
     change(run, progress=run.progress, due_at=lease, **counts)
 
 

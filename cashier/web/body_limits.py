@@ -1,10 +1,7 @@
 """Reading a request's body, within limits of size and memory."""
 
-import ctypes
-import platform
 import threading
 from contextlib import ExitStack
-from functools import cache
 from io import BytesIO
 
 from flask import abort, g, request
@@ -16,7 +13,6 @@ USUAL_BODY_LIMIT_BYTES = 64 * 1024
 MAX_TEXT_BYTES = 256 * 1024  # text is held in memory, whereas a large file is spooled
 MAX_UPLOAD_PARTS = 16
 LARGE_BYTES = 1024 * 1024
-M_MMAP_THRESHOLD = -3  # from glibc's malloc.h
 MULTIPART = "multipart/form-data"
 
 _import_turn = threading.Lock()
@@ -53,19 +49,11 @@ def check_chunked_body() -> None:
 def prepare_to_read(*, is_staff: bool) -> None:
     if request.mimetype == MULTIPART:
         db.session.rollback()  # a phone may take minutes, and PostgreSQL ends a transaction that idles
-        _give_back_large_blocks()
         # Staff's imports are held in memory. A customer's slow upload must never hold this turn.
         if is_staff and (_is_chunked() or (request.content_length or 0) > LARGE_BYTES):
             g.import_turn = ExitStack()
             g.import_turn.enter_context(in_turn(_import_turn))
     check_chunked_body()
-
-
-@cache
-def _give_back_large_blocks() -> None:
-    """Left alone, glibc keeps the memory of a freed file for the thread that read it, in each of the threads."""
-    if platform.libc_ver()[0] == "glibc":
-        ctypes.CDLL(None).mallopt(M_MMAP_THRESHOLD, LARGE_BYTES)
 
 
 def end_turn(error: BaseException | None) -> None:

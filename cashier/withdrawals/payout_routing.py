@@ -6,11 +6,10 @@ from sqlalchemy import exists, select
 
 from cashier.controls import alarms, pauses
 from cashier.core.errors import Refused
-from cashier.core.settings import settings
 from cashier.core.shutdown import stopping
-from cashier.core.times import in_seconds, now
+from cashier.core.times import now
 from cashier.db import audit
-from cashier.db.transactions import each_alone, lock, take_due, transaction, update_rows
+from cashier.db.transactions import each_alone, lease_end, lock, take_due, transaction, update_rows
 from cashier.gateways.provider import Gateway, PayoutRequest, ProviderError
 from cashier.providers import routing
 from cashier.withdrawals.approval import require_sendable
@@ -92,7 +91,7 @@ def _claim(seen: Withdrawal, gateway: Gateway) -> Withdrawal | None:
         )
         withdrawal.provider, withdrawal.payout_body = gateway.name, gateway.payout_body(request)
         withdrawal.sent_at, withdrawal.replay_until = now(), now() + REPLAY_FOR
-        withdrawal.due_at = in_seconds(settings().lease_seconds)
+        withdrawal.due_at = lease_end()
         audit.move(withdrawal, State.SENDING, provider=gateway.name)
         others_wait = exists().where(Withdrawal.state == State.APPROVED, Withdrawal.hold == WaitReason.BALANCE_LOW)
         if was_short and not db.session.scalar(select(others_wait)):
