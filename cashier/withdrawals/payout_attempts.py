@@ -11,6 +11,7 @@ from cashier.controls import alarms
 from cashier.core.settings import settings
 from cashier.core.times import WATCH_PERIOD, in_seconds, next_try, now
 from cashier.db import audit
+from cashier.db.transactions import lease_end
 from cashier.gateways.provider import PayoutStatus, ProviderPayout
 from cashier.withdrawals import approval, outcomes
 from models.alarms import AlarmKind
@@ -79,7 +80,7 @@ def _add_ended(withdrawal: Withdrawal, provider: str, number: int, payout_id: st
         payout_reference=attempt_reference(withdrawal.reference, number),
         payout_id=payout_id,
         created_at=now(),
-        due_at=in_seconds(settings().lease_seconds),
+        due_at=lease_end(),
     )
     db.session.add(ended)
     db.session.flush()
