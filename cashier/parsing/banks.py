@@ -20,6 +20,7 @@ class Bank:
     digits: int | None = None  # set only where every account number has the same length
     other_names: tuple[str, ...] = ()
     is_wallet: bool = False
+    is_regional: bool = False
 
 
 BANKS = {
@@ -34,6 +35,30 @@ BANKS = {
         Bank("permata", "Permata", "013", other_names=("PermataBank",)),
         Bank("danamon", "Danamon", "011", other_names=("Danamon Indonesia",)),
         Bank("btn", "BTN", "200", other_names=("Tabungan Negara",)),
+        Bank("allo", "Allo Bank", "567", other_names=("Allo Indonesia", "AlloBank", "Harda Internasional")),
+        Bank("blu", "blu (BCA Digital)", "501", other_names=("BCA Digital", "Digital BCA", "blu BCA", "blu by BCA")),
+        Bank("btpn", "Jenius (SMBC)", "213", other_names=("Jenius", "SMBC", "SMBC Indonesia")),
+        Bank("bukopin", "KB Bukopin", "441", other_names=("KB", "KB Indonesia")),
+        Bank("dbs", "DBS", "046", other_names=("DBS Indonesia", "digibank")),
+        Bank("jago", "Jago", "542", other_names=("Artos",)),
+        Bank("maybank", "Maybank", "016", other_names=("Maybank Indonesia", "BII")),
+        Bank("mega", "Mega", "426"),
+        Bank("muamalat", "Muamalat", "147", other_names=("Muamalat Indonesia",)),
+        Bank("neo", "Neo Commerce", "490", other_names=("BNC", "neobank", "Yudha Bhakti")),
+        Bank("ocbc", "OCBC", "028", other_names=("OCBC NISP", "NISP", "OCBC Indonesia")),
+        Bank("panin", "Panin", "019", other_names=("Pan Indonesia", "PaninBank")),
+        Bank("seabank", "SeaBank", "535", other_names=("Sea", "SeaBank Indonesia", "Kesejahteraan Ekonomi")),
+        Bank("sinarmas", "Sinarmas", "153"),
+        Bank("uob", "UOB", "023", other_names=("UOB Indonesia", "TMRW")),
+        Bank("bjb", "BJB", "110", other_names=("Jabar", "Jabar Banten", "Jawa Barat dan Banten"), is_regional=True),
+        Bank("bali", "BPD Bali", "129", is_regional=True),
+        Bank("dki", "DKI", "111", other_names=("Jakarta", "DKI Jakarta"), is_regional=True),
+        Bank("jateng", "Jateng", "113", other_names=("Jawa Tengah",), is_regional=True),
+        Bank("jatim", "Jatim", "114", other_names=("Jawa Timur",), is_regional=True),
+        Bank("nagari", "Nagari", "118", other_names=("Sumbar", "Sumatera Barat"), is_regional=True),
+        Bank("sulselbar", "Sulselbar", "126", is_regional=True),
+        Bank("sumsel_babel", "Sumsel Babel", "120", other_names=("Sumsel",), is_regional=True),
+        Bank("sumut", "Sumut", "117", other_names=("Sumatera Utara",), is_regional=True),
         Bank("gopay", "GoPay", is_wallet=True),
         Bank("ovo", "OVO", is_wallet=True),
         Bank("dana", "DANA", is_wallet=True),
@@ -41,6 +66,7 @@ BANKS = {
         Bank("linkaja", "LinkAja", is_wallet=True),
     )
 }
+MOST_USED = ("bca", "bri", "mandiri", "bni", "bsi")
 BANKS_BY_NAME = {
     loose_key(name).lstrip("0"): bank
     for bank in BANKS.values()
@@ -52,14 +78,13 @@ BANKS_BY_NAME = {
 def read_bank(text: str) -> Bank:
     """The bank from its short name, its full name or its code: `bca`, `PT Bank Central Asia Tbk`, `014`."""
     text = tidy(text)
-    name = re.sub(r"\b(pt|bank|tbk|persero)\b", "", text.lower())
+    name = re.sub(r"\b(pt|bank|tbk|persero|bpd|pembangunan daerah)\b", "", text.lower())
     # "Bank Central Asia (BCA)" names it twice. Every part has to agree, because "BCA (Syariah)" is another bank.
     keys = [key.lstrip("0") for part in re.split(r"[()]| - ", name) if (key := loose_key(part))]
     named = {BANKS_BY_NAME.get(key) for key in keys}
     if len(named) == 1 and (bank := named.pop()):
         return bank
-    choices = ", ".join(bank.label for bank in BANKS.values())
-    raise Refused(gettext("“%(name)s” is not a supported bank. Use one of: %(choices)s.", name=text, choices=choices))
+    raise Refused(gettext("This is not a supported bank."))
 
 
 def read_account_number(bank: Bank | str, text: str) -> str:

@@ -1,59 +1,122 @@
-"""Turns an image on standard input into a plain photo or a logo on standard output.
+"""Turns an image or a PDF on standard input into a plain photo or a logo on standard output.
 
 It runs as a process of its own, under limits of memory and time, because a small file can hold a huge image.
+The HEIC and PDF decoders are imported only for their own files, since every library counts against the memory limit.
 """
 
 import sys
+from collections.abc import Callable
 from io import BytesIO
 
-from PIL import Image, ImageOps
+from PIL import ExifTags, Image, ImageOps, ImageSequence
 
 from cashier.parsing.process_limits import limit_this_process
 
-UNREADABLE, TOO_MANY_PIXELS, TOO_MANY_WEBP_PIXELS = 10, 11, 12
-MAX_PIXELS = 16_000_000
-MAX_WEBP_PIXELS = 8_000_000  # its decoder holds four copies
-MAX_PLAIN_JPEG_PIXELS = 65_000_000  # a plain JPEG, as cameras write, is scaled down while it is decoded
-PHOTO_PIXELS = (2000, 2000)
+UNREADABLE, OUT_OF_MEMORY, TOO_MANY_PAGES, LOCKED, BLANK = 10, 11, 12, 13, 14
+TOO_MANY_PIXELS = 20  # plus the kind's position in MOST_MEGAPIXELS
+# What each decoder can hold within the memory limit. A plain JPEG is scaled down while it is decoded.
+MOST_MEGAPIXELS = {"JPEG": 201, "progressive JPEG": 25, "HEIC": 51, "WebP": 12.6, "PNG": 36, "TIFF": 36, "BMP": 36}
+MOST_PAGES = 3
+PHOTO_SIDE = 2000
 LOGO_PIXELS = (384, 96)  # three times the size at which it is shown
+STRIP_PIXELS = 1_000_000
+HEIC_BRANDS = (b"heic", b"heix", b"heim", b"heis", b"hevc", b"mif1", b"msf1")
+
+Box = tuple[int, int, int, int]
 
 
-def check_size(image: Image.Image) -> None:
-    pixels = image.width * image.height
-    is_plain_jpeg = image.format in ("JPEG", "MPO") and not image.info.get("progressive")
-    if image.format == "WEBP" and pixels > MAX_WEBP_PIXELS:
-        sys.exit(TOO_MANY_WEBP_PIXELS)
-    if pixels > (MAX_PLAIN_JPEG_PIXELS if is_plain_jpeg else MAX_PIXELS):
-        sys.exit(TOO_MANY_PIXELS)
+def check_size(kind: str, size: tuple[int, int]) -> None:
+    if size[0] * size[1] > MOST_MEGAPIXELS[kind] * 10**6:
+        sys.exit(TOO_MANY_PIXELS + list(MOST_MEGAPIXELS).index(kind))
 
 
-def small_and_upright(image: Image.Image) -> Image.Image:
-    if (scale := max(image.size) // max(PHOTO_PIXELS)) > 1:
-        image.draft(None, (image.width // scale or 1, image.height // scale or 1))
-    if image.mode.startswith("I"):  # 16-bit grey, which a plain conversion would clip to white
-        image = image.point(lambda level: level / 256).convert("L")
-    elif image.mode in ("1", "P"):  # these cannot be scaled smoothly
-        image = image.convert("RGBA")
-    # The whole part of the scale first: resizing alone would hold a third large copy.
-    if (scale := -(-max(image.size) // max(PHOTO_PIXELS))) > 1 and image.mode in ("RGBA", "LA"):
-        image = image.reduce(scale)
-    image.thumbnail(PHOTO_PIXELS, reducing_gap=1)
-    return ImageOps.exif_transpose(image).convert("RGBA")
+def shrunk(size: tuple[int, int], crop: Callable[[Box], Image.Image]) -> Image.Image:
+    """Scale an image down to a photo's size. It goes strip by strip, so that no second large copy is held."""
+    (width, height), scale = size, max((max(size) + PHOTO_SIDE // 4) // PHOTO_SIDE, 1)
+    small = Image.new("RGBA", (-(-width // scale), -(-height // scale)))
+    rows = max(STRIP_PIXELS // width // scale, 1) * scale
+    for top in range(0, height, rows):
+        strip = crop((0, top, width, min(top + rows, height)))
+        if strip.mode.startswith("I"):  # 16-bit grey, which a plain conversion would clip to white
+            strip = strip.convert("I").point(lambda level: level / 256).convert("L")
+        small.paste(strip.convert("RGBA").reduce(scale), (0, top // scale))
+    return small
+
+
+def read_heic(data: bytes) -> list[Image.Image]:
+    import pi_heif
+
+    pi_heif.options.DECODE_THREADS = 0  # each thread would reserve memory of its own
+    photo = pi_heif.open_heif(BytesIO(data))  # it comes out upright
+    check_size("HEIC", photo.size)
+    pixels, stride = photo.data, photo.stride
+
+    def crop(box: Box) -> Image.Image:
+        rows = bytes(pixels[box[1] * stride : box[3] * stride])
+        return Image.frombytes(photo.mode, (box[2], box[3] - box[1]), rows, "raw", photo.mode, stride)
+
+    return [shrunk(photo.size, crop)]
+
+
+def read_pdf(data: bytes) -> list[Image.Image]:
+    import pypdfium2
+
+    try:
+        document = pypdfium2.PdfDocument(data)
+    except pypdfium2.PdfiumError as error:
+        sys.exit(LOCKED if error.err_code == pypdfium2.raw.FPDF_ERR_PASSWORD else UNREADABLE)
+    if len(document) > MOST_PAGES:
+        sys.exit(TOO_MANY_PAGES)
+    pages = []
+    for page in document:
+        pages.append(page.render(scale=(PHOTO_SIDE - 1) / max(page.get_size())).to_pil().convert("RGB"))
+        page.close()
+    # The renderer silently leaves out a scan that it has no memory for.
+    if all(page.getcolors(1) for page in pages):
+        sys.exit(BLANK)
+    return pages
+
+
+def read_picture(data: bytes) -> list[Image.Image]:
+    Image.MAX_IMAGE_PIXELS = None  # check_size has a limit for each kind
+    image = Image.open(BytesIO(data), formats=("JPEG", "PNG", "WEBP", "TIFF", "BMP"))
+    kind = {"MPO": "JPEG", "WEBP": "WebP"}.get(image.format or "", image.format or "")
+    if kind == "JPEG" and image.info.get("progressive"):
+        kind = "progressive JPEG"
+    pages: list[Image.Image] = []
+    for page in ImageSequence.Iterator(image) if kind == "TIFF" else [image]:
+        if len(pages) == MOST_PAGES:
+            sys.exit(TOO_MANY_PAGES)
+        check_size(kind, page.size)
+        if (scale := max(page.size) // PHOTO_SIDE) > 1:
+            page.draft(None, (page.width // scale or 1, page.height // scale or 1))
+        page.load()
+        pages.append(shrunk(page.size, page.crop))
+        pages[-1].getexif()[ExifTags.Base.Orientation] = page.getexif().get(ExifTags.Base.Orientation, 1)
+    return pages
+
+
+def read_pages(data: bytes) -> list[Image.Image]:
+    if data[4:8] == b"ftyp" and data[8:12] in HEIC_BRANDS:
+        return read_heic(data)
+    return read_pdf(data) if data[:1024].lstrip().startswith(b"%PDF-") else read_picture(data)
 
 
 def convert(data: bytes, kind: str) -> bytes:
-    with Image.open(BytesIO(data), formats=("JPEG", "PNG", "WEBP")) as image:
-        check_size(image)
-        upright = small_and_upright(image)
+    pages = read_pages(data)
+    for page in pages:
+        page.thumbnail(LOGO_PIXELS if kind == "logo" else (PHOTO_SIDE, PHOTO_SIDE))
+        ImageOps.exif_transpose(page, in_place=True)
     output = BytesIO()
     if kind == "logo":
-        upright.thumbnail(LOGO_PIXELS)
-        upright.info.clear()
-        upright.save(output, "PNG", optimize=True)
-    else:
-        page = Image.new("RGB", upright.size, "white")
-        page.paste(upright, mask=upright)
-        page.save(output, "JPEG", quality=85)
+        pages[0].info.clear()
+        pages[0].save(output, "PNG", optimize=True)
+        return output.getvalue()
+    sheet, top = Image.new("RGB", (max(page.width for page in pages), sum(page.height for page in pages)), "white"), 0
+    for page in pages:
+        sheet.paste(page, (0, top), mask=page if page.mode == "RGBA" else None)
+        top += page.height
+    sheet.save(output, "JPEG", quality=85)
     return output.getvalue()
 
 
@@ -61,9 +124,9 @@ def main(kind: str) -> None:
     limit_this_process()
     try:
         sys.stdout.buffer.write(convert(sys.stdin.buffer.read(), kind))
-    except (Image.DecompressionBombError, MemoryError):
-        sys.exit(TOO_MANY_PIXELS)
-    except (OSError, SyntaxError, ValueError, TypeError):  # Pillow reports damage with all of these
+    except MemoryError:
+        sys.exit(OUT_OF_MEMORY)
+    except Exception:  # the decoders report damage with many classes
         sys.exit(UNREADABLE)
 
 

@@ -9,6 +9,7 @@ from wtforms import SelectChoice, SelectField, StringField
 from wtforms.validators import DataRequired
 
 from cashier.core.errors import Refused
+from cashier.parsing.banks import BANKS, MOST_USED
 from cashier.parsing.images import MAX_IMAGE_BYTES, read_image
 from cashier.web.access import customer_only, me, upload_limit
 from cashier.web.forms import Form, refusals, refusals_as_notices, render
@@ -41,9 +42,23 @@ def index() -> ResponseReturnValue:
     return _page(form)
 
 
+def _in_groups(offered: dict[str, DestinationKind]) -> list[SelectChoice]:
+    """Put the banks that most people use first, and the rest in alphabetical groups."""
+    banks = sorted((BANKS[key] for key in offered if key in BANKS), key=lambda bank: bank.label.casefold())
+    others = [bank for bank in banks if not (bank.key in MOST_USED or bank.is_regional or bank.is_wallet)]
+    groups = {
+        _("Most used banks"): list(MOST_USED),
+        _("Other banks"): [bank.key for bank in others],
+        _("Regional banks"): [bank.key for bank in banks if bank.is_regional],
+        _("E-wallets"): [bank.key for bank in banks if bank.is_wallet],
+        _("Networks"): [key for key in offered if key not in BANKS],
+    }
+    return [SelectChoice(key, saving.label_of(key), optgroup=group) for group, keys in groups.items() for key in keys]
+
+
 def _page(form: DestinationForm) -> Response:
     offered = saving.offered_to(me())
-    form.bank.choices = [SelectChoice("", _("Choose…")), *(SelectChoice(key, saving.label_of(key)) for key in offered)]
+    form.bank.choices = [SelectChoice("", _("Choose…")), *_in_groups(offered)]
     standing = saving.standing(me())
     latest = select(Destination).filter_by(customer_id=me().id, state=DestinationState.REJECTED)
     rejected = db.session.scalars(latest.order_by(Destination.id.desc()).limit(REJECTED_SHOWN))

@@ -12,7 +12,6 @@ from werkzeug.test import encode_multipart
 
 from bench.speed.memory import peak_rss_mb
 from cashier.account_admin.uploads import MOST_STAGED_BYTES
-from cashier.core.errors import Refused
 from cashier.parsing.images import MAX_IMAGE_BYTES, read_image
 from cashier.reconciliation.settlement import MOST_UPLOAD_BYTES
 from cashier.web.body_limits import MAX_TEXT_BYTES, MAX_UPLOAD_PARTS
@@ -42,21 +41,20 @@ def workbook_of_gigabytes():
 @pytest.mark.parametrize(
     ("mode", "size", "kind", "options"),
     [
-        ("RGBA", (4000, 4000), "PNG", {"compress_level": 1}),
+        ("RGBA", (6000, 6000), "PNG", {"compress_level": 1}),
+        ("RGBA", (3499, 3499), "PNG", {"compress_level": 1}),
         ("P", (4000, 4000), "PNG", {}),
         ("I;16", (4000, 4000), "PNG", {"compress_level": 1}),
-        ("RGBA", (2828, 2828), "WEBP", {"method": 0}),
+        ("RGB", (4096, 3072), "WEBP", {"method": 0}),
+        ("RGB", (12_000, 9000), "JPEG", {}),
+        ("RGB", (4624, 3468), "JPEG", {"progressive": True}),
+        ("RGB", (5712, 4284), "JPEG", {"progressive": True, "subsampling": 0}),
         ("CMYK", (4000, 4000), "JPEG", {"progressive": True}),
         ("RGB", (40_000, 1600), "JPEG", {}),
     ],
 )
 def test_the_largest_image_of_each_kind_is_read_within_its_processs_memory_limit(mode, size, kind, options):
     assert max(Image.open(io.BytesIO(read_image(io.BytesIO(image(mode, size, kind, **options))))).size) > 1000
-
-
-def test_a_webp_has_a_lower_limit_and_is_told_so():
-    with pytest.raises(Refused, match="at most 8 megapixels"):
-        read_image(io.BytesIO(image("RGB", (3000, 3000), "WEBP", method=0)))
 
 
 def test_a_web_process_stays_under_its_memory_cap_with_every_thread_taking_an_upload(world, processes, sign_in):

@@ -8,6 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from cashier.core.errors import Refused
+from cashier.gateways.midtrans.settings import IRIS_BANK_CODES
+from cashier.gateways.xendit.settings import XenditSettings
 from cashier.parsing.banks import BANKS, read_account_number, read_bank
 from cashier.parsing.identity import read_birth_date, read_email, read_legal_name, read_nik, read_phone
 from cashier.parsing.leverage import read_leverage
@@ -134,3 +136,16 @@ def test_a_phone_number_may_have_non_breaking_hyphens():
 )
 def test_leverage_is_recovered_from_the_time_that_a_spreadsheet_made_of_it(text, leverage):
     assert read_leverage(text) == leverage
+
+
+@pytest.mark.parametrize(
+    ("text", "key"),
+    [("PT Bank Jago Tbk", "jago"), ("SeaBank", "seabank"), ("Bank BJB", "bjb"), ("BPD Jawa Timur", "jatim")],
+)
+def test_digital_and_regional_banks_are_known(text, key):
+    assert read_bank(text).key == key
+
+
+def test_both_providers_have_a_route_to_every_bank():
+    banks = {bank.key for bank in BANKS.values() if not bank.is_wallet}
+    assert banks <= XenditSettings.model_fields["payout_routing"].default.keys() & IRIS_BANK_CODES.keys()

@@ -1,5 +1,6 @@
 from contextlib import suppress
 from io import BytesIO
+from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
@@ -39,16 +40,58 @@ def test_each_kind_of_image_becomes_a_jpeg_that_looks_the_same(mode, colour, kin
 
 
 def test_too_many_pixels_are_refused_from_the_header_alone():
-    with pytest.raises(Refused, match="too many pixels"):
-        read(saved(Image.new("1", (5000, 5000)), "PNG")[:100])
+    with pytest.raises(Refused, match="A PNG can have at most 36 megapixels"):
+        read(saved(Image.new("1", (6001, 6000)), "PNG")[:100])
+
+
+@pytest.mark.parametrize(
+    ("size", "kind", "options", "limit"),
+    [
+        ((15_000, 14_000), "JPEG", {}, "A JPEG can have at most 201 "),
+        ((6000, 4500), "JPEG", {"progressive": True}, "A progressive JPEG can have at most 25 "),
+        ((4000, 3200), "WEBP", {"method": 0}, "A WebP can have at most 12.6 "),
+    ],
+)
+def test_each_kind_is_told_its_own_limit(size, kind, options, limit):
+    with pytest.raises(Refused, match=limit):
+        read(saved(Image.new("L", size), kind, **options))
+
+
+@pytest.mark.parametrize("name", ["12-megapixels.heic", "48-megapixels.heic"])
+def test_a_phones_heic_photo_comes_back_upright(name):
+    """Each is made of tiles, with a red top left quarter, and was taken with the phone upright."""
+    photo = read((Path(__file__).parent / name).read_bytes())
+    assert photo.size == (1500, 2000)
+    assert photo.getpixel((1400, 100)) == pytest.approx((255, 0, 0), abs=8)
+    assert photo.getpixel((100, 100)) == pytest.approx((255, 255, 255), abs=8)
+
+
+@pytest.mark.parametrize("kind", ["PDF", "TIFF"])
+def test_every_page_of_a_scan_is_kept_or_the_scan_is_refused(kind):
+    first, second = Image.new("RGB", (300, 400), "white"), Image.new("RGB", (300, 400), "blue")
+    first.paste("red", (0, 0, 200, 400))
+    scan = read(saved(first, kind, save_all=True, append_images=[second]))
+    colours = [scan.getpixel((scan.width // 2, scan.height * quarter // 4)) for quarter in (1, 3)]
+    assert colours == [pytest.approx((255, 0, 0), abs=8), pytest.approx((0, 0, 255), abs=8)]
+    with pytest.raises(Refused, match="at most 3 pages"):
+        read(saved(first, kind, save_all=True, append_images=[second] * 3))
+
+
+def test_a_blank_pdf_is_not_taken_for_proof():
+    with pytest.raises(Refused, match="blank"):
+        read(saved(Image.new("L", (300, 400), "white"), "PDF"))
 
 
 def test_too_many_bytes_are_refused():
-    with pytest.raises(Refused, match="larger than 15 MB"):
+    with pytest.raises(Refused, match="larger than 40 MB"):
         read(bytes(MAX_IMAGE_BYTES + 1))
 
 
-@pytest.mark.parametrize("data", [b"", b"<svg/>", saved(Image.new("RGB", (9, 9)), "GIF")], ids=["empty", "svg", "gif"])
+@pytest.mark.parametrize(
+    "data",
+    [b"", b"<svg/>", saved(Image.new("RGB", (9, 9)), "GIF"), b"%PDF-1.7 cut", b"\0\0\0\x18ftypheic cut"],
+    ids=["empty", "svg", "gif", "pdf", "heic"],
+)
 def test_other_files_are_refused(data):
     with pytest.raises(Refused, match="not a JPEG"):
         read(data)

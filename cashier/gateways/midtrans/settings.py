@@ -12,6 +12,15 @@ def _split_commas(value: object) -> object:
 
 VaBank = Literal["bca", "bni", "bri", "mandiri", "permata"]
 
+IRIS_BANK_CODES = {
+    bank: bank
+    for bank in (
+        *("bca", "mandiri", "bri", "bni", "bsi", "cimb", "permata", "danamon", "btn", "allo", "btpn", "bukopin", "dbs"),
+        *("jago", "maybank", "muamalat", "ocbc", "panin", "seabank", "sinarmas", "uob", "bjb", "bali", "dki", "jateng"),
+        *("jatim", "nagari", "sulselbar", "sumsel_babel", "sumut", "gopay", "ovo"),
+    )
+} | {"mega": "mega_tbk", "neo": "yudha_bhakti", "blu": "bcad"}
+
 
 class MidtransSettings(GatewaySettings):
     model_config = SettingsConfigDict(env_prefix="MIDTRANS_")
@@ -24,6 +33,4 @@ class MidtransSettings(GatewaySettings):
     iris_creator_key: SecretStr = SecretStr("")
     iris_approver_key: SecretStr = SecretStr("")
     iris_merchant_key: SecretStr = SecretStr("")
-    iris_bank_codes: dict[str, str] = {  # noqa: RUF012 (pydantic copies it)
-        bank: bank for bank in ("bca", "mandiri", "bri", "bni", "cimb", "permata", "danamon", "btn", "gopay", "ovo")
-    }
+    iris_bank_codes: dict[str, str] = IRIS_BANK_CODES
