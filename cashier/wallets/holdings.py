@@ -22,7 +22,11 @@ def wallets_of(customer: User) -> Sequence[Account]:
                 db.session.add(
                     Account(customer_id=customer.id, type=AccountType.WALLET, denomination=code, active=True)
                 )
-    own = select(Account).join(Denomination).where(Account.customer_id == customer.id, Account.deleted_at.is_(None))
+    own = (
+        select(Account)
+        .join(Denomination, Denomination.code == Account.denomination)
+        .where(Account.customer_id == customer.id, Account.deleted_at.is_(None))
+    )
     shown = own.where(Account.type == AccountType.WALLET, Denomination.enabled | (Account.balance > 0))
     return db.session.scalars(shown.order_by(Account.denomination)).all()
 
