@@ -57,13 +57,18 @@ def test_each_kind_is_told_its_own_limit(size, kind, options, limit):
         read(saved(Image.new("L", size), kind, **options))
 
 
-@pytest.mark.parametrize("name", ["12-megapixels.heic", "48-megapixels.heic"])
-def test_a_phones_heic_photo_comes_back_upright(name):
+@pytest.mark.parametrize(("name", "size"), [("12-megapixels.heic", (1500, 2000)), ("24-megapixels.heic", (1428, 1904))])
+def test_a_phones_heic_photo_comes_back_upright(name, size):
     """Each is made of tiles, with a red top left quarter, and was taken with the phone upright."""
     photo = read((Path(__file__).parent / name).read_bytes())
-    assert photo.size == (1500, 2000)
+    assert photo.size == size
     assert photo.getpixel((1400, 100)) == pytest.approx((255, 0, 0), abs=8)
     assert photo.getpixel((100, 100)) == pytest.approx((255, 255, 255), abs=8)
+
+
+def test_a_heic_photo_too_large_to_turn_upright_is_told_the_limit():
+    with pytest.raises(Refused, match="A HEIC can have at most 25 megapixels"):
+        read((Path(__file__).parent / "48-megapixels.heic").read_bytes())
 
 
 @pytest.mark.parametrize("kind", ["PDF", "TIFF"])
