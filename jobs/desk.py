@@ -1,5 +1,6 @@
 """The jobs that update the dashboard, raise alarms and alert staff."""
 
+from cashier.db.enqueue import MONEY
 from cashier.monitoring import alerts, health_checks, totals
 from cashier.providers.mt5_servers import connected_server_ids
 from jobs.registry import job
@@ -13,7 +14,7 @@ def keep_watch() -> None:
     health_checks.forget_disconnected_servers()
 
 
-@job("probes", every_seconds=20, arguments=connected_server_ids)
+@job("probes", process=MONEY, every_seconds=5, arguments=connected_server_ids)
 def probe_server(server_id: str) -> None:
     health_checks.probe(int(server_id))
 

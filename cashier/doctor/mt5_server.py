@@ -15,9 +15,11 @@ from cashier.core.settings_checks import is_guessable
 from cashier.doctor.findings import Finding, attempt, failed, ok, skipped, warning
 from cashier.doctor.mt5_test_login import try_login
 from cashier.gateways.mt5 import Connection, Endpoint, Mt5Group, NotSent, SignInRefused
+from cashier.monitoring import health_checks
 from cashier.providers.mt5_servers import endpoint_of
 from models.accounts import Account
 from models.base import db
+from models.desk import ServerProbe
 from models.policy import currency_of
 from models.servers import Server
 
@@ -45,6 +47,19 @@ class ServerSetup:
     groups: list[GroupSetup]
     rate_symbol: str | None
     known_login: str | None
+
+
+def check_money_connections(server_id: int) -> Iterator[Finding]:
+    """Report the money worker's last ping. The doctor's own connection can succeed while the worker's is refused."""
+    last = db.session.get(ServerProbe, server_id)
+    is_up = health_checks.is_up(last)
+    if last is None or is_up is None:
+        yield warning("the money worker has not tried this server lately", "Start the money worker, and read its log.")
+    elif is_up:
+        yield ok("the money worker is connected")
+    else:
+        mend = f"It retries by itself, slowly after a refusal. Save the server at {SERVERS_PAGE} to retry at once."
+        yield failed(f"the money worker is not connected, so money waits: {last.error}", mend)
 
 
 def check_server(server_id: int, test_login: str | None) -> Iterator[Finding]:

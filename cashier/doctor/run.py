@@ -7,7 +7,7 @@ from sqlalchemy import select
 from cashier.core.startup import Reading
 from cashier.doctor import infrastructure, services
 from cashier.doctor.findings import Finding, Verdict, attempt, failed, skipped, warning
-from cashier.doctor.mt5_server import SERVERS_PAGE, check_server
+from cashier.doctor.mt5_server import SERVERS_PAGE, check_money_connections, check_server
 from cashier.gateways.registry import PROVIDERS
 from models.accounts import Account
 from models.base import db
@@ -47,6 +47,7 @@ def examine(reading: Reading, test_login: str | None = None, server_name: str | 
         )
     for name, server_id in servers.items():
         check = check_server(server_id, test_login if name in chosen else None)
+        yield from _part(f"mt5 {name}", check_money_connections(server_id), MEND_DATABASE)
         yield from _part(f"mt5 {name}", check, f"Check the server at {SERVERS_PAGE}.")
 
 

@@ -12,7 +12,7 @@ from cashier.controls import alarms
 from cashier.core.times import now
 from cashier.db.enqueue import redis
 from cashier.db.transactions import transaction
-from cashier.gateways.mt5 import Mt5Error
+from cashier.gateways.mt5 import Mt5Error, SignInRefused
 from cashier.monitoring import backlogs, heartbeats
 from cashier.providers.mt5_servers import pool_for
 from models.alarms import Alarm, AlarmKind
@@ -66,11 +66,12 @@ def dead_processes() -> list[str]:
 
 
 def probe(server_id: int) -> None:
-    error = None
+    """Ping the server through the connections that carry its money. Only the money worker has them."""
+    error, grace = None, SERVER_GRACE
     try:
-        pool_for(server_id).call(lambda connection: connection.ping())
+        pool_for(server_id, for_money=True).call(lambda connection: connection.ping())
     except Mt5Error as failure:
-        error = str(failure)
+        error, grace = str(failure), timedelta() if isinstance(failure, SignInRefused) else SERVER_GRACE
     with transaction():
         name = db.session.get_one(Server, server_id).name
         last = db.session.get(ServerProbe, server_id) or ServerProbe(server_id=server_id)
@@ -79,7 +80,7 @@ def probe(server_id: int) -> None:
         db.session.add(last)
         if last.failing_since is None:
             alarms.clear(AlarmKind.MT5_DOWN, name)
-        elif now() - last.failing_since >= SERVER_GRACE:
+        elif now() - last.failing_since >= grace:
             alarms.raise_alarm(AlarmKind.MT5_DOWN, name, "/admin", error=error)
 
 
@@ -97,3 +98,7 @@ def last_probes() -> Sequence[Row[str, ServerProbe]]:
 def is_up(last: ServerProbe | None) -> bool | None:
     """None when no recent probe says."""
     return None if last is None or now() - last.probed_at > PROBE_LASTS else last.failing_since is None
+
+
+def all_servers_are_up() -> bool:
+    return all(is_up(last) for _name, last in last_probes())

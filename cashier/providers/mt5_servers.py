@@ -1,21 +1,45 @@
 """This process's connections to the broker's MT5 servers."""
 
 import threading
+from contextlib import suppress
 
+from redis import RedisError
 from sqlalchemy import LargeBinary, bindparam, select, type_coerce
 
 from cashier.core.settings import settings
+from cashier.db.enqueue import redis
 from cashier.db.transactions import transaction
 from cashier.gateways.mt5 import Endpoint, NotSent, Pool
+from cashier.gateways.mt5.pool import REFUSAL_SECONDS, RetryTurns
 from models.base import db
 from models.servers import Server
 
-# Each save encrypts the password afresh, which tells every process to replace a pool that has given up.
+# Each save encrypts the password afresh, which tells every process to replace its pool and sign in at once.
 _CIPHERTEXT = type_coerce(Server.manager_password, LargeBinary).label("ciphertext")
 _WITH_LAST_SAVE = select(Server, _CIPHERTEXT).where(Server.id == bindparam("id"))
 
 _pools: dict[tuple[int, bool], tuple[Pool, object]] = {}
 _pools_lock = threading.Lock()
+
+
+class _SharedTurns(RetryTurns):
+    """One retry at a time for all processes, because MT5 counts their bad sign-ins together.
+
+    While Redis is down, each process keeps only its own pace.
+    """
+
+    def __init__(self, server_id: int) -> None:
+        self._redis, self._key = redis(), f"mt5:sign-in-turn:{server_id}"
+
+    def take(self) -> bool:
+        try:
+            return bool(self._redis.set(self._key, 1, nx=True, ex=int(REFUSAL_SECONDS)))
+        except RedisError:
+            return True
+
+    def give_back(self) -> None:
+        with suppress(RedisError):
+            self._redis.delete(self._key)
 
 
 def connected_server_ids() -> list[int]:
@@ -47,7 +71,7 @@ def pool_for(server_id: int, *, for_money: bool = False) -> Pool:
         known = _pools.get((server_id, for_money))
         if known and known[1] == (endpoint, size, last_save):
             return known[0]
-        pool = Pool(endpoint, size)
+        pool = Pool(endpoint, size, _SharedTurns(server_id))
         _pools[server_id, for_money] = pool, (endpoint, size, last_save)
     if known:
         known[0].close()

@@ -5,7 +5,7 @@ from sqlalchemy import text
 from sqlalchemy.exc import SQLAlchemyError
 
 from cashier.db.enqueue import BACKGROUND
-from cashier.monitoring import heartbeats
+from cashier.monitoring import health_checks, heartbeats
 from cashier.web.access import machine
 from models.base import db
 
@@ -18,6 +18,7 @@ def healthz() -> tuple[dict[str, object], int]:
     alive = heartbeats.alive()
     parts = {"database": _database_answers(), "redis": alive is not None, **(alive or {})}
     parts["money_jobs"] = not heartbeats.is_money_stuck()
+    parts["mt5"] = parts["database"] and health_checks.all_servers_are_up()
     is_healthy = all(parts.values())
     money_moves = all(is_up for part, is_up in parts.items() if part != BACKGROUND)
     report = {"status": "ok" if is_healthy else "degraded", "money": "moving" if money_moves else "waiting"}

@@ -167,6 +167,7 @@ def test_a_hung_money_job_shows_in_healthz_raises_an_alarm_and_delays_no_other(a
         health_checks.check_jobs()
         return [alarm.cause for alarm in world.all(Alarm, Alarm.kind == AlarmKind.JOB_STUCK) if not alarm.cleared_at]
 
+    world.run_jobs("probes", rounds=1)
     released, served = threading.Event(), []
     replace_batch(
         "payout_events",

@@ -34,6 +34,7 @@ from sandbox.settings import MT5_MANAGER, MT5_PASSWORD
 from tests.support.people import PASSWORD, TOTP_SECRET
 
 RATE = 16_000  # with no spread, so that IDR 5,000,000 is USD 312.50
+WATCHERS = ("sweep", "probes")  # they run beside the jobs that move money
 
 
 class World:
@@ -166,7 +167,7 @@ class World:
 
     def run_jobs(self, *names, rounds=3):
         """What is due now in these jobs, by default those that move money. Rows are read afresh afterwards."""
-        names = names or [name for name, job in JOBS.items() if job.process != BACKGROUND and name != "sweep"]
+        names = names or [name for name, job in JOBS.items() if job.process != BACKGROUND and name not in WATCHERS]
         db.session.rollback()
         for name in list(names) * rounds:
             run_here(name)

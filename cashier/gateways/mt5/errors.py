@@ -7,7 +7,7 @@ class NotSent(Mt5Error):
 
 
 class SignInRefused(NotSent):
-    """The manager's credentials are wrong. Trying them again would get this address banned."""
+    """MT5 refused the manager's sign-in. Trying it again at once would get this address banned."""
 
 
 class Rejected(Mt5Error):

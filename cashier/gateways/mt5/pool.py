@@ -18,20 +18,35 @@ Task = tuple[Callable[[Connection], Any], Future[Any]]
 
 FIRST_BACK_OFF_SECONDS = 0.5
 LONGEST_BACK_OFF_SECONDS = 30.0
+# MT5 counts bad sign-ins that are less than five minutes apart. The first retry is early, in case of a passing fault.
+FIRST_REFUSAL_SECONDS = 20.0
+REFUSAL_SECONDS = 310.0
+TURN_POLL_SECONDS = 5.0
 PING_AFTER_SECONDS = 20.0
 OFFSET_MAX_AGE_SECONDS = 600.0
 
 logger = logging.getLogger(__name__)
 
 
+class RetryTurns:
+    """Whether a refused sign-in may be tried again now. A subclass shares the turns between processes."""
+
+    def take(self) -> bool:
+        return True
+
+    def give_back(self) -> None:
+        """The sign-in succeeded, so others need not wait."""
+
+
 class Pool:
     """Each thread owns one connection, and pings or reconnects only between tasks."""
 
-    def __init__(self, endpoint: Endpoint, size: int) -> None:
+    def __init__(self, endpoint: Endpoint, size: int, turns: RetryTurns | None = None) -> None:
         if size < 1:
             raise ValueError("a pool needs at least one connection")
         self.endpoint = endpoint
         self._size = size
+        self._turns = turns or RetryTurns()
         self._tasks: SimpleQueue[Task | None] = SimpleQueue()
         self._closed = threading.Event()
         self._sign_in_lock = threading.Lock()  # one at a time, so that a wrong password is tried once
@@ -40,6 +55,7 @@ class Pool:
         self._failure: NotSent | None = None
         self._retry_at = 0.0
         self._back_off_seconds = FIRST_BACK_OFF_SECONDS
+        self._refusal_seconds = FIRST_REFUSAL_SECONDS
         self._offset_seconds = 0
         self._offset_read_at = float("-inf")
         for number in range(size):
@@ -77,10 +93,8 @@ class Pool:
         while not self._closed.is_set():
             try:
                 self._ensure_signed_in(connection)
-            except NotSent as error:
+            except NotSent:
                 self._fail_waiting_tasks()
-                if isinstance(error, SignInRefused):
-                    break
                 self._closed.wait(self._retry_at - time.monotonic())
                 continue
             try:
@@ -117,6 +131,10 @@ class Pool:
         with self._sign_in_lock:
             if obstacle := self._obstacle():
                 raise obstacle
+            was_refused = isinstance(self._failure, SignInRefused)
+            if was_refused and not self._turns.take():
+                self._retry_at = time.monotonic() + TURN_POLL_SECONDS
+                raise SignInRefused(str(self._failure))
             try:
                 connection.open()
                 self._read_offset(connection)
@@ -124,21 +142,31 @@ class Pool:
                 logger.warning("MT5 at %s: %s", self.endpoint.url, error)
                 connection.close()
                 with self._state_lock:
-                    self._failure, self._retry_at = error, time.monotonic() + self._back_off_seconds
-                self._back_off_seconds = min(self._back_off_seconds * 2, LONGEST_BACK_OFF_SECONDS)
+                    self._failure, self._retry_at = error, time.monotonic() + self._seconds_to_wait(error)
+                if was_refused and not isinstance(error, SignInRefused):
+                    self._turns.give_back()  # it did not get as far as a bad sign-in
                 raise
             with self._state_lock:
                 self._signed_in.add(connection)
                 self._failure, self._back_off_seconds = None, FIRST_BACK_OFF_SECONDS
+                self._refusal_seconds = FIRST_REFUSAL_SECONDS
+            if was_refused:
+                self._turns.give_back()
+
+    def _seconds_to_wait(self, error: NotSent) -> float:
+        if isinstance(error, SignInRefused):
+            seconds, self._refusal_seconds = self._refusal_seconds, REFUSAL_SECONDS
+        else:
+            seconds = self._back_off_seconds
+            self._back_off_seconds = min(seconds * 2, LONGEST_BACK_OFF_SECONDS)
+        return seconds
 
     def _obstacle(self) -> NotSent | None:
         """Why no connection may be opened now."""
         if self._closed.is_set():
             return NotSent("the MT5 pool is closed")
-        if isinstance(self._failure, SignInRefused):
-            return SignInRefused(str(self._failure))
         if self._failure and time.monotonic() < self._retry_at:
-            return NotSent(str(self._failure))
+            return (SignInRefused if isinstance(self._failure, SignInRefused) else NotSent)(str(self._failure))
         return None
 
     def _fail_waiting_tasks(self) -> None:
