@@ -3,8 +3,8 @@
 from pathlib import Path
 from typing import Any
 
+import click
 from flask import Flask
-from flask_migrate import Migrate
 
 from cashier.cli.discovery import modules_of
 from cashier.cli.main import Kasir
@@ -23,7 +23,7 @@ def exported(package: str, name: str) -> list[Any]:
     return list(dict.fromkeys(getattr(module, name) for module in modules_of(package) if hasattr(module, name)))
 
 
-def create_app(settings: Settings | None = None) -> Flask:
+def create_app(settings: Settings | None = None, *, can_migrate: bool = True) -> Flask:
     settings = settings or startup.load_settings()
     logs.configure()
     startup.announce_exceptions(settings)
@@ -37,7 +37,10 @@ def create_app(settings: Settings | None = None) -> Flask:
     modules_of("models")
     modules_of("jobs")  # declares them, so that the rules can enqueue each by name
     db.init_app(app)
-    Migrate(app, db, directory=str(ROOT / "migrations"), render_as_batch=False)
+    if can_migrate:
+        from flask_migrate import Migrate  # Alembic would add 8 MB to every process
+
+        Migrate(app, db, directory=str(ROOT / "migrations"), render_as_batch=False)
     setup.init_app(app, settings)
     for blueprint in exported("cashier.views", "blueprint"):
         app.register_blueprint(blueprint)
@@ -47,12 +50,16 @@ def create_app(settings: Settings | None = None) -> Flask:
 
 
 def create_serving_app() -> Flask:
-    app = create_app()
+    app = create_app(can_migrate=False)
     startup.spare_from_garbage_collection()
     return app
 
 
-cli = Kasir(create_app, lambda: exported("admin.commands", "command") + exported("jobs", "command"))
+def create_command_app(settings: Settings | None = None) -> Flask:
+    return create_app(settings, can_migrate=click.get_current_context().find_root().invoked_subcommand == "db")
+
+
+cli = Kasir(create_command_app, lambda: exported("admin.commands", "command") + exported("jobs", "command"))
 
 if __name__ == "__main__":
     cli(prog_name="kasir")

@@ -1,8 +1,8 @@
 """Kasir's own parts: the settings, the database, Redis and the processes."""
 
 from collections.abc import Iterator
+from pathlib import Path
 
-from alembic.script import ScriptDirectory
 from flask import current_app
 from redis import RedisError
 from sqlalchemy import func, select, text
@@ -56,7 +56,9 @@ def check_database() -> Iterator[Finding]:
 
 
 def check_migrations() -> Iterator[Finding]:
-    scripts = ScriptDirectory(current_app.extensions["migrate"].directory)
+    from alembic.script import ScriptDirectory  # every command imports this module, and Alembic takes 8 MB
+
+    scripts = ScriptDirectory(Path(current_app.root_path) / "migrations")
     has_begun = db.session.scalar(text("SELECT to_regclass('alembic_version')"))
     applied = set(db.session.scalars(text("SELECT version_num FROM alembic_version")) if has_begun else ())
     if applied == set(scripts.get_heads()):
