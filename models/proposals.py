@@ -15,6 +15,11 @@ from models.users import User
 class ProposalKind(StrEnum):
     ADJUSTMENT = auto()
     KEEPER = auto()
+    FIXED_RATE = auto()
+    CAPS = auto()
+    LOGIN = auto()
+    LOGIN_REMOVAL = auto()
+    GROUP = auto()
     REMEDY = auto()
     BANK_TRANSFER = auto()
     INVESTMENT_RESULT = auto()
