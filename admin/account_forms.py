@@ -4,6 +4,7 @@ from collections.abc import Callable
 from decimal import Decimal
 from typing import Any, TypeVar
 
+from flask import abort
 from flask_babel import gettext as _
 from flask_babel import lazy_gettext as _l
 from flask_babel import lazy_pgettext
@@ -12,7 +13,7 @@ from wtforms import HiddenField, PasswordField, SelectChoice, SelectField, Strin
 from wtforms.validators import Length
 
 from cashier.account_admin import editing, search
-from cashier.accounts import balances, logins
+from cashier.accounts import logins, own_caps
 from cashier.accounts.binding import denomination_of
 from cashier.controls.policy import denomination, policy
 from cashier.core.errors import Refused
@@ -36,23 +37,33 @@ STATUSES = [
 ANY = SelectChoice("", lazy_pgettext("filter", "All"))
 
 
+def trading_account(account_id: int) -> Account:
+    account = db.session.get(Account, account_id)
+    return account if account and account.type is not AccountType.WALLET else abort(404)
+
+
 def _spelled(amount: Decimal | None) -> str:
     return "" if amount is None else for_typing(amount)
 
 
 class AccountForm(Form):
     version = HiddenField()
-    balance_seen = HiddenField()
     owner = StringField(_l("Owner's email"), description=_l("Leave it blank to stock the pool."))
     type = SelectField(_l("Type"), choices=TYPES)
-    status = SelectField(_l("Status"), choices=STATUSES, description=_l("An inactive account hides its terminal."))
+    status = SelectField(
+        _l("Status"),
+        choices=STATUSES,
+        description=_l("An inactive account hides its terminal, and takes no deposits or withdrawals."),
+    )
     login = StringField(_l("Login (account id)"))
     password = PasswordField(_l("Password"))
     server = StringField(_l("Broker server"), description=_l("Exactly as the terminal shows it."))
     mt = SelectField(_l("Platform"), choices=[SelectChoice("5", "MetaTrader 5"), SelectChoice("4", "MetaTrader 4")])
     leverage = StringField(_l("Leverage"), description=_l("Shown to the customer. It changes nothing on the server."))
-    balance = StringField(_l("Balance"))
-    reason = StringField(_l("Reason"), [Length(max=500)], description=_l("Needed when a LIVE balance changes."))
+    balance = StringField(_l("Practice balance"), description=_l("For DEMO only."))
+    reason = StringField(
+        _l("Reason"), [Length(max=500)], description=_l("For the audit trail, and for the second person.")
+    )
     rate_mode = SelectField(
         _l("Rate mode"), choices=[SelectChoice("floating", _l("Floating")), SelectChoice("fixed", _l("Fixed"))]
     )
@@ -63,9 +74,8 @@ class AccountForm(Form):
     @classmethod
     def of(cls, account: Account | None, **options: Any) -> "AccountForm":
         rate = account.fixed_rate if account else policy().default_fixed_rate
-        values = {"type": "LIVE", "status": "active", "mt": "5", "leverage": "1", "balance": "0", "balance_seen": "0"}
+        values = {"type": "LIVE", "status": "active", "mt": "5", "leverage": "1"}
         if account:
-            balance = balances.balance_of(account)
             values = {
                 "version": editing.version_of(account),
                 "owner": account.customer.email if account.customer else "",
@@ -75,9 +85,8 @@ class AccountForm(Form):
                 "server": account.server.name if account.server else "",
                 "mt": str(account.mt_version or 5),
                 "leverage": str(account.leverage),
-                "daily_cap": _spelled(account.daily_cap),
-                "monthly_cap": _spelled(account.monthly_cap),
-                **dict.fromkeys(("balance", "balance_seen"), _spelled(balance.amount if balance else None)),
+                "balance": _spelled(account.balance if account.type is AccountType.DEMO else None),
+                **{name: _spelled(cap) for name, cap in own_caps.of(account).items()},
             }
         return cls(
             data=values | {"rate_mode": "fixed" if rate else "floating", "fixed_rate": _spelled(rate)}, **options
@@ -99,14 +108,8 @@ class AccountForm(Form):
         def amount(text: str) -> Decimal:
             return read_amount(text, money.currency, money.places, allow_zero=True)
 
-        def balance_change(text: str) -> Decimal:
-            if text == self.balance_seen.data:
-                return Decimal(0)
-            if not self.balance_seen.data:
-                raise Refused(_("MT5 is being asked for the balance. Try again in a few seconds."))
-            seen = read_amount(self.balance_seen.data, "USD", 8, allow_zero=True, allow_negative=True)
-            return amount(text) - seen
-
+        # A stored balance may have more decimals than can be typed.
+        is_untouched = account is not None and self.balance.data == _spelled(account.balance)
         is_fixed = self.rate_mode.data == "fixed"
         if is_fixed and not self.fixed_rate.data:
             self.fixed_rate.errors = [_("Enter the rupiah for one unit, such as 10000.")]
@@ -120,9 +123,8 @@ class AccountForm(Form):
             leverage=self._read("leverage", read_leverage) or 1,
             active=self.status.data == "active",
             fixed_rate=self._read("fixed_rate", read_rate) if is_fixed else None,
-            daily_cap=self._read("daily_cap", amount),
-            monthly_cap=self._read("monthly_cap", amount),
-            balance_change=self._read("balance", balance_change) or Decimal(0),
+            caps={name: self._read(name, amount) for name in own_caps.NAMES},
+            demo_balance=None if is_untouched else self._read("balance", amount),
             reason=self.reason.data or "",
         )
         return None if self.errors else draft

@@ -6,29 +6,31 @@ from flask import Blueprint, abort, flash, redirect, request, url_for
 from flask.typing import ResponseReturnValue
 from flask_babel import gettext as _
 from flask_babel import lazy_gettext as _l
-from sqlalchemy import false
+from sqlalchemy import false, select
 from wtforms import HiddenField, IntegerField, RadioField, SelectChoice, SelectField, SelectMultipleField
 from wtforms.validators import Optional, Regexp
 
-from admin.account_forms import STATUSES, AccountFilters, AccountForm, server_names
+from admin import details
+from admin.account_forms import STATUSES, AccountFilters, AccountForm, server_names, trading_account
 from cashier.account_admin import closing, editing, search
-from cashier.accounts import balances, keeper, login_checks
+from cashier.accounts import balances, keeper, login_checks, reviews
 from cashier.accounts.binding import denomination_of
 from cashier.controls import two_person
 from cashier.controls.permissions import Permission
 from cashier.controls.policy import denomination
 from cashier.core.errors import Refused
-from cashier.core.money import Money
 from cashier.web.access import me, staff_only
-from cashier.web.forms import Form, ReasonForm, refusals, render
+from cashier.web.forms import Form, ReasonForm, refusals, refusals_as_notices, render
 from cashier.web.paging import PAGE_SIZE, paginate
 from cashier.web.request_checks import BIGINT_MAX
-from models.accounts import Account, AccountType
+from models.accounts import Account
 from models.base import db
-from models.policy import FIAT_USD, currency_of
+from models.policy import FIAT_USD
 from models.proposals import Proposal, ProposalKind
 
 blueprint = Blueprint("admin_accounts", __name__)
+
+EDITS = (ProposalKind.ADJUSTMENT, ProposalKind.FIXED_RATE, ProposalKind.CAPS)
 
 
 class StatusForm(Form):
@@ -49,11 +51,6 @@ class KeeperForm(ReasonForm):
             SelectChoice("move", _l("Move the ledger balance to MT5")),
         ],
     )
-
-
-def _account(account_id: int) -> Account:
-    account = db.session.get(Account, account_id)
-    return account if account and account.type is not AccountType.WALLET else abort(404)
 
 
 @blueprint.get("/forex/account")
@@ -81,15 +78,15 @@ def set_status() -> ResponseReturnValue:
     if done:
         flash(_("Status saved. Accounts: %(count)s.", count=done), "success")
     if left:
-        flash(_("Left as they were: %(count)s. An account without a login cannot be active.", count=left), "warning")
+        flash(_("Left as they were: %(count)s. They have no login, or none that is confirmed.", count=left), "warning")
     return redirect(f"{url_for('.index')}?{request.query_string.decode(errors='replace')}".removesuffix("?"))
 
 
-def _saved(account: Account, proposal: Proposal | None) -> ResponseReturnValue:
-    flash(_("The account is saved."), "success")
-    if proposal:
-        change = Money(Decimal(proposal.terms["amount"]), currency_of(proposal.terms["denomination"]))
-        flash(_("The balance changes by %(change)s once a second person confirms it.", change=change), "info")
+def _saved(account: Account, proposals: list[Proposal]) -> ResponseReturnValue:
+    if proposals:
+        flash(_("The account is saved, except for what a second person must confirm."), "info")
+    else:
+        flash(_("The account is saved."), "success")
     return redirect(url_for(".show", account_id=account.id))
 
 
@@ -108,6 +105,7 @@ def _page(
 ) -> ResponseReturnValue:
     if not account.deleted_at:
         balances.ask_for_reading(account)
+    waiting = select(Proposal).where(Proposal.kind.in_(EDITS), Proposal.subject_id == account.id, two_person.IS_OPEN)
     return render(
         "admin/accounts/show.html",
         account=account,
@@ -119,20 +117,22 @@ def _page(
         is_fresh=balances.is_fresh(account),
         obstacle=closing.obstacle(account),
         first_choice=account.problem and two_person.open_proposal(ProposalKind.KEEPER, account.id),
-        proposal=two_person.open_proposal(ProposalKind.ADJUSTMENT, account.id),
+        proposals=list(db.session.scalars(waiting.order_by(Proposal.id))),
+        items=reviews.open_items(account),
+        describe_details=details.describe,
     )
 
 
 @blueprint.get("/forex/account/<int:account_id>")
 @staff_only(Permission.VIEW)
 def show(account_id: int) -> ResponseReturnValue:
-    return _page(_account(account_id))
+    return _page(trading_account(account_id))
 
 
 @blueprint.post("/forex/account/<int:account_id>")
 @staff_only(Permission.OPERATE)
 def edit(account_id: int) -> ResponseReturnValue:
-    account = _account(account_id)
+    account = trading_account(account_id)
     form = AccountForm()
     if form.validate_on_submit() and (draft := form.draft(account)):
         with refusals(form):
@@ -143,7 +143,7 @@ def edit(account_id: int) -> ResponseReturnValue:
 @blueprint.post("/forex/account/<int:account_id>/delete")
 @staff_only(Permission.OPERATE)
 def delete(account_id: int) -> ResponseReturnValue:
-    account, form = _account(account_id), DeleteForm()
+    account, form = trading_account(account_id), DeleteForm()
     form.require_valid()
     try:
         closing.delete(account_id, form.owner_seen.data, me(), form.reason.data or "")
@@ -154,10 +154,21 @@ def delete(account_id: int) -> ResponseReturnValue:
     return redirect(url_for(".index"))
 
 
+@blueprint.post("/forex/account/<int:account_id>/unbind")
+@staff_only(Permission.OPERATE)
+def unbind(account_id: int) -> ResponseReturnValue:
+    account, form = trading_account(account_id), ReasonForm()
+    form.require_valid()
+    with refusals_as_notices():
+        held = closing.unbind(account.id, form.reason.data or "", me())
+        flash(_("The account is no longer bound to %(denomination)s.", denomination=held), "success")
+    return redirect(url_for(".show", account_id=account_id))
+
+
 @blueprint.post("/forex/account/<int:account_id>/check")
 @staff_only(Permission.OPERATE)
 def check_again(account_id: int) -> ResponseReturnValue:
-    login_checks.check_again(_account(account_id).id)
+    login_checks.check_again(trading_account(account_id).id)
     flash(_("MT5 will be asked again in a moment."), "info")
     return redirect(url_for(".show", account_id=account_id))
 
@@ -165,7 +176,7 @@ def check_again(account_id: int) -> ResponseReturnValue:
 @blueprint.post("/forex/account/<int:account_id>/keeper")
 @staff_only(Permission.MOVE_MONEY)
 def settle_keeper(account_id: int) -> ResponseReturnValue:
-    account, form = _account(account_id), KeeperForm()
+    account, form = trading_account(account_id), KeeperForm()
     if not form.validate_on_submit():
         return _page(account, keeper_form=form)
     seen, move = Decimal(str(form.ledger_seen.data)), form.choice.data == "move"

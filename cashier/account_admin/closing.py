@@ -4,7 +4,7 @@ from functools import partial
 
 from flask_babel import gettext as _
 
-from cashier.accounts import balances, keeper, passwords
+from cashier.accounts import balances, keeper, passwords, reviews
 from cashier.accounts.login_checks import look_up
 from cashier.accounts.server_names import group_named
 from cashier.controls import two_person
@@ -31,6 +31,7 @@ from models.deposits import Debt, DebtState, Deposit, DepositState
 from models.ledger import Book
 from models.policy import currency_of
 from models.proposals import Proposal, ProposalKind, ProposalState
+from models.reviews import ReviewKind
 from models.users import User
 
 
@@ -95,15 +96,16 @@ def delete(account_id: int, owner_seen: int | None, by: User, reason: str) -> No
         if account.customer_id != owner_seen:  # a customer may have claimed it from the pool
             raise Refused(_("This account changed after you opened it. Look at it again."), status=409)
         _wind_up(account, by)
-        keeper.clear_problem(account)
         account.deleted_at, account.active, account.due_at = now(), False, None
+        reviews.close(account, *reviews.KINDS, resolution="account_deleted", by=by, reason=reason)
+        keeper.clear_problem(account)
         about = {"account_id": account.id, "login": account.login, "reason": reason}
         audit.record(Event.ACCOUNT_DELETED, by, customer_id=account.customer_id, reference=None, **about)
         enqueue("pool_stock")
 
 
-def unbind(account_id: int, reason: str) -> str:
-    """For the command line, which may wait for MT5. Returns the denomination that the account had."""
+def unbind(account_id: int, reason: str, by: User | None = None) -> str:
+    """Free an empty account from its binding, and return the denomination that it had. MT5 is asked for the balance."""
     account = db.session.get_one(Account, account_id)
     finding = None
     if account.keeper is Keeper.MT5 and account.server_id:
@@ -113,7 +115,7 @@ def unbind(account_id: int, reason: str) -> str:
         except Mt5Error as error:
             raise Refused(_("MT5 did not give the balance: %(error)s", error=error), status=409) from None
     with transaction():
-        account = lock_trading(account_id, None)
+        account = lock_trading(account_id, by)
         held, fixed_rate = account.denomination, account.fixed_rate
         if held is None:
             raise Refused(_("This account is not bound."), status=409)
@@ -127,14 +129,15 @@ def unbind(account_id: int, reason: str) -> str:
                 finding.funds.margin_free / group.multiplier,
                 finding.asked_at,
             )
-        _wind_up(account, None)
+        _wind_up(account, by)
         caps.reset(account)
         account.denomination, account.group = None, group
         if group and group.denomination != held:
             account.fixed_rate = None  # it was the price of another currency
         account.check_due_at = now()
+        reviews.close(account, ReviewKind.GROUP_CHANGED, resolution="group_accepted", by=by, reason=reason)
         about = {"account_id": account.id, "denomination": held, "fixed_rate": fixed_rate, "reason": reason}
-        audit.record(Event.ACCOUNT_UNBOUND, None, customer_id=account.customer_id, reference=None, **about)
+        audit.record(Event.ACCOUNT_UNBOUND, by, customer_id=account.customer_id, reference=None, **about)
     return held
 
 

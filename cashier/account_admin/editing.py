@@ -4,15 +4,16 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from decimal import Decimal
+from typing import cast
 
 from flask_babel import gettext as _
 from sqlalchemy import func, select
 
-from cashier.account_admin import closing
-from cashier.accounts import adjustments, keeper
-from cashier.accounts.logins import ask_for_check
-from cashier.accounts.provisioning import accounts_of, has_given_instructions
-from cashier.accounts.server_names import server_named
+from cashier.account_admin import cap_changes, closing, fixed_rates, login_confirmation
+from cashier.accounts import keeper, own_caps, ownership, reviews, used_logins
+from cashier.accounts.ownership import Doubt
+from cashier.accounts.provisioning import accounts_of, has_given_instructions, inherit_caps
+from cashier.accounts.server_names import known_server
 from cashier.controls import two_person
 from cashier.core.errors import Refused
 from cashier.core.references import digest
@@ -20,18 +21,16 @@ from cashier.db import audit
 from cashier.db.enqueue import enqueue
 from cashier.db.queries import any_row, refusing_duplicates
 from cashier.db.transactions import is_in, lock_all, lock_customers, transaction
-from models.accounts import TRADING_TYPES, Account, AccountType, Keeper
+from models.accounts import TRADING_TYPES, Account, AccountType, Keeper, LoginSource, Problem
 from models.audit import Event
 from models.base import db
 from models.deposits import FixedVa
 from models.proposals import Proposal
+from models.reviews import ReviewKind
 from models.servers import Server
 from models.users import User
 
-EDITABLE = (
-    *("customer_id", "type", "server_id", "login", "mt_version"),
-    *("leverage", "active", "fixed_rate", "daily_cap", "monthly_cap"),
-)
+EDITABLE = ("customer_id", "type", "server_id", "login", "mt_version", "leverage", "active", "fixed_rate")
 
 
 @dataclass(frozen=True)
@@ -45,14 +44,13 @@ class Draft:
     leverage: int
     active: bool
     fixed_rate: Decimal | None
-    daily_cap: Decimal | None
-    monthly_cap: Decimal | None
-    balance_change: Decimal  # against what the form showed, so that money which moved meanwhile is kept
+    caps: cap_changes.Caps
+    demo_balance: Decimal | None  # None keeps it
     reason: str
 
 
 def _values(account: Account) -> dict[str, object]:
-    values = {name: getattr(account, name) for name in EDITABLE}
+    values = {name: getattr(account, name) for name in EDITABLE} | own_caps.of(account)
     return values | {"demo_balance": account.balance if account.type is AccountType.DEMO else None}
 
 
@@ -69,16 +67,18 @@ def _saving() -> Iterator[None]:
         enqueue("pool_stock")
 
 
-def create(draft: Draft, by: User) -> tuple[Account, Proposal | None]:
+def create(draft: Draft, by: User) -> tuple[Account, list[Proposal]]:
+    """Add an account, and return it with the proposals for whatever takes a second person."""
     with _saving():
         owner = _owner(draft)
         lock_customers([owner.id if owner else None])
         account = Account(type=draft.type, balance=Decimal(0), keeper=Keeper.KASIR, changing_keeper=False)
-        proposal = _save(account, draft, owner, by)
-    return account, proposal
+        proposals = _save(account, draft, owner, by)
+    return account, proposals
 
 
-def edit(account_id: int, version: str, draft: Draft, by: User) -> Proposal | None:
+def edit(account_id: int, version: str, draft: Draft, by: User) -> list[Proposal]:
+    """Save what one person may change, and return the proposals for the rest."""
     with _saving():
         owner = _owner(draft)
         lock_customers([db.session.get_one(Account, account_id).customer_id, owner.id if owner else None])
@@ -98,84 +98,174 @@ def _owner(draft: Draft) -> User | None:
     return owner
 
 
-def _save(account: Account, draft: Draft, owner: User | None, by: User) -> Proposal | None:
-    is_new, before = account.id is None, _values(account)
-    two_person.require_not_own(owner.id if owner else None, by)
-    server = server_named(draft.server_name) if draft.server_name and draft.login else None
-    mt_version = draft.mt_version if draft.login else None
-    has_new_owner = account.customer is not owner
+@dataclass(frozen=True)
+class _Changes:
+    """What a draft would change about whose login the account has."""
+
+    is_new: bool
+    has_new_owner: bool
+    has_new_login: bool
+    changes_hands: bool  # it had another owner or type
+    needs_check: bool
+
+
+def _changes(account: Account, draft: Draft, owner: User | None, server: Server | None) -> _Changes:
+    is_new, has_new_owner = account.id is None, account.customer is not owner
     has_new_login = (account.server, account.login) != (server, draft.login)
-    was_waiting = account.customer is not None and account.login is None
-    changes_hands = not is_new and (account.type is not draft.type or (has_new_owner and account.customer is not None))
+    has_new_type = account.type is not draft.type
+    has_new_version = account.mt_version != (draft.mt_version if draft.login else None)
+    has_new_stock_password = owner is None and draft.password is not None and not account.to_create
+    return _Changes(
+        is_new=is_new,
+        has_new_owner=has_new_owner,
+        has_new_login=has_new_login,
+        changes_hands=not is_new and (has_new_type or (has_new_owner and account.customer is not None)),
+        needs_check=any((is_new, has_new_owner, has_new_type, has_new_login, has_new_version, has_new_stock_password)),
+    )
 
-    _require_whole(draft, is_new or has_new_login)
+
+def _save(account: Account, draft: Draft, owner: User | None, by: User) -> list[Proposal]:
+    before, old_password = _values(account), account.password
+    two_person.require_not_own(owner.id if owner else None, by)
+    server = known_server(draft.server_name) if draft.server_name and draft.login else None
+    changes = _changes(account, draft, owner, server)
+    _require_allowed(account, draft, owner, server, changes)
+
+    is_live = draft.type is AccountType.LIVE
+    rate = draft.fixed_rate if is_live else None
+    rate_takes_two = is_live and rate != account.fixed_rate and fixed_rates.takes_two(account, rate)
+    # Before the login changes, because the form gave them in the denomination that the account has now.
+    raised_caps = cap_changes.apply_allowed(account, draft.caps if is_live else dict.fromkeys(own_caps.NAMES))
+    if rate != account.fixed_rate and not rate_takes_two:
+        fixed_rates.set_alone(account, rate, by)
+    doubts = _set_login(account, draft, owner, server, changes, by)
+    if changes.has_new_owner and not any(cap is not None for cap in draft.caps.values()):
+        inherit_caps(account)
+    has_new_password = account.password != old_password
+    _close_settled_items(account, changes, before, by, has_new_password=has_new_password)
+    _record(account, before, draft.reason, by, is_new=changes.is_new, has_new_password=has_new_password)
+
+    proposals = [login_confirmation.propose_locked(account, draft.reason, by)] if doubts else []
+    if rate_takes_two:
+        proposals.append(fixed_rates.propose(account, rate, draft.reason, by))
+    if raised_caps:
+        proposals.append(cap_changes.propose(account, raised_caps, draft.reason, by))
+    return proposals
+
+
+def _require_allowed(
+    account: Account, draft: Draft, owner: User | None, server: Server | None, changes: _Changes
+) -> None:
+    _require_whole(draft, changes.is_new or changes.has_new_login)
     _require_unique(account, draft, owner, server)
-    if owner and has_new_owner:
-        _require_usable_by(owner, is_on_server=has_new_login or not account.to_create)
-    if changes_hands:
-        _require_free_to_change_hands(account, draft, has_new_owner)
-    if has_new_login and account.login:
+    if changes.has_new_login and server and not owner and not used_logins.is_free_for(server, str(draft.login), None):
+        raise Refused(_("A customer has had this login, so it cannot go into the pool."), "login", 409)
+    if owner and changes.has_new_owner:
+        _require_usable_by(owner, is_on_server=changes.has_new_login or not account.to_create)
+    if changes.changes_hands:
+        _require_free_to_change_hands(account, draft, changes.has_new_owner)
+    if changes.has_new_login and account.login:
         _require_free_to_change_login(account)
-    elif account.login and account.customer and account.mt_version != mt_version:
+    elif account.login and account.customer and account.mt_version != draft.mt_version:
         _require_free_to_change_version(account)
-    if account.denomination and account.fixed_rate != draft.fixed_rate:
-        raise Refused(_("Money has moved at this account's rate mode, so that cannot be changed."), "rate_mode", 409)
-    needs_check = is_new or changes_hands or has_new_login or account.mt_version != mt_version
+    is_or_was_demo = AccountType.DEMO in (draft.type, account.type)
+    if draft.demo_balance and not is_or_was_demo:
+        raise Refused(_("Only a DEMO balance is typed here. A LIVE balance changes by an adjustment."), "balance")
+    if draft.type is AccountType.LIVE and account.fixed_rate != draft.fixed_rate:
+        if account.denomination:
+            message = _("Money has moved at this account's rate mode. Two people can correct a wrong fixed rate.")
+            raise Refused(message, "rate_mode", 409)
+        fixed_rates.require_sound(draft.fixed_rate)
 
+
+def _set_login(
+    account: Account, draft: Draft, owner: User | None, server: Server | None, changes: _Changes, by: User
+) -> list[Doubt]:
+    """Store the owner, login and status. Return the reasons, if any, why a second person must confirm the login."""
+    was_waiting = account.customer is not None and account.login is None
+    source = _source(account, owner, changes) if changes.needs_check else account.login_source
+    is_typed = changes.needs_check and source is LoginSource.ONE_PERSON
+    doubts = _doubts(draft, owner, server) if is_typed and owner and server else []
+
+    # No query runs from here to the flush: the database records an owner for any login that it sees without a doubt.
     if account.type is not draft.type:
         account.type, account.balance = draft.type, Decimal(0)
-    if draft.password or has_new_login:
-        account.password = draft.password if draft.login else None
-    account.customer, account.server, account.login, account.mt_version = owner, server, draft.login, mt_version
-    account.leverage, account.active = draft.leverage, draft.active and draft.login is not None
-    if draft.type is AccountType.LIVE:
-        account.fixed_rate, account.daily_cap, account.monthly_cap = (
-            draft.fixed_rate,
-            draft.daily_cap,
-            draft.monthly_cap,
-        )
-    else:
-        account.fixed_rate = account.daily_cap = account.monthly_cap = None
-        account.balance += draft.balance_change
-    if needs_check:
+    if draft.type is AccountType.DEMO and draft.demo_balance is not None:
+        account.balance = draft.demo_balance
+    if draft.password or account.login != draft.login:  # a corrected server name keeps the password
+        account.password = draft.password
+    account.customer, account.server, account.login, account.leverage = owner, server, draft.login, draft.leverage
+    account.mt_version = draft.mt_version if draft.login else None
+    if changes.needs_check:
         account.keeper, account.group, account.to_create = Keeper.KASIR, None, False
+        account.login_source, account.mt5_name = source, None
+        account.problem = Problem.UNCONFIRMED if doubts else account.problem
+    account.active = draft.active and draft.login is not None and (changes.needs_check or _has_usable_login(account))
+    if changes.has_new_owner or changes.has_new_login:
+        account.to_announce = bool(owner and draft.login) and (was_waiting or draft.active or account.to_announce)
+        account.set_up_by_id = by.id if owner and draft.login else account.set_up_by_id
     db.session.add(account)
     db.session.flush()
-    if needs_check:
-        _start_check(account)
-    if has_new_owner or has_new_login:
-        account.to_announce = bool(owner and draft.login) and (was_waiting or draft.active or account.to_announce)
-    if not (account.awaits_keeper or account.changing_keeper or account.problem):
+
+    if changes.needs_check:
+        keeper.restart_check(account, Problem.UNCONFIRMED if doubts else None)
+    if doubts:
+        ownership.send_to_review(account, doubts)
+    elif not (account.awaits_keeper or account.changing_keeper or account.problem):
         keeper.announce(account)
-    _record(account, before, draft, by, is_new=is_new)
-    if draft.type is AccountType.DEMO or not draft.balance_change:
-        return None
-    if owner and not draft.reason:
-        raise Refused(_("Give a reason for changing a LIVE balance."), "reason")
-    return adjustments.propose(account, draft.balance_change, draft.reason, by)
+    return doubts
 
 
-def _start_check(account: Account) -> None:
-    keeper.clear_problem(account)
-    account.checked_at = account.found_group = account.due_at = None
-    account.mt5_balance = account.mt5_free_margin = account.mt5_read_at = None
-    if account.is_unchecked:
-        ask_for_check(account)
-    else:
-        keeper.release(account)
+def _source(account: Account, owner: User | None, changes: _Changes) -> LoginSource:
+    """A login counts as the pool's only if MT5 has confirmed it as stock. Staff have typed any other."""
+    is_checked_stock = account.customer is None and account.checked_at is not None and account.problem is None
+    if owner is None or (is_checked_stock and not changes.has_new_login and not changes.changes_hands):
+        return LoginSource.POOL
+    return LoginSource.ONE_PERSON
 
 
-def _record(account: Account, before: dict[str, object], draft: Draft, by: User, *, is_new: bool) -> None:
+def _doubts(draft: Draft, owner: User, server: Server) -> list[Doubt]:
+    """What is known against a typed login at once. A connected server's check may find more."""
+    can_ask = server.api_url is not None and draft.mt_version == 5
+    found = {
+        Doubt.USED_BEFORE: not used_logins.is_free_for(server, str(draft.login), owner.id),
+        Doubt.CANNOT_ASK: draft.type is AccountType.LIVE and not can_ask,
+    }
+    return [doubt for doubt, is_found in found.items() if is_found]
+
+
+def _close_settled_items(
+    account: Account, changes: _Changes, before: dict[str, object], by: User, *, has_new_password: bool
+) -> None:
+    if account.fixed_rate != before["fixed_rate"]:
+        reviews.close(account, ReviewKind.WRONG_FIXED_RATE, resolution="rate_corrected", by=by)
+    if changes.needs_check:
+        reviews.close(account, ReviewKind.GROUP_CHANGED, resolution="gone")
+    if changes.needs_check and account.problem is not Problem.UNCONFIRMED:
+        reviews.close(account, ReviewKind.LOGIN_UNCONFIRMED, resolution="gone")
+    if changes.has_new_login:
+        reviews.close(account, ReviewKind.LOGIN_REUSED, resolution="login_removed", by=by)
+    elif has_new_password and account.customer and account.keeper is Keeper.KASIR:
+        reviews.close(account, ReviewKind.LOGIN_REUSED, resolution="password_changed", by=by)
+
+
+def _record(
+    account: Account, before: dict[str, object], reason: str, by: User, *, is_new: bool, has_new_password: bool
+) -> None:
+    """Write the change to the owner's trail, and to the former owner's if there was one."""
     changes = {name: [before[name], value] for name, value in _values(account).items() if value != before[name]}
-    if changes or draft.password:
+    if not changes and not has_new_password:
+        return
+    former_owner_id = cast(int | None, before["customer_id"])
+    for customer_id in {former_owner_id, account.customer_id} - {None} or {None}:
         audit.record(
             Event.ACCOUNT_CREATED if is_new else Event.ACCOUNT_EDITED,
             by,
-            customer_id=account.customer_id,
+            customer_id=customer_id,
             account_id=account.id,
             changes=changes,
-            password_changed=bool(draft.password),
-            reason=draft.reason,
+            password_changed=has_new_password,
+            reason=reason,
         )
 
 
@@ -213,9 +303,7 @@ def _require_free_to_change_hands(account: Account, draft: Draft, has_new_owner:
         message = _("This account has a money history, so its owner and type are fixed.")
         raise Refused(message, "owner" if has_new_owner else "type", 409)
     closing.require_empty(account)
-    if account.type is not draft.type and draft.balance_change:
-        raise Refused(_("Save the new type first, and then change the balance."), "balance")
-    if has_new_owner and account.login and account.login == draft.login and not draft.password:
+    if has_new_owner and draft.owner_email and account.login and account.login == draft.login and not draft.password:
         message = _("The present owner knows this password. Change it on the server, and enter the new one here.")
         raise Refused(message, "password")
 
@@ -232,15 +320,23 @@ def _require_free_to_change_version(account: Account) -> None:
         raise Refused(_("This login is on a connected MT5 server, so its version is fixed."), "mt", 409)
 
 
+def _has_usable_login(account: Account) -> bool:
+    return account.login is not None and account.problem is not Problem.UNCONFIRMED
+
+
 def set_active(account_ids: Collection[int], active: bool, by: User) -> tuple[int, int]:
-    """How many now have that status, and how many cannot: those without a login, and the caller's own."""
+    """Return how many accounts now have that status, and how many were left alone.
+
+    An account is left alone if it has no login, if its login waits for a second person, or if it is the caller's own.
+    """
     with transaction():
         listed = (is_in(Account.id, account_ids), Account.type.in_(TRADING_TYPES), Account.deleted_at.is_(None))
         accounts = lock_all(Account, *listed)
-        able = [each for each in accounts if (each.login or not active) and each.customer_id != by.id]
+        able = [each for each in accounts if _has_usable_login(each) and each.customer_id != by.id]
         for account in able:
-            if account.active != active:
+            if account.active != active or (account.to_announce and not active):
                 account.active, changes = active, {"active": [not active, active]}
+                account.to_announce &= active  # or the end of its check would activate it
                 audit.record(
                     Event.ACCOUNT_EDITED, by, customer_id=account.customer_id, account_id=account.id, changes=changes
                 )

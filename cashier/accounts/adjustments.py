@@ -4,7 +4,7 @@ from decimal import Decimal
 
 from flask_babel import gettext as _
 
-from cashier.accounts import operations
+from cashier.accounts import operations, reviews
 from cashier.accounts.binding import denomination_of, require_real
 from cashier.controls import two_person
 from cashier.core.errors import Refused
@@ -16,16 +16,32 @@ from models.ledger import Book
 from models.operations import Flow, Operation, OperationState
 from models.policy import currency_of
 from models.proposals import Proposal, ProposalKind
+from models.reviews import ReviewKind
 from models.users import User
 
 
-def propose(account: Account, change: Decimal, reason: str, by: User) -> Proposal:
-    """Inside the caller's transaction. It is a change, not a new balance, so money that moves meanwhile is kept."""
+def require_adjustable(account: Account) -> None:
     require_real(account)
-    if account.customer_id is None:
-        raise Refused(_("A LIVE account in the pool has no balance. Give it an owner first."), "balance")
+    if account.customer_id is None or account.deleted_at:
+        raise Refused(_("Only a customer's LIVE account has a balance to adjust."), status=409)
+
+
+def request(account_id: int, change: Money, reason: str, by: User) -> Proposal:
+    """Propose the amount that staff have typed and seen."""
+    with transaction():
+        account = lock(Account, account_id)
+        if currency_of(denomination_of(account)) != change.currency:
+            raise Refused(_("This account changed after you opened it. Look at it again."), status=409)
+        return propose(account, change.amount, reason, by)
+
+
+def propose(account: Account, change: Decimal, reason: str, by: User) -> Proposal:
+    """Propose to add a signed amount, inside the caller's transaction. Money that moves meanwhile is kept."""
+    require_adjustable(account)
     terms = {"amount": change, "denomination": denomination_of(account)}
-    return two_person.propose(ProposalKind.ADJUSTMENT, account.id, account.customer_id, by, reason, **terms)
+    return two_person.propose(
+        ProposalKind.ADJUSTMENT, account.id, account.customer_id, by, reason, secret=None, **terms
+    )
 
 
 def describe(proposal: Proposal) -> two_person.Summary:
@@ -52,3 +68,7 @@ def on_finished(operation: Operation) -> None:
     if operation.state is OperationState.DONE:
         change = Money(operation.amount, operation.currency)
         entries.post(operation.reference, "adjusted", change, Book.ADJUSTMENTS, Book.TRANSIT)
+        account = lock(Account, operation.account_id)
+        item = reviews.open_item(account, ReviewKind.WRONG_FIXED_RATE) if account.blocker else None
+        if item and item.evidence.get("adjustment") == operation.reference:
+            reviews.close(account, ReviewKind.WRONG_FIXED_RATE, resolution="rate_corrected")

@@ -8,6 +8,7 @@ from functools import partial
 from flask_babel import gettext as _
 from sqlalchemy import ColumnElement, func, select
 
+from cashier.accounts import group_changes
 from cashier.accounts.binding import denomination_of
 from cashier.controls import review_items
 from cashier.controls.policy import denomination
@@ -15,8 +16,8 @@ from cashier.core.errors import Refused
 from cashier.core.money import Money, round_down
 from cashier.core.times import now
 from cashier.db.enqueue import enqueue
-from cashier.db.transactions import each_alone, take_due, transaction, update_rows
-from cashier.gateways.mt5 import Mt5Error
+from cashier.db.transactions import each_alone, lock, take_due, transaction, update_rows
+from cashier.gateways.mt5 import Connection, Mt5Account, Mt5Error, Mt5User
 from cashier.gateways.mt5.connection import NOT_FOUND
 from cashier.providers.mt5_servers import pool_for
 from models.accounts import Account, Keeper
@@ -24,7 +25,6 @@ from models.base import db
 from models.operations import UNFINISHED, Operation
 from models.policy import currency_of
 from models.reviews import ReviewItem, ReviewKind
-from models.servers import Group
 
 log = logging.getLogger(__name__)
 
@@ -80,20 +80,33 @@ def read_due(server_id: int) -> bool:
     return len(accounts) == BATCH
 
 
-def _read(server_id: int, account: Account) -> None:
+def _ask(login: str, connection: Connection) -> tuple[Mt5Account, Mt5User] | None:
+    """The group is read last, so that a balance from after a move is never valued by the old group."""
+    funds = connection.account(login)
+    user = connection.user(login) if funds else None
+    return (funds, user) if funds and user else None
+
+
+def _read(server_id: int, seen: Account) -> None:
     asked_at, has_answered = now(), True
     try:
-        reading = pool_for(server_id).call(lambda connection: connection.account(str(account.login)))
+        reading = pool_for(server_id).call(partial(_ask, str(seen.login)))
     except Mt5Error as error:
         log.warning("could not read a balance: %s", error)
         reading, has_answered = None, False
     with transaction():
-        update_rows(Account, [account], due_at=None)  # the next visit asks again
-        if reading and (group := db.session.get(Group, account.group_id)):
-            balance, free_margin = reading.balance / group.multiplier, reading.margin_free / group.multiplier
-            update_rows(Account, [account], mt5_balance=balance, mt5_free_margin=free_margin, mt5_read_at=asked_at)
+        account = lock(Account, seen.id)
+        if has_answered or not account.blocker:  # a blocked account is read until its group is right again
+            account.due_at = None  # the next visit asks again
+        if (account.server_id, account.login) != (seen.server_id, seen.login):
+            return
+        if reading:
+            funds, user = reading
             review_items.close(*is_about_lost_login(account), resolution="gone")
-        elif has_answered and not reading and account.customer_id:
+            if group_changes.note(account, user) and (group := account.group):
+                account.mt5_balance, account.mt5_read_at = funds.balance / group.multiplier, asked_at
+                account.mt5_free_margin = funds.margin_free / group.multiplier
+        elif has_answered and account.customer_id:
             # The last good reading tells this disappearance from an earlier one.
             cause = f"login:{account.id}:{account.login}:{account.mt5_read_at}"
             evidence = {"account_id": account.id, "login": account.login, "retcode": NOT_FOUND}

@@ -6,6 +6,7 @@ from flask_babel import gettext as _
 from sqlalchemy import select
 
 from cashier.accounts.logins import ask_for_check
+from cashier.accounts.reviews import require_usable
 from cashier.core.errors import Refused
 from cashier.db import audit
 from cashier.db.transactions import lock_where
@@ -26,6 +27,7 @@ def lock_own(customer: User, account_id: int) -> Account:
     own = (Account.id == account_id, Account.customer_id == customer.id, Account.deleted_at.is_(None))
     account = lock_where(Account, *own)
     require_real(account)
+    require_usable(account)
     return account
 
 

@@ -6,8 +6,9 @@ from itertools import count
 from flask_babel import gettext as _
 from sqlalchemy import ColumnElement, and_
 
-from cashier.accounts import operations
+from cashier.accounts import operations, reviews
 from cashier.accounts.binding import denomination_of, require_denomination
+from cashier.accounts.logins import ask_for_check
 from cashier.accounts.server_names import group_named
 from cashier.controls import alarms, pauses, two_person
 from cashier.core.errors import Refused
@@ -25,6 +26,7 @@ from models.base import db
 from models.operations import Flow, Operation, OperationState
 from models.policy import currency_of
 from models.proposals import Proposal, ProposalKind
+from models.reviews import ReviewKind
 from models.servers import Group
 from models.users import User
 from models.withdrawals import IN_FLIGHT, UNSENT, Withdrawal, WithdrawalState
@@ -119,11 +121,25 @@ def _join(account: Account, group: Group) -> None:
     clear_problem(account)
 
 
-def clear_problem(account: Account) -> None:
+def clear_problem(account: Account, next_problem: Problem | None = None) -> None:
     if account.problem:
-        account.problem = None
+        if account.problem is Problem.UNCONFIRMED:
+            reviews.close(account, ReviewKind.LOGIN_UNCONFIRMED, resolution="gone")
+        account.problem = next_problem
         two_person.drop(ProposalKind.KEEPER, account.id)
         alarms.clear(AlarmKind.KEEPER_CHANGE_BLOCKED, alarm_cause(account))
+
+
+def restart_check(account: Account, problem: Problem | None = None) -> None:
+    """Forget what MT5 said about the account's login, and have it checked afresh if its server can be asked."""
+    account.keeper, account.group = Keeper.KASIR, None
+    clear_problem(account, problem)
+    account.checked_at = account.found_group = account.due_at = None
+    account.mt5_balance = account.mt5_free_margin = account.mt5_read_at = None
+    if account.is_unchecked:
+        ask_for_check(account)
+    else:
+        release(account)
 
 
 def alarm_cause(account: Account) -> str:

@@ -6,21 +6,24 @@ from datetime import datetime
 from functools import partial
 
 from sqlalchemy import select, update
+from sqlalchemy.orm import undefer
 
-from cashier.accounts import keeper, pool_stock
+from cashier.accounts import keeper, ownership, pool_stock
 from cashier.accounts.logins import ask_for_check
 from cashier.accounts.server_names import group_named, is_demo_group
 from cashier.controls import alarms
+from cashier.core.money import Money
 from cashier.core.times import in_seconds, now
 from cashier.db.enqueue import enqueue
 from cashier.db.queries import any_row
 from cashier.db.transactions import each_alone, is_in, lock, lock_all, transaction, update_rows
 from cashier.gateways.mt5 import Connection, Mt5Account, Mt5Error, Mt5User, NotSent
 from cashier.providers.mt5_servers import pool_for
-from models.accounts import TO_CHECK, UNFIT, Account, AccountType, Problem
+from models.accounts import TO_CHECK, UNFIT, Account, AccountType, Keeper, Problem
 from models.alarms import AlarmKind
 from models.base import db
 from models.deposits import Deposit, DepositState
+from models.policy import currency_of
 from models.servers import Group, Server
 
 log = logging.getLogger(__name__)
@@ -36,33 +39,38 @@ class Finding:
     asked_at: datetime
     user: Mt5User | None
     funds: Mt5Account | None
+    has_wrong_password: bool = False
 
     @property
     def holds_money(self) -> bool:
         return self.funds is not None and any((self.funds.balance, self.funds.equity, self.funds.margin))
 
 
-def look_up(login: str, connection: Connection) -> Finding:
+def look_up(login: str, connection: Connection, *, password: str | None = None) -> Finding:
     asked_at, user = now(), connection.user(login)
     funds = connection.account(login) if user else None
     if user and not funds:
         raise Mt5Error("MT5 knows the login but gave no balance for it")
-    return Finding(asked_at, user, funds)
+    is_wrong = user is not None and password is not None and not connection.check_password(login, password)
+    return Finding(asked_at, user, funds, is_wrong)
 
 
 def check_due(server_id: int) -> bool:
     """It takes no lease: asking twice is harmless, and an answer is applied under the account's lock."""
     is_due = (pool_stock.predicate(TO_CHECK), Account.server_id == server_id, Account.check_due_at <= now())
     with transaction():
-        due = db.session.scalars(select(Account).where(*is_due).order_by(Account.check_due_at).limit(BATCH)).all()
+        oldest = select(Account).where(*is_due).order_by(Account.check_due_at).limit(BATCH)
+        due = db.session.scalars(oldest.options(undefer(Account.password))).all()
         for account in due:
             db.session.expunge(account)
     if not due:
         return False
     pool, failed = pool_for(server_id), []
     for account in due:
+        # An owner may have changed the password in the terminal, and can reset it. Stock must work as it is.
+        password = None if account.customer_id or account.problem is Problem.USED_BEFORE else account.password or ""
         try:
-            finding = pool.call(partial(look_up, str(account.login)))
+            finding = pool.call(partial(look_up, str(account.login), password=password))
         except Mt5Error as error:
             log.warning("could not check a login: %s", error)
             if isinstance(error, NotSent):
@@ -101,14 +109,20 @@ def _is_moving(account: Account, finding: Finding) -> bool:
 
 def _problem_with(account: Account, finding: Finding, group: Group | None) -> Problem | None:
     user, is_pooled = finding.user, account.customer_id is None
+    if account.problem is Problem.USED_BEFORE:
+        return Problem.USED_BEFORE
     if user is None:
         return Problem.NOT_FOUND
     if user.login != account.login:  # its deals would come back under another spelling, and never be found
         return Problem.LEADING_ZERO
     if is_pooled and not user.enabled:
         return Problem.DISABLED
+    if finding.has_wrong_password:
+        return Problem.WRONG_PASSWORD
+    if account.type is AccountType.DEMO:
+        return None if is_demo_group(user.group) else Problem.REAL_GROUP  # practice money does no harm
     if is_demo_group(user.group):
-        return Problem.DEMO_GROUP if account.type is AccountType.LIVE else None  # practice money does no harm
+        return Problem.DEMO_GROUP
     if group is None:
         return Problem.UNKNOWN_GROUP
     if is_pooled:
@@ -118,12 +132,15 @@ def _problem_with(account: Account, finding: Finding, group: Group | None) -> Pr
     in_other_money = (Deposit.account_id == account.id, Deposit.denomination != group.denomination)
     if account.denomination not in (None, group.denomination) or any_row(*is_paid, *in_other_money):
         return Problem.OTHER_DENOMINATION
+    if ownership.doubts_after_check(account, user.name, holds_money=finding.holds_money):
+        return Problem.UNCONFIRMED
     return Problem.BOTH_HOLD_MONEY if finding.holds_money and account.balance else None
 
 
 def _pass(account: Account, finding: Finding, group: Group | None) -> None:
     if finding.user and account.leverage == 1:
         account.leverage = finding.user.leverage
+    account.mt5_name = finding.user.name if finding.user else None
     if group and account.type is AccountType.LIVE:
         keeper.hand_to_mt5(account, group)
     else:
@@ -137,7 +154,11 @@ def _record_problem(account: Account, problem: Problem, finding: Finding, group:
     account.check_due_at = in_seconds(OWNED_AGAIN_SECONDS if account.customer_id else POOLED_AGAIN_SECONDS)
     if problem is Problem.BOTH_HOLD_MONEY and finding.funds and group:
         account.mt5_balance, account.mt5_read_at = finding.funds.balance / group.multiplier, finding.asked_at
-    if account.customer_id and problem is not Problem.UNKNOWN_GROUP:  # watch() tells of those once for each server
+    if problem is Problem.UNCONFIRMED and finding.user and finding.funds and group:
+        doubts = ownership.doubts_after_check(account, finding.user.name, holds_money=finding.holds_money)
+        balance = Money(finding.funds.balance / group.multiplier, currency_of(group.denomination))
+        ownership.send_to_review(account, doubts, finding.user.name, balance)
+    elif account.customer_id and problem is not Problem.UNKNOWN_GROUP:  # watch() tells of those once for each server
         link, cause = f"/admin/forex/account/{account.id}", keeper.alarm_cause(account)
         alarms.raise_alarm(AlarmKind.KEEPER_CHANGE_BLOCKED, cause, link, login=account.login, problem=problem)
     if not account.awaits_keeper:
@@ -165,7 +186,11 @@ def check_again(account_id: int | None = None) -> None:
     """One unfit login, or all of them."""
     with transaction():
         if account_id:
-            if not (account := lock(Account, account_id)).to_create:  # or the refill would stop waiting
+            account = lock(Account, account_id)
+            if account.keeper is Keeper.MT5:
+                account.due_at = now()  # a balance read, which reads the group too
+                enqueue(f"balances:{account.server_id}")
+            elif not account.to_create:  # or the refill would stop waiting
                 ask_for_check(account)
             return
         free = select(Account.id).where(pool_stock.predicate(UNFIT)).with_for_update(skip_locked=True, key_share=True)

@@ -9,7 +9,7 @@ from functools import partial
 
 from sqlalchemy import delete, select, update
 
-from cashier.accounts import pool_stock, practice_money
+from cashier.accounts import pool_stock, practice_money, used_logins
 from cashier.accounts.server_names import group_named
 from cashier.controls import alarms
 from cashier.controls.policy import policy
@@ -92,8 +92,13 @@ def _reserve(server_id: int, account_type: AccountType) -> Order | None:
         )
 
 
+def _is_known(server: Server, login: str) -> bool:
+    has_row = any_row(Account.server_id == server.id, Account.login == login)
+    return has_row or not used_logins.is_free_for(server, login, None)
+
+
 def _new_row(server: Server, login: int, account_type: AccountType) -> Account:
-    while any_row(Account.server_id == server.id, Account.login == str(login)):
+    while _is_known(server, str(login)):
         login += 1
     server.next_login = login + 1
     account = Account(type=account_type, server=server, login=str(login), password=new_password(), to_create=True)

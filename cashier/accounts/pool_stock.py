@@ -31,7 +31,9 @@ def is_offered() -> ColumnElement[bool]:
         Account.mt_version.is_distinct_from(5), Account.server_id.in_(select(Server.id).where(Server.api_url.is_(None)))
     )
     has_passed = or_(Account.checked_at.is_not(None), Account.keeper == Keeper.MT5)
-    is_whole = and_(Account.login.is_not(None), Account.problem.is_(None), ~Account.to_create)
+    is_whole = and_(
+        Account.login.is_not(None), Account.problem.is_(None), Account.blocker.is_(None), ~Account.to_create
+    )
     return and_(predicate(IN_POOL), is_whole, or_(has_passed, cannot_be_checked))
 
 

@@ -5,7 +5,7 @@ from functools import partial
 
 from sqlalchemy import ColumnElement, or_, select
 
-from cashier.accounts import keeper, pool_stock
+from cashier.accounts import keeper, own_caps, pool_stock
 from cashier.accounts.binding import denomination_of
 from cashier.controls.policy import has_feature, policy
 from cashier.core.times import now
@@ -23,7 +23,10 @@ from models.servers import Group
 from models.users import Feature, User
 
 BATCH = 50
-LOGIN_COLUMNS = ("server_id", "login", "password", "mt_version", "leverage", "checked_at", "found_group")
+LOGIN_COLUMNS = (
+    *("server_id", "login", "password", "mt_version", "leverage"),
+    *("checked_at", "found_group", "mt5_name", "login_source"),
+)
 
 
 def accounts_of(customer: User) -> dict[AccountType, Account]:
@@ -58,6 +61,7 @@ def _provide(customer: User, account_type: AccountType) -> None:
     account.customer_id, account.active, account.claimed_at = customer.id, pooled is not None, now()
     db.session.add(account)
     db.session.flush()
+    inherit_caps(account)
     event = Event.ACCOUNT_CLAIMED if pooled else Event.ACCOUNT_CREATED
     audit.record(
         event, customer, customer_id=customer.id, account_id=account.id, type=account_type, login=account.login
@@ -65,6 +69,15 @@ def _provide(customer: User, account_type: AccountType) -> None:
     if not pooled:
         enqueue("waiting_accounts")
         enqueue("pool_stock")
+
+
+def inherit_caps(account: Account) -> None:
+    """Carry the caps over from the owner's last deleted LIVE account, so that deleting it lifts no limit."""
+    if account.type is AccountType.LIVE and account.customer_id:
+        was_theirs = (Account.customer_id == account.customer_id, Account.deleted_at.is_not(None))
+        deleted = select(Account).where(*was_theirs, Account.type == AccountType.LIVE)
+        if last := db.session.scalar(deleted.order_by(Account.deleted_at.desc()).limit(1)):
+            own_caps.inherit(account, last)
 
 
 def default_fixed_rate(account: Account) -> Decimal | None:

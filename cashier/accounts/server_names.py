@@ -11,13 +11,23 @@ from models.servers import Group, Server
 MOST_NEW_SERVERS = 20
 
 
-def server_named(name: str) -> Server:
-    """In any case of letters. A new name becomes a server without credentials."""
+def _find_server(name: str) -> Server | None:
     known = select(Server).where(func.lower(Server.name) == func.lower(name)).order_by(Server.name != name).limit(1)
-    if server := db.session.scalar(known):
+    return db.session.scalar(known)
+
+
+def known_server(name: str) -> Server:
+    """Find the server with this name, in any case of letters, or refuse."""
+    if server := _find_server(name):
         return server
-    db.session.execute(insert(Server).values(name=name).on_conflict_do_nothing())
-    return db.session.scalars(known).one()
+    raise Refused(_("No server is named %(name)s. Check the spelling, or add it under Settings.", name=name), "server")
+
+
+def server_named(name: str) -> Server:
+    """Find the server with this name, or add one without credentials."""
+    if not _find_server(name):
+        db.session.execute(insert(Server).values(name=name).on_conflict_do_nothing())
+    return known_server(name)
 
 
 def is_demo_group(name: str) -> bool:

@@ -8,6 +8,7 @@ from sqlalchemy import Executable, bindparam, select, union_all
 from sqlalchemy.orm import joinedload
 
 from cashier.accounts.binding import takes
+from cashier.accounts.reviews import holds_back_payments
 from cashier.controls import review_items
 from cashier.db import audit
 from cashier.db.transactions import is_among, lock, lock_customers, run, together_or_alone, transaction
@@ -135,6 +136,8 @@ def _objection(payment: Payment, order: Deposit | FixedVa) -> ReviewKind | None:
         return ReviewKind.OTHER_BINDING
     if not takes(order.account, order.denomination, order.fixed_rate):
         return ReviewKind.OTHER_BINDING
+    if holds_back_payments(order.account):
+        return ReviewKind.ACCOUNT_STOPPED
     return ReviewKind.TOO_SMALL if payment.amount_idr < SMALLEST_CREDIT_IDR else None
 
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from sqlalchemy import select
 
+from cashier.accounts import reviews
 from cashier.accounts.operations import NOT_ENOUGH_MONEY
 from cashier.controls import pauses
 from cashier.db.transactions import is_in, lock_all, take_due, together_or_alone, transaction
@@ -17,7 +18,7 @@ BATCH = 100
 
 def run_due() -> bool:
     is_running = pauses.is_running(Operation.customer_id)
-    due = take_due(Operation, Operation.server_id.is_(None), is_running, limit=BATCH)
+    due = take_due(Operation, Operation.server_id.is_(None), is_running, reviews.IS_UNBLOCKED, limit=BATCH)
     if due:
         together_or_alone(_book, due)
     return len(due) == BATCH

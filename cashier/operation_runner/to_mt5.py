@@ -1,4 +1,4 @@
-"""Carrying out operations on one MT5 server: search, claim, send once, record."""
+"""Carrying out operations on one MT5 server: search and read the groups, claim, send once, record."""
 
 import logging
 import time
@@ -10,6 +10,7 @@ from functools import partial
 
 from sqlalchemy import ARRAY, BigInteger, bindparam, func, update
 
+from cashier.accounts import reviews
 from cashier.controls import pauses
 from cashier.core.settings import settings
 from cashier.core.shutdown import stopping
@@ -18,6 +19,7 @@ from cashier.db.transactions import run, take_due, together_or_alone, transactio
 from cashier.gateways.mt5 import Connection, Mt5Error, NotSent, Pool, Rejected
 from cashier.operation_runner import lost_logins
 from cashier.operation_runner.deal_search import search
+from cashier.operation_runner.group_check import GroupCheck
 from cashier.operation_runner.outcomes import Outcome, Result, record
 from cashier.providers.mt5_servers import pool_for
 from models.operations import Operation
@@ -31,7 +33,7 @@ LONGEST_BATCH_SECONDS = 10
 MOST_FAILED_SEARCHES = 4  # each may cost a reconnect, and MT5 bans an address that makes many
 
 _IS_ON_SERVER = Operation.server_id == bindparam("on_server")
-_IS_RUNNING = pauses.is_running(Operation.customer_id)
+_IS_RUNNING = pauses.is_running(Operation.customer_id) & reviews.IS_UNBLOCKED
 _SEEN = (
     func.unnest(bindparam("ids", type_=ARRAY(BigInteger)), bindparam("attempts", type_=ARRAY(BigInteger)))
     .table_valued("id", "attempt")
@@ -52,6 +54,8 @@ def run_due(server_id: int) -> bool:
     batch = take_due(Operation, _IS_ON_SERVER, _IS_RUNNING, limit=BATCH, on_server=server_id)
     if not batch:
         return False
+    groups = GroupCheck(pool, server_id)
+    group_read = groups.start(batch)
     searched = _search_what_can_be(pool, batch)
     if not searched:
         _hand_back(batch, settings().retry_seconds)
@@ -68,16 +72,35 @@ def run_due(server_id: int) -> bool:
         else:
             to_send.append(operation)
 
+    unchecked, to_send = to_send, groups.passing(to_send, group_read)
+    _hand_back(list(set(unchecked) - set(to_send)), settings().retry_seconds)
+
     try:
         stop_at = time.monotonic() + LONGEST_BATCH_SECONDS
         while to_send and time.monotonic() < stop_at and not stopping.is_set():
             outcomes += _claim_and_send(pool, to_send[:CLAIM])
             del to_send[:CLAIM]
     finally:
-        if outcomes:
-            together_or_alone(record, outcomes)
+        _record_and_check_again(groups, batch, outcomes)
     _hand_back(to_send, 0)
     return len(batch) == BATCH or bool(to_send)
+
+
+def _record_and_check_again(groups: GroupCheck, batch: Sequence[Operation], outcomes: Sequence[Outcome]) -> None:
+    """Record the outcomes, and read the groups of the booked deals again: a dealer may have moved a login meanwhile.
+
+    Credits are recorded without waiting for that read. Debits wait, so that no payout follows a short debit.
+    """
+    booked_ids = {outcome.operation_id for outcome in outcomes if outcome.result is Result.BOOKED}
+    booked = [operation for operation in batch if operation.id in booked_ids]
+    debit_ids = {operation.id for operation in booked if operation.amount < 0}
+    group_read = groups.start(booked) if booked else None
+    try:
+        together_or_alone(record, [outcome for outcome in outcomes if outcome.operation_id not in debit_ids])
+        if group_read:
+            groups.passing(booked, group_read, was_sent=True)
+    finally:
+        together_or_alone(record, [outcome for outcome in outcomes if outcome.operation_id in debit_ids])
 
 
 def _search_what_can_be(pool: Pool, batch: Sequence[Operation]) -> dict[int, Outcome]:

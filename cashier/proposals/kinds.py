@@ -3,13 +3,14 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from cashier.account_admin import cap_changes, fixed_rates, login_confirmation
 from cashier.accounts import adjustments, keeper
 from cashier.bank_transfers import booking
 from cashier.configuration import saving
 from cashier.controls.two_person import Summary
 from cashier.investments import results
 from cashier.rates import overrides
-from cashier.remedies import applying, summaries
+from cashier.remedies import applying, moved_logins, summaries, wrong_logins
 from cashier.users import access_recovery, staff
 from models.proposals import Proposal, ProposalKind
 from models.users import User
@@ -25,6 +26,11 @@ class Kind:
 KINDS = {
     ProposalKind.ADJUSTMENT: Kind(adjustments.describe, adjustments.confirm),
     ProposalKind.KEEPER: Kind(keeper.describe, keeper.confirm),
+    ProposalKind.FIXED_RATE: Kind(fixed_rates.describe, fixed_rates.confirm),
+    ProposalKind.CAPS: Kind(cap_changes.describe, cap_changes.confirm),
+    ProposalKind.LOGIN: Kind(login_confirmation.describe, login_confirmation.confirm),
+    ProposalKind.LOGIN_REMOVAL: Kind(wrong_logins.describe, wrong_logins.confirm),
+    ProposalKind.GROUP: Kind(moved_logins.describe, moved_logins.confirm),
     ProposalKind.REMEDY: Kind(summaries.describe, applying.confirm),
     ProposalKind.BANK_TRANSFER: Kind(booking.describe, booking.confirm),
     ProposalKind.SETTING: Kind(saving.describe, saving.confirm),

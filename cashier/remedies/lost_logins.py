@@ -4,7 +4,7 @@ from flask_babel import gettext as _
 from sqlalchemy import ColumnElement, delete, select
 
 from cashier.account_admin import closing
-from cashier.accounts import balances, keeper, operations
+from cashier.accounts import balances, keeper, operations, reviews
 from cashier.accounts.binding import denomination_of
 from cashier.controls import review_items
 from cashier.core.errors import Refused
@@ -20,7 +20,7 @@ from models.audit import Event
 from models.base import db
 from models.operations import OFF_LEDGER, UNFINISHED, Operation, OperationState
 from models.policy import currency_of
-from models.reviews import ReviewItem
+from models.reviews import ReviewItem, ReviewKind
 from models.users import User
 
 RESOLUTION = "login_given_up"
@@ -77,6 +77,8 @@ def give_up(account_id: int, by: User, reason: str) -> None:
             operation.server_id = operation.login = operation.mt5_amount = None
             operations.retry(operation, by, reason)
     review_items.close(*balances.is_about_lost_login(account), resolution=RESOLUTION, by=by, reason=reason)
+    about_the_login = (ReviewKind.LOGIN_UNCONFIRMED, ReviewKind.GROUP_CHANGED, ReviewKind.LOGIN_REUSED)
+    reviews.close(account, *about_the_login, resolution=RESOLUTION, by=by, reason=reason)
     enqueue("waiting_accounts")
 
 

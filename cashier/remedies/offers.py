@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from enum import StrEnum, auto
 
+from cashier.accounts.reviews import KINDS as ACCOUNT_KINDS
 from cashier.deposits import debts
 from cashier.deposits.suspense import SUSPENSE_KINDS
 from cashier.remedies import deals, differences, lost_logins, placing, returns
@@ -81,6 +82,7 @@ def _for_operation(item: ReviewItem) -> list[Remedy]:
 _OFFERS: dict[Kind, Callable[[ReviewItem], list[Remedy]]] = {
     **dict.fromkeys(SUSPENSE_KINDS, _for_suspense),
     **dict.fromkeys(DEAL_KINDS, _for_deal),
+    **dict.fromkeys(ACCOUNT_KINDS, lambda item: []),  # admin/account_reviews.py offers their remedies
     Kind.OPERATION_REFUSED: _for_operation,
     Kind.OPERATION_AMBIGUOUS: _for_operation,
     Kind.DEBT_UNCOLLECTED: _for_operation,

@@ -9,7 +9,7 @@ from flask_babel import lazy_gettext as _l
 from wtforms import PasswordField
 from wtforms.validators import InputRequired
 
-from cashier.accounts import balances, operations, passwords, provisioning, terminal
+from cashier.accounts import balances, operations, passwords, provisioning, reviews, terminal
 from cashier.controls.policy import has_feature
 from cashier.core.times import now
 from cashier.history import movements
@@ -40,11 +40,13 @@ def dashboard() -> ResponseReturnValue:
     is_changing = any(each.login is None and now() - each.created_at < NEW_FOR for each in accounts.values())
     if live:
         balances.ask_for_reading(live)
-        is_changing = is_changing or not balances.is_fresh(live) or live.awaits_keeper or operations.has_open(live)
+        is_moving = not balances.is_fresh(live) or live.awaits_keeper or operations.has_open(live)
+        is_changing = is_changing or (is_moving and not live.blocker)
     return render(
         "accounts/dashboard.html",
         live=live,
         demo=demo,
+        unusable=live and reviews.why_unusable(live),
         balance_of=balances.balance_of,
         is_fresh=live is None or balances.is_fresh(live),
         is_changing=is_changing,

@@ -6,6 +6,7 @@ from datetime import timedelta
 from flask_babel import gettext as _
 
 from cashier.accounts import operations
+from cashier.accounts.reviews import require_usable
 from cashier.controls import pauses
 from cashier.controls.policy import denomination, has_feature, policy
 from cashier.controls.two_person import require_not_own
@@ -115,6 +116,8 @@ def _require_owed(withdrawal: Withdrawal) -> None:
     if withdrawal.payment and withdrawal.payment.state is PaymentState.REVERSED:
         raise Refused(_("The provider has taken this payment back, so reject its refund."), status=409)
     debts.require_none(withdrawal.customer_id)
+    if withdrawal.account:
+        require_usable(withdrawal.account)
     require_reviewed(withdrawal)
 
 

@@ -6,6 +6,7 @@ from decimal import Decimal
 
 from flask_babel import gettext as _
 
+from cashier.accounts import own_caps
 from cashier.accounts.binding import denomination_of
 from cashier.controls.policy import denomination
 from cashier.core.errors import Refused
@@ -40,7 +41,7 @@ class Window:
 
 def windows(source: Account) -> tuple[Window, Window]:
     """The daily and the monthly one, as they stand now."""
-    defaults = denomination(denomination_of(source))
+    defaults, caps = denomination(denomination_of(source)), own_caps.of(source)
 
     def window(
         own: Decimal | None, default: Decimal | None, used: Decimal, anchor: datetime | None, period: timedelta
@@ -51,8 +52,8 @@ def windows(source: Account) -> tuple[Window, Window]:
         return Window(cap, used, anchor, period)
 
     return (
-        window(source.daily_cap, defaults.daily_cap, source.daily_used, source.daily_anchor, DAY),
-        window(source.monthly_cap, defaults.monthly_cap, source.monthly_used, source.monthly_anchor, MONTH),
+        window(caps["daily_cap"], defaults.daily_cap, source.daily_used, source.daily_anchor, DAY),
+        window(caps["monthly_cap"], defaults.monthly_cap, source.monthly_used, source.monthly_anchor, MONTH),
     )
 
 

@@ -34,10 +34,10 @@ CREATE INDEX ix_login_owners_customer_id ON login_owners (customer_id);
 CREATE INDEX ix_login_owners_due ON login_owners (server_id, due_at) WHERE due_at IS NOT NULL;
 """
 
-# Deleted accounts count. Each managed login is due, so that a job reads its group and name once.
+# Deleted accounts count. Each login that MT5 keeps is due, so that a job reads its group and name once.
 OWNERS_FROM_ACCOUNTS = """
 INSERT INTO login_owners (server_id, login, customer_id, is_managed, due_at)
-SELECT server_id, ltrim(login, '0'), customer_id, bool_or(keeper = 'mt5' OR type = 'DEMO'),
+SELECT server_id, ltrim(login, '0'), customer_id, bool_or(keeper = 'mt5'),
        CASE WHEN bool_or(keeper = 'mt5' OR type = 'DEMO') THEN now() END
 FROM accounts WHERE customer_id IS NOT NULL AND login IS NOT NULL
 GROUP BY 1, 2, 3
@@ -108,6 +108,21 @@ INSERT INTO review_items (kind, cause, customer_id, evidence)
 SELECT 'login_reused', 'account:' || id, customer_id,
        jsonb_build_object('account_id', id, 'login', login, 'server', server, 'former_owners', former_owners)
 FROM reused ORDER BY id;
+
+WITH implausible AS (
+    UPDATE accounts SET blocker = 'rate'
+    WHERE fixed_rate NOT BETWEEN 5000 AND 50000 AND deleted_at IS NULL
+      AND coalesce(denomination, 'FIAT USD') = 'FIAT USD'
+    RETURNING id, customer_id, login, fixed_rate
+)
+INSERT INTO review_items (kind, cause, customer_id, evidence)
+SELECT 'wrong_fixed_rate', 'account:' || id, customer_id,
+       jsonb_build_object('account_id', id, 'login', login, 'fixed_rate', fixed_rate::text)
+FROM implausible ORDER BY id;
+
+-- The groups of logins with a withdrawal under way are read first.
+UPDATE login_owners SET due_at = now() - interval '1 day'
+WHERE is_managed AND customer_id IN (SELECT customer_id FROM withdrawals WHERE state IN ('held', 'approved'));
 """
 
 TRIGGERS = """
@@ -126,7 +141,8 @@ CREATE TRIGGER used_login_is_not_stock BEFORE INSERT OR UPDATE OF customer_id, s
 -- A login that waits for a second person has not been given yet.
 CREATE FUNCTION record_login_owner() RETURNS trigger LANGUAGE plpgsql AS $$
 DECLARE
-    is_managed_now boolean := NEW.keeper = 'mt5' OR NEW.type = 'DEMO';
+    is_kept boolean := NEW.keeper = 'mt5';
+    is_due boolean := is_kept OR NEW.type = 'DEMO';
 BEGIN
     IF TG_OP = 'UPDATE' THEN
         UPDATE login_owners SET due_at = now()
@@ -135,10 +151,9 @@ BEGIN
     IF NEW.customer_id IS NOT NULL AND NEW.login IS NOT NULL AND NEW.deleted_at IS NULL
         AND NEW.problem IS DISTINCT FROM 'unconfirmed' THEN
         INSERT INTO login_owners (server_id, login, customer_id, is_managed, due_at)
-        VALUES (NEW.server_id, ltrim(NEW.login, '0'), NEW.customer_id, is_managed_now,
-                CASE WHEN is_managed_now THEN now() END)
-        ON CONFLICT (login, server_id, customer_id) DO UPDATE SET is_managed = true, due_at = now()
-            WHERE is_managed_now;
+        VALUES (NEW.server_id, ltrim(NEW.login, '0'), NEW.customer_id, is_kept, CASE WHEN is_due THEN now() END)
+        ON CONFLICT (login, server_id, customer_id)
+            DO UPDATE SET is_managed = login_owners.is_managed OR is_kept, due_at = now() WHERE is_due;
     END IF;
     RETURN NULL;
 END $$;

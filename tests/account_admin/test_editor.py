@@ -3,18 +3,19 @@ from decimal import Decimal
 import pytest
 
 from cashier.accounts.provisioning import ensure_accounts
+from cashier.core.times import now
 from models.accounts import Account, AccountType, Keeper
 from models.audit import AuditEntry
-from models.ledger import Book
 from models.proposals import Proposal
+from models.servers import Server
 from models.users import StaffRole
 
 LIST, SAVE = "/admin/forex/account", "Save the account"
-LOGIN = {"login": "00123", "password": "Secret#99", "server": "Other-Live"}
+LOGIN = {"login": "00123", "password": "Secret#99", "server": "Kasir-Plain"}
 
 
 @pytest.fixture
-def staff(world, sign_in):
+def staff(world, sign_in, plain_server):
     return sign_in(world.staff)
 
 
@@ -31,6 +32,28 @@ def test_a_blank_owner_stocks_the_pool_and_the_password_is_shown_nowhere(world, 
     assert (row.leverage, row.password) == (500, "Secret#99")
 
 
+def test_the_trail_says_truly_whether_the_stored_password_changed(world, staff, stock_plain):
+    row = stock_plain(1, AccountType.DEMO, customer=world.new_customer())
+    staff.submit(page_of(row), SAVE, server="Kasir-Live")
+    assert row.password == "Pool#123"
+    staff.submit(page_of(row), SAVE, login="9")
+    assert row.password is None
+    edits = world.all(AuditEntry, AuditEntry.event == "account_edited")
+    assert [entry.details["password_changed"] for entry in edits] == [False, True]
+
+
+def test_staff_unbind_an_empty_account_on_its_page(world, staff, sandbox):
+    world.deposit()
+    staff.forge(f"{page_of(world.account)}/unbind", reason="Rupiah")
+    assert "Withdraw the remaining" in staff.visit(page_of(world.account)).words
+    sandbox.set_trading(int(world.account.login), profit=Decimal("-312.50"))
+    world.change(world.account, due_at=now())
+    world.run_jobs("balances")
+    staff.submit(page_of(world.account), "Unbind the account", reason="Moving to rupiah")
+    (entry,) = world.all(AuditEntry, AuditEntry.event == "account_unbound")
+    assert (world.account.denomination, entry.actor) == (None, world.staff)
+
+
 def test_a_second_account_or_a_used_login_gets_409(world, staff):
     again = staff.submit(f"{LIST}/new", SAVE, owner=world.customer.email.upper(), **LOGIN, expect=409)
     assert "already has a LIVE account" in again.words
@@ -42,13 +65,14 @@ def test_a_second_account_or_a_used_login_gets_409(world, staff):
     ("field", "value"),
     [
         *[("owner", "nobody@example.com"), ("owner", "x"), ("login", ""), ("login", "12a"), ("server", "")],
+        ("server", "Kasir-Plian"),
         *[("password", ""), ("leverage", "lots"), ("balance", "-1"), ("balance", "5"), ("daily_cap", "1e999")],
     ],
 )
 def test_a_wrong_field_is_named_and_nothing_is_saved(world, staff, field, value):
     response = staff.submit(f"{LIST}/new", SAVE, **LOGIN | {field: value}, expect=422)
     assert response.page.select(f"#{field}-error")
-    assert not world.all(Account)
+    assert (world.all(Account), len(world.all(Server))) == ([], 2)
 
 
 def test_saving_keeps_a_fractional_balance_exactly(world, staff, stock_plain):
@@ -76,31 +100,12 @@ def test_a_stale_form_cannot_take_back_or_delete_a_login_claimed_meanwhile(world
     assert (row.active, row.deleted_at) == (True, None)
 
 
-def test_a_changed_live_balance_needs_a_reason_and_a_second_person(world, staff, sign_in):
-    staff.visit(page_of(world.account))
-    world.run_jobs("balances")
-    staff.submit(page_of(world.account), SAVE, balance="25.10", expect=422)
-    staff.submit(page_of(world.account), SAVE, balance="25.10", reason="Goodwill")
-    (proposal,) = world.all(Proposal)
-    staff.forge(f"/admin/adjustments/{proposal.id}/confirm", expect=403)
-    world.run_jobs()
-    assert not world.deals()
-    colleague = sign_in(world.second_staff)
-    queue = colleague.visit("/admin/adjustments")
-    for _ in range(2):
-        colleague.submit(queue, "Confirm")
-    world.run_jobs()
-    assert [deal.amount for deal in world.deals()] == [Decimal("25.10")]
-    assert world.book(Book.ADJUSTMENTS, "USD") == Decimal("-25.10")
-    assert "Booked" in colleague.visit("/admin/adjustments?show=decided").words
-
-
 def test_a_declined_or_unaffordable_adjustment_moves_nothing_and_says_so(world, staff, sign_in):
     account, colleague = world.new_account(keeper=Keeper.KASIR), sign_in(world.second_staff)
     world.deposit(account=account)
-    staff.submit(page_of(account), SAVE, balance="1000", reason="A slip")
+    staff.submit(f"{page_of(account)}/adjust?amount=1000", "Propose the adjustment", reason="A slip")
     colleague.submit("/admin/adjustments", "Decline")
-    staff.submit(page_of(account), SAVE, balance="0", reason="Take it back")
+    staff.submit(f"{page_of(account)}/adjust?direction=take&amount=312,50", "Propose the adjustment", reason="Take it")
     world.withdraw(300, account=account)
     colleague.submit("/admin/adjustments", "Confirm")
     world.run_jobs()
@@ -127,7 +132,7 @@ def test_a_bound_account_keeps_its_owner_type_login_and_rate_mode(world, staff, 
 
 
 def test_a_login_changes_hands_only_with_a_new_password_and_no_deposit_behind_it(world, staff, stock_plain):
-    account, other = stock_plain(1, customer=world.new_customer()), world.new_customer()
+    account, other = stock_plain(1, customer=world.new_customer(), active=True), world.new_customer()
     staff.submit(page_of(account), SAVE, owner=other.email, expect=422)
     staff.submit(page_of(account), SAVE, owner=other.email, password="Fresh#123")
     assert account.customer == other
@@ -155,7 +160,7 @@ def test_a_login_gets_no_owner_until_the_refill_has_created_it(world, staff, san
 def test_a_login_given_by_hand_is_checked_and_takes_the_waiting_balance(world, staff, sandbox):
     account = ensure_accounts(world.new_customer())[AccountType.LIVE]
     world.deposit(account=account)
-    (login,) = sandbox.add_logins(1)
+    (login,) = sandbox.add_logins(1, name="Contoh Satu")
     staff.submit(page_of(account), SAVE, login=login, server="Kasir-Live", password="Trader#123")
     assert not account.active
     world.run_jobs("logins", "operations")

@@ -4,7 +4,7 @@ import pytest
 
 from cashier.accounts import pool_stock
 from cashier.accounts.provisioning import ensure_accounts
-from models.accounts import AccountType, Keeper, Problem
+from models.accounts import AccountType, Keeper, LoginSource, Problem
 from models.alarms import Alarm, AlarmKind
 from models.mail import Mail
 from models.policy import FIAT_IDR
@@ -75,8 +75,13 @@ def test_an_outage_does_not_make_a_login_unfit(world, mt5_row, sandbox):
     world.run_until(lambda: row.keeper is Keeper.MT5, "logins")
 
 
+def imported(world, mt5_row, **on_server):
+    row = mt5_row(world.new_customer(), name="Contoh Satu", **on_server)
+    return world.change(row, login_source=LoginSource.TWO_PEOPLE)
+
+
 def test_a_client_who_brings_money_in_mt5_is_handed_over_with_no_posting_or_mail(world, mt5_row):
-    account = world.change(mt5_row(world.new_customer(), balance=900), active=False)
+    account = world.change(imported(world, mt5_row, balance=900), active=False)
     deals = world.deals(account)
     world.run_jobs("logins", "operations")
     assert (account.keeper, account.balance, account.active) == (Keeper.MT5, 0, False)
@@ -85,7 +90,7 @@ def test_a_client_who_brings_money_in_mt5_is_handed_over_with_no_posting_or_mail
 
 
 def test_a_deposit_to_an_unchecked_login_waits_and_then_goes_to_mt5(world, mt5_row, sandbox):
-    account = mt5_row(world.new_customer(), balance=900)
+    account = imported(world, mt5_row, balance=900)
     deposit = world.deposit(account=account)
     assert (deposit.state, account.balance) == ("paid", 0)
     world.run_jobs("logins", "operations")
@@ -145,7 +150,7 @@ def test_a_login_in_another_currency_is_blocked_and_can_be_corrected(
     account = funded_before_credentials(group="real\\idr")
     world.run_jobs("logins", "operations")
     assert (account.problem, account.keeper, world.deals(account)) == (Problem.OTHER_DENOMINATION, Keeper.KASIR, [])
-    (login,) = sandbox.add_logins(1)
+    (login,) = sandbox.add_logins(1, name="Contoh Satu")
     sign_in(world.staff).submit(f"/admin/forex/account/{account.id}", "Save the account", login=login)
     world.run_jobs("logins", "operations")
     assert (account.keeper, sandbox.account(login).balance) == (Keeper.MT5, DEPOSITED)

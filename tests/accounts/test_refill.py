@@ -55,10 +55,10 @@ def test_a_new_demo_login_has_practice_money_and_a_new_live_one_has_none(world, 
     assert not world.all(Entry)
 
 
-def test_a_demo_login_in_a_real_group_gets_no_money(world, sandbox):
+def test_a_demo_login_in_a_real_group_gets_no_money_and_is_not_stock(world, sandbox):
     want_demo_logins(world, group="real\\std")
     world.run_jobs("pool_refill", "logins")
-    assert (pool_stock.levels()[0].in_stock, world.all(Account)[0].balance, sandbox.deals()) == (1, 0, [])
+    assert (pool_stock.levels()[0].in_stock, world.all(Account)[0].balance, sandbox.deals()) == (0, 0, [])
 
 
 @pytest.mark.parametrize("group", ["Demo\\std", "real\\demo", "demo\\unknown"])

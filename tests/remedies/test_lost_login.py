@@ -43,7 +43,7 @@ def test_a_credit_and_a_refund_to_a_lost_login_reach_the_next_one(world, queue):
     assert (deposit.state, world.account.balance, world.open_items()) == (DepositState.CREDITED, 150, [])
 
     (login,) = world.sandbox.add_logins(1)
-    details = {"server_id": world.server.id, "login": str(login), "password": "Pool#123", "mt_version": 5}
+    details = {"server_id": world.server.id, "login": str(login), "password": "Trader#123", "mt_version": 5}
     world.add(Account(type=AccountType.LIVE, **details))
     world.run_jobs("logins")
     provisioning.fill_waiting()
