@@ -14,6 +14,7 @@ from cashier.controls.permissions import Permission
 from cashier.core.errors import Refused
 from cashier.parsing.amounts import read_rate
 from cashier.parsing.banks import BANKS
+from cashier.proposals import deciding
 from cashier.remedies import applying, deals, differences, lost_logins, placing
 from cashier.remedies.offers import DEAL_KINDS, Remedy, offered
 from cashier.web.access import me, staff_only
@@ -23,7 +24,8 @@ from cashier.web.paging import paginate
 from models.base import db
 from models.destinations import Destination, DestinationKind, DestinationState
 from models.proposals import Proposal, ProposalKind, ProposalState
-from models.reviews import ReviewItem
+from models.reviews import ReviewItem, ReviewKind
+from models.withdrawals import Withdrawal
 
 blueprint = Blueprint("review", __name__, url_prefix="/review")
 blueprint.record_once(lambda state: state.app.jinja_env.globals.update(review_wording=review_labels))
@@ -75,7 +77,12 @@ def queue() -> Response:
     related = (selectinload(ReviewItem.customer), selectinload(ReviewItem.payment), selectinload(ReviewItem.operation))
     page = paginate(query.options(*related), ReviewItem.id, descending=is_settled)
     proposed = select(Proposal.subject_id).filter_by(kind=ProposalKind.REMEDY, state=ProposalState.OPEN)
-    return render("review/queue.html", page=page, is_settled=is_settled, proposed=set(db.session.scalars(proposed)))
+    about_a_payout = select(ReviewItem.id).join(Withdrawal, Withdrawal.reference == ReviewItem.reference)
+    about_a_payout = about_a_payout.join(Proposal, Proposal.subject_id == Withdrawal.id).where(
+        Proposal.kind == ProposalKind.PAYOUT_OUTCOME, two_person.IS_OPEN, ReviewItem.kind == ReviewKind.PAYOUT_IN_DOUBT
+    )
+    proposed_ids = set(db.session.scalars(proposed.union(about_a_payout)))
+    return render("review/queue.html", page=page, is_settled=is_settled, proposed=proposed_ids)
 
 
 @blueprint.get("/<int:item_id>")
@@ -104,15 +111,12 @@ def _notice(outcome: applying.Outcome) -> tuple[str, str]:
     }[outcome]
 
 
-@blueprint.post("/proposals/<int:proposal_id>/<any(confirm, decline):verdict>")
+@blueprint.post("/<int:item_id>/proposals/<int:proposal_id>/<any(confirm, decline):decision>")
 @staff_only(Permission.MOVE_MONEY)
-def decide(proposal_id: int, verdict: str) -> ResponseReturnValue:
-    if verdict == "confirm":
-        applying.confirm(proposal_id, me())
-    else:
-        two_person.decline(ProposalKind.REMEDY, proposal_id, me())
+def decide(item_id: int, proposal_id: int, decision: str) -> ResponseReturnValue:
+    (deciding.confirm if decision == "confirm" else deciding.decline)(proposal_id, me())
     flash(_("Done."), "success")
-    return redirect(url_for(".show", item_id=db.session.get_one(Proposal, proposal_id).subject_id))
+    return redirect(url_for(".show", item_id=item_id))
 
 
 def _form(item: ReviewItem, remedy: Remedy, *, is_posted: bool) -> RemedyForm:
@@ -147,8 +151,8 @@ def _page(item: ReviewItem, posted: dict[Remedy, RemedyForm]) -> Response:
         item=item,
         forms=forms,
         posted=next(iter(posted.values()), None),
-        need_two=[remedy for remedy in forms if applying.takes_two(item, remedy, me())],
-        proposal=two_person.open_proposal(ProposalKind.REMEDY, item.id),
+        need_two=[remedy for remedy in forms if applying.takes_two(item, remedy)],
+        proposal=applying.waiting_proposal(item),
         correction=deals.correction_of(item),
         lost_account=lost_logins.account_of(item),
         may_yet_be_claimed=item.kind in DEAL_KINDS and deals.may_yet_be_claimed(item),

@@ -9,16 +9,18 @@ from sqlalchemy.orm import joinedload
 from wtforms import StringField
 from wtforms.validators import Length
 
+from admin import bulk
+from cashier.controls import two_person
 from cashier.controls.permissions import Permission
 from cashier.core.errors import Refused
 from cashier.providers.routing import gateways
-from cashier.rates.quotes import Market
 from cashier.web.access import me, staff_only
 from cashier.web.forms import Form, refusals, render
-from cashier.web.paging import PAGE_SIZE, paginate
+from cashier.web.paging import paginate
 from cashier.withdrawals import approval, manual_payouts, payout_in_doubt, requests
 from cashier.withdrawals.approval_context import backgrounds
 from models.base import db
+from models.proposals import ProposalKind
 from models.reviews import ReviewItem
 from models.withdrawals import IN_FLIGHT, UNSENT, Withdrawal
 from models.withdrawals import WithdrawalState as State
@@ -55,7 +57,7 @@ def _queue(form: ActionForm) -> Response:
     # No index orders several states by id, and `+ 0` keeps the planner from walking every id for the few in flight.
     key = Withdrawal.id + 0 if len(LISTS[shown]) > 1 else Withdrawal.id
     page = paginate(query, key, descending=shown not in (*UNSENT, *IN_FLIGHT))
-    return render("admin/withdrawals/index.html", page=page, shown=shown, about=backgrounds(page.rows), form=form)
+    return render("admin/withdrawals/index.html", page=page, shown=shown, about=backgrounds(page.rows, me()), form=form)
 
 
 @blueprint.post("/withdrawals")
@@ -66,33 +68,16 @@ def decide_many() -> ResponseReturnValue:
         abort(400)
     if form.validate_on_submit():
         with refusals(form):
-            references = _selected()
+            references = bulk.selected(Withdrawal)
             if action == "approve":
-                _report(approval.approve_each(references, me()), references)
+                bulk.decide_each(references, lambda withdrawal_id: _outcome_of(approval.approve(withdrawal_id, me())))
             else:
-                _report(requests.reject_each(references, form.required_reason(), me()), references)
+                reason = form.required_reason()
+                bulk.decide_each(
+                    references, lambda withdrawal_id: _outcome_of(requests.reject(withdrawal_id, reason, me()))
+                )
             return redirect(request.full_path.removesuffix("?"))
     return _queue(form)
-
-
-def _selected() -> dict[int, str]:
-    named = request.form.getlist("references")
-    if len(named) > PAGE_SIZE:
-        raise Refused(_("Select at most %(most)s withdrawals at a time.", most=PAGE_SIZE))
-    rows = db.session.execute(select(Withdrawal.id, Withdrawal.reference).where(Withdrawal.reference.in_(named))).all()
-    if not rows:
-        raise Refused(_("Select at least one withdrawal."))
-    return {row.id: row.reference for row in rows}
-
-
-def _report(results: dict[int, Withdrawal | Refused], references: dict[int, str]) -> None:
-    """Grouped by outcome, because the notices travel in a cookie."""
-    groups: dict[tuple[str, str], list[str]] = {}
-    for withdrawal_id, result in results.items():
-        outcome = (result.message, "danger") if isinstance(result, Refused) else _outcome_of(result)
-        groups.setdefault(outcome, []).append(references[withdrawal_id])
-    for (message, tone), its_references in groups.items():
-        flash(f"{', '.join(its_references)}: {message}", tone)
 
 
 def _outcome_of(withdrawal: Withdrawal) -> tuple[str, str]:
@@ -121,9 +106,9 @@ def _page(reference: str, form: ActionForm) -> Response:
     return render(
         "admin/withdrawals/show.html",
         withdrawal=withdrawal,
-        background=backgrounds([withdrawal])[withdrawal.id],
+        background=backgrounds([withdrawal], me())[withdrawal.id],
         is_unpriced=is_unpriced,
-        quote=Market().withdrawal_quote(withdrawal.denomination, withdrawal.fixed_rate) if is_unpriced else None,
+        proposed_outcome=two_person.open_proposal(ProposalKind.PAYOUT_OUTCOME, withdrawal.id),
         can_reject=requests.is_unsent(withdrawal) and not withdrawal.cancel_requested,
         gateway=gateways().get(withdrawal.provider or ""),
         items=db.session.scalars(open_items).all(),
@@ -153,11 +138,12 @@ def _act(withdrawal: Withdrawal, action: str, form: ActionForm) -> tuple[str, st
                 return _outcome_of(withdrawal)
             return _("It is yours to pay. Make the transfer, then enter its reference."), "success"
         case "paid":
-            manual_payouts.mark_paid(withdrawal.id, form.bank_reference.data or "", me())
+            if not manual_payouts.mark_paid(withdrawal.id, form.bank_reference.data or "", me()):
+                return _("Recorded. A second person must find the transfer at the bank and confirm it."), "info"
             return _("Marked as paid."), "success"
         case "failed":
             if not manual_payouts.mark_failed(withdrawal.id, form.required_reason(), me()):
-                return _("Your verdict is recorded. A second person must give it too before the refund."), "info"
+                return _("Recorded. A second person must confirm it before the refund."), "info"
             return _("Marked as not paid. The money goes back to the customer."), "success"
     if payout_in_doubt.ask_again(withdrawal.reference, me()):
         return _("The provider has answered, and this page is up to date."), "success"

@@ -43,6 +43,7 @@ class Proposal(Row, Stateful):
     __table_args__ = (
         partial_index("uq_proposals_open", "kind", "subject_id", where="state = 'open'", unique=True),
         Index(None, "kind", "id"),
+        Index(None, "kind", "subject_id"),
         partial_index("ix_proposals_waiting", "id", where="state = 'open'"),
         CheckConstraint("state <> 'confirmed' OR decided_by_id <> proposed_by_id", name="two_people"),
     )

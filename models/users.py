@@ -95,4 +95,5 @@ class User(Row, UserMixin):
         return self.is_staff
 
 
+Index("ix_users_sponsored", User.sponsor_id, postgresql_where=User.sponsor_id.is_not(None))
 Index("uq_users_email_lower", func.lower(User.email), unique=True)

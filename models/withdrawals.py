@@ -68,6 +68,9 @@ class Withdrawal(Work, Converted, Stateful):
         Index(None, "state", "id"),
         partial_index("uq_withdrawals_payout", "payout_id", "provider", where="payout_id IS NOT NULL", unique=True),
         due_index("withdrawals"),
+        partial_index(
+            "ix_withdrawals_approved_alone", "lone_approver_id", "approved_at", where="lone_approver_id IS NOT NULL"
+        ),
         CheckConstraint("num_nonnulls(account_id, payment_id) = 1", name="one_source"),
         CheckConstraint("num_nonnulls(destination_id, wallet_id) = 1", name="one_destination"),
         CheckConstraint("amount > 0 AND fee >= 0", name="amounts"),
@@ -98,7 +101,8 @@ class Withdrawal(Work, Converted, Stateful):
     reason: Mapped[str | None]  # a member of staff's words
     failure_code: Mapped[str | None]
     cancel_requested: Mapped[Flag]
-    first_approver_id: Mapped[UserId | None]
+    lone_approver_id: Mapped[UserId | None]  # the person who approved it with no second person
+    worth_idr: Mapped[int | None]  # the gross amount, as counted against the limits on approval
     approved_at: Mapped[datetime | None]
     daily_anchor: Mapped[datetime | None]  # the cap windows that it was counted in
     monthly_anchor: Mapped[datetime | None]
@@ -117,7 +121,6 @@ class Withdrawal(Work, Converted, Stateful):
     refunded_at: Mapped[datetime | None]
 
     customer: Mapped[User] = relationship(foreign_keys="Withdrawal.customer_id")
-    first_approver: Mapped[User | None] = relationship(foreign_keys="Withdrawal.first_approver_id")
     taken_by: Mapped[User | None] = relationship(foreign_keys="Withdrawal.taken_by_id")
     account: Mapped[Account | None] = relationship(foreign_keys="Withdrawal.account_id")
     wallet: Mapped[Account | None] = relationship(foreign_keys="Withdrawal.wallet_id")

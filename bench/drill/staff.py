@@ -28,10 +28,14 @@ class Staff:
         """Until the site closes. A row that no customer asked for is left for the judge to find."""
         browser = self.browsers[clerk]
         decided_at: dict[str, float] = {}
+        first_seen_at: dict[str, float] = {}
         while not self._site.closing.wait(LOOK_EVERY_SECONDS):
             page, moment = browser.send(QUEUE), time.monotonic()
             listed = filter(None, map(self._record.withdrawals.get, _ROW.findall(page.text)))
-            mine = [w for w in listed if self._decides(clerk, w) and decided_at.get(w.reference, 0) < moment]
+            undecided = [w for w in listed if decided_at.get(w.reference, 0) < moment]
+            mine = [
+                w for w in undecided if self._decides(clerk, w, moment - first_seen_at.setdefault(w.reference, moment))
+            ]
             for action in ("approve", "reject"):
                 chosen = [withdrawal for withdrawal in mine if _action(withdrawal) == action]
                 together = [withdrawal.reference for withdrawal in chosen if withdrawal.in_bulk]
@@ -43,8 +47,9 @@ class Staff:
                         browser.tap(form.filled(reason=REASON), twice=chance.random() < DOUBLE_TAPS)
             decided_at |= {withdrawal.reference: time.monotonic() + DECIDE_AGAIN_SECONDS for withdrawal in mine}
 
-    def _decides(self, clerk: int, withdrawal: Withdrawal) -> bool:
-        needs_two = withdrawal.amount + WITHDRAWAL_FEE > SECOND_APPROVAL_ABOVE
+    def _decides(self, clerk: int, withdrawal: Withdrawal, waited_seconds: float) -> bool:
+        """A small one that stays in the queue needs two as well: the day's sums have passed a limit."""
+        needs_two = withdrawal.amount + WITHDRAWAL_FEE > SECOND_APPROVAL_ABOVE or waited_seconds > DECIDE_AGAIN_SECONDS
         place = (clerk - withdrawal.clerk) % len(self.browsers)
         return place == 0 or (place == 1 and needs_two)
 

@@ -114,6 +114,11 @@ def objection_to(proposal: Proposal, by: User) -> str | None:
     return _not_confirmed(proposer) if proposer and proposer.sponsor_id == by.id else None
 
 
+def require_second_person(proposal: Proposal, by: User) -> None:
+    if objection := objection_to(proposal, by):
+        raise Refused(objection, status=403)
+
+
 def _not_confirmed(member: User) -> str:
     message = _(
         "One administrator alone gave %(email)s their access, so they do not count as a separate person yet. "
@@ -135,8 +140,7 @@ def awaits(proposal: Proposal, by: User) -> bool:
         raise Refused(_("This proposal has been declined."), status=409)
     if proposal.state is ProposalState.LAPSED:
         raise Refused(_("This proposal has lapsed."), status=409)
-    if objection := objection_to(proposal, by):
-        raise Refused(objection, status=403)
+    require_second_person(proposal, by)
     if _has_lost_its_proposer(proposal):
         raise Lapsed(_("This proposal has lapsed, because its proposer has been deactivated."))
     return True

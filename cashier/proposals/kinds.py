@@ -12,6 +12,7 @@ from cashier.investments import results
 from cashier.rates import overrides
 from cashier.remedies import applying, moved_logins, summaries, wrong_logins
 from cashier.users import access_recovery, staff
+from cashier.withdrawals import approval, outcome_proposals
 from models.proposals import Proposal, ProposalKind
 from models.users import User
 
@@ -33,6 +34,8 @@ KINDS = {
     ProposalKind.GROUP: Kind(moved_logins.describe, moved_logins.confirm),
     ProposalKind.REMEDY: Kind(summaries.describe, applying.confirm),
     ProposalKind.BANK_TRANSFER: Kind(booking.describe, booking.confirm),
+    ProposalKind.WITHDRAWAL: Kind(approval.describe, approval.confirm),
+    ProposalKind.PAYOUT_OUTCOME: Kind(outcome_proposals.describe, outcome_proposals.confirm),
     ProposalKind.SETTING: Kind(saving.describe, saving.confirm),
     ProposalKind.RATE_OVERRIDE: Kind(overrides.describe, overrides.confirm),
     ProposalKind.ACCESS_RESET: Kind(access_recovery.describe, access_recovery.confirm),

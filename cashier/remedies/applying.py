@@ -22,7 +22,7 @@ from models.base import db
 from models.deposits import Deposit, DepositState
 from models.destinations import Destination
 from models.proposals import Proposal, ProposalKind
-from models.reviews import ReviewItem
+from models.reviews import ReviewItem, ReviewKind
 from models.users import User
 
 
@@ -32,11 +32,20 @@ class Outcome(Enum):
     SETTLED_BEFORE = auto()  # by an earlier click, a colleague or Kasir, and perhaps in another way
 
 
-def takes_two(item: ReviewItem, remedy: Remedy, by: User) -> bool:
+def takes_two(item: ReviewItem, remedy: Remedy) -> bool:
     if remedy not in VERDICTS:
         return procedure_for(item, remedy).takes_two
     withdrawal = differences.withdrawal_of(item)
-    return withdrawal is not None and payout_in_doubt.takes_two(withdrawal, by, was_paid=remedy is Remedy.PAID)
+    return withdrawal is not None and payout_in_doubt.takes_two(withdrawal, was_paid=remedy is Remedy.PAID)
+
+
+def waiting_proposal(item: ReviewItem) -> Proposal | None:
+    """Return the proposed remedy of an open item. For a payout in doubt it may be about the withdrawal."""
+    withdrawal = differences.withdrawal_of(item) if item.kind is ReviewKind.PAYOUT_IN_DOUBT else None
+    outcome = (
+        withdrawal and not item.resolved_at and two_person.open_proposal(ProposalKind.PAYOUT_OUTCOME, withdrawal.id)
+    )
+    return outcome or two_person.open_proposal(ProposalKind.REMEDY, item.id)
 
 
 def apply(item_id: int, remedy: Remedy, terms: Terms, reason: str, by: User) -> Outcome:
@@ -63,10 +72,6 @@ def confirm(proposal_id: int, by: User) -> None:
     if seen is None:
         raise NoSuchRow("Proposal")
     item_id, remedy = seen.subject_id, Remedy(seen.terms["remedy"])
-    if remedy in VERDICTS:
-        if two_person.awaits(seen, by):
-            _decide_payout(item_id, remedy, seen.reason, by)
-        return
     terms = _stored_terms(seen)
     answer = _ask_first(item_id, remedy, terms)
     with transaction():
@@ -76,7 +81,7 @@ def confirm(proposal_id: int, by: User) -> None:
             procedure = procedure_for(item, remedy)
             decision = Decision(item, terms, by, proposal.reason, answer, proposal.reference)
             if proposal.terms["effect"] != procedure.effect(decision):
-                raise Refused(_("Things have changed since this was proposed. Decline it, and look again."), status=409)
+                raise two_person.Lapsed
             procedure.carry_out(decision)
 
 

@@ -1,45 +1,35 @@
 """Approving a withdrawal whose money is held."""
 
-from collections.abc import Callable, Iterable
-from datetime import timedelta
-
 from flask_babel import gettext as _
 
 from cashier.accounts import operations
 from cashier.accounts.reviews import require_usable
-from cashier.controls import pauses
-from cashier.controls.policy import denomination, has_feature, policy
+from cashier.controls import pauses, two_person
+from cashier.controls.policy import has_feature, policy
 from cashier.controls.two_person import require_not_own
 from cashier.core.errors import Refused
-from cashier.core.money import round_down
+from cashier.core.money import Money, round_down, rupiah
 from cashier.core.times import now
 from cashier.db import audit
 from cashier.db.enqueue import enqueue
+from cashier.db.locks import Lock, acquire
 from cashier.db.transactions import lock, transaction
 from cashier.deposits import debts
 from cashier.rates.quotes import Market, Quote
-from cashier.withdrawals import caps
-from models.audit import Event
+from cashier.withdrawals import caps, second_approval
+from cashier.withdrawals.destinations.saving import label_of
+from models.base import db
 from models.destinations import DestinationKind, DestinationState
 from models.operations import Flow
 from models.payments import PaymentState
+from models.proposals import Proposal, ProposalKind
 from models.users import Feature, User
 from models.withdrawals import REPLAY_FOR, Withdrawal
 from models.withdrawals import WithdrawalState as State
 
 
-def needs_two(withdrawal: Withdrawal) -> bool:
-    is_large = withdrawal.gross > denomination(withdrawal.denomination).second_approval_above
-    return is_large or withdrawal.first_approver_id is not None
-
-
-def changed_credentials_recently(customer: User) -> bool:
-    changed_at = customer.credentials_changed_at
-    return changed_at is not None and now() - changed_at < timedelta(hours=policy().credentials_hold_hours)
-
-
 def approve(withdrawal_id: int, by: User) -> Withdrawal:
-    """It stays `held` after the first of two approvals."""
+    """Approve a held withdrawal. If it needs two people, the first approval is a proposal and it stays held."""
     with transaction():
         withdrawal = lock(Withdrawal, withdrawal_id)
         if approve_locked(withdrawal, by):
@@ -48,50 +38,61 @@ def approve(withdrawal_id: int, by: User) -> Withdrawal:
 
 
 def approve_locked(withdrawal: Withdrawal, by: User) -> bool:
-    """True when this approval was the last one needed."""
+    """Record this person's approval. Return True if it was the last one needed."""
     require_not_own(withdrawal.customer_id, by)
     if withdrawal.approved_at and withdrawal.state not in (State.CANCELLED, State.REJECTED):
         return False  # a colleague, or a double click, came first
     if withdrawal.state is not State.HELD:
         raise Refused(_("This withdrawal is not waiting for approval."), status=409)
-    if withdrawal.first_approver_id == by.id:
-        raise Refused(_("A second, different person must confirm this."), status=403)
-    quote = _require_approvable(withdrawal)
-    if needs_two(withdrawal) and withdrawal.first_approver_id is None:
-        withdrawal.first_approver_id = by.id
-        audit.record(Event.FIRST_APPROVAL, by, customer_id=withdrawal.customer_id, reference=withdrawal.reference)
+    if first_approval := two_person.open_proposal(ProposalKind.WITHDRAWAL, withdrawal.id):
+        two_person.require_second_person(first_approval, by)
+    quote = require_approvable(withdrawal)
+    acquire(Lock.LONE_APPROVER, str(by.person_id))  # approvals for two customers must not pass the limit together
+    if not second_approval.is_needed(withdrawal, by):
+        withdrawal.lone_approver_id = by.person_id
+    elif not propose_or_confirm(withdrawal, by):
         return False
-    _approve(withdrawal, quote, by)
+    if withdrawal.account:
+        withdrawal.account.set_up_by_id = None  # somebody else has now approved money from it
+    record_approval(withdrawal, quote, by)
     return True
 
 
-def approve_each(withdrawal_ids: Iterable[int], by: User) -> dict[int, Withdrawal | Refused]:
-    return decide_each(withdrawal_ids, lambda withdrawal_id: approve(withdrawal_id, by))
+def propose_or_confirm(withdrawal: Withdrawal, by: User, reason: str = "") -> bool:
+    """Record one of two approvals. Return True for the second."""
+    terms = {"reference": withdrawal.reference}
+    return two_person.agree(ProposalKind.WITHDRAWAL, withdrawal.id, withdrawal.customer_id, by, reason, **terms)
 
 
-def decide_each(withdrawal_ids: Iterable[int], decide: Callable[[int], Withdrawal]) -> dict[int, Withdrawal | Refused]:
-    """Oldest first, each by itself: one refusal stops no other."""
-    results: dict[int, Withdrawal | Refused] = {}
-    for withdrawal_id in sorted(set(withdrawal_ids)):
-        try:
-            results[withdrawal_id] = decide(withdrawal_id)
-        except Refused as refusal:
-            results[withdrawal_id] = refusal
-    return results
+def describe(proposal: Proposal) -> two_person.Summary:
+    return summary(_("Approve withdrawal"), db.session.get_one(Withdrawal, proposal.subject_id))
 
 
-def approve_if_small(withdrawal: Withdrawal) -> None:
-    """The optional rule. Whatever it passes over waits for staff."""
-    is_small = withdrawal.gross <= denomination(withdrawal.denomination).automatic_approval_up_to
-    is_to_bank = withdrawal.destination is not None and withdrawal.destination.kind is DestinationKind.BANK
-    if not is_small or not is_to_bank or needs_two(withdrawal) or changed_credentials_recently(withdrawal.customer):
-        return
-    try:
-        quote = _require_approvable(withdrawal)
-    except Refused:
-        return
-    _approve(withdrawal, quote, None)
-    dispatch(withdrawal)
+def summary(title: str, withdrawal: Withdrawal, **details: object) -> two_person.Summary:
+    """Describe a proposal about a withdrawal, with the rupiah that it pays and where they go."""
+    amount, destination = Money(withdrawal.amount, withdrawal.currency), withdrawal.destination
+    facts = {"reference": withdrawal.reference, "amount": amount.amount, "currency": amount.currency}
+    if destination:
+        holder = destination.bank_name or destination.holder_name
+        facts["destination"] = f"{label_of(destination.bank)} {destination.number}, {holder}"
+    payout_idr = expected_idr(withdrawal, Market())
+    worth = amount if payout_idr is None else rupiah(payout_idr)
+    return two_person.Summary(title, f"/admin/withdrawals/{withdrawal.reference}", facts | details, worth)
+
+
+def confirm(proposal_id: int, by: User) -> None:
+    with transaction():
+        proposal = lock(Proposal, proposal_id)
+        if two_person.awaits(proposal, by) and approve_locked(withdrawal := lock(Withdrawal, proposal.subject_id), by):
+            dispatch(withdrawal)
+
+
+def expected_idr(withdrawal: Withdrawal, market: Market) -> int | None:
+    """The rupiah that it pays: as approved, or for a held one at today's rate."""
+    if withdrawal.amount_idr is not None or withdrawal.state is not State.HELD or not is_in_rupiah(withdrawal):
+        return withdrawal.amount_idr
+    quote = market.withdrawal_quote(withdrawal.denomination, withdrawal.fixed_rate)
+    return quote.to_rupiah(withdrawal.amount) if quote else None
 
 
 def require_reviewed(withdrawal: Withdrawal) -> None:
@@ -121,8 +122,8 @@ def _require_owed(withdrawal: Withdrawal) -> None:
     require_reviewed(withdrawal)
 
 
-def _require_approvable(withdrawal: Withdrawal) -> Quote | None:
-    """Returns the rate, for one that is paid in rupiah."""
+def require_approvable(withdrawal: Withdrawal) -> Quote | None:
+    """Check everything but the approver, and return the rate if the withdrawal is paid in rupiah."""
     pauses.require_running(withdrawal.customer_id)
     _require_owed(withdrawal)
     if withdrawal.account:
@@ -141,13 +142,13 @@ def is_in_rupiah(withdrawal: Withdrawal) -> bool:
     return withdrawal.destination is not None and withdrawal.destination.kind is not DestinationKind.ADDRESS
 
 
-def _approve(withdrawal: Withdrawal, quote: Quote | None, by: User | None) -> None:
+def record_approval(withdrawal: Withdrawal, quote: Quote | None, by: User | None) -> None:
     if withdrawal.account:
         caps.consume(withdrawal.account, withdrawal)  # again: a queue of requests must not pass the cap together
     if quote:
         quote.store_on(withdrawal)
         withdrawal.amount_idr = quote.to_rupiah(withdrawal.amount)
-    withdrawal.approved_at = now()
+    withdrawal.approved_at, withdrawal.worth_idr = now(), second_approval.worth_idr(withdrawal, Market())
     audit.move(withdrawal, State.APPROVED, by)
 
 
@@ -158,6 +159,7 @@ def record_as_sent(withdrawal: Withdrawal) -> None:
             caps.count(withdrawal.account, withdrawal)
         withdrawal.rate = round_down((withdrawal.amount_idr or 0) / withdrawal.amount, 8)
         withdrawal.approved_at = now()
+        two_person.drop(ProposalKind.WITHDRAWAL, withdrawal.id)
         audit.move(withdrawal, State.APPROVED, adopted=True)
     withdrawal.sent_at = withdrawal.due_at = now()
     withdrawal.hold, withdrawal.replay_until = None, now() + REPLAY_FOR  # with its id known, this only allows a release

@@ -4,15 +4,19 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from sqlalchemy import func, select
+from sqlalchemy.orm import joinedload
 
 from cashier.controls import pauses
 from cashier.core.errors import Refused
-from cashier.core.money import Money
+from cashier.core.money import Money, round_down
 from cashier.db.transactions import is_in
-from cashier.withdrawals import approval, caps
+from cashier.rates.quotes import Market
+from cashier.withdrawals import approval, automatic_approval, caps, second_approval
 from cashier.withdrawals.destinations.review import other_owners
 from models.base import db
 from models.deposits import Debt, DebtState, Deposit, DepositState
+from models.proposals import Proposal, ProposalKind, ProposalState
+from models.trading_checks import TradingCheck
 from models.users import User
 from models.withdrawals import Withdrawal, WithdrawalState
 
@@ -33,11 +37,16 @@ class Background:
     is_paused: bool
     is_over_cap: bool
     has_new_credentials: bool
-    needs_two: bool
+    expected_idr: int | None
+    reasons_for_two: list[str]  # why this reader could not approve it alone
+    first_approval: Proposal | None
+    trading: TradingCheck | None
+    follows_an_untraded_deposit: bool
+    rate_gain_idr: int
     destination_problem: str | None
 
 
-def backgrounds(withdrawals: Sequence[Withdrawal]) -> dict[int, Background]:
+def backgrounds(withdrawals: Sequence[Withdrawal], reader: User) -> dict[int, Background]:
     """By withdrawal id. Load each one's customer, account and destination with it."""
     customer_ids = {withdrawal.customer_id for withdrawal in withdrawals}
     deposits = _tallies(Deposit, DepositState.CREDITED, customer_ids)
@@ -47,6 +56,13 @@ def backgrounds(withdrawals: Sequence[Withdrawal]) -> dict[int, Background]:
     owners = other_owners([withdrawal.destination for withdrawal in withdrawals if withdrawal.destination])
     for_everyone = {pauses.MONEY, pauses.RESTORE, pauses.PAYOUTS}
     paused = pauses.paused_among(*for_everyone, *map(pauses.of_customer, customer_ids))
+    ids, market = [withdrawal.id for withdrawal in withdrawals], Market()
+    rules = second_approval.Rules(withdrawals, reader)
+    first_approvals = _first_approvals(ids)
+    checks = (
+        select(TradingCheck).where(is_in(TradingCheck.withdrawal_id, ids)).options(joinedload(TradingCheck.deposit))
+    )
+    trading = {check.withdrawal_id: check for check in db.session.scalars(checks)}
 
     def background(withdrawal: Withdrawal) -> Background:
         customer_id, is_held = withdrawal.customer_id, withdrawal.state is WithdrawalState.HELD
@@ -54,6 +70,7 @@ def backgrounds(withdrawals: Sequence[Withdrawal]) -> dict[int, Background]:
         scopes = (for_everyone | {pauses.of_customer(customer_id)}) - (
             {pauses.PAYOUTS} if withdrawal.wallet_id else set()
         )
+        check, expected_idr = trading.get(withdrawal.id), approval.expected_idr(withdrawal, market)
         return Background(
             deposits=deposits.get(customer_id, Tally()),
             payouts=payouts.get(customer_id, Tally()),
@@ -62,12 +79,36 @@ def backgrounds(withdrawals: Sequence[Withdrawal]) -> dict[int, Background]:
             other_owners=owners.get(withdrawal.destination_id or 0, []),
             is_paused=bool(paused & scopes),
             is_over_cap=is_held and any(withdrawal.gross > window.remaining.amount for window in windows),
-            has_new_credentials=approval.changed_credentials_recently(withdrawal.customer),
-            needs_two=is_held and approval.needs_two(withdrawal),
+            has_new_credentials=automatic_approval.changed_credentials_recently(withdrawal.customer),
+            expected_idr=expected_idr,
+            reasons_for_two=list(rules.reasons(withdrawal)) if is_held else [],
+            first_approval=first_approvals.get(withdrawal.id),
+            trading=check,
+            follows_an_untraded_deposit=automatic_approval.follows_an_untraded_deposit(check),
+            rate_gain_idr=_rate_gain_idr(withdrawal, expected_idr, check.deposit) if check else 0,
             destination_problem=_destination_problem(withdrawal),
         )
 
     return {withdrawal.id: background(withdrawal) for withdrawal in withdrawals}
+
+
+def _first_approvals(withdrawal_ids: list[int]) -> dict[int, Proposal]:
+    counts = Proposal.state.in_((ProposalState.OPEN, ProposalState.CONFIRMED))
+    query = select(Proposal).where(
+        Proposal.kind == ProposalKind.WITHDRAWAL, is_in(Proposal.subject_id, withdrawal_ids), counts
+    )
+    return {
+        proposal.subject_id: proposal
+        for proposal in db.session.scalars(query.options(joinedload(Proposal.proposed_by)))
+    }
+
+
+def _rate_gain_idr(withdrawal: Withdrawal, payout_idr: int | None, deposit: Deposit) -> int:
+    """How many more rupiah the last deposit's money takes out than it cost, or zero."""
+    if not (payout_idr and deposit.amount and deposit.denomination == withdrawal.denomination):
+        return 0
+    rate_gain = payout_idr / withdrawal.amount - deposit.amount_idr / deposit.amount
+    return max(int(round_down(rate_gain * min(withdrawal.amount, deposit.amount), 0)), 0)
 
 
 def _tallies(model: type[Deposit | Withdrawal], state: str, customer_ids: set[int]) -> dict[int, Tally]:

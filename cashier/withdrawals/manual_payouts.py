@@ -23,9 +23,13 @@ from models.withdrawals import WithdrawalState as State
 def plain_reference(text: str) -> str:
     """One spelling, so that a bank reference or transaction id cannot be used twice by retyping it."""
     plain = re.sub("[^A-Z0-9]", "", unicodedata.normalize("NFKC", text).upper()).removeprefix("0X")
-    if not 4 <= len(plain) <= 128:
+    if not 4 <= len(plain) <= 128 or plain.isalpha():
         raise Refused(
-            _("Enter the bank's reference or the transaction id: 4 to 128 letters and digits."), "bank_reference"
+            _(
+                "Enter the bank's reference or the transaction id: 4 to 128 letters and digits, "
+                "with at least one digit."
+            ),
+            "bank_reference",
         )
     return plain
 
@@ -51,7 +55,8 @@ def _take(withdrawal: Withdrawal, by: User) -> None:
     audit.move(withdrawal, State.SENDING, by)
 
 
-def mark_paid(withdrawal_id: int, bank_reference: str, by: User) -> None:
+def mark_paid(withdrawal_id: int, bank_reference: str, by: User) -> bool:
+    """Record the transfer's bank reference. Return False while that waits for a second person."""
     payout_id = plain_reference(bank_reference)
     with transaction():
         lock_customers([None])  # two withdrawals must not take one reference at once
@@ -59,18 +64,21 @@ def mark_paid(withdrawal_id: int, bank_reference: str, by: User) -> None:
         require_not_own(withdrawal.customer_id, by)
         holder = db.session.scalar(select(Withdrawal).filter_by(provider=BANK, payout_id=payout_id))
         if holder is withdrawal:
-            return
+            return True
         if holder:
             message = _("That reference belongs to withdrawal %(reference)s.", reference=holder.reference)
             raise Refused(message, "bank_reference", status=409)
         if (withdrawal.state, withdrawal.provider) != (State.SENDING, BANK):
             _take(withdrawal, by)
+        if not payout_in_doubt.agree(withdrawal, "", by, was_paid=True, bank_reference=payout_id):
+            return False
         withdrawal.payout_id = payout_id
         outcomes.paid(withdrawal, by)
+    return True
 
 
 def mark_failed(withdrawal_id: int, reason: str, by: User) -> bool:
-    """The transfer was not made, or the bank returned it. False while that waits for a second person."""
+    """Refund a transfer that was not made or came back. Return False while that waits for a second person."""
     with transaction():
         withdrawal = lock(Withdrawal, withdrawal_id)
         require_not_own(withdrawal.customer_id, by)

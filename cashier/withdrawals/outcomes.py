@@ -2,16 +2,17 @@
 
 from sqlalchemy import ColumnElement
 
-from cashier.controls import review_items
+from cashier.controls import review_items, two_person
 from cashier.core.money import Money, rupiah
 from cashier.core.times import now
 from cashier.db import audit
 from cashier.db.transactions import lock_where
 from cashier.gateways.provider import ProviderPayout
 from cashier.ledger import entries
-from cashier.withdrawals import approval, refunds
+from cashier.withdrawals import approval, refunds, trading_checks
 from models.ledger import Book
 from models.operations import Operation, OperationState
+from models.proposals import ProposalKind
 from models.reviews import ReviewItem, ReviewKind
 from models.users import User
 from models.withdrawals import Withdrawal
@@ -39,7 +40,7 @@ def on_debit_finished(debit: Operation) -> None:
         refunds.end(withdrawal, called_off, None)
     else:
         audit.move(withdrawal, State.HELD)
-        approval.approve_if_small(withdrawal)
+        trading_checks.start(withdrawal)
 
 
 def on_refund_finished(refund: Operation) -> None:
@@ -122,4 +123,5 @@ def is_open_doubt(withdrawal: Withdrawal) -> ColumnElement[bool]:
 
 
 def close_doubt(withdrawal: Withdrawal, by: User | None) -> None:
+    two_person.drop(ProposalKind.PAYOUT_OUTCOME, withdrawal.id)
     review_items.close(is_open_doubt(withdrawal), resolution=withdrawal.state, by=by, reason=withdrawal.reason)

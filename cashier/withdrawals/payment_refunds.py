@@ -14,6 +14,7 @@ from cashier.db import audit
 from cashier.db.transactions import lock
 from cashier.deposits import suspense
 from cashier.ledger import entries
+from cashier.withdrawals import approval
 from models.base import db
 from models.destinations import Destination, DestinationKind, DestinationState
 from models.ledger import Book
@@ -43,14 +44,16 @@ def request(payment: Payment, destination_id: int, by: User, reason: str) -> Wit
         amount=Decimal(payment.amount_idr),
         fee=Decimal(0),
         state=State.HELD,
-        # Staff chose whose money this is, so the one who did cannot be the one who lets it go.
-        first_approver_id=by.id if payment.customer_id is None else None,
     )
+    is_nobodys = payment.customer_id is None
     # One customer's lock now covers both. Taking nobody's lock after theirs could deadlock.
     payment.customer_id = destination.customer_id
     db.session.add(withdrawal)
     audit.entered(withdrawal, by, payment=payment.key, reason=reason)
     entries.post(withdrawal.reference, "held", rupiah(payment.amount_idr), Book.SUSPENSE, Book.TRANSIT)
+    if is_nobodys:  # choosing its owner is the first of two approvals
+        db.session.flush()
+        approval.propose_or_confirm(withdrawal, by, reason)
     return withdrawal
 
 

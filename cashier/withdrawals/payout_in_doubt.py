@@ -1,25 +1,23 @@
-"""A person's verdict on a payout whose provider gives no final answer."""
+"""Staff mark a payout as paid or not paid when its provider gives no final answer."""
 
 from datetime import datetime
 
 from flask_babel import gettext as _
-from sqlalchemy import exists, func, select
+from sqlalchemy import exists, select
 
 from cashier.controls import pauses, review_items, two_person
 from cashier.controls.two_person import require_not_own
 from cashier.core.errors import Refused
-from cashier.core.references import new_token
 from cashier.core.times import now
 from cashier.db import audit
 from cashier.db.transactions import lock, lock_where, transaction
 from cashier.gateways.provider import PayoutStatus, ProviderError, ProviderPayout
 from cashier.providers.routing import gateways
-from cashier.withdrawals import approval, outcomes, payout_calls, payout_status, refunds
+from cashier.withdrawals import outcomes, payout_calls, payout_status, refunds
 from models.audit import Event
 from models.base import db
 from models.proposals import ProposalKind
 from models.providers import BANK
-from models.reviews import ReviewItem, ReviewKind
 from models.users import User
 from models.withdrawals import IN_FLIGHT, Withdrawal
 from models.withdrawals import WithdrawalState as State
@@ -70,7 +68,7 @@ def resolve(reference: str, *, was_paid: bool, by: User, reason: str) -> bool:
             refunds.require_refundable(withdrawal)
         elif is_by_hand and withdrawal.payout_id is None:
             raise Refused(_("Enter its bank reference on the withdrawal's page instead."), status=409)
-        if not agree(withdrawal, reason, by, was_paid=was_paid):
+        if takes_two(withdrawal, was_paid=was_paid) and not agree(withdrawal, reason, by, was_paid=was_paid):
             return False
         _book_verdict(withdrawal, was_paid, by, reason)
     return True
@@ -78,6 +76,7 @@ def resolve(reference: str, *, was_paid: bool, by: User, reason: str) -> bool:
 
 def _book_verdict(withdrawal: Withdrawal, was_paid: bool, by: User, reason: str) -> None:
     resolution = State.PAID if was_paid else State.FAILED
+    two_person.drop(ProposalKind.PAYOUT_OUTCOME, withdrawal.id)
     review_items.close(outcomes.is_open_doubt(withdrawal), resolution=resolution, by=by, reason=reason)
     if not was_paid:
         outcomes.came_back(withdrawal, State.FAILED, withdrawal.failure_code, by)
@@ -117,35 +116,12 @@ def _require_agreement(status: PayoutStatus, was_paid: bool) -> None:
     raise Refused(message, status=409)
 
 
-def takes_two(withdrawal: Withdrawal, by: User, *, was_paid: bool) -> bool:
-    if was_paid:  # if that is wrong, the customer is out of pocket and no later check says so
-        return withdrawal.state is not State.PAID and withdrawal.provider != BANK
-    # No provider vouches for a payout by hand: only its taker knows that the transfer was never made.
-    is_own_and_unmade = withdrawal.state is State.SENDING and withdrawal.taken_by_id == by.id
-    return approval.needs_two(withdrawal) or (withdrawal.provider == BANK and not is_own_and_unmade)
+def takes_two(withdrawal: Withdrawal, *, was_paid: bool) -> bool:
+    """A wrong refund pays the customer twice, and a wrong "paid" leaves them out of pocket."""
+    return not (was_paid and withdrawal.state is State.PAID)
 
 
-def agree(withdrawal: Withdrawal, reason: str, by: User, *, was_paid: bool) -> bool:
-    """Inside the caller's transaction. True when enough people have now said so; else this word is kept."""
-    terms = {"remedy": "paid" if was_paid else "not_paid"}
-    item_id = _open_item_id(withdrawal)
-    waiting = two_person.open_proposal(ProposalKind.REMEDY, item_id)
-    seconds_it = waiting is not None and waiting.terms == terms
-    if not seconds_it and not takes_two(withdrawal, by, was_paid=was_paid):
-        return True
-    if not item_id:  # a new cause each time, because a word that was overruled can be given again
-        review_items.open_item(
-            ReviewKind.PAYOUT_IN_DOUBT,
-            f"{withdrawal.reference}#{new_token()}",
-            customer_id=withdrawal.customer_id,
-            reference=withdrawal.reference,
-            why="by_hand",
-            reason=reason,
-        )
-        item_id = _open_item_id(withdrawal)
-    return two_person.agree(ProposalKind.REMEDY, item_id, withdrawal.customer_id, by, reason, **terms)
-
-
-def _open_item_id(withdrawal: Withdrawal) -> int:
-    """Of the oldest doubt about it, so that two people meet on one proposal. Zero when there is none."""
-    return db.session.scalar(select(func.min(ReviewItem.id)).where(outcomes.is_open_doubt(withdrawal))) or 0
+def agree(withdrawal: Withdrawal, reason: str, by: User, *, was_paid: bool, bank_reference: str | None = None) -> bool:
+    """Record this person's decision. Return True for the second person who makes the same one."""
+    terms = {"remedy": "paid" if was_paid else "not_paid", "bank_reference": bank_reference}
+    return two_person.agree(ProposalKind.PAYOUT_OUTCOME, withdrawal.id, withdrawal.customer_id, by, reason, **terms)

@@ -4,12 +4,14 @@ from flask_babel import gettext as _
 
 from cashier.accounts import operations
 from cashier.accounts.binding import takes
+from cashier.controls import two_person
 from cashier.core.errors import Refused
 from cashier.core.times import now
 from cashier.db import audit
 from cashier.mail import outbox
 from cashier.withdrawals import caps, payment_refunds
 from models.operations import Flow
+from models.proposals import ProposalKind
 from models.users import User
 from models.withdrawals import Withdrawal, WithdrawalState
 
@@ -27,6 +29,7 @@ def require_refundable(withdrawal: Withdrawal) -> None:
 def close(withdrawal: Withdrawal, state: WithdrawalState, by: User | None) -> None:
     audit.move(withdrawal, state, by, reason=withdrawal.reason, failure_code=withdrawal.failure_code)
     withdrawal.due_at, withdrawal.hold, withdrawal.finished_at = None, None, now()
+    two_person.drop(ProposalKind.WITHDRAWAL, withdrawal.id)
     facts = {name: getattr(withdrawal, name) for name in ("reference", "amount", "currency", "amount_idr", "reason")}
     outbox.queue(withdrawal.customer_id, "withdrawal_finished", state=state, **facts)
 

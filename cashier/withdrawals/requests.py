@@ -1,6 +1,5 @@
 """Asking for a withdrawal, and calling one off before it is sent."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from decimal import Decimal
 
@@ -20,7 +19,7 @@ from cashier.db import audit
 from cashier.db.transactions import lock, lock_where, transaction
 from cashier.deposits import debts
 from cashier.rates.quotes import Market, Quote
-from cashier.withdrawals import approval, caps, outcomes, refunds
+from cashier.withdrawals import caps, outcomes, refunds
 from models.accounts import Account, AccountType, Keeper
 from models.audit import Event
 from models.base import db
@@ -169,10 +168,6 @@ def reject(withdrawal_id: int, reason: str, by: User) -> Withdrawal:
         withdrawal.reason = reason
         _call_off(withdrawal, State.REJECTED, by)
     return withdrawal
-
-
-def reject_each(withdrawal_ids: Iterable[int], reason: str, by: User) -> dict[int, Withdrawal | Refused]:
-    return approval.decide_each(withdrawal_ids, lambda withdrawal_id: reject(withdrawal_id, reason, by))
 
 
 def _call_off(withdrawal: Withdrawal, state: State, by: User) -> None:

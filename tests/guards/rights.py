@@ -47,7 +47,7 @@ OPERATIONS = """
     POST /reconciliation/run, POST /switches/pause, POST /switches/pause-customer, POST /proposals/decline
 """
 FINANCE = """
-    POST /withdrawals, POST /withdrawals/*/*, BOTH /deposits/*/reverse, POST /review/*/*, POST /review/proposals/*/*,
+    POST /withdrawals, POST /withdrawals/*/*, BOTH /deposits/*/reverse, POST /review/*/*, POST /review/*/proposals/*/*,
     POST /bank-transfers/*, POST /bank-transfers/*/reject, POST /bank-transfers/records/*/*, POST /investments/*,
     POST /investments/*/cancel, POST /investments/*/acknowledge, BOTH /investments/plans/*/results,
     POST /investments/results/*/*, POST /adjustments/*/confirm, POST /forex/account/*/keeper, GET /exports,

@@ -7,7 +7,7 @@ import pytest
 
 from cashier.core.errors import Refused
 from cashier.providers import routing, webhooks
-from cashier.withdrawals import approval
+from cashier.withdrawals import approval, manual_payouts
 from jobs import destinations  # noqa: F401  (declares the job)
 from models.ledger import Book
 from models.providers import ProviderEvent
@@ -125,3 +125,9 @@ def at_once(app, *calls):
     crashes = [result for result in results if isinstance(result, Exception) and not isinstance(result, Refused)]
     assert not crashes, crashes
     return results
+
+
+def pay_by_hand(world, withdrawal, bank_reference="FT0001"):
+    """Two people mark it as paid."""
+    for person in (world.staff, world.second_staff):
+        manual_payouts.mark_paid(withdrawal.id, bank_reference, person)

@@ -98,7 +98,7 @@ def decide_as_staff():
     manual_payouts.mark_paid(row(Withdrawal, "by_hand").id, "CONTOH-KELUAR-1", finance)
 
     proposal_ids = db.session.scalars(select(Proposal.id).filter_by(state="open")).all()
-    assert len(proposal_ids) == 5  # an adjustment, a remedy, a bank transfer, an investment result, a payout in doubt
+    assert len(proposal_ids) == 6  # an adjustment, a remedy, a bank transfer, an investment result, two payouts
     for proposal_id in proposal_ids:
         assert deciding.describe(db.session.get_one(Proposal, proposal_id)).title
         deciding.confirm(proposal_id, administrator)

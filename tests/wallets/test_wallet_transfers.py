@@ -25,6 +25,7 @@ from models.transfers import Transfer, TransferState
 from models.users import User
 from models.withdrawals import WithdrawalState
 from tests.support.wallets import BTC, USDT, announce, at_once, book, held, transfer, wallet_of
+from tests.support.withdrawals import pay_by_hand
 
 
 def funded_wallet(world):
@@ -88,12 +89,15 @@ def test_usdt_go_round_and_cannot_come_out_as_bitcoin(world):
     with pytest.raises(Refused, match=r"SPOT USDT.*SPOT BTC"):
         to_wallet(world, bitcoin, "0.5")
 
-    approval.approve(to_wallet(world, usdt, "999.999999").id, world.staff)
+    move = to_wallet(world, usdt, "999.999999")
+    for person in (world.staff, world.second_staff):  # USDT has no rupiah value, so it takes two
+        approval.approve(move.id, person)
     world.run_jobs()
     address = world.new_destination(world.customer, kind=DestinationKind.ADDRESS, bank=USDT)
     payout = world.withdraw("999.999999", account=usdt, destination=address)
+    approval.approve(payout.id, world.second_staff)
     manual_payouts.take(payout.id, world.staff)
-    manual_payouts.mark_paid(payout.id, "0xabc123", world.staff)
+    pay_by_hand(world, payout, "0xabc123")
     assert (payout.state, held(world, usdt), held(world)) == (WithdrawalState.PAID, 0, Decimal("0.000001"))
     assert (world.book(Book.PROVIDER, "USDT"), list(checks.breaks())) == (Decimal("-0.000001"), [])
 

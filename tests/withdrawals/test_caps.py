@@ -40,11 +40,13 @@ def test_a_customer_who_withdraws_every_day_for_90_days_is_never_locked_out(worl
     assert account.balance == 0
 
 
-def test_a_queue_that_together_passes_a_cap_is_approved_only_as_far_as_it_fits(funded):
+def test_a_queue_that_together_passes_a_cap_is_approved_only_as_far_as_it_fits(funded, sign_in):
     funded.set_denomination(daily_cap=120)
     queue = [funded.withdraw(amount) for amount in (60, 57, 56)]
-    results = approval.approve_each([each.id for each in reversed(queue)], funded.staff)
-    assert [isinstance(results[each.id], Refused) for each in queue] == [False, True, False]
+    references = [each.reference for each in reversed(queue)]
+    page = sign_in(funded.staff).submit("/admin/withdrawals", "Approve selected", references=references)
+    assert f"{queue[1].reference}: That passes the 24-hour cap" in page.words
+    assert [each.state for each in queue] == ["approved", "held", "approved"]
     assert funded.account.daily_used == 120
 
 

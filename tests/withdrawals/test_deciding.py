@@ -143,9 +143,12 @@ def mark_paid(bank_reference, withdrawal_id, by):
 
 def test_only_small_amounts_with_settled_credentials_are_approved_automatically(funded):
     funded.set_denomination(automatic_approval_up_to=52)
+    funded.sandbox.set_trading(int(funded.account.login), profit=1)
     small, large = funded.withdraw(50), funded.withdraw("50.01")
+    funded.run_jobs("trading_checks")
     funded.change(funded.customer, credentials_changed_at=now())
     after_a_change = funded.withdraw(10)
+    funded.run_jobs("trading_checks")
     assert [bool(each.approved_at) for each in (small, large, after_a_change)] == [True, False, False]
 
 

@@ -10,7 +10,7 @@ from cashier.accounts import adjustments
 from cashier.core.errors import Refused
 from cashier.core.times import now
 from cashier.db.transactions import transaction
-from cashier.withdrawals import approval, manual_payouts
+from cashier.withdrawals import approval
 from cashier.withdrawals.destinations import review, saving
 from models.accounts import Account, AccountType
 from models.audit import AuditEntry, Event
@@ -20,7 +20,7 @@ from models.destinations import DestinationState as State
 from models.ledger import Book
 from models.users import StaffRole
 from models.withdrawals import WithdrawalState
-from tests.support.withdrawals import settle
+from tests.support.withdrawals import pay_by_hand, settle
 
 NUMBER = "0123456789"
 ADDRESS = "TSampleAddressSampleAddress12345"
@@ -171,8 +171,9 @@ def test_what_is_left_in_a_disabled_spot_wallet_is_paid_by_hand_to_an_address(wo
     saving.attach_proof(world.customer, address.id, b"an image")
     review.approve(address.id, world.staff)
     withdrawal = world.withdraw(50, account=wallet, destination=address)
-    approval.approve(withdrawal.id, world.staff)
+    for person in (world.staff, world.second_staff):
+        approval.approve(withdrawal.id, person)
     settle(world)
     assert (withdrawal.state, world.sandbox.payouts()) == (WithdrawalState.APPROVED, [])
-    manual_payouts.mark_paid(withdrawal.id, "0xabc123", world.staff)
+    pay_by_hand(world, withdrawal, "0xabc123")
     assert (withdrawal.state, wallet.balance, world.book(Book.TRANSIT, "USDT")) == (WithdrawalState.PAID, 0, 0)

@@ -31,6 +31,10 @@ def rule(world, withdrawal, was_paid, by=None):
     )
 
 
+def refund(world, withdrawal):
+    assert [rule(world, withdrawal, False, by) for by in (world.staff, world.second_staff)] == [False, True]
+
+
 def unanswered(world, provider):
     """In doubt after a send that the provider shows nothing of."""
     fault_on_send(world, provider, "drop_request")
@@ -56,7 +60,7 @@ def test_a_code_under_which_the_bank_may_have_paid_waits_for_one_lasting_verdict
     settle(funded)
     assert (withdrawal.state, len(funded.deals())) == (State.UNKNOWN, 2)
 
-    assert [rule(funded, withdrawal, was_paid) for _ in range(2)] == [not was_paid] * 2
+    assert [rule(funded, withdrawal, was_paid) for _ in range(2)] == [False] * 2
     assert rule(funded, withdrawal, was_paid, funded.second_staff)
     with pytest.raises(Refused, match="has been settled"):
         rule(funded, withdrawal, not was_paid)
@@ -74,7 +78,7 @@ def test_a_refund_waits_out_the_last_send_and_nothing_is_sent_afterwards(funded,
     with pytest.raises(Refused, match="may still reach"):
         rule(funded, withdrawal, False)
     funded.change(withdrawal, calling_until=now())
-    rule(funded, withdrawal, False)
+    refund(funded, withdrawal)
     payout_calls.follow(gateway(provider), stale)
     assert_refunded_once(funded, withdrawal, State.FAILED)
     assert not funded.sandbox.payouts()
@@ -95,22 +99,22 @@ def test_a_verdict_that_the_provider_contradicts_is_refused(funded, provider):
 def test_one_person_cannot_call_a_payout_paid_that_the_provider_never_had(funded, provider, queue):
     withdrawal = funded.change(unanswered(funded, provider), calling_until=now())
     words = queue.first.visit(queue.url()).words
-    assert "It was paid Two people" in words and "It was not paid Two people" not in words
+    assert "It was paid Two people" in words and "It was not paid Two people" in words
     assert "A second person must confirm" in queue.first.submit(queue.url(), "It was paid", reason="I think so").words
     (proposal,) = funded.all(Proposal)
-    confirm = f"/admin/review/proposals/{proposal.id}/confirm"
+    confirm = f"{queue.url()}/proposals/{proposal.id}/confirm"
     queue.first.forge(confirm, expect=403)
     assert "Needs a second person" in queue.second.visit("/admin/review").words
     queue.second.submit(queue.url(), "Decline")
     queue.second.forge(confirm, expect=409)
     assert withdrawal.state is State.UNKNOWN
     queue.use("It was not paid")
+    queue.confirm()
     assert_refunded_once(funded, withdrawal, State.FAILED)
 
 
 def test_the_provider_is_asked_again_when_a_verdict_is_confirmed(funded, provider, queue):
     withdrawal = funded.change(unanswered(funded, provider), calling_until=now())
-    funded.set_denomination(second_approval_above=50)
     queue.use("It was not paid")
     funded.sandbox.set_payouts("hold")
     land_late(funded, withdrawal)
@@ -129,7 +133,7 @@ def test_no_verdict_is_taken_while_the_provider_is_down(funded, provider):
 
 def test_a_payout_that_lands_after_a_refund_by_verdict_is_reported(funded, provider):
     withdrawal = funded.change(unanswered(funded, provider), calling_until=now())
-    rule(funded, withdrawal, False)
+    refund(funded, withdrawal)
     land_late(funded, withdrawal)
     assert [item.kind for item in funded.run_until(funded.open_items)] == [ReviewKind.PAID_AFTER_REFUND]
 
@@ -144,7 +148,7 @@ def test_a_paid_payout_that_turns_doubtful_can_be_refunded(funded, provider):
     with pytest.raises(Refused, match="is paid"):
         rule(funded, withdrawal, False)
     funded.sandbox.finish_payout(withdrawal.reference, "reversed", failure_code="005")
-    rule(funded, withdrawal, False)
+    refund(funded, withdrawal)
     assert_refunded_once(funded, withdrawal, State.RETURNED)
 
 

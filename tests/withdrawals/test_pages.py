@@ -162,15 +162,17 @@ def test_staff_see_why_an_approved_payout_waits_and_it_goes_when_the_cause_ends(
     assert_paid_once(funded, withdrawal)
 
 
-def test_a_payout_taken_by_hand_is_kept_from_the_worker_and_needs_its_own_reference(funded, sign_in):
+def test_a_payout_taken_by_hand_is_kept_from_the_worker_and_needs_its_own_reference(funded, sign_in, confirm_all):
     desk = sign_in(funded.staff)
     first, second = funded.withdraw(100), funded.withdraw(50)
     pages = [desk.submit(f"/admin/withdrawals/{w.reference}", "Approve and pay by hand") for w in (first, second)]
     settle(funded)
     sign_in(funded.second_staff).forge(f"{pages[0].path}/take", expect=409)
     desk.submit(pages[0], "Mark as paid", bank_reference="ft-2701 0001")
+    confirm_all()
     assert first.reference in desk.submit(pages[1], "Mark as paid", bank_reference="FT27010001", expect=409).words
     desk.submit(pages[1], "Not paid: refund it", reason="The account is closed")
+    confirm_all()
     settle(funded)
     assert (first.state, second.state, funded.account.balance) == (State.PAID, State.FAILED, Decimal("210.50"))
     assert not funded.sandbox.payouts()
@@ -208,7 +210,12 @@ def test_a_trader_adds_a_bank_and_withdraws_in_a_browser(funded, browse, javascr
     desk.goto("/admin/withdrawals")
     assert desk.get_by_text("Sign-in changed lately").is_visible()
     press(desk, withdrawal.reference, "link")
+    assert desk.get_by_text("a destination that you approved alone").is_visible()
     press(desk, "Approve withdrawal")
+    colleague = browse(funded.second_staff, javascript=javascript)
+    colleague.goto("/admin/proposals")
+    colleague.check("[name=references]")
+    press(colleague, "Confirm selected")
     assert_paid_once(funded, withdrawal)
 
     if not javascript:

@@ -14,7 +14,15 @@ from models.payments import Payment
 from models.withdrawals import Withdrawal
 from models.withdrawals import WithdrawalState as State
 from tests.support.people import PASSWORD
-from tests.support.withdrawals import approved, assert_refunded_once, fault_on_send, run_until_notified, settle
+from tests.support.proposals import LIST, waiting
+from tests.support.withdrawals import (
+    approved,
+    assert_refunded_once,
+    fault_on_send,
+    pay_by_hand,
+    run_until_notified,
+    settle,
+)
 
 
 @pytest.fixture
@@ -87,11 +95,11 @@ def taken(world, *, is_large=False):
     return manual_payouts.take(withdrawal.id, world.staff)
 
 
-@pytest.mark.parametrize("case", ["large", "paid", "a colleague's"])
+@pytest.mark.parametrize("case", ["their own", "large", "paid", "a colleague's"])
 def test_one_person_cannot_refund_a_payout_by_hand_that_is(funded, sign_in, case):
     withdrawal = taken(funded, is_large=case == "large")
     if case == "paid":
-        manual_payouts.mark_paid(withdrawal.id, "FT0001", funded.staff)
+        pay_by_hand(funded, withdrawal)
     first, second = sign_in(funded.staff), sign_in(funded.second_staff)
     if case == "a colleague's":
         first, second = second, first
@@ -102,42 +110,52 @@ def test_one_person_cannot_refund_a_payout_by_hand_that_is(funded, sign_in, case
     settle(funded)
     assert (withdrawal.state, len(funded.deals())) == (before, 2)
     assert "A second person" in page.words
-    first.forge(f"/admin/review/{funded.open_items()[0].id}/not_paid", reason="again")
-    assert withdrawal.state is before
     second.submit(url, button, reason="The account is closed")
     assert_refunded_once(funded, withdrawal, State.RETURNED if case == "paid" else State.FAILED)
     assert not funded.open_items()
 
 
-def test_a_colleague_can_overrule_a_return_and_the_next_one_needs_two_again(funded, queue):
+def test_a_colleague_can_overrule_a_return_and_the_next_one_needs_two_again(funded, sign_in, confirm_all):
     withdrawal = taken(funded)
-    manual_payouts.mark_paid(withdrawal.id, "FT0001", funded.staff)
+    pay_by_hand(funded, withdrawal)
     manual_payouts.mark_failed(withdrawal.id, "It came back", funded.staff)
-    queue.second.submit(queue.url(), "Decline")
-    queue.second.submit(queue.url(), "It was paid", reason="The statement shows no return")
-    assert (funded.open_items(), withdrawal.state, withdrawal.reason) == ([], State.PAID, None)
+    sign_in(funded.second_staff).submit(LIST, "Decline selected", references=[waiting(funded)[0].reference])
+    assert (waiting(funded), withdrawal.state, withdrawal.reason) == ([], State.PAID, None)
     manual_payouts.mark_failed(withdrawal.id, "It came back", funded.second_staff)
     settle(funded)
     assert withdrawal.state is State.PAID
-    queue.first.submit(queue.url(), "Confirm")
+    confirm_all(funded.staff)
     assert_refunded_once(funded, withdrawal, State.RETURNED)
 
 
-def test_a_disputed_payout_by_hand_is_paid_only_with_its_bank_reference(funded, queue):
+def test_two_people_who_disagree_about_a_payout_by_hand_settle_nothing(funded):
     withdrawal = taken(funded)
-    manual_payouts.mark_failed(withdrawal.id, "Nobody sent it", funded.second_staff)
-    queue.first.submit(queue.url(), "Decline")
-    queue.first.submit(queue.url(), "It was paid", reason="I did", expect=409)
-    manual_payouts.mark_paid(withdrawal.id, "FT0001", funded.staff)
-    assert (funded.open_items(), withdrawal.state) == ([], State.PAID)
+    assert not manual_payouts.mark_failed(withdrawal.id, "Nobody sent it", funded.second_staff)
+    assert not manual_payouts.mark_paid(withdrawal.id, "FT0001", funded.staff)
+    assert not manual_payouts.mark_paid(withdrawal.id, "FT0002", funded.second_staff)
+    assert (withdrawal.state, withdrawal.payout_id) == (State.SENDING, None)
+    assert manual_payouts.mark_paid(withdrawal.id, "ft-0002", funded.staff)
+    assert (waiting(funded), withdrawal.state, withdrawal.payout_id) == ([], State.PAID, "FT0002")
 
 
-def test_a_large_payout_in_doubt_is_refunded_only_when_two_people_say_so(funded, queue):
+def test_one_person_cannot_mark_a_payout_by_hand_as_paid(funded, sign_in, confirm_all):
+    withdrawal, client = taken(funded), sign_in(funded.staff)
+    url = f"/admin/withdrawals/{withdrawal.reference}"
+    assert "at least one digit" in client.submit(url, "Mark as paid", bank_reference="abcd", expect=422).words
+    for _ in range(2):
+        client.submit(url, "Mark as paid", bank_reference="abcd1")
+    listed = client.visit(LIST).words
+    assert ("Bank reference: ABCD1" in listed, "Rp 1,600,000" in listed) == (True, True)
+    confirm_all(funded.staff)
+    assert (withdrawal.state, funded.book(Book.PROVIDER)) == (State.SENDING, -5_000_000)
+    confirm_all()
+    assert (withdrawal.state, withdrawal.payout_id) == (State.PAID, "ABCD1")
+
+
+def test_even_a_small_payout_in_doubt_is_refunded_only_when_two_people_say_so(funded, queue):
     funded.use_provider("midtrans")
-    funded.set_denomination(second_approval_above=50)
     funded.sandbox.set_payouts("fail", delay_seconds=0, failure_code="005")
     withdrawal = approved(funded)
-    approval.approve(withdrawal.id, funded.second_staff)
     run_until_notified(funded, funded.open_items)
     page = queue.first.visit(queue.url())
     assert "It was not paid Two people" in page.words

@@ -56,6 +56,10 @@ def withdrawals(stack: Stack, count: int) -> Cost:
     sandbox.add_logins([int(account["login"]) for account in accounts], balance=1000)
     sandbox.set_payouts(delay_seconds=0)
     rows_of(stack, "UPDATE accounts SET due_at = NULL WHERE due_at IS NOT NULL")  # left by the visits to dashboards
+    theirs = ", ".join(str(account["id"]) for account in accounts)  # a recent deposit with no trade would go to staff
+    rows_of(
+        stack, f"UPDATE deposits SET credited_at = credited_at - interval '31 days' WHERE customer_id IN ({theirs})"
+    )
     with transaction():
         denomination(FIAT_USD).automatic_approval_up_to = AMOUNT
     stack.start("worker")

@@ -107,7 +107,8 @@ def withdraw(
 ) -> None:
     prefer(provider, routing.PAYOUT)
     withdrawal = ask_to_withdraw(scene, number, amount)
-    approval.approve(withdrawal.id, scene.finance)
+    if approval.approve(withdrawal.id, scene.finance).approved_at is None:
+        approval.approve(withdrawal.id, scene.administrator)
     run_jobs("payouts")
     scene.sandbox.finish_payout(scene.sandbox.payouts()[-1].id, outcome)
     scene.calendar.let_pass(timedelta(minutes=5))

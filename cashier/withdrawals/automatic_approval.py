@@ -1,0 +1,41 @@
+"""The optional rule that approves small withdrawals. Whatever it passes over waits for staff."""
+
+from contextlib import suppress
+from datetime import timedelta
+
+from cashier.controls.policy import denomination, policy
+from cashier.core.errors import Refused
+from cashier.core.times import now
+from cashier.withdrawals import approval, second_approval
+from models.destinations import DestinationKind
+from models.trading_checks import TradingCheck
+from models.users import User
+from models.withdrawals import Withdrawal
+
+RECENT_DEPOSIT = timedelta(days=30)
+
+
+def changed_credentials_recently(customer: User) -> bool:
+    changed_at = customer.credentials_changed_at
+    return changed_at is not None and now() - changed_at < timedelta(hours=policy().credentials_hold_hours)
+
+
+def follows_an_untraded_deposit(check: TradingCheck | None) -> bool:
+    """Whether the customer deposited lately, and no trade since is known. Such money may only be passing through."""
+    if check is None or check.trades:
+        return False
+    return now() - (check.deposit.credited_at or check.deposit.created_at) < RECENT_DEPOSIT
+
+
+def approve_if_allowed(withdrawal: Withdrawal, check: TradingCheck | None) -> None:
+    """The caller has locked the withdrawal, which is held."""
+    is_small = withdrawal.gross <= denomination(withdrawal.denomination).automatic_approval_up_to
+    is_to_bank = withdrawal.destination is not None and withdrawal.destination.kind is DestinationKind.BANK
+    if not (is_small and is_to_bank) or changed_credentials_recently(withdrawal.customer):
+        return
+    if follows_an_untraded_deposit(check) or second_approval.is_needed(withdrawal, None):
+        return
+    with suppress(Refused):
+        quote = approval.require_approvable(withdrawal)
+        approval.record_approval(withdrawal, quote, None)
+        approval.dispatch(withdrawal)
