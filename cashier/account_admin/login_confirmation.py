@@ -19,14 +19,16 @@ from models.reviews import ReviewKind
 from models.users import User
 
 _SHOWN = ("login", "server", "doubts", "mt5_name", "mt5_balance", "currency")
-_MUST_STAY = ("login", "server", "doubts", "mt5_name")  # trading moves the balance
+_MUST_STAY = ("login", "server", "doubts", "mt5_name", "fixed_rate")  # trading moves the balance
+_DESCRIBED = ("login", "server", "mt5_name", "verified_name", "mt5_balance", "currency", "fixed_rate")
 
 
 def _terms(account: Account) -> dict[str, Any] | None:
     item = reviews.open_item(account, ReviewKind.LOGIN_UNCONFIRMED)
     if item is None or account.customer is None:
         return None
-    return {name: item.evidence.get(name) for name in _SHOWN} | {"verified_name": account.customer.legal_name}
+    of_account = {"verified_name": account.customer.legal_name, "fixed_rate": account.fixed_rate}
+    return {name: item.evidence.get(name) for name in _SHOWN} | of_account
 
 
 def propose(account_id: int, reason: str, by: User) -> Proposal:
@@ -43,9 +45,7 @@ def propose_locked(account: Account, reason: str, by: User) -> Proposal:
 def describe(proposal: Proposal) -> two_person.Summary:
     terms = proposal.terms
     held = Money(Decimal(terms["mt5_balance"]), terms["currency"]) if terms["mt5_balance"] else None
-    details = {
-        name: terms[name] for name in ("login", "server", "mt5_name", "verified_name", "mt5_balance", "currency")
-    }
+    details = {name: terms[name] for name in _DESCRIBED}
     details |= {doubt: {"doubts": doubt} for doubt in terms["doubts"]}  # a line for each
     link = f"/admin/forex/account/{proposal.subject_id}"
     return two_person.Summary(_("Give a customer a login"), link, details, held)

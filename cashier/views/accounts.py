@@ -23,6 +23,7 @@ from models.accounts import Account, AccountType
 from models.users import Feature
 
 blueprint = Blueprint("accounts", __name__)
+blueprint.add_app_template_global(reviews.why_unusable)
 
 RECENT_MOVEMENTS = 5
 NEW_FOR = timedelta(minutes=1)  # a login that is in stock reaches a waiting account well within this
