@@ -57,7 +57,7 @@ def test_placing_on_another_account_takes_two_people(world, queue):
     world.run_jobs()
     queue.use("Place on an account", customer=world.account.login)
     assert world.deals() == []
-    queue.first.forge("/admin/review/proposals/1/confirm", expect=403)
+    queue.first.forge(f"{queue.url()}/proposals/1/confirm", expect=403)
     queue.confirm()
     assert ([deal.amount for deal in world.deals()], world.open_items(), world.book(Book.SUSPENSE)) == ([100], [], 0)
 
@@ -199,8 +199,7 @@ def test_a_payout_in_doubt_is_settled_by_a_person(world, queue, button, state):
     approval.approve(withdrawal.id, world.staff)
     run_until_notified(world, world.open_items)
     queue.use(button)
-    if state == "paid":
-        queue.confirm()
+    queue.confirm()
     assert (withdrawal.state, world.open_items()) == (state, [])
     assert world.account.balance == Decimal("212.5" if state == "paid" else "312.5")
 

@@ -148,7 +148,7 @@ def test_a_withdrawal_waits_for_its_destinations_review_and_keeps_it_from_remova
     with pytest.raises(Refused, match="Cancel it first"):
         saving.remove(funded.customer, destination.id)
     review.approve(destination.id, funded.staff)
-    assert approval.approve(withdrawal.id, funded.staff).state is WithdrawalState.APPROVED
+    assert approval.approve(withdrawal.id, funded.second_staff).state is WithdrawalState.APPROVED
 
 
 def test_a_changed_legal_name_has_the_same_number_checked_afresh(world):

@@ -148,7 +148,9 @@ def test_a_paid_payout_that_turns_doubtful_can_be_refunded(funded, provider):
     with pytest.raises(Refused, match="is paid"):
         rule(funded, withdrawal, False)
     funded.sandbox.finish_payout(withdrawal.reference, "reversed", failure_code="005")
-    refund(funded, withdrawal)
+    # Xendit's reversal is final, and needs nobody. Iris gives no code with it, so two people decide.
+    assert rule(funded, withdrawal, False) == (provider == "xendit")
+    assert rule(funded, withdrawal, False, funded.second_staff)
     assert_refunded_once(funded, withdrawal, State.RETURNED)
 
 
