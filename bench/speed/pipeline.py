@@ -40,6 +40,7 @@ SELECT 'trader' || n || '@example.com', md5(n::text), now() FROM generate_series
 
 INSERT INTO accounts (customer_id, type, active, server_id, group_id, login, mt_version, keeper)
 SELECT id, 'LIVE', true, 1 + id % {servers}, 1 + id % {servers}, 100000 + id, 5, 'mt5' FROM users ORDER BY id;
+UPDATE login_owners SET due_at = NULL;  -- MT5 has long known these owners
 
 INSERT INTO deposits (reference, customer_id, account_id, denomination, method, provider, state, amount_idr, amount,
                       rate, spread_percent, rate_source, quote_expires_at, expires_at, order_id, code)
