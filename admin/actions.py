@@ -72,6 +72,8 @@ ACTIONS = {
     # Withdrawals
     "admin_withdrawals.decide_many": _APPROVAL,
     "admin_withdrawals.act": _APPROVAL,
+    "restored_withdrawals.propose_not_paid": two_people(Kind.RESTORED_WITHDRAWAL),
+    "restored_withdrawals.propose_paid": two_people(Kind.RESTORED_WITHDRAWAL),
     # Investments
     "admin_plans.edit": NO_MONEY,
     "admin_investments.record": two_people(Kind.INVESTMENT_RESULT),

@@ -13,7 +13,9 @@ from admin import bulk
 from cashier.controls import two_person
 from cashier.controls.permissions import Permission
 from cashier.core.errors import Refused
+from cashier.db.enqueue import redis
 from cashier.providers.routing import gateways
+from cashier.reconciliation.restore_detection import Watch
 from cashier.web.access import me, staff_only
 from cashier.web.forms import Form, refusals, render
 from cashier.web.paging import paginate
@@ -136,6 +138,7 @@ def _act(withdrawal: Withdrawal, action: str, form: ActionForm) -> tuple[str, st
         case "take":
             if manual_payouts.take(withdrawal.id, me()).state is State.HELD:
                 return _outcome_of(withdrawal)
+            Watch(redis()).beat()  # so that a failover which loses this commit counts as a restore
             return _("It is yours to pay. Make the transfer, then enter its reference."), "success"
         case "paid":
             if not manual_payouts.mark_paid(withdrawal.id, form.bank_reference.data or "", me()):

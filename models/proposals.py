@@ -25,6 +25,7 @@ class ProposalKind(StrEnum):
     INVESTMENT_RESULT = auto()
     WITHDRAWAL = auto()
     PAYOUT_OUTCOME = auto()
+    RESTORED_WITHDRAWAL = auto()
     SETTING = auto()
     RATE_OVERRIDE = auto()
     ACCESS_RESET = auto()

@@ -12,7 +12,7 @@ from cashier.investments import results
 from cashier.rates import overrides
 from cashier.remedies import applying, moved_logins, summaries, wrong_logins
 from cashier.users import access_recovery, staff
-from cashier.withdrawals import approval, outcome_proposals
+from cashier.withdrawals import approval, outcome_proposals, restore_clearing
 from models.proposals import Proposal, ProposalKind
 from models.users import User
 
@@ -36,6 +36,7 @@ KINDS = {
     ProposalKind.BANK_TRANSFER: Kind(booking.describe, booking.confirm),
     ProposalKind.WITHDRAWAL: Kind(approval.describe, approval.confirm),
     ProposalKind.PAYOUT_OUTCOME: Kind(outcome_proposals.describe, outcome_proposals.confirm),
+    ProposalKind.RESTORED_WITHDRAWAL: Kind(restore_clearing.describe, restore_clearing.confirm),
     ProposalKind.SETTING: Kind(saving.describe, saving.confirm),
     ProposalKind.RATE_OVERRIDE: Kind(overrides.describe, overrides.confirm),
     ProposalKind.ACCESS_RESET: Kind(access_recovery.describe, access_recovery.confirm),

@@ -16,7 +16,7 @@ from cashier.db.locks import Lock, acquire
 from cashier.db.transactions import lock, transaction
 from cashier.deposits import debts
 from cashier.rates.quotes import Market, Quote
-from cashier.withdrawals import caps, second_approval
+from cashier.withdrawals import caps, restore_holds, second_approval
 from cashier.withdrawals.destinations.saving import label_of
 from models.base import db
 from models.destinations import DestinationKind, DestinationState
@@ -114,6 +114,7 @@ def require_sendable(withdrawal: Withdrawal, *pause_scopes: str) -> None:
 
 
 def _require_owed(withdrawal: Withdrawal) -> None:
+    restore_holds.require_cleared(withdrawal)
     if withdrawal.payment and withdrawal.payment.state is PaymentState.REVERSED:
         raise Refused(_("The provider has taken this payment back, so reject its refund."), status=409)
     debts.require_none(withdrawal.customer_id)

@@ -11,7 +11,7 @@ from cashier.core.errors import Refused
 from cashier.core.money import Money, round_down
 from cashier.db.transactions import is_in
 from cashier.rates.quotes import Market
-from cashier.withdrawals import approval, automatic_approval, caps, second_approval
+from cashier.withdrawals import approval, automatic_approval, caps, restore_holds, second_approval
 from cashier.withdrawals.destinations.review import other_owners
 from models.base import db
 from models.deposits import Debt, DebtState, Deposit, DepositState
@@ -35,6 +35,7 @@ class Background:
     windows: tuple[caps.Window, ...]
     other_owners: list[User]
     is_paused: bool
+    may_be_paid_already: bool  # by hand, before a restore
     is_over_cap: bool
     has_new_credentials: bool
     expected_idr: int | None
@@ -64,6 +65,8 @@ def backgrounds(withdrawals: Sequence[Withdrawal], reader: User) -> dict[int, Ba
     )
     trading = {check.withdrawal_id: check for check in db.session.scalars(checks)}
 
+    held_after_restore = restore_holds.held_among(withdrawals)
+
     def background(withdrawal: Withdrawal) -> Background:
         customer_id, is_held = withdrawal.customer_id, withdrawal.state is WithdrawalState.HELD
         windows = caps.windows(withdrawal.account) if withdrawal.account else ()
@@ -78,6 +81,7 @@ def backgrounds(withdrawals: Sequence[Withdrawal], reader: User) -> dict[int, Ba
             windows=windows,
             other_owners=owners.get(withdrawal.destination_id or 0, []),
             is_paused=bool(paused & scopes),
+            may_be_paid_already=withdrawal.reference in held_after_restore,
             is_over_cap=is_held and any(withdrawal.gross > window.remaining.amount for window in windows),
             has_new_credentials=automatic_approval.changed_credentials_recently(withdrawal.customer),
             expected_idr=expected_idr,

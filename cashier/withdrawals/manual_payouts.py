@@ -12,7 +12,7 @@ from cashier.core.errors import Refused
 from cashier.core.times import now
 from cashier.db import audit
 from cashier.db.transactions import lock, lock_customers, transaction
-from cashier.withdrawals import approval, outcomes, payout_in_doubt, refunds
+from cashier.withdrawals import approval, outcomes, payout_in_doubt, refunds, restore_holds
 from models.base import db
 from models.providers import BANK
 from models.users import User
@@ -38,6 +38,7 @@ def take(withdrawal_id: int, by: User) -> Withdrawal:
     """Approve it if need be, and keep it from the worker and from cancelling, before staff make the transfer."""
     with transaction():
         withdrawal = lock(Withdrawal, withdrawal_id)
+        restore_holds.require_cleared(withdrawal)
         if withdrawal.state is State.SENDING and withdrawal.taken_by_id == by.id:
             return withdrawal  # a double click; a colleague is refused, or both would make the transfer
         if withdrawal.state is not State.HELD or approval.approve_locked(withdrawal, by):
@@ -83,6 +84,7 @@ def mark_failed(withdrawal_id: int, reason: str, by: User) -> bool:
         withdrawal = lock(Withdrawal, withdrawal_id)
         require_not_own(withdrawal.customer_id, by)
         pauses.require_not_restoring()
+        restore_holds.require_cleared(withdrawal)
         if withdrawal.provider != BANK:
             raise Refused(_("Only a payout made by hand can be marked as failed."), status=409)
         if withdrawal.state in (State.SENDING, State.PAID):

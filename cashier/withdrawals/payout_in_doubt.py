@@ -13,7 +13,7 @@ from cashier.db import audit
 from cashier.db.transactions import lock, lock_where, transaction
 from cashier.gateways.provider import PayoutStatus, ProviderError, ProviderPayout
 from cashier.providers.routing import gateways
-from cashier.withdrawals import outcomes, payout_calls, payout_status, refunds
+from cashier.withdrawals import outcomes, payout_calls, payout_status, refunds, restore_holds
 from models.audit import Event
 from models.base import db
 from models.proposals import ProposalKind
@@ -60,6 +60,7 @@ def resolve(reference: str, *, was_paid: bool, by: User, reason: str) -> bool:
         if _is_settled(withdrawal, was_paid):
             return True
         pauses.require_not_restoring()
+        restore_holds.require_cleared(withdrawal)
         if report:
             _require_agreement(report.status, was_paid)
         elif not was_paid and not is_by_hand and _may_have_landed_since(withdrawal, asked_at):

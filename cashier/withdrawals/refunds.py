@@ -9,7 +9,7 @@ from cashier.core.errors import Refused
 from cashier.core.times import now
 from cashier.db import audit
 from cashier.mail import outbox
-from cashier.withdrawals import caps, payment_refunds
+from cashier.withdrawals import caps, payment_refunds, restore_holds
 from models.operations import Flow
 from models.proposals import ProposalKind
 from models.users import User
@@ -30,6 +30,7 @@ def close(withdrawal: Withdrawal, state: WithdrawalState, by: User | None) -> No
     audit.move(withdrawal, state, by, reason=withdrawal.reason, failure_code=withdrawal.failure_code)
     withdrawal.due_at, withdrawal.hold, withdrawal.finished_at = None, None, now()
     two_person.drop(ProposalKind.WITHDRAWAL, withdrawal.id)
+    restore_holds.release(withdrawal, state, by)
     facts = {name: getattr(withdrawal, name) for name in ("reference", "amount", "currency", "amount_idr", "reason")}
     outbox.queue(withdrawal.customer_id, "withdrawal_finished", state=state, **facts)
 

@@ -19,7 +19,7 @@ from cashier.db import audit
 from cashier.db.transactions import lock, lock_where, transaction
 from cashier.deposits import debts
 from cashier.rates.quotes import Market, Quote
-from cashier.withdrawals import caps, outcomes, refunds
+from cashier.withdrawals import caps, outcomes, refunds, restore_holds
 from models.accounts import Account, AccountType, Keeper
 from models.audit import Event
 from models.base import db
@@ -172,6 +172,7 @@ def reject(withdrawal_id: int, reason: str, by: User) -> Withdrawal:
 
 def _call_off(withdrawal: Withdrawal, state: State, by: User) -> None:
     pauses.require_not_restoring()
+    restore_holds.require_cleared(withdrawal)
     if withdrawal.state is not State.REQUESTED:
         refunds.end(withdrawal, state, by)
         return

@@ -4,15 +4,18 @@ No provider can vouch for a transfer from the broker's own bank. So each such wi
 neither paid nor refunded while that is open. restore_clearing.py is how staff close it.
 """
 
+from collections.abc import Iterable
+
 from flask_babel import gettext as _
 from sqlalchemy import ColumnElement, select
 
-from cashier.controls import review_items
+from cashier.controls import review_items, two_person
 from cashier.core.errors import Refused
 from cashier.core.references import new_token
 from cashier.db.queries import any_row
-from cashier.db.transactions import lock, transaction
+from cashier.db.transactions import is_in, lock, transaction
 from models.base import db
+from models.proposals import ProposalKind
 from models.providers import BANK
 from models.reviews import ReviewItem, ReviewKind
 from models.users import User
@@ -55,6 +58,12 @@ def is_held(withdrawal: Withdrawal) -> bool:
     return any_row(_is_its_hold(withdrawal))
 
 
+def held_among(withdrawals: Iterable[Withdrawal]) -> set[str | None]:
+    """Return the references of those that are held."""
+    are_these = is_in(ReviewItem.reference, [withdrawal.reference for withdrawal in withdrawals])
+    return set(db.session.scalars(select(ReviewItem.reference).where(IS_OPEN_HOLD, are_these)))
+
+
 def require_cleared(withdrawal: Withdrawal) -> None:
     if is_held(withdrawal):
         raise Refused(_("Staff must first check that this withdrawal has not been paid already."), status=409)
@@ -64,6 +73,7 @@ def release(withdrawal: Withdrawal, resolution: str, by: User | None, reason: st
     """Close the withdrawal's hold, if it has one, inside the caller's transaction."""
     if is_held(withdrawal):
         review_items.close(_is_its_hold(withdrawal), resolution=resolution, by=by, reason=reason)
+        two_person.drop(ProposalKind.RESTORED_WITHDRAWAL, withdrawal.id)
 
 
 def _is_its_hold(withdrawal: Withdrawal) -> ColumnElement[bool]:

@@ -31,6 +31,7 @@ OWNER = """
 # Under /admin. Each role also has the rights of those before it.
 SUPPORT = """
     GET , GET /days, GET /search, GET /audit, GET /customers, GET /customers/*, GET /movements/*, GET /deposits,
+    GET /restored-withdrawals, GET /restored-withdrawals/*,
     GET /withdrawals, GET /withdrawals/*, GET /bank-transfers, GET /bank-transfers/*, GET /destinations,
     GET /destinations/*, GET /verifications, GET /verifications/*, GET /review, GET /review/*, GET /adjustments,
     GET /investments, GET /investments/*, GET /investments/results/*, GET /reconciliation, GET /reconciliation/*,
@@ -47,6 +48,7 @@ OPERATIONS = """
     POST /reconciliation/run, POST /switches/pause, POST /switches/pause-customer, POST /proposals/decline
 """
 FINANCE = """
+    POST /restored-withdrawals, POST /restored-withdrawals/*,
     POST /withdrawals, POST /withdrawals/*/*, BOTH /deposits/*/reverse, POST /review/*/*, POST /review/*/proposals/*/*,
     POST /bank-transfers/*, POST /bank-transfers/*/reject, POST /bank-transfers/records/*/*, POST /investments/*,
     POST /investments/*/cancel, POST /investments/*/acknowledge, BOTH /investments/plans/*/results,

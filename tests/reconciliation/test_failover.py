@@ -132,3 +132,11 @@ def test_an_unknown_deal_makes_it_a_restore(funded, promote):
     funded.sandbox.add_deal(int(funded.account.login), -10, "WDR:7K2M9QX4RB-0123456789ABCDEF")
     promote()
     assert_waits_for_an_operator(funded)
+
+
+def test_a_failover_that_loses_a_payout_taken_by_hand_counts_as_a_restore(funded, promote, sign_in):
+    withdrawal, beats = approved(funded), db.session.get_one(DatabaseIdentity, 1).beats
+    sign_in(funded.staff).submit(f"/admin/withdrawals/{withdrawal.reference}", "Pay by hand")
+    funded.change(db.session.get_one(DatabaseIdentity, 1), beats=beats)  # the standby is from just before
+    promote()
+    assert_waits_for_an_operator(funded)
