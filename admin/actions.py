@@ -33,6 +33,10 @@ _APPROVAL = bounded(
 )
 _SETTING = bounded("tightening only, once the first setup is over", Kind.SETTING)
 _STAFF = bounded("the Support and Operations roles, whose holder then counts as the same person", Kind.STAFF_ROLE)
+_ACCOUNT = bounded(
+    "an empty login in the customer's own name, at a listed rate, within the default caps",
+    *(Kind.LOGIN, Kind.FIXED_RATE, Kind.CAPS),
+)
 
 ACTIONS = {
     # Proposals
@@ -41,12 +45,19 @@ ACTIONS = {
     "admin_adjustments.confirm": two_people(Kind.ADJUSTMENT),
     "admin_adjustments.decline": NO_MONEY,
     # Accounts and the pool
-    "admin_accounts.create": bounded("an empty login, at a listed rate, within the default caps", Kind.ADJUSTMENT),
-    "admin_accounts.edit": bounded("an empty login, at a listed rate, within the default caps", Kind.ADJUSTMENT),
+    "admin_accounts.create": _ACCOUNT,
+    "admin_accounts.edit": _ACCOUNT,
     "admin_accounts.set_status": NO_MONEY,
     "admin_accounts.delete": bounded("only an empty account with nothing open"),
     "admin_accounts.check_again": NO_MONEY,
     "admin_accounts.settle_keeper": two_people(Kind.KEEPER),
+    "admin_accounts.unbind": bounded("only an empty account with nothing open"),
+    "account_money.adjust": two_people(Kind.ADJUSTMENT),
+    "account_money.correct_rate": two_people(Kind.FIXED_RATE),
+    "account_reviews.keep_login": two_people(Kind.LOGIN),
+    "account_reviews.remove_login": bounded("a login that has never kept the account's money", Kind.LOGIN_REMOVAL),
+    "account_reviews.accept_group": two_people(Kind.GROUP),
+    "account_reviews.new_password": NO_MONEY,
     "admin_pool.preview": NO_MONEY,
     "admin_pool.load": bounded("logins that nobody has held; a connected server must show them empty"),
     "admin_pool.check_again": NO_MONEY,

@@ -3,6 +3,7 @@
 from flask_babel import gettext as _
 from sqlalchemy import select
 
+from cashier.accounts import reviews
 from cashier.accounts.binding import require_real, rupiah_denomination, takes
 from cashier.controls import review_items
 from cashier.core.errors import Refused
@@ -31,6 +32,7 @@ SUSPENSE_KINDS = (
     ReviewKind.UNKNOWN_REFERENCE,
     ReviewKind.ABANDONED_ORDER,
     ReviewKind.OTHER_BINDING,
+    ReviewKind.ACCOUNT_STOPPED,
     ReviewKind.TOO_SMALL,
     ReviewKind.DEPOSIT_REVERSED,
     ReviewKind.REFUND_UNDONE,
@@ -73,6 +75,8 @@ def credit(
     code = rupiah_denomination(account)
     if not takes(account, code, account.fixed_rate):
         raise Refused(_("That account is deleted or has no owner."))
+    if reviews.holds_back_payments(account):
+        reviews.require_usable(account)
     own = _deposit_in_review(payment)
     if own and own.account_id == account.id and (own.denomination, own.fixed_rate) == (code, account.fixed_rate):
         deposit = own

@@ -43,6 +43,9 @@ OPERATIONS = """
     POST /customers/*/access/second-factor, POST /customers/*/access/email, POST /customers/*/access/level,
     GET /verifications/*/*, POST /verifications/*/approve, POST /verifications/*/reject, GET /destinations/*/proof,
     POST /destinations/*/approve, POST /destinations/*/reject, GET /bank-transfers/*/proof, BOTH /forex/account/new,
+    BOTH /forex/account/*/adjust, BOTH /forex/account/*/rate, POST /forex/account/*/unbind,
+    POST /forex/account/*/keep-login, POST /forex/account/*/remove-login, POST /forex/account/*/accept-group,
+    POST /forex/account/*/new-password,
     POST /forex/account/status, POST /forex/account/*, POST /forex/account/*/delete, POST /forex/account/*/check,
     POST /forex/pool, POST /forex/pool/import/*, POST /forex/pool/check, POST /adjustments/*/decline,
     POST /reconciliation/run, POST /switches/pause, POST /switches/pause-customer, POST /proposals/decline

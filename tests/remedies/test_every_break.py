@@ -12,7 +12,7 @@ import pytest
 from sqlalchemy import text
 
 from admin.commands import verify
-from cashier.accounts import operations
+from cashier.accounts import operations, reviews
 from cashier.controls import review_labels
 from cashier.core.times import now
 from cashier.db.transactions import transaction
@@ -360,8 +360,17 @@ def assert_all_agree(world, only_reported_idr=0):
     assert result.exit_code == 0, result.output
 
 
+@case(Kind.ACCOUNT_STOPPED)
+def paid_while_deactivated(world, reconciler):
+    deposit = world.start_deposit(method="va-bni")
+    world.change(world.account, active=False)
+    world.pay(deposit.reference)
+    return Break("5,000,000", CREDIT, "312.50", beforehand=lambda: world.change(world.account, active=True))
+
+
 def test_every_kind_has_a_case():
-    assert {planted.values[0] for planted in CASES} == set(Kind)
+    """Items about an account have their remedies on its page, and are tested with it."""
+    assert {planted.values[0] for planted in CASES} == set(Kind) - set(reviews.KINDS)
 
 
 @pytest.mark.parametrize(("kind", "plant"), CASES)
