@@ -63,7 +63,7 @@ ACTIONS = {
     "admin_pool.check_again": NO_MONEY,
     # Client imports
     "admin_clients.index": NO_MONEY,
-    "admin_clients.show": bounded("only the first import, during the first setup"),
+    "admin_clients.start": bounded("only the first import, during the first setup", Kind.CLIENT_IMPORT),
     "admin_clients.invite": NO_MONEY,
     # Customers
     "access.reset_second_factor": two_people(Kind.ACCESS_RESET),
@@ -73,6 +73,7 @@ ACTIONS = {
     "verifications.reject": NO_MONEY,
     "admin_destinations.approve": bounded("whoever approves it alone cannot approve its first payout alone"),
     "admin_destinations.reject": NO_MONEY,
+    "admin_destinations.reopen": two_people(Kind.DESTINATION_REOPENING),
     "timelines.note_on_customer": NO_MONEY,
     "timelines.note_on_movement": NO_MONEY,
     # Deposits and bank transfers

@@ -1,6 +1,6 @@
 """Moving clients in. A worker reads and loads the file, so no request waits for it."""
 
-from flask import Blueprint, flash, redirect, url_for
+from flask import Blueprint, Response, flash, redirect, url_for
 from flask.typing import ResponseReturnValue
 from flask_babel import gettext as _
 from flask_babel import lazy_gettext as _l
@@ -9,8 +9,9 @@ from sqlalchemy import select
 from wtforms import BooleanField
 
 from cashier.account_admin.uploads import MOST_STAGED_BYTES
-from cashier.client_import import importing, invitations
+from cashier.client_import import approval, importing, invitations
 from cashier.client_import.labels import REMARKS
+from cashier.controls import first_setup, two_person
 from cashier.controls.permissions import Permission
 from cashier.core.times import now
 from cashier.deposits import cut_over
@@ -22,6 +23,7 @@ from cashier.web.paging import paginate
 from cashier.web.rate_limits import limiter
 from models.base import db
 from models.clients import ClientImport, Remark
+from models.proposals import Proposal, ProposalKind
 
 blueprint = Blueprint("admin_clients", __name__, url_prefix="/clients")
 blueprint.url_value_preprocessor(keep_uploads_in_memory)
@@ -46,8 +48,10 @@ def index() -> ResponseReturnValue:
         file = form.file.data
         record = importing.upload(file.read(), file.filename or "", form.cut_over.value or now(), me())
         return redirect(url_for(".show", import_id=record.id))
+    waiting = select(Proposal).where(two_person.IS_OPEN, Proposal.kind == ProposalKind.CLIENT_IMPORT)
     return render(
         "admin/clients/index.html",
+        waiting_ids={each.subject_id for each in db.session.scalars(waiting) if not approval.has_expired(each)},
         form=form,
         imports=paginate(select(ClientImport), ClientImport.id),
         first_cut_over=cut_over.first(),
@@ -57,23 +61,40 @@ def index() -> ResponseReturnValue:
     )
 
 
-@blueprint.route("/import/<int:import_id>", methods=["GET", "POST"])
-@staff_only(Permission.ADMINISTER)
+@blueprint.get("/import/<int:import_id>")
+@staff_only(Permission.MOVE_MONEY)  # so that the second person can read it
 def show(import_id: int) -> ResponseReturnValue:
-    form = ConfirmForm()
-    if form.validate_on_submit():
-        importing.confirm(import_id, me(), invite=form.invite.data)
-        return redirect(url_for(".show", import_id=import_id))
     record = db.get_or_404(ClientImport, import_id)
+    proposal = two_person.open_proposal(ProposalKind.CLIENT_IMPORT, import_id)
     return render(
         "admin/clients/show.html",
-        form=form,
+        form=ConfirmForm(),
         record=record,
-        may_confirm=record.by_id == me().id and importing.is_fresh(record),
+        may_start=approval.may_start(record, me()),
+        is_alone=first_setup.may_act_alone(me()),
+        is_waiting=proposal is not None and not approval.has_expired(proposal),
         faults=Faults([Fault(*fault) for fault in record.report.get("faults", ())]),
         remarks=paginate(select(Remark).filter_by(import_id=import_id), Remark.id, descending=False),
         wording=REMARKS,
     )
+
+
+@blueprint.post("/import/<int:import_id>")
+@staff_only(Permission.ADMINISTER)
+def start(import_id: int) -> ResponseReturnValue:
+    form = ConfirmForm()
+    if form.validate_on_submit():
+        approval.start(import_id, me(), invite=form.invite.data)
+    return redirect(url_for(".show", import_id=import_id))
+
+
+@blueprint.get("/import/<int:import_id>/list")
+@staff_only(Permission.MOVE_MONEY)
+def whole_list(import_id: int) -> ResponseReturnValue:
+    record = db.get_or_404(ClientImport, import_id)
+    if record.listing_id is None:
+        return redirect(url_for(".show", import_id=import_id))
+    return Response(importing.whole_listing(record), mimetype="text/plain", headers={"Cache-Control": "no-store"})
 
 
 @blueprint.post("/invite")

@@ -6,13 +6,16 @@ from flask_babel import gettext as _
 from sqlalchemy import select
 from sqlalchemy.orm import joinedload
 
+from admin.notices import flash_done_or_proposed
+from cashier.controls import two_person
 from cashier.controls.permissions import Permission
 from cashier.web.access import me, staff_only
 from cashier.web.forms import ReasonForm, refusals, render
 from cashier.web.paging import paginate
-from cashier.withdrawals.destinations import review
+from cashier.withdrawals.destinations import reopening, review
 from models.base import db
 from models.destinations import Destination, DestinationState
+from models.proposals import ProposalKind
 
 blueprint = Blueprint("admin_destinations", __name__)
 
@@ -37,7 +40,8 @@ def show(destination_id: int) -> ResponseReturnValue:
 def _page(destination_id: int, form: ReasonForm) -> Response:
     destination = db.get_or_404(Destination, destination_id)
     owners = review.other_owners([destination]).get(destination.id, [])
-    return render("admin/destinations/show.html", destination=destination, owners=owners, form=form)
+    proposal = two_person.open_proposal(ProposalKind.DESTINATION_REOPENING, destination.id)
+    return render("admin/destinations/show.html", destination=destination, owners=owners, form=form, proposal=proposal)
 
 
 @blueprint.get("/destinations/<int:destination_id>/proof")
@@ -67,4 +71,15 @@ def reject(destination_id: int) -> ResponseReturnValue:
             review.reject(destination_id, form.reason.data or "", me())
             flash(_("The destination is rejected."), "success")
             return redirect(url_for(".index"))
+    return _page(destination_id, form)
+
+
+@blueprint.post("/destinations/<int:destination_id>/reopen")
+@staff_only(Permission.OPERATE)
+def reopen(destination_id: int) -> ResponseReturnValue:
+    form = ReasonForm()
+    if form.validate_on_submit():
+        with refusals(form):
+            flash_done_or_proposed(reopening.propose(destination_id, form.reason.data or "", me()), _("Done."))
+            return redirect(url_for(".show", destination_id=destination_id))
     return _page(destination_id, form)

@@ -211,3 +211,4 @@ class StagedFile(Row):
 
     user_id: Mapped[UserId]
     content: Mapped[bytes] = mapped_column(EncryptedBytes)
+    kept_until: Mapped[datetime | None]  # set when it must outlast the usual hour

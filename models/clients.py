@@ -13,6 +13,7 @@ from models.users import User
 class ImportState(StrEnum):
     READING = auto()
     PREVIEWED = auto()
+    PROPOSED = auto()  # its proposal says whether it still waits
     LOADING = auto()
     DONE = auto()
     FAILED = auto()
@@ -31,12 +32,24 @@ class ClientImport(Work):
     file_name: Mapped[str]
     staged_id: Mapped[int | None]
     by_id: Mapped[UserId | None]  # None is the command line
+    listing_id: Mapped[int | None]  # a staged file with the whole plan in words
+    confirmed_by_id: Mapped[UserId | None]  # the second person
     cut_over: Mapped[datetime]
     invite: Mapped[Flag]
     report: Mapped[Details]
     finished_at: Mapped[datetime | None]  # only when it is done
 
-    by: Mapped[User | None] = relationship()
+    by: Mapped[User | None] = relationship(foreign_keys="ClientImport.by_id")
+    confirmed_by: Mapped[User | None] = relationship(foreign_keys="ClientImport.confirmed_by_id")
+
+    @property
+    def staged_ids(self) -> list[int]:
+        return [staged_id for staged_id in (self.staged_id, self.listing_id) if staged_id]
+
+    @property
+    def alone_by_id(self) -> int | None:
+        """The administrator who imports it with no second person. The host counts as nobody."""
+        return None if self.confirmed_by_id else self.by_id
 
 
 class RemarkKind(StrEnum):
@@ -51,6 +64,13 @@ class RemarkKind(StrEnum):
     SAME_NIK = auto()
     PAID_BEFORE = auto()
     PAID_SINCE = auto()
+    SIMILAR_HOLDER = auto()
+    UNKNOWN_BANK = auto()
+    BANK_FOR_CUSTOMER = auto()
+    NIK_AND_BIRTH_DATE = auto()
+    MINOR = auto()
+    CUSTOMERS_NIK = auto()
+    MAY_BE_ROUNDED = auto()
 
 
 class Remark(Row):

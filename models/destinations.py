@@ -54,7 +54,11 @@ class Destination(Work, Stateful):
         Index(None, "state", "id"),
         due_index("destinations"),
     )
-    MOVES: ClassVar = {S.PENDING: {S.APPROVED, S.REJECTED, S.REMOVED}, S.APPROVED: {S.REJECTED, S.REMOVED}}
+    MOVES: ClassVar = {
+        S.PENDING: {S.APPROVED, S.REJECTED, S.REMOVED},
+        S.APPROVED: {S.REJECTED, S.REMOVED},
+        S.REJECTED: {S.PENDING},
+    }
 
     customer_id: Mapped[UserId]
     kind: Mapped[DestinationKind]
@@ -71,6 +75,11 @@ class Destination(Work, Stateful):
     approved_by_id: Mapped[UserId | None]  # who approved it alone; None when two people or the host did
 
     customer: Mapped[User] = relationship(foreign_keys="Destination.customer_id")
+
+    @property
+    def was_rejected_automatically(self) -> bool:
+        has_failed_check = self.name_match in (NameCheck.MISMATCH, NameCheck.NO_ACCOUNT)
+        return self.state is S.REJECTED and has_failed_check and self.reason is None
 
     @property
     def needs_proof(self) -> bool:

@@ -30,6 +30,8 @@ class ProposalKind(StrEnum):
     RATE_OVERRIDE = auto()
     ACCESS_RESET = auto()
     STAFF_ROLE = auto()
+    CLIENT_IMPORT = auto()
+    DESTINATION_REOPENING = auto()
 
 
 class ProposalState(StrEnum):

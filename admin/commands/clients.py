@@ -8,8 +8,8 @@ import click
 from flask_babel import force_locale
 from sqlalchemy import select
 
-from admin.commands.pool import stop_at_faults
-from cashier.client_import import importing, invitations, planning, rows
+from admin.commands.pool import print_columns, stop_at_faults
+from cashier.client_import import importing, invitations, listing, planning, rows
 from cashier.client_import.labels import REMARKS
 from cashier.core.errors import Refused
 from cashier.core.times import WIB
@@ -35,7 +35,7 @@ def command() -> None:
 )
 @click.option("--invite", is_flag=True, help="Email the file's clients a link to set their password, once each.")
 def import_clients(file: IO[bytes], dry_run: bool, typed_cut_over: str, invite: bool) -> None:
-    """Add the clients in FILE, a CSV or xlsx with the columns in docs/moving-in.md.
+    """Add the clients in FILE, a CSV file or a workbook with the columns in docs/moving-in.md.
 
     One error stops the whole file. Whatever Kasir already has is left as it is.
     """
@@ -46,13 +46,13 @@ def import_clients(file: IO[bytes], dry_run: bool, typed_cut_over: str, invite: 
             db.session.rollback()
         else:
             plan, record = importing.load(sheet, Path(file.name).name, cut_over_at, invite=invite)
+        print_columns(sheet.file_columns)
         stop_at_faults(plan.faults)
         if dry_run:
-            click.echo("Email\tName\tLevel\tNIK\tBirth date\tPhone\tState\tLogins\tBanks\tFixed VAs")
-            click.echo("\n".join(map(_line, plan.additions)))
+            click.echo("\n".join(listing.lines(plan)))
         _print_remarks(plan.remarks)
-    for name in sheet.new_servers:
-        click.echo(f"New server, without Web API credentials: {name}")
+    for rate, logins in plan.unlisted_rates:
+        click.echo(f"A fixed rate that is not one of the listed rates: {rate}. Logins: {logins}.")
     counts = plan.counts
     if counts["kept_by_kasir"]:
         click.echo(f"LIVE logins that Kasir keeps, whose balance starts at zero: {counts['kept_by_kasir']}.")
@@ -89,10 +89,3 @@ def _print_remarks(remarks: Iterable[planning.Noted | Remark]) -> None:
     wording = {kind: str(text) for kind, text in REMARKS.items()}
     for remark in remarks:
         click.echo(f"Row {remark.row_number}, {remark.email}: {wording[remark.kind]} {remark.subject}".strip())
-
-
-def _line(addition: planning.Addition) -> str:
-    shown, who = importing.describe(addition), addition.client.identity
-    person = (shown["email"], shown["name"], shown["level"], "given" if who.nik else "", who.birth_date, who.phone)
-    added = ("; ".join(shown[part]) for part in ("logins", "banks", "vas"))
-    return "\t".join(str(cell or "") for cell in (*person, "new" if addition.is_first else "known", *added))

@@ -6,7 +6,7 @@ import click
 from flask_babel import force_locale
 
 from cashier.account_admin import pool_import
-from cashier.parsing.records import Faults
+from cashier.parsing.records import Faults, FileColumn
 from models.accounts import TRADING_TYPES, AccountType
 
 
@@ -25,12 +25,13 @@ def command() -> None:
     help="The type of rows that name none.",
 )
 def import_logins(file: IO[bytes], dry_run: bool, default_type: str | None) -> None:
-    """Add the logins in FILE, a CSV or xlsx with the columns Login, Server, Password, Type, MT and Leverage.
+    """Add the logins in FILE, a CSV file or a workbook with the columns Login, Server, Password, Type, MT and Leverage.
 
     One error stops the whole file. Logins that Kasir already has are left as they are.
     """
     with force_locale("en"):
         found = pool_import.preview(file, AccountType(default_type) if default_type else None)
+        print_columns(found.file_columns)
         stop_at_faults(found.faults)
         if dry_run:
             click.echo("\n".join(["Login\tServer\tMT\tType\tLeverage\tState", *map(_line, found.logins)]))
@@ -38,6 +39,14 @@ def import_logins(file: IO[bytes], dry_run: bool, default_type: str | None) -> N
     for name in found.new_servers:
         click.echo(f"New server, without Web API credentials: {name}")
     click.echo(f"{'Would add' if dry_run else 'Added'} {added}. Already in Kasir: {len(found.logins) - added}.")
+
+
+def print_columns(columns: list[FileColumn]) -> None:
+    """Print them to standard error, so that a dry run's table can be piped."""
+    read = (name if name == heading else f"“{heading}” as {name}" for heading, name in columns if name)
+    click.echo(f"Columns read: {', '.join(read)}.", err=True)
+    if ignored := [f"“{heading}”" for heading, name in columns if not name]:
+        click.echo(f"Columns ignored: {', '.join(ignored)}.", err=True)
 
 
 def stop_at_faults(faults: Faults) -> None:

@@ -15,8 +15,9 @@ from cashier.db.enqueue import enqueue
 from cashier.db.queries import insert_columns
 from cashier.db.transactions import is_in, transaction
 from cashier.parsing.leverage import read_leverage
-from cashier.parsing.records import Column, Faults, read_records
+from cashier.parsing.records import Column, Faults, FileColumn, Records
 from cashier.parsing.sheets import Limits
+from cashier.parsing.text import require_unrounded
 from models.accounts import Account, AccountType
 from models.audit import Event
 from models.base import db
@@ -29,10 +30,18 @@ BATCH = 5000  # one statement for a whole file would hold its encrypted password
 
 LOGIN = Column("Login", logins.read_login, ("accountId", "account", "account number", "login id", "akun", "nomor akun"))
 SERVER = Column("Server", logins.read_server_name, ("broker", "broker server", "server name"), repeats=True)
-PASSWORD = Column("Password", logins.read_password, ("pass", "master password", "main password", "kata sandi", "sandi"))
+PASSWORD = Column(
+    "Password",
+    lambda text: logins.read_password(require_unrounded(text)),
+    (
+        *("pass", "kata sandi", "sandi", "master", "master password", "password master", "main password"),
+        *("trading password", "password trading", "trader password", "password utama"),
+    ),
+    is_never="inv|read.?only|view|lihat|phone|telepon|api|portal|cabinet|kabinet|e-?mail",
+)
 MT = Column("MT", logins.read_mt_version, ("mt version", "platform", "version", "versi"), False, 5, repeats=True)
 TYPE = Column("Type", logins.read_type, ("account type", "jenis", "tipe", "jenis akun", "tipe akun"), repeats=True)
-LEVERAGE = Column("Leverage", read_leverage, required=False, default=1, repeats=True)
+LEVERAGE = Column("Leverage", read_leverage, ("lev", "daya ungkit"), False, 1, repeats=True, may_be="leverage")
 
 
 @dataclass(slots=True)
@@ -52,6 +61,7 @@ class Preview:
     logins: list[Login] = field(default_factory=list)
     new_servers: list[str] = field(default_factory=list)
     faults: Faults = field(default_factory=Faults)
+    file_columns: list[FileColumn] = field(default_factory=list)
 
     @property
     def new(self) -> list[Login]:
@@ -70,7 +80,9 @@ def preview(file: IO[bytes], default_type: AccountType | None = None) -> Preview
     db.session.rollback()  # reading a large file takes seconds
     found = Preview(new_servers=spellings.new_servers)
     first: dict[tuple[str, str], Login] = {}
-    for number, record in read_records(file, columns, found.faults, LIMITS):
+    records = Records(file, columns, found.faults, LIMITS)
+    found.file_columns = records.file_columns
+    for number, record in records:
         login = Login(number, *record.values())
         login.server = spellings.of(login.server)
         earlier = first.setdefault((login.server, login.login), login)

@@ -1,9 +1,8 @@
 """The columns of a client file. No message repeats a cell, which could be a NIK or a password in the wrong column."""
 
-import re
 from collections.abc import Callable, Mapping
 from dataclasses import replace
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from flask_babel import gettext as _
 from sqlalchemy import select
@@ -14,9 +13,17 @@ from cashier.core.errors import Refused
 from cashier.gateways.fields import MAX_ID_LENGTH
 from cashier.parsing import identity
 from cashier.parsing.amounts import read_rate
-from cashier.parsing.banks import BANKS, Bank, read_bank
+from cashier.parsing.banks import Bank, read_bank
 from cashier.parsing.records import Column
-from cashier.parsing.text import loose_key, read_digits, require_no_zero_decimals, rounded_message, tidy
+from cashier.parsing.text import (
+    loose_key,
+    read_digits,
+    require_no_zero_decimals,
+    require_unrounded,
+    rounded_message,
+    tidy,
+    unmarked,
+)
 from cashier.providers import routing
 from models.base import db
 from models.policy import Denomination, WalletType, currency_of
@@ -28,6 +35,15 @@ RATE_MODES = {"fixed": FIXED, "fix": FIXED, "tetap": FIXED} | dict.fromkeys(
     ("floating", "float", "mengambang"), FLOATING
 )
 SHORTEST_VA, LONGEST_VA = 5, 30
+UNKNOWN_BANK = Bank("", "")  # its account is left out, with a remark
+HOLDER_HEADINGS = (
+    *("account holder", "account holder name", "holder name", "bank account name", "bank account holder"),
+    *("beneficiary name", "atas nama", "a/n", "nama rekening", "nama rek", "pemilik rekening"),
+    *("nama pemilik rekening", "nama pemilik rek", "nama di rekening", "rekening atas nama", "nama pemegang rekening"),
+)
+MAY_BE_HOLDER = (
+    r"holder|benefici|owner|pemilik|pemegang|penerima|atas nama|\ba[./]n\b|nam[ae].*(rek|tabungan)|acc.*name"
+)
 
 
 def _read_nik(text: str) -> str:
@@ -41,11 +57,11 @@ def _not_among(choices: str) -> Refused:
     return Refused(_("Use one of: %(choices)s.", choices=choices))
 
 
-def _read_bank(text: str) -> Bank:
+def _read_any_bank(text: str) -> Bank:
     try:
         return read_bank(text)
     except Refused:
-        raise _not_among(", ".join(bank.label for bank in BANKS.values())) from None
+        return UNKNOWN_BANK
 
 
 def _read_va_number(text: str) -> str:
@@ -55,9 +71,7 @@ def _read_va_number(text: str) -> str:
 
 
 def _read_providers_id(text: str) -> str:
-    name = tidy(text).removeprefix("'")
-    if re.fullmatch(r"[0-9]([.,][0-9]+)?E\+[0-9]+", name, re.IGNORECASE):
-        raise Refused(rounded_message())
+    name = require_unrounded(unmarked(text))
     require_no_zero_decimals(name)
     if len(name) > MAX_ID_LENGTH:
         raise Refused(_("This is too long. Use at most %(limit)s characters.", limit=MAX_ID_LENGTH))
@@ -75,8 +89,8 @@ def _one_of(named: Mapping[str, T], shown: str = "") -> Callable[[str], T]:
     return read
 
 
-def _optional(name: str, read: Callable[[str], object], *other_headings: str) -> Column:
-    return Column(name, read, other_headings, required=False, repeats=True)
+def _optional(name: str, read: Callable[[str], object], *other_headings: str, **options: Any) -> Column:
+    return Column(name, read, other_headings, required=False, repeats=True, **options)
 
 
 def columns() -> list[Column]:
@@ -88,10 +102,43 @@ def columns() -> list[Column]:
     login_headings = [heading for heading in pool_import.LOGIN.other_headings if heading != "account number"]
     return [
         Column("Email", identity.read_email, ("email address", "alamat email", "surel"), repeats=True),
-        _optional("Name", identity.read_legal_name, "legal name", "full name", "client name", "nama", "nama lengkap"),
-        _optional("Level", _one_of(levels), "verification level", "kyc level", "tingkat"),
-        _optional("NIK", _read_nik, "ktp", "no ktp", "nomor ktp", "ktp number", "id number"),
-        _optional("Birth date", identity.read_birth_date, "date of birth", "dob", "tanggal lahir", "tgl lahir"),
+        _optional(
+            "Name",
+            identity.read_legal_name,
+            "legal name",
+            "full name",
+            "client name",
+            "nama",
+            "nama lengkap",
+            "nama nasabah",
+            "nama sesuai ktp",
+            needs_heading=True,
+            is_never="ibu|mother|rek|bank|waris",
+        ),
+        _optional("Level", _one_of(levels), "verification level", "kyc level", "tingkat", needs_heading=True),
+        _optional(
+            "NIK",
+            _read_nik,
+            "ktp",
+            "no ktp",
+            "nomor ktp",
+            "ktp number",
+            "id number",
+            "no nik",
+            "nik ktp",
+            "no identitas",
+            may_be=r"\bnik\b",
+        ),
+        _optional(
+            "Birth date",
+            identity.read_birth_date,
+            "date of birth",
+            "dob",
+            "tanggal lahir",
+            "tgl lahir",
+            "birthday",
+            may_be=r"(tanggal|tgl).*lahir|birth.*date|date.*birth|\bttl\b",
+        ),
         _optional("Phone", identity.read_phone, "phone number", "mobile", "telepon", "no hp", "nomor hp", "hp"),
         replace(
             pool_import.LOGIN, required=False, other_headings=[*login_headings, "mt login", "mt4 login", "mt5 login"]
@@ -99,14 +146,50 @@ def columns() -> list[Column]:
         *(replace(column, required=False) for column in (pool_import.SERVER, pool_import.TYPE, pool_import.PASSWORD)),
         pool_import.MT,
         pool_import.LEVERAGE,
-        _optional("Currency", _one_of(currencies), "mata uang"),
-        _optional("Rate mode", _one_of(RATE_MODES, f"{FLOATING}, {FIXED}"), "mode kurs", "jenis kurs"),
-        _optional("Fixed rate", read_rate, "rate", "kurs", "kurs tetap"),
-        _optional("Bank", _read_bank, "bank name", "nama bank"),
-        _optional("Bank account", tidy, "bank account number", "rekening", "no rekening", "nomor rekening", "no rek"),
-        _optional("Bank holder", tidy, "account holder", "holder name", "atas nama", "nama rekening"),
+        _optional(
+            "Currency", _one_of(currencies), "mata uang", "account currency", "ccy", may_be="currency|mata uang|valuta"
+        ),
+        _optional(
+            "Rate mode",
+            _one_of(RATE_MODES, f"{FLOATING}, {FIXED}"),
+            "mode kurs",
+            "jenis kurs",
+            "rate type",
+            "tipe kurs",
+            "tipe rate",
+            "jenis rate",
+            may_be="floating|mengambang",
+        ),
+        _optional(
+            "Fixed rate",
+            read_rate,
+            "rate",
+            "kurs",
+            "kurs tetap",
+            "fix rate",
+            "rate fix",
+            "rate fixed",
+            "kurs fix",
+            "kurs fixed",
+            "rate tetap",
+            may_be=r"\b(rate|kurs|fix|fixed)\b",
+        ),
+        _optional("Bank", _read_any_bank, "bank name", "nama bank"),
+        _optional(
+            "Bank account",
+            tidy,
+            "bank account number",
+            "rekening",
+            "no rekening",
+            "nomor rekening",
+            "no rek",
+            "nomor rek",
+            "bank account no",
+            may_be=r"(no|nomor).*\brek",
+        ),
+        _optional("Bank holder", tidy, *HOLDER_HEADINGS, may_be=MAY_BE_HOLDER),
         _optional("VA provider", _one_of({name: name for name in routing.gateways()}), "provider", "penyedia"),
-        _optional("VA bank", _read_bank, "bank va"),
+        _optional("VA bank", read_bank, "bank va"),
         _optional("VA number", _read_va_number, "va", "virtual account", "nomor va", "no va"),
         _optional("VA reference", _read_providers_id, "reference id", "external id", "referensi va"),
         _optional("VA order id", _read_providers_id, "va id", "payment request id"),

@@ -5,6 +5,7 @@ from typing import Any
 
 from sqlalchemy import Row, exists, func, select
 
+from cashier.accounts.used_logins import owners_of
 from cashier.client_import.rows import Sheet
 from cashier.db.transactions import is_in
 from cashier.users.staff import IS_STAFF
@@ -56,6 +57,7 @@ class Holdings:
         numbers = {login.login for client in clients for login in client.logins}
         for account in execute(accounts.where(is_in(Account.login, numbers))):
             self.by_login[account.key].append(account)
+        self.owners = owners_of(numbers)
         self.connected_servers = set(db.session.scalars(select(Server.name).where(Server.api_url.is_not(None))))
 
         banks = select(Destination.customer_id, Destination.bank, Destination.number)

@@ -1,5 +1,6 @@
 """Running an import: at once for the command, and on a worker for the page. All or nothing, and safe to repeat."""
 
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import astuple
@@ -11,10 +12,9 @@ from flask_babel import gettext as _
 from sqlalchemy import delete
 
 from cashier.account_admin import uploads
-from cashier.client_import import early_payments, invitations, planning, rows, storing
-from cashier.client_import.planning import Addition, Plan
+from cashier.client_import import early_payments, invitations, listing, planning, rows, storing
+from cashier.client_import.planning import Plan
 from cashier.core.errors import Refused
-from cashier.core.money import rupiah
 from cashier.core.times import now
 from cashier.db import audit
 from cashier.db.enqueue import enqueue
@@ -22,6 +22,7 @@ from cashier.db.locks import Lock, try_to_acquire
 from cashier.db.queries import insert_rows, refusing_duplicates
 from cashier.db.transactions import each_alone, lock, take_due, transaction
 from cashier.deposits import cut_over
+from models.accounts import StagedFile
 from models.audit import Event
 from models.base import db
 from models.clients import ClientImport, Remark
@@ -57,19 +58,10 @@ def upload(content: bytes, file_name: str, cut_over_at: datetime, by: User) -> C
         return _new(file_name, cut_over_at, state=State.READING, staged_id=staged_id, by_id=by.id, due_at=now())
 
 
-def confirm(import_id: int, by: User, *, invite: bool) -> None:
-    with transaction():
-        record = lock(ClientImport, import_id)
-        if record.state in (State.LOADING, State.DONE):
-            return  # a double tap
-        if record.state is not State.PREVIEWED or record.by_id != by.id or not is_fresh(record):
-            raise Refused(_("This preview has been imported or has expired. Upload the file again."), status=409)
-        record.state, record.invite, record.due_at = State.LOADING, invite, now()
-        enqueue(JOB)
-
-
-def is_fresh(record: ClientImport) -> bool:
-    return now() - record.created_at < uploads.KEPT_FOR
+def whole_listing(record: ClientImport) -> bytes:
+    """Return every line of a previewed plan, as UTF-8."""
+    by = db.session.get_one(User, record.by_id)
+    return zlib.decompress(uploads.fetch(record.listing_id or 0, by).getvalue())
 
 
 def work() -> bool:
@@ -79,19 +71,16 @@ def work() -> bool:
 
 
 def _work_on(seen: ClientImport) -> None:
-    by, staged_id = db.session.get_one(User, seen.by_id), seen.staged_id or 0
+    by = db.session.get_one(User, seen.by_id)
     with force_locale(by.language):
         try:
-            sheet = rows.read(uploads.fetch(staged_id, by))
+            file = uploads.fetch(seen.staged_id or 0, by)
+            sheet = rows.read(file)
             with _loading():
                 record = lock(ClientImport, seen.id)
                 if record.state is not seen.state:
                     return  # its lease ran out, and another worker finished
-                plan = (_locked_plan if seen.state is State.LOADING else planning.make)(sheet, record.cut_over)
-                if seen.state is State.LOADING and not plan.faults.found:
-                    _store(record, plan)
-                else:
-                    _keep_report(record, plan, State.FAILED if plan.faults.found else State.PREVIEWED)
+                (_load_as_previewed if seen.state is State.LOADING else _preview)(record, file.getvalue(), sheet)
         except Refused as refusal:
             with transaction():
                 record = lock(ClientImport, seen.id)
@@ -99,7 +88,35 @@ def _work_on(seen: ClientImport) -> None:
                     return
                 record.state, record.report, record.due_at = State.FAILED, {"error": refusal.message}, None
     if record.state is not State.PREVIEWED:
-        uploads.discard(staged_id)
+        for staged_id in record.staged_ids:
+            uploads.discard(staged_id)
+
+
+def _preview(record: ClientImport, content: bytes, sheet: rows.Sheet) -> None:
+    plan = planning.make(sheet, record.cut_over)
+    _keep_report(record, plan, State.FAILED if plan.faults.found else State.PREVIEWED)
+    if record.state is State.PREVIEWED:
+        whole = StagedFile(user_id=record.by_id, content=zlib.compress("\n".join(listing.lines(plan)).encode(), 1))
+        db.session.add(whole)
+        db.session.flush()
+        record.listing_id = whole.id
+        record.report = record.report | {"fingerprint": listing.fingerprint(content, plan)}
+
+
+def _load_as_previewed(record: ClientImport, content: bytes, sheet: rows.Sheet) -> None:
+    plan = _locked_plan(sheet, record.cut_over)
+    if plan.faults.found:
+        _keep_report(record, plan, State.FAILED)
+        return
+    # An import that was confirmed before previews had fingerprints has none to compare.
+    if (previewed := record.report.get("fingerprint")) and previewed != listing.fingerprint(content, plan):
+        raise Refused(
+            _(
+                "Nothing was imported, because the import would no longer do what its preview showed. "
+                "Upload the file again."
+            )
+        )
+    _store(record, plan)
 
 
 @contextmanager
@@ -120,7 +137,7 @@ def _store(record: ClientImport, plan: Plan) -> None:
     if plan.counts["vas"] or cut_over.first() is None:
         early_payments.sweep_from(plan.cut_over)
     by = record.by
-    customer_ids = storing.store(plan, record.id, by)
+    customer_ids = storing.store(plan, record)
     if record.invite:
         plan.counts["invited"] = invitations.ask_for(customer_ids.values(), by)
     audit.record(Event.CLIENTS_IMPORTED, by, import_id=record.id, cut_over=plan.cut_over, **plan.counts)  # type: ignore[arg-type]
@@ -134,27 +151,11 @@ def _keep_report(record: ClientImport, plan: Plan, state: State) -> None:
     record.report = {
         "counts": {**plan.counts, "remarks": len(plan.remarks)},
         "faults": [astuple(fault) for fault in plan.faults.found],
-        "new_servers": plan.sheet.new_servers,
-        "sample": [describe(each) for each in plan.additions[:SAMPLE_CLIENTS]] if state is State.PREVIEWED else [],
+        "columns": plan.sheet.file_columns,
+        "unlisted_rates": plan.unlisted_rates,
+        "sample": [listing.describe(each) for each in plan.additions[:SAMPLE_CLIENTS]]
+        if state is State.PREVIEWED
+        else [],
     }
     db.session.execute(delete(Remark).filter_by(import_id=record.id))
     insert_rows(Remark, [{"import_id": record.id, **remark._asdict()} for remark in plan.remarks])
-
-
-def describe(addition: Addition) -> dict[str, Any]:
-    """What would be added, without the NIK or any password."""
-    client = addition.client
-    return {
-        "row": client.row,
-        "email": client.email,
-        "name": client.details["Name"],
-        "level": client.details["Level"],
-        "is_new": addition.is_first,
-        "logins": [
-            f"{login.type} {login.key} MT{login.mt_version} 1:{login.leverage}"
-            + (f" {rupiah(login.fixed_rate)}" if login.fixed_rate else "")
-            for login in addition.logins
-        ],
-        "banks": [f"{account.bank.label} {account.number}" for account in addition.banks],
-        "vas": [f"{va.provider} {va.method} {va.number} {va.reference}" for va in addition.vas],
-    }

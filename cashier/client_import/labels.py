@@ -18,4 +18,11 @@ REMARKS = {
     Kind.SAME_NIK: _l("Another client in the file has the same NIK."),
     Kind.PAID_BEFORE: _l("Paid before the cut-over, and left in review. The previous system may have credited it."),
     Kind.PAID_SINCE: _l("Paid since the cut-over, and waiting in suspense. The import credits it."),
+    Kind.SIMILAR_HOLDER: _l("The holder's name is only similar, so this bank account waits for review."),
+    Kind.UNKNOWN_BANK: _l("Bank account not imported: Kasir does not know its bank."),
+    Kind.BANK_FOR_CUSTOMER: _l("A customer who is already in Kasir gets this bank account."),
+    Kind.NIK_AND_BIRTH_DATE: _l("The birth date is not the one inside the NIK."),
+    Kind.MINOR: _l("By this birth date, the client is under 18."),
+    Kind.CUSTOMERS_NIK: _l("Another customer in Kasir has the same NIK."),
+    Kind.MAY_BE_ROUNDED: _l("This number ends in 0, so a spreadsheet may have rounded it. Check it."),
 }

@@ -9,16 +9,19 @@ from typing import NamedTuple
 from flask_babel import gettext as _
 
 from cashier.accounts.provisioning import has_given_instructions
+from cashier.accounts.used_logins import may_give
+from cashier.client_import import identity_checks
 from cashier.client_import.existing import Found, Holdings
 from cashier.client_import.rows import BankAccount, Client, Login, Sheet, Va
 from cashier.core.errors import Refused
 from cashier.core.money import rupiah
 from cashier.parsing.records import Faults
+from cashier.rates.plausibility import is_listed
 from cashier.users import verification
 from models.accounts import TRADING_TYPES, Account, AccountType
 from models.base import db
 from models.clients import RemarkKind as Kind
-from models.policy import FIAT_USD
+from models.policy import FIAT_USD, currency_of
 
 MOST_REGISTERED = 2_000  # each takes a lock, and PostgreSQL has room for only some thousands
 
@@ -59,6 +62,7 @@ class Plan:
     additions: list[Addition] = field(default_factory=list)
     remarks: list[Noted] = field(default_factory=list)
     counts: Counter[str] = field(default_factory=Counter)
+    unlisted_rates: list[tuple[str, int]] = field(default_factory=list)  # each with its number of logins
 
     def remark(self, addition: Addition, kind: Kind, subject: str = "", row: int | None = None) -> None:
         self.remarks.append(Noted(row or addition.client.row, addition.client.email, kind, subject))
@@ -86,8 +90,24 @@ def make(sheet: Sheet, cut_over: datetime) -> Plan:
         if (nik := client.details.get("NIK")) and (other := rows_by_nik.setdefault(nik, client)) is not client:
             plan.remark(addition, Kind.SAME_NIK, other.email)
         _count(plan.counts, addition, held)
+    new_identities = [addition.client for addition in plan.additions if addition.stores_identity]
+    doubts = ((client.row, client, kind, subject) for client, kind, subject in identity_checks.doubts(new_identities))
+    plan.remarks += [
+        Noted(row, client.email, kind, subject) for row, client, kind, subject in (*sheet.remarks, *doubts)
+    ]
     plan.remarks.sort()
+    plan.unlisted_rates = _unlisted_rates(plan)
     return plan
+
+
+def _unlisted_rates(plan: Plan) -> list[tuple[str, int]]:
+    logins = (login for addition in plan.additions for login in addition.logins)
+    rates = Counter((login.denomination, login.fixed_rate) for login in logins if login.fixed_rate)
+    return [
+        (f"{rupiah(rate)}/{currency_of(denomination)}", count)
+        for (denomination, rate), count in sorted(rates.items())
+        if denomination != FIAT_USD or not is_listed(rate)
+    ]
 
 
 def _count(counts: Counter[str], addition: Addition, held: Holdings) -> None:
@@ -161,6 +181,10 @@ def _is_unused(account: Found) -> bool:
 def _is_unheld(plan: Plan, login: Login, person: Found | None, held: Holdings) -> bool:
     accounts = held.by_login.get(login.key, ())
     standing = next((account for account in accounts if not account.deleted_at), None)
+    if standing is None and not may_give(held.owners, login.server, login.login, person.id if person else None):
+        message = _("Another customer has had this login. Leave it out, and give it in the account editor.")
+        plan.faults.add(login.row, "Login", message)
+        return False
     if standing is None:
         return not (person and any(account.customer_id == person.id for account in accounts))  # staff deleted it
     if standing.customer_id is None:
@@ -175,12 +199,15 @@ def _is_unheld(plan: Plan, login: Login, person: Found | None, held: Holdings) -
 def _plan_banks(plan: Plan, addition: Addition, held: Holdings) -> None:
     person = addition.person
     for account in addition.client.banks:
-        if (
-            person and (person.id, *account.key) in held.banks
-        ):  # in any state: one that was removed or rejected stays so
+        # In any state: one that was removed or rejected stays so.
+        if person and (person.id, *account.key) in held.banks:
             continue
         if addition.stores_identity or (person and person.legal_name):
             addition.banks += (account,)
+            if account.doubt:
+                plan.remark(addition, Kind.SIMILAR_HOLDER, f"{account.short_name}, {account.holder}", account.row)
+            elif person:
+                plan.remark(addition, Kind.BANK_FOR_CUSTOMER, account.short_name, account.row)
         else:
             plan.remark(addition, Kind.BANK_WITHOUT_NAME, account.short_name, account.row)
 

@@ -7,11 +7,12 @@ from typing import IO, Any
 from flask_babel import gettext as _
 
 from cashier.accounts.server_names import Spellings
-from cashier.client_import.columns import FIXED, FLOATING, columns
+from cashier.client_import.columns import FIXED, FLOATING, UNKNOWN_BANK, columns
 from cashier.controls.policy import policy
 from cashier.core.errors import Refused
 from cashier.parsing.banks import Bank, read_account_number
-from cashier.parsing.names import compare_names
+from cashier.parsing.identity import is_womans_nik
+from cashier.parsing.names import Comparison, compare_names
 from cashier.parsing.records import Faults, FileColumn, Records
 from cashier.parsing.sheets import Limits
 from cashier.parsing.text import rounded_message
@@ -22,12 +23,15 @@ from cashier.users.verification import Identity
 from cashier.withdrawals.destinations.saving import MOST_STANDING
 from models.accounts import AccountType
 from models.base import db
+from models.clients import RemarkKind
 from models.policy import FIAT_USD, currency_of
 
 LIMITS = Limits(max_rows=50_100, max_csv_bytes=20_000_000)  # 50,000 clients below a title and a header
 PERSONAL = ("Name", "Level", "NIK", "Birth date", "Phone")
 VA_COLUMNS = ("VA provider", "VA bank", "VA number", "VA reference", "VA order id")
-ZEROS_BY_CHANCE = 4  # more long numbers than this do not all end in 0 unless they were rounded
+# A spreadsheet turns the last digit of a long number into 0. By chance, at most one number in ten ends so.
+ZEROS_BY_CHANCE = 4
+SUSPECT_SHARE, ROUNDED_SHARE = 0.2, 0.5
 
 Record = dict[str, Any]
 
@@ -55,6 +59,7 @@ class BankAccount:
     bank: Bank
     number: str
     holder: str | None
+    doubt: Comparison | None = None  # set when the holder's name is only similar
 
     @property
     def key(self) -> tuple[str, str]:
@@ -95,7 +100,7 @@ class Client:
 @dataclass
 class Sheet:
     clients: dict[str, Client] = field(default_factory=dict)
-    new_servers: list[str] = field(default_factory=list)
+    remarks: list[tuple[int, Client, RemarkKind, str]] = field(default_factory=list)  # each with its row and subject
     faults: Faults = field(default_factory=Faults)
     file_columns: list[FileColumn] = field(default_factory=list)
 
@@ -124,12 +129,12 @@ def _require_filled(record: Record, *names: str) -> None:
 class _Reader:
     def __init__(self) -> None:
         self.spellings = Spellings()
-        self.sheet = Sheet(new_servers=self.spellings.new_servers)
+        self.sheet = Sheet()
         self.default_rate = policy().default_fixed_rate
         self.logins: dict[str, tuple[Client, Login]] = {}
         self.va_numbers: dict[tuple[str, str], tuple[Client, Va]] = {}
         self.va_references: dict[str, tuple[Client, Va]] = {}
-        self.long_numbers: dict[str, dict[str, int]] = {"NIK": {}, "VA number": {}}
+        self.long_numbers: dict[str, dict[str, tuple[int, Client]]] = {"NIK": {}, "VA number": {}}
 
     def add(self, row: int, record: Record) -> None:
         client = self.sheet.clients.setdefault(record["Email"], Client(row, record["Email"]))
@@ -140,8 +145,7 @@ class _Reader:
                 self.sheet.faults.add(row, str(refusal.field), refusal.message)
         for name, rows in self.long_numbers.items():
             if len(record[name] or "") > EXACT_DIGITS:
-                rows.setdefault(record[name], row)
-        self.spellings.require_few_new()
+                rows.setdefault(record[name], (row, client))
 
     def _add_details(self, client: Client, row: int, record: Record) -> None:
         for name in PERSONAL:
@@ -152,6 +156,10 @@ class _Reader:
         if not (record["Login"] or record["Server"] or record["Password"]):
             return
         _require_filled(record, "Login", "Server", "Type")
+        if self.spellings.of(record["Server"]) in self.spellings.new_servers:
+            raise Refused(
+                _("Kasir has no server with this name. Check the spelling, or add the server first."), "Server"
+            )
         denomination = record["Currency"] or FIAT_USD
         login = Login(
             row,
@@ -188,12 +196,18 @@ class _Reader:
         if not (record["Bank"] or record["Bank account"]):
             return
         _require_filled(record, "Bank", "Bank account")
+        if record["Bank"] is UNKNOWN_BANK:
+            self.sheet.remarks.append((row, client, RemarkKind.UNKNOWN_BANK, ""))
+            return
         try:
             number = read_account_number(record["Bank"], record["Bank account"])
         except Refused as refusal:
             raise Refused(refusal.message, "Bank account") from None
         account = BankAccount(row, record["Bank"], number, record["Bank holder"])
-        if any(earlier.key == account.key for earlier in client.banks):
+        if earlier := next((each for each in client.banks if each.key == account.key), None):
+            earlier.holder = earlier.holder or account.holder
+            if account.holder and account.holder.casefold() != str(earlier.holder).casefold():
+                raise Refused(_("An earlier row with this email address has another value here."), "Bank holder")
             return
         if len(client.banks) == MOST_STANDING:
             raise Refused(_("A client can have at most %(most)s bank accounts.", most=MOST_STANDING), "Bank account")
@@ -224,9 +238,7 @@ class _Reader:
     def check_whole(self) -> None:
         faults = self.sheet.faults
         for name, rows in self.long_numbers.items():
-            if len(rows) > ZEROS_BY_CHANCE and all(number.endswith("0") for number in rows):
-                for row in rows.values():
-                    faults.add(row, name, rounded_message())
+            self._check_rounding(name, rows)
         for client in self.sheet.clients.values():
             if faults.is_full:
                 return
@@ -234,8 +246,22 @@ class _Reader:
                 if name not in client.details:
                     faults.add(client.row, name, _("Every client needs this column filled on one of their rows."))
             for account in client.banks:
-                if (
-                    account.holder
-                    and compare_names(client.details.get("Name", ""), account.holder).outcome == "mismatch"
-                ):
-                    faults.add(account.row, "Bank holder", _("This bank account is not in the client's name."))
+                self._check_holder(client, account)
+
+    def _check_rounding(self, column: str, numbers: dict[str, tuple[int, Client]]) -> None:
+        suspects = [place for number, place in numbers.items() if number.endswith("0")]
+        for row, client in suspects:
+            if len(suspects) > max(ZEROS_BY_CHANCE, ROUNDED_SHARE * len(numbers)):
+                self.sheet.faults.add(row, column, rounded_message())
+            elif len(suspects) > SUSPECT_SHARE * len(numbers):
+                self.sheet.remarks.append((row, client, RemarkKind.MAY_BE_ROUNDED, column))
+
+    def _check_holder(self, client: Client, account: BankAccount) -> None:
+        name, nik = client.details.get("Name"), client.details.get("NIK")
+        if not (name and account.holder) or account.holder.casefold() == name.casefold():
+            return
+        comparison = compare_names(name, account.holder, is_woman=is_womans_nik(nik) if nik else None)
+        if comparison.outcome == "mismatch":
+            self.sheet.faults.add(account.row, "Bank holder", _("This bank account is not in the client's name."))
+        elif comparison.outcome == "review":
+            account.doubt = comparison

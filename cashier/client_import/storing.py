@@ -7,6 +7,7 @@ from typing import Any
 
 from sqlalchemy import select, update
 
+from cashier.accounts.provisioning import inherit_caps
 from cashier.accounts.server_names import server_named
 from cashier.client_import.planning import Addition, Plan
 from cashier.client_import.rows import Login
@@ -19,12 +20,12 @@ from cashier.db.transactions import is_in, lock_customers
 from cashier.providers import routing
 from cashier.users import verification
 from cashier.users.credentials import end_sessions, new_session_key
-from models.accounts import Account, AccountType
+from models.accounts import Account, AccountType, LoginSource
 from models.audit import Event
 from models.base import db
-from models.clients import MovedClient
+from models.clients import ClientImport, MovedClient
 from models.deposits import FixedVa
-from models.destinations import Destination, DestinationKind, DestinationState
+from models.destinations import Destination, DestinationKind, DestinationState, NameCheck
 from models.providers import OrderWatch
 from models.users import Level, User
 from models.verifications import Verification, VerificationState
@@ -49,13 +50,13 @@ def lock_what_changes(plan: Plan) -> bool:
     return bool(theirs)
 
 
-def store(plan: Plan, import_id: int, by: User | None) -> Ids:
+def store(plan: Plan, record: ClientImport) -> Ids:
     additions = [each for each in plan.additions if each.adds_anything]
     ids = {each.client.email: each.person.id for each in plan.additions if each.person}
     begins_at = max(now(), plan.cut_over)
     first_polls = (begins_at + position * FIRST_POLL_GAP for position in count())
     for start in range(0, len(additions), CLIENTS_AT_ONCE):
-        _store_some(additions[start : start + CLIENTS_AT_ONCE], ids, plan, first_polls, import_id, by)
+        _store_some(additions[start : start + CLIENTS_AT_ONCE], ids, plan, first_polls, record)
     return ids
 
 
@@ -64,17 +65,16 @@ def _store_some(
     ids: Ids,
     plan: Plan,
     first_polls: Iterator[datetime],
-    import_id: int,
-    by: User | None,
+    record: ClientImport,
 ) -> None:
     """Adds the new customers to `ids`."""
-    levels = {level.name: level for level in policy.levels()}
+    levels, by = {level.name: level for level in policy.levels()}, record.by
     for each in additions:
         if each.person and each.is_first:
             _join_registered(each, db.session.get_one(User, each.person.id, populate_existing=True), levels, by)
     ids |= _store_people([each for each in additions if not each.person], levels, by)
-    _store_logins(additions, ids)
-    _store_banks(additions, ids)
+    _store_logins(additions, ids, record.alone_by_id)
+    _store_banks(additions, ids, record.alone_by_id)
     _store_vas(additions, ids, plan, first_polls)
     _remember(additions, ids)
     for each in additions:
@@ -85,7 +85,7 @@ def _store_some(
             "fixed_vas": [va.reference for va in each.vas],
         }
         added = {name: value for name, value in added.items() if value}
-        audit.record(Event.CLIENTS_IMPORTED, by, customer_id=ids[each.client.email], import_id=import_id, **added)
+        audit.record(Event.CLIENTS_IMPORTED, by, customer_id=ids[each.client.email], import_id=record.id, **added)
 
 
 def _join_registered(addition: Addition, customer: User, levels: dict[str, Level], by: User | None) -> None:
@@ -128,13 +128,14 @@ def _store_people(additions: Sequence[Addition], levels: dict[str, Level], by: U
     return ids
 
 
-def _store_logins(additions: Sequence[Addition], ids: Ids) -> None:
+def _store_logins(additions: Sequence[Addition], ids: Ids, alone_by_id: int | None) -> None:
     names = {login.server for each in additions for login in each.logins}
     server_ids = {name: server_named(name).id for name in sorted(names)}
 
     def values(login: Login) -> Values:
         copied = ("login", "password", "type", "mt_version", "leverage", "fixed_rate")
-        return {"server_id": server_ids[login.server], "active": True} | {name: getattr(login, name) for name in copied}
+        given = {"active": True, "login_source": LoginSource.TWO_PEOPLE, "set_up_by_id": alone_by_id}
+        return {"server_id": server_ids[login.server], **given} | {name: getattr(login, name) for name in copied}
 
     new: list[Values] = []
     for each in additions:
@@ -144,11 +145,29 @@ def _store_logins(additions: Sequence[Addition], ids: Ids) -> None:
             else:
                 new.append({"customer_id": ids[each.client.email], **values(login)})
     insert_rows(Account, new)
+    _inherit_caps([each.person.id for each in additions if each.person and _gets_a_new_live_account(each)])
     for server_id in server_ids.values():
         enqueue(f"logins:{server_id}")
 
 
-def _store_banks(additions: Sequence[Addition], ids: Ids) -> None:
+def _gets_a_new_live_account(addition: Addition) -> bool:
+    is_live = any(login.type is AccountType.LIVE for login in addition.logins)
+    return is_live and AccountType.LIVE not in addition.waiting_ids
+
+
+def _inherit_caps(customer_ids: list[int]) -> None:
+    """Give each new LIVE account the caps of the one that its owner had before, if there was one."""
+    if not customer_ids:
+        return
+    live = select(Account).where(is_in(Account.customer_id, customer_ids), Account.type == AccountType.LIVE)
+    had_one = set(
+        db.session.scalars(live.with_only_columns(Account.customer_id).where(Account.deleted_at.is_not(None)))
+    )
+    for account in db.session.scalars(live.where(is_in(Account.customer_id, had_one), Account.deleted_at.is_(None))):
+        inherit_caps(account)
+
+
+def _store_banks(additions: Sequence[Addition], ids: Ids, alone_by_id: int | None) -> None:
     banks = [
         {
             "customer_id": ids[each.client.email],
@@ -159,7 +178,10 @@ def _store_banks(additions: Sequence[Addition], ids: Ids) -> None:
             if each.person and not each.stores_identity
             else each.client.details["Name"],
             "bank_name": account.holder,
-            "state": DestinationState.APPROVED,
+            "name_match": account.doubt and (NameCheck.MASKED if account.doubt.shows_no_name else NameCheck.REVIEW),
+            "name_reason": account.doubt and account.doubt.reason,
+            "state": DestinationState.PENDING if account.doubt else DestinationState.APPROVED,
+            "approved_by_id": None if account.doubt else alone_by_id,
         }
         for each in additions
         for account in each.banks

@@ -170,7 +170,3 @@ def _without_error(text: str) -> str:
             _("A spreadsheet has put an error in place of this value. Format its column as text, then type it again.")
         )
     return text
-
-
-def read_records(file: IO[bytes], columns: Sequence[Column], faults: Faults, limits: Limits) -> Records:
-    return Records(file, columns, faults, limits)

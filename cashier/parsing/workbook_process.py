@@ -72,10 +72,11 @@ def write_visible_sheets(data: bytes, max_cells: int) -> None:
             continue
         if (sheet.end[0] + 1) * (sheet.end[1] + 1) > max_cells:
             sys.exit(TOO_MANY_CELLS)
-        for number, row in enumerate(sheet.iter_rows(preserve_errors=True), start=1):
+        rows = sheet.iter_rows(preserve_errors=True)
+        for number, row in enumerate(rows, start=1):
             if any(cells := [cell_text(value) for value in row]):
                 sys.stdout.write(json.dumps([about.name, number, cells]) + "\n")
-        del sheet  # before the next one is parsed
+        del sheet, rows  # before the next one is parsed
 
 
 def main(max_unpacked_bytes: int, max_cells: int) -> None:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from cashier.account_admin import cap_changes, fixed_rates, login_confirmation
 from cashier.accounts import adjustments, keeper
 from cashier.bank_transfers import booking
+from cashier.client_import import approval as import_approval
 from cashier.configuration import saving
 from cashier.controls.two_person import Summary
 from cashier.investments import results
@@ -13,6 +14,7 @@ from cashier.rates import overrides
 from cashier.remedies import applying, moved_logins, summaries, wrong_logins
 from cashier.users import access_recovery, staff
 from cashier.withdrawals import approval, outcome_proposals, restore_clearing
+from cashier.withdrawals.destinations import reopening
 from models.proposals import Proposal, ProposalKind
 from models.users import User
 
@@ -40,6 +42,8 @@ KINDS = {
     ProposalKind.SETTING: Kind(saving.describe, saving.confirm),
     ProposalKind.RATE_OVERRIDE: Kind(overrides.describe, overrides.confirm),
     ProposalKind.ACCESS_RESET: Kind(access_recovery.describe, access_recovery.confirm),
+    ProposalKind.CLIENT_IMPORT: Kind(import_approval.describe, import_approval.confirm),
+    ProposalKind.DESTINATION_REOPENING: Kind(reopening.describe, reopening.confirm),
     ProposalKind.STAFF_ROLE: Kind(staff.describe, staff.confirm),
     ProposalKind.INVESTMENT_RESULT: Kind(results.describe, results.confirm, results.decline),
 }

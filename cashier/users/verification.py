@@ -17,6 +17,7 @@ from cashier.core.times import WIB, now
 from cashier.db import audit
 from cashier.db.transactions import NoSuchRow, lock, lock_customers, transaction
 from cashier.mail import outbox
+from cashier.parsing.identity import nik_agrees_with
 from models.audit import Event
 from models.base import db
 from models.users import Feature, Level, User
@@ -24,7 +25,6 @@ from models.verifications import LookupKey, Verification
 from models.verifications import VerificationState as State
 
 MINIMUM_AGE_YEARS = 18
-NIK_DAY_OFFSET_FOR_WOMEN = 40
 
 
 class Photo(StrEnum):
@@ -66,9 +66,13 @@ def photos_of(verification: Verification | None) -> set[Photo]:
     return {photo for photo, is_present in zip(Photo, row, strict=True) if is_present}
 
 
-def require_adult(born: date) -> None:
+def is_adult(born: date) -> bool:
     today = now().astimezone(WIB).date()
-    if (born.year + MINIMUM_AGE_YEARS, born.month, born.day) > (today.year, today.month, today.day):
+    return (born.year + MINIMUM_AGE_YEARS, born.month, born.day) <= (today.year, today.month, today.day)
+
+
+def require_adult(born: date) -> None:
+    if not is_adult(born):
         message = _("You must be at least %(age)s years old to open an account.", age=MINIMUM_AGE_YEARS)
         raise Refused(message, "birth_date")
 
@@ -168,9 +172,7 @@ def nik_disagrees_with_birth_date(verification: Verification) -> bool:
     """Digits 7 to 12 are the day, month and year of birth. A corrected birth date leaves the NIK as it was."""
     if not (verification.nik and verification.birth_date):
         return False
-    born = date.fromisoformat(verification.birth_date)
-    days = (born.day, born.day + NIK_DAY_OFFSET_FOR_WOMEN)
-    return verification.nik[6:12] not in [f"{day:02}{born:%m%y}" for day in days]
+    return not nik_agrees_with(verification.nik, date.fromisoformat(verification.birth_date))
 
 
 def _draft(customer: User) -> Verification:

@@ -1,4 +1,4 @@
-"""Why a destination's name is only similar, and who approved the destination alone."""
+"""Why a destination's name is only similar, who approved it alone, and a client import's second person."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -31,3 +31,10 @@ def upgrade() -> None:
     op.create_foreign_key(op.f("fk_destinations_approved_by_id"), "destinations", "users", ["approved_by_id"], ["id"])
     for statement in (APPROVED_ON_ITS_PAGE, APPROVED_BY_AN_IMPORT, NO_LONGER_SURE):
         op.execute(statement)
+
+    op.add_column("staged_files", sa.Column("kept_until", sa.DateTime(timezone=True)))
+    op.add_column("client_imports", sa.Column("listing_id", sa.BigInteger()))
+    op.add_column("client_imports", sa.Column("confirmed_by_id", sa.BigInteger()))
+    op.create_foreign_key(
+        op.f("fk_client_imports_confirmed_by_id"), "client_imports", "users", ["confirmed_by_id"], ["id"]
+    )

@@ -30,7 +30,7 @@ class PreviousSystem:
         method = next(name for name, terms in self.gateway.methods.items() if terms.reusable)
         va = self.gateway.create_order(OrderRequest(VA, method, "Contoh Satu", None, None))
         self.gateway.create_order(OrderRequest(ORDER, "qris", "Contoh Satu", BEFORE_IDR, None))
-        (self.login,) = world.sandbox.add_logins(1)
+        (self.login,) = world.sandbox.add_logins(1, name="Contoh Satu")
         cells = {"VA_provider": provider, "VA_bank": method.removeprefix("va-"), "VA_number": va.code}
         self.row = client_row(login=self.login, VA_reference=VA, VA_order_id=va.order_id, **cells)
 

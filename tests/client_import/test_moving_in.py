@@ -41,7 +41,7 @@ WHOLE = client_row(NIK=NIK, Birth_date="17-08-1990", Phone="0812 3456 7890", Fix
 
 
 def test_a_client_arrives_whole_and_mt5_keeps_the_balance_where_it_is(world, mover):
-    world.sandbox.add_logins([7001], balance=250)
+    world.sandbox.add_logins([7001], balance=250, name="Contoh Satu")
     deals = world.sandbox.deals(7001)
     mover.load(WHOLE, client_row(EMAIL.upper(), 7002, Type="demo", Name="", Level=""))
     world.run_jobs("logins")
@@ -132,7 +132,7 @@ def test_a_later_file_adds_to_a_client(world, mover):
         ({"NIK": "3171011708900000"}, "NIK: A spreadsheet has rounded"),
         ({"Level": TRADING_PASSWORD}, "Level: Use one of: Basic, Verified"),
         ({"Level": ""}, "Level: Every client needs"),
-        ({"Bank": NIK}, "Bank: Use one of"),
+        ({"Server": "Kasir-Lvie"}, "Server: Kasir has no server"),
         ({"Login": 7001}, "Login: Row 2 has this login"),
         ({"Email": EMAIL, "Name": "Contoh Dua"}, "Name: An earlier row"),
         ({"Rate mode": "fixed"}, "Fixed rate: This cell is empty"),

@@ -39,6 +39,7 @@ SUPPORT = """
     GET /proposals
 """
 OPERATIONS = """
+    POST /destinations/*/reopen,
     POST /alarms/*/acknowledge, POST /customers/*, POST /movements/*, POST /ask-provider/*, GET /customers/*/access,
     POST /customers/*/access/second-factor, POST /customers/*/access/email, POST /customers/*/access/level,
     GET /verifications/*/*, POST /verifications/*/approve, POST /verifications/*/reject, GET /destinations/*/proof,
@@ -51,6 +52,7 @@ OPERATIONS = """
     POST /reconciliation/run, POST /switches/pause, POST /switches/pause-customer, POST /proposals/decline
 """
 FINANCE = """
+    GET /clients/import/*, GET /clients/import/*/list,
     POST /restored-withdrawals, POST /restored-withdrawals/*,
     POST /withdrawals, POST /withdrawals/*/*, BOTH /deposits/*/reverse, POST /review/*/*, POST /review/*/proposals/*/*,
     POST /bank-transfers/*, POST /bank-transfers/*/reject, POST /bank-transfers/records/*/*, POST /investments/*,
@@ -66,7 +68,7 @@ ADMINISTRATOR = """
     BOTH /settings/denominations/*, GET /settings/levels, BOTH /settings/levels/new, BOTH /settings/levels/*,
     GET /settings/servers, BOTH /settings/servers/new, BOTH /settings/servers/*, BOTH /settings/servers/*/groups/new,
     BOTH /settings/servers/*/groups/*, POST /settings/servers/*/groups/*/remove, BOTH /clients/import,
-    BOTH /clients/import/*, POST /clients/invite
+    POST /clients/import/*, POST /clients/invite
 """
 
 
