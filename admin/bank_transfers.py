@@ -9,6 +9,7 @@ from sqlalchemy.orm import joinedload
 from wtforms import DateTimeLocalField, StringField
 from wtforms.validators import DataRequired, InputRequired
 
+from cashier.bank import suggestions
 from cashier.bank_transfers import booking, labels
 from cashier.controls import two_person
 from cashier.controls.permissions import Permission
@@ -74,6 +75,8 @@ def _page(transfer: BankTransfer, form: RecordForm) -> Response:
         "admin/bank_transfers/show.html",
         transfer=transfer,
         form=form,
+        start_day=booking.start_day_for(transfer),
+        lines=suggestions.lines_for(transfer) if transfer.is_rupiah and not transfer.received_at else [],
         proposal=two_person.open_proposal(booking.KIND, transfer.id),
         has_proof=db.session.scalar(select(BankTransfer.proof.is_not(None)).where(BankTransfer.id == transfer.id)),
         wording=labels,

@@ -28,6 +28,8 @@ class AlarmKind(StrEnum):
     WAITING_TOO_LONG = auto()
     RECONCILIATION_FAILED = auto()
     INVESTMENT_WITHOUT_RESULT = auto()
+    BANK_FEED_FAILING = auto()
+    BANK_BOOK_DIFFERS = auto()
     DATABASE_RESTORED = auto()
     DATABASE_FAILED_OVER = auto()
 

@@ -1,17 +1,19 @@
 """Money that a customer sends straight to the broker's segregated account or SPOT address."""
 
-from datetime import datetime
+from datetime import UTC, datetime
 from decimal import Decimal
 from enum import StrEnum, auto
 from typing import ClassVar
 
-from sqlalchemy import CheckConstraint, Index
+from sqlalchemy import CheckConstraint, ForeignKey, Index
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 from models.accounts import Account
-from models.base import AccountId, DenominationCode, Row, Stateful, UserId
+from models.bank import BankAccount
+from models.base import AccountId, DenominationCode, Row, Stateful, UserId, partial_index
 from models.encrypted import EncryptedBytes
 from models.policy import FIAT_IDR, currency_of
+from models.rates import Converted
 from models.users import User
 
 
@@ -30,13 +32,16 @@ OPEN = (S.WAITING, S.SUBMITTED)
 RECEIVED = (S.DEPOSITED, S.CREDITING, S.CREDITED)
 
 
-class BankTransfer(Row, Stateful):
+class BankTransfer(Row, Converted, Stateful):
     __tablename__ = "bank_transfers"
     __table_args__ = (
         Index(None, "reference", unique=True),
         Index(None, "bank_reference", unique=True),
         Index(None, "customer_id", "created_at"),
         Index(None, "state", "id"),
+        partial_index(
+            "ix_bank_transfers_coded", "coded_amount_idr", "expires_at", where="coded_amount_idr IS NOT NULL"
+        ),
         CheckConstraint("amount > 0", name="positive"),
         CheckConstraint("(bank_reference IS NULL) = (received_at IS NULL)", name="received_with_reference"),
     )
@@ -59,6 +64,14 @@ class BankTransfer(Row, Stateful):
     amount: Mapped[Decimal]  # announced; once received, what arrived
     state: Mapped[BankTransferState]
 
+    # Set for rupiah sent to an account whose statement Kasir reads.
+    bank_account_id: Mapped[int | None] = mapped_column(ForeignKey("bank_accounts.id"))
+    coded_amount_idr: Mapped[int | None]  # the amount asked for plus the unique code
+    unique_code: Mapped[int | None]
+    expires_at: Mapped[datetime | None]
+    quoted_amount: Mapped[Decimal | None]  # what the coded amount buys at `rate`
+    quote_expires_at: Mapped[datetime | None]
+
     proof: Mapped[bytes | None] = mapped_column(EncryptedBytes, deferred=True)
     claimed_reference: Mapped[str | None]  # the customer's word for the bank reference or transaction id
     submitted_at: Mapped[datetime | None]
@@ -69,6 +82,11 @@ class BankTransfer(Row, Stateful):
 
     customer: Mapped[User] = relationship()
     account: Mapped[Account] = relationship()
+    bank_account: Mapped[BankAccount | None] = relationship()
+
+    @property
+    def is_expired(self) -> bool:
+        return self.state is S.WAITING and self.expires_at is not None and self.expires_at < datetime.now(UTC)
 
     @property
     def currency(self) -> str:

@@ -26,6 +26,15 @@ class Book(StrEnum):
     ADJUSTMENTS = "adjustments"
     WRITE_OFFS = "write_offs"
     TREASURY = "treasury"  # the broker's own top-ups and sweeps
+    # The other side of a bank account's lines.
+    BANK_OPENING = "bank_opening"
+    BANK_UNEXPLAINED = "bank_unexplained"
+    BANK_RETURNS = "bank_returns"  # owed to senders whose money staff will send back
+    BANK_CHARGES = "bank_charges"
+    BANK_INTEREST = "bank_interest"
+    BANK_TAX = "bank_tax"
+    CLEARING_HOUSE = "clearing_house"  # margin placed there
+    OWN_MONEY = "own_money"  # that the broker paid into its bank accounts, or took out
 
 
 class Entry(Row):

@@ -16,6 +16,7 @@ class PaymentState(StrEnum):
     REFUNDED = "refunded"
     WRITTEN_OFF = "written_off"
     REVERSED = "reversed"
+    EXPLAINED = "explained"  # a statement line that turned out to be no new money of a customer's
 
 
 S = PaymentState
@@ -28,10 +29,12 @@ class Payment(Row, Stateful):
         Index(None, "reference"),
         Index(None, "paid_at"),
         partial_index("ix_payments_suspense", "id", where="state = 'suspense'"),
+        partial_index("ix_payments_by_hand", "amount_idr", where="provider = 'bank'"),
         CheckConstraint("amount_idr > 0", name="positive"),
     )
     MOVES: ClassVar = {
-        S.SUSPENSE: {S.PLACED, S.REFUNDED, S.WRITTEN_OFF, S.REVERSED},
+        S.SUSPENSE: {S.PLACED, S.REFUNDED, S.WRITTEN_OFF, S.REVERSED, S.EXPLAINED},
+        S.EXPLAINED: {S.SUSPENSE},
         S.PLACED: {S.SUSPENSE},
         S.REFUNDED: {S.SUSPENSE, S.REVERSED},
         S.WRITTEN_OFF: {S.REVERSED},

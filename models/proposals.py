@@ -32,6 +32,10 @@ class ProposalKind(StrEnum):
     STAFF_ROLE = auto()
     CLIENT_IMPORT = auto()
     DESTINATION_REOPENING = auto()
+    BANK_ACCOUNT = auto()
+    BANK_STATEMENT = auto()
+    BANK_LINE = auto()
+    BANK_RULE = auto()
 
 
 class ProposalState(StrEnum):

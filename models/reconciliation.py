@@ -25,6 +25,7 @@ class RunKind(StrEnum):
     PAYOUTS = auto()
     DEALS = auto()
     BOOKS = auto()
+    BANK = auto()  # a bank account's feed, after a restore
     RESTORE = auto()  # the operations that a backup shows as unfinished
 
 

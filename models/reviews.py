@@ -26,6 +26,18 @@ class ReviewKind(StrEnum):
     DEPOSIT_REVERSED = auto()
     REFUND_UNDONE = auto()
     REVERSAL_UNDONE = auto()
+    UNREQUESTED_TRANSFER = auto()
+    UNNAMED_SENDER = auto()
+    THIRD_PARTY = auto()
+    CLOSED_REQUEST = auto()
+    MATCHED_TRANSFER = auto()
+    # A bank statement.
+    UNEXPLAINED_DEBIT = auto()
+    MAYBE_RECORDED_BY_HAND = auto()
+    LINE_IN_DOUBT = auto()
+    LINE_VANISHED = auto()
+    NOT_ON_STATEMENT = auto()
+    STATEMENT_DIFFERS = auto()
     # A balance operation.
     OPERATION_REFUSED = auto()
     OPERATION_AMBIGUOUS = auto()
@@ -52,6 +64,15 @@ class ReviewKind(StrEnum):
     UNEXPLAINED_LINE = auto()
     WRONG_REMEDY = auto()
     BOOKS_BROKEN = auto()
+
+
+# These are settled on the statement line's own page.
+LINE_KINDS = (
+    ReviewKind.UNEXPLAINED_DEBIT,
+    ReviewKind.MAYBE_RECORDED_BY_HAND,
+    ReviewKind.LINE_IN_DOUBT,
+    ReviewKind.LINE_VANISHED,
+)
 
 
 class ReviewItem(Row):

@@ -67,6 +67,7 @@ class Withdrawal(Work, Converted, Stateful):
         Index(None, "created_at"),
         Index(None, "state", "id"),
         partial_index("uq_withdrawals_payout", "payout_id", "provider", where="payout_id IS NOT NULL", unique=True),
+        partial_index("ix_withdrawals_by_hand", "amount_idr", where="provider = 'bank'"),
         due_index("withdrawals"),
         partial_index(
             "ix_withdrawals_approved_alone", "lone_approver_id", "approved_at", where="lone_approver_id IS NOT NULL"

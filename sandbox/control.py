@@ -14,6 +14,7 @@ from requests.adapters import HTTPAdapter
 
 from sandbox.records import (
     Account,
+    BankLine,
     Behaviour,
     Counts,
     Deal,
@@ -199,6 +200,27 @@ class SandboxControl:
     def set_holder_names(self, names: Mapping[str, str | None]) -> None:
         """By account number. None means that the account does not exist."""
         self._do("set_holder_names", names=dict(names))
+
+    # The broker's bank accounts
+
+    def bank_transfer(self, amount_idr: int, name: str = "", **options: object) -> BankLine:
+        """Send money in, or out if the amount is negative. `options` are those of sandbox.bank.actions."""
+        direction = "in" if amount_idr > 0 else "out"
+        return self._ask(BankLine, "bank_transfer", amount=abs(amount_idr), name=name, direction=direction, **options)
+
+    def date_bank_line(self, id: int, at: datetime | None = None) -> None:
+        """Give a pending line its date, or move a line to another."""
+        self._do("date_bank_line", id=id, at=at)
+
+    def remove_bank_line(self, id: int) -> None:
+        self._do("remove_bank_line", id=id)
+
+    def bank_statement(self, name: str, first_day: date | None = None, last_day: date | None = None) -> bytes:
+        """The file that the bank would give. `name` is a key of sandbox.bank.files.FILES."""
+        days = {"from": str(first_day or ""), "to": str(last_day or "")}
+        reply = self._session.get(f"{self.url}/files/bank/{name}", params=days, timeout=TIMEOUT_SECONDS)
+        reply.raise_for_status()
+        return reply.content
 
     # Faults
 

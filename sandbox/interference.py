@@ -17,6 +17,7 @@ SYSTEMS: dict[str, System] = {
     "iris": "iris",
     "jisdor": "jisdor",
     "chat": "chat",
+    "bca": "bca",
 }
 ACTS_FIRST = {"drop_reply", "hold_reply", "stall_reply", "error_after", "html_after", "retcode_after"}
 

@@ -9,7 +9,9 @@ from uuid import uuid4
 WIB = timezone(timedelta(hours=7))
 
 Provider = Literal["xendit", "midtrans"]
-System = Literal["mt5", "xendit", "midtrans", "iris", "jisdor", "chat", "smtp"]
+System = Literal["mt5", "xendit", "midtrans", "iris", "jisdor", "chat", "smtp", "bca"]
+BankName = Literal["bca", "mandiri", "bri", "bni"]
+BankRail = Literal["in_house", "bi_fast", "switching", "cash", "bank"]  # `bank`: its own charge or interest
 PayoutStatus = Literal["queued", "pending", "succeeded", "failed", "reversed", "cancelled"]
 PayoutOutcome = Literal["succeed", "hold", "fail", "reverse"]
 WebhookOrder = Literal["in_order", "reversed", "lost"]
@@ -210,6 +212,18 @@ class Behaviour:
 
 
 @dataclass(slots=True, kw_only=True)
+class BankLine:
+    id: int
+    bank: BankName
+    at: datetime
+    amount: Decimal  # money out is negative
+    rail: BankRail = "in_house"
+    name: str = ""  # the sender or receiver
+    note: str = ""
+    pending: bool = False
+
+
+@dataclass(slots=True, kw_only=True)
 class Records:
     accounts: dict[int, Account] = field(default_factory=dict)
     deals: dict[int, Deal] = field(default_factory=dict)
@@ -221,6 +235,8 @@ class Records:
     keyed_requests: dict[str, KeyedRequest] = field(default_factory=dict)
     reports: dict[str, dict[str, Any]] = field(default_factory=dict)
     holder_names: dict[str, str | None] = field(default_factory=dict)
+    bank_lines: list[BankLine] = field(default_factory=list)
+    bank_tokens: dict[str, datetime] = field(default_factory=dict)  # with when each expires
     mail: list[Mail] = field(default_factory=list)
     chat: list[str] = field(default_factory=list)
     chores: list[tuple[datetime, Chore, str]] = field(default_factory=list)  # a heap

@@ -10,6 +10,9 @@ from aiosmtpd.smtp import SMTP
 from pydantic import TypeAdapter
 
 from sandbox import control_api, jisdor, mailbox, payments, payouts
+from sandbox.bank import actions as bank_actions  # noqa: F401  (declares them)
+from sandbox.bank import files as bank_files
+from sandbox.bank import snap_api
 from sandbox.interference import interfere
 from sandbox.midtrans import core_api, export, iris_api
 from sandbox.mt5 import api as mt5_api
@@ -41,6 +44,7 @@ def create_app(world: World) -> web.Application:
     for module in (mt5_api, payments_api, payouts_api, transactions_api, reports, core_api, iris_api, control_api):
         app.add_routes(module.routes())
     app.add_routes(views.routes())
+    app.add_routes([*snap_api.routes(), web.get("/files/bank/{name}", bank_files.download)])
     app.add_routes([web.get("/files/midtrans/transactions.csv", export.download)])
     app.add_routes(web.route(method, "/jisdor/getSubKursJisdor3", jisdor.get_rates) for method in ("GET", "POST"))
     app.add_routes([web.post("/chat", mailbox.receive_chat)])

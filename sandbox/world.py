@@ -5,6 +5,7 @@ import time
 from collections import Counter, defaultdict, deque
 from collections.abc import Coroutine
 from dataclasses import dataclass, field
+from datetime import date
 from typing import Any
 from weakref import WeakValueDictionary
 
@@ -28,6 +29,7 @@ class World:
     deliveries: set[asyncio.Task[Any]] = field(default_factory=set)
     turns: WeakValueDictionary[str, asyncio.Lock] = field(default_factory=WeakValueDictionary)
     recent_calls: defaultdict[str, deque[float]] = field(default_factory=lambda: defaultdict(deque))
+    bank_external_ids: set[tuple[date, str]] = field(default_factory=set)
     unsaved: bool = False
 
     @property

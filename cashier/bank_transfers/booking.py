@@ -1,10 +1,10 @@
 """Staff's side: one records what really arrived, and a second confirms it."""
 
-from datetime import datetime, timedelta
+from datetime import date, datetime, timedelta
 from decimal import Decimal
 
 from flask_babel import gettext as _
-from sqlalchemy import select
+from sqlalchemy import func, select
 
 from cashier.accounts import operations
 from cashier.accounts.binding import takes
@@ -13,7 +13,7 @@ from cashier.controls import review_items, two_person
 from cashier.controls.policy import require_exact
 from cashier.core.errors import Refused
 from cashier.core.money import Money
-from cashier.core.times import now
+from cashier.core.times import WIB, now
 from cashier.db import audit
 from cashier.db.transactions import lock, lock_customers, lock_where, transaction
 from cashier.deposits import suspense
@@ -21,14 +21,17 @@ from cashier.deposits.payments import SMALLEST_CREDIT_IDR
 from cashier.gateways.provider import ProviderPayment
 from cashier.ledger import entries
 from cashier.mail import outbox
+from cashier.rates.quotes import Quote
 from cashier.withdrawals.manual_payouts import plain_reference
 from models.audit import Event
+from models.bank import BankAccount
 from models.bank_transfers import OPEN, RECEIVED, BankTransfer
 from models.bank_transfers import BankTransferState as State
 from models.base import db
 from models.deposits import Deposit, DepositState
 from models.ledger import Book
 from models.operations import Flow, Operation
+from models.payments import Payment
 from models.proposals import Proposal, ProposalKind
 from models.providers import BANK
 from models.reviews import ReviewKind
@@ -53,6 +56,8 @@ def record(
                 days=EARLIEST_BEFORE_REQUEST.days,
             )
             raise Refused(message, "received_at")
+        if _is_on_a_statement(transfer, received_at):
+            raise Refused(_choose_the_line(), "received_at")
         terms = {"amount": amount, "received_at": received_at, "bank_reference": plain, "transfer": transfer.reference}
         return two_person.propose(KIND, transfer.id, transfer.customer_id, by, note, **terms)
 
@@ -83,50 +88,99 @@ def confirm(proposal_id: int, by: User) -> None:
         transfer = lock(BankTransfer, proposal.subject_id)
         bank_reference = proposal.terms["bank_reference"]
         received_at = datetime.fromisoformat(proposal.terms["received_at"])
+        amount = Decimal(proposal.terms["amount"])
         _require_bookable(transfer, bank_reference)
-        state = State.DEPOSITED if transfer.is_rupiah else State.CREDITING
-        audit.move(transfer, state, by, announced=transfer.amount, currency=transfer.currency, **proposal.terms)
-        transfer.amount, transfer.reason = Decimal(proposal.terms["amount"]), None
-        transfer.bank_reference, transfer.received_at = bank_reference, received_at
+        if _is_on_a_statement(transfer, received_at):
+            raise two_person.Lapsed(_choose_the_line())
         if transfer.is_rupiah:
-            report = ProviderPayment(bank_reference, transfer.reference, int(transfer.amount), received_at)
-            _deposit(transfer, report, by, proposal.reason)
+            report = ProviderPayment(bank_reference, transfer.reference, int(amount), received_at)
+            _credit_rupiah(transfer, report, by, proposal.reason)
         else:
+            _mark_received(transfer, amount, bank_reference, received_at, by)
             _credit_spot(transfer)
 
 
-def _deposit(transfer: BankTransfer, report: ProviderPayment, by: User, note: str) -> None:
-    """The deposit takes the transfer's reference, so that the customer, the ledger and MT5 all see one."""
-    payment = suspense.receive(BANK, report, transfer.customer_id)
+def start_day_for(transfer: BankTransfer) -> date | None:
+    """Return the day from which Kasir reads the statement that would show this transfer."""
+    if not transfer.is_rupiah:
+        return None
+    if transfer.bank_account:
+        return transfer.bank_account.start_day
+    return db.session.scalar(select(func.min(BankAccount.start_day)))
+
+
+def _is_on_a_statement(transfer: BankTransfer, received_at: datetime) -> bool:
+    start_day = start_day_for(transfer)
+    return start_day is not None and received_at.astimezone(WIB).date() >= start_day
+
+
+def _choose_the_line() -> str:
+    return str(_("Kasir reads the bank's statement for that day. Choose the transfer's line on the statement instead."))
+
+
+def _mark_received(
+    transfer: BankTransfer, amount: Decimal, bank_reference: str, received_at: datetime, by: User | None
+) -> None:
+    state = State.DEPOSITED if transfer.is_rupiah else State.CREDITING
+    received = {"amount": amount, "received_at": received_at, "bank_reference": bank_reference}
+    audit.move(transfer, state, by, announced=transfer.amount, currency=transfer.currency, **received)
+    transfer.amount, transfer.reason = amount, None
+    transfer.bank_reference, transfer.received_at = bank_reference, received_at
+    two_person.drop(KIND, transfer.id)
+
+
+def deposit_for(transfer: BankTransfer, payment: Payment, bank_reference: str, by: User | None) -> Deposit:
+    """Mark the transfer as received, and return its deposit, in review, for the caller to credit or leave there.
+
+    The deposit takes the transfer's reference, so that the customer, the ledger and MT5 all see one.
+    """
     deposit = Deposit(
         reference=transfer.reference,
         customer_id=transfer.customer_id,
-        account_id=transfer.account_id,
+        account=transfer.account,
         denomination=transfer.denomination,
         fixed_rate=transfer.fixed_rate,
         method=METHOD,
-        provider=BANK,
+        provider=payment.provider,
         state=DepositState.REVIEW,
         amount_idr=payment.amount_idr,
         payment=payment,
         paid_at=payment.paid_at,
     )
     db.session.add(deposit)
-    if objection := _objection(transfer):
-        audit.entered(deposit, by, kind=objection)
-        review_items.open_for_payment(
-            objection, payment, account_id=deposit.account_id, denomination=deposit.denomination
-        )
-        outbox.queue(
-            deposit.customer_id, "payment_in_review", reference=deposit.reference, amount_idr=payment.amount_idr
-        )
+    if transfer.rate and transfer.rate_source and payment.amount_idr == transfer.coded_amount_idr:
+        Quote(transfer.rate, transfer.spread_percent or Decimal(0), transfer.rate_source).store_on(deposit)
+        deposit.quote_expires_at = transfer.quote_expires_at
+    _mark_received(transfer, Decimal(payment.amount_idr), bank_reference, payment.paid_at, by)
+    return deposit
+
+
+def _credit_rupiah(transfer: BankTransfer, report: ProviderPayment, by: User, note: str) -> None:
+    payment = suspense.receive(BANK, report, transfer.customer_id)
+    deposit = deposit_for(transfer, payment, report.payment_id, by)
+    if objection := objection_to(transfer):
+        send_to_review(deposit, payment, objection, by)
     else:
         suspense.credit(payment, transfer.account_id, None, by, note, METHOD)
 
 
-def _objection(transfer: BankTransfer) -> ReviewKind | None:
+def send_to_review(deposit: Deposit, payment: Payment, kind: ReviewKind, by: User | None, **evidence: object) -> None:
+    if deposit.payment is payment:
+        audit.entered(deposit, by, kind=kind)
+    review_items.open_for_payment(
+        kind, payment, account_id=deposit.account_id, denomination=deposit.denomination, **evidence
+    )
+    outbox.queue(deposit.customer_id, "payment_in_review", reference=deposit.reference, amount_idr=payment.amount_idr)
+
+
+def has_other_binding(transfer: BankTransfer) -> bool:
     account = transfer.account
-    if account.customer_id != transfer.customer_id or not takes(account, transfer.denomination, transfer.fixed_rate):
+    return account.customer_id != transfer.customer_id or not takes(account, transfer.denomination, transfer.fixed_rate)
+
+
+def objection_to(transfer: BankTransfer) -> ReviewKind | None:
+    """Say why a received transfer cannot be credited to its account, if there is a reason."""
+    if has_other_binding(transfer):
         return ReviewKind.OTHER_BINDING
     return ReviewKind.TOO_SMALL if transfer.amount < SMALLEST_CREDIT_IDR else None
 

@@ -5,6 +5,8 @@ import re
 from flask_babel import gettext as _
 from flask_babel import pgettext
 
+from cashier.parsing.banks import BANKS
+from models.bank import BankAccount
 from models.bank_transfers import BankTransfer
 from models.bank_transfers import BankTransferState as State
 from models.policy import FIAT_IDR, currency_of
@@ -17,6 +19,10 @@ def title(sent_as: str) -> str:
 
 
 def status(transfer: BankTransfer) -> tuple[str, str]:
+    if transfer.is_expired:
+        return pgettext("deposit", "Expired"), "neutral"
+    if transfer.state is State.WAITING and transfer.unique_code:
+        return pgettext("transfer", "Waiting for the money"), "warning"
     return {
         State.WAITING: (pgettext("transfer", "Waiting for proof"), "warning"),
         State.SUBMITTED: (pgettext("transfer", "Being checked"), "info"),
@@ -34,3 +40,7 @@ def number_in(line: str) -> str | None:
         return address[0]
     number = re.search(r"\b[0-9](?:[ .-]?[0-9]){7,}\b", line)
     return re.sub("[ .-]", "", number[0]) if number else None
+
+
+def bank_name(account: BankAccount) -> str:
+    return BANKS[account.bank].label

@@ -1,11 +1,15 @@
 """The customer's side: instructions with a reference, then proof. Nothing here moves money."""
 
+import re
+from collections.abc import Sequence
+from datetime import timedelta
 from decimal import Decimal
 
 from flask_babel import gettext as _
-from sqlalchemy import func, select
+from sqlalchemy import ColumnElement, func, select
 
 from cashier.accounts.binding import denomination_of, lock_own, rupiah_denomination
+from cashier.bank_transfers import codes
 from cashier.controls import pauses, two_person
 from cashier.controls.policy import denomination, policy, require_exact, require_feature
 from cashier.core.errors import Refused
@@ -14,7 +18,10 @@ from cashier.core.references import reference_for, require_same_request
 from cashier.core.times import now
 from cashier.db import audit
 from cashier.db.transactions import lock_where, transaction
+from cashier.deposits.orders import QUOTE_LIFE
+from cashier.rates.quotes import Market
 from models.accounts import Account, AccountType
+from models.bank import BankAccount
 from models.bank_transfers import OPEN, BankTransfer
 from models.bank_transfers import BankTransferState as State
 from models.base import db
@@ -24,6 +31,7 @@ from models.users import Feature, User
 
 METHOD = "bank-transfer"  # of the deposit that rupiah become, and of the stop switch
 MOST_OPEN = 10
+MOST_IN_A_DAY = 30  # each request keeps its unique code from everyone else for days
 
 
 def sent_as(account: Account) -> Denomination:
@@ -34,6 +42,18 @@ def sent_as(account: Account) -> Denomination:
     )
 
 
+def bank_accounts_for(sent: Denomination) -> Sequence[BankAccount]:
+    """Return the accounts on offer. Without any, a request shows the denomination's written instructions."""
+    on_offer = select(BankAccount).where(BankAccount.takes_deposits).order_by(BankAccount.id)
+    return db.session.scalars(on_offer).all() if sent.code == FIAT_IDR else []
+
+
+def is_open_for(customer_id: int) -> ColumnElement[bool]:
+    is_live = (BankTransfer.state == State.SUBMITTED) | BankTransfer.expires_at.is_(None)
+    is_open = BankTransfer.state.in_(OPEN) & (is_live | (BankTransfer.expires_at > now()))
+    return (BankTransfer.customer_id == customer_id) & is_open
+
+
 def require_offered(customer: User, account: Account) -> None:
     require_feature(customer, Feature.DEPOSIT)
     pauses.require_running(customer.id, pauses.of_method(METHOD))
@@ -41,26 +61,26 @@ def require_offered(customer: User, account: Account) -> None:
     held = rupiah_denomination(account) if sent.code == FIAT_IDR else sent.code
     if not denomination(held).enabled:
         raise Refused(_("%(denomination)s is not on offer.", denomination=held))
-    if not sent.deposit_instructions.strip():
+    if not sent.deposit_instructions.strip() and not bank_accounts_for(sent):
         raise Refused(_("Direct transfers in %(currency)s are not on offer yet.", currency=sent.currency))
 
 
-def start(customer: User, account_id: int, amount: Decimal, token: str) -> BankTransfer:
+def start(
+    customer: User, account_id: int, amount: Decimal, token: str, bank_account_id: int | None = None
+) -> BankTransfer:
+    """`bank_account_id` chooses among the broker's accounts on offer. The default is the first."""
     reference = reference_for("bank transfer", customer.id, token)
     with transaction():
         account = lock_own(customer, account_id)
         if first := db.session.scalar(select(BankTransfer).where(BankTransfer.reference == reference)):
-            require_same_request((first.account_id, first.amount), (account_id, amount))
+            require_same_request((first.account_id, _amount_asked(first)), (account_id, amount))
             return first
         require_offered(customer, account)
         sent = sent_as(account)
         require_exact(amount, sent.code)
         if sent.code == FIAT_IDR:
             _require_within_limits(amount)
-        its_open = (BankTransfer.customer_id == customer.id, BankTransfer.state.in_(OPEN))
-        if db.session.scalars(select(func.count()).where(*its_open)).one() >= MOST_OPEN:
-            message = _("You have %(count)s open transfers. Finish or cancel one first.", count=MOST_OPEN)
-            raise Refused(message, status=409)
+        _require_room(customer)
         transfer = BankTransfer(
             reference=reference,
             customer_id=customer.id,
@@ -72,9 +92,47 @@ def start(customer: User, account_id: int, amount: Decimal, token: str) -> BankT
             amount=amount,
             state=State.WAITING,
         )
+        if on_offer := bank_accounts_for(sent):
+            _give_code_and_quote(transfer, _chosen(on_offer, bank_account_id))
         db.session.add(transfer)
-        audit.entered(transfer, customer, amount=amount, currency=transfer.currency)
+        audit.entered(transfer, customer, amount=transfer.amount, currency=transfer.currency)
     return transfer
+
+
+def _amount_asked(transfer: BankTransfer) -> Decimal | int:
+    return transfer.coded_amount_idr - (transfer.unique_code or 0) if transfer.coded_amount_idr else transfer.amount
+
+
+def _require_room(customer: User) -> None:
+    if db.session.scalars(select(func.count()).where(is_open_for(customer.id))).one() >= MOST_OPEN:
+        raise Refused(_("You have %(count)s open transfers. Finish or cancel one first.", count=MOST_OPEN), status=409)
+    recent = (BankTransfer.customer_id == customer.id, BankTransfer.created_at > now() - timedelta(days=1))
+    if db.session.scalars(select(func.count()).where(*recent)).one() >= MOST_IN_A_DAY:
+        raise Refused(_("You have made too many transfer requests today. Try again tomorrow."), status=409)
+
+
+def _chosen(on_offer: Sequence[BankAccount], bank_account_id: int | None) -> BankAccount:
+    for bank_account in on_offer:
+        if bank_account_id in (None, bank_account.id):
+            return bank_account
+    raise Refused(_("That way to pay is not available right now. Choose another."), "bank_account")
+
+
+def _give_code_and_quote(transfer: BankTransfer, bank_account: BankAccount) -> None:
+    transfer.unique_code = codes.unused_code(int(transfer.amount))
+    transfer.coded_amount_idr = amount_idr = int(transfer.amount) + transfer.unique_code
+    transfer.amount, transfer.expires_at = Decimal(amount_idr), now() + codes.REQUEST_LIFE
+    transfer.bank_account_id = bank_account.id
+    if not names_account(transfer.instructions, bank_account.number):
+        transfer.instructions = ""  # they are about another account
+    if quote := Market().deposit_quote(transfer.denomination, transfer.fixed_rate):
+        quote.store_on(transfer)
+        transfer.quoted_amount = quote.from_rupiah(amount_idr, transfer.denomination)
+        transfer.quote_expires_at = now() + QUOTE_LIFE
+
+
+def names_account(instructions: str, number: str) -> bool:
+    return number in re.sub(r"[\s.-]", "", instructions)
 
 
 def _require_within_limits(amount_idr: Decimal) -> None:

@@ -6,7 +6,7 @@ from cashier.controls.permissions import Permission, can
 from models.accounts import Account, AccountType
 from models.base import db
 from models.clients import ClientImport, ImportState
-from models.ledger import Entry
+from models.ledger import Book, Entry
 from models.users import User
 
 
@@ -14,7 +14,7 @@ def is_over() -> bool:
     """Whether there has been a payment or other entry, a client import, or a customer's login with money on it."""
     is_funded = (Account.type == AccountType.LIVE, Account.customer_id.is_not(None), Account.mt5_balance != 0)
     has_begun = or_(
-        select(Entry.id).exists(),
+        exists().where(Entry.debit != Book.BANK_OPENING, Entry.credit != Book.BANK_OPENING),
         exists().where(ClientImport.state.in_((ImportState.LOADING, ImportState.DONE))),
         exists().where(*is_funded),
     )

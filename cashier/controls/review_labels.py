@@ -44,6 +44,50 @@ _WORDS = {
         _l("Money of an undone reversal"),
         _l("The provider has this payment after all. Kasir could not credit it again by itself, so it is in suspense."),
     ),
+    Kind.UNREQUESTED_TRANSFER: (
+        _l("Transfer with no request"),
+        _l("This money reached the bank account, and neither its amount nor its note belongs to a transfer request."),
+    ),
+    Kind.UNNAMED_SENDER: (
+        _l("The sender is not shown"),
+        _l("The bank does not say who sent this, as with cash or an ATM. A name in the note proves nothing."),
+    ),
+    Kind.THIRD_PARTY: (
+        _l("Sent under another name"),
+        _l("It points to a transfer request, but the sender's name is not that customer's verified name."),
+    ),
+    Kind.CLOSED_REQUEST: (
+        _l("Transfer for a closed request"),
+        _l("The customer sent this after their request had expired, or had been cancelled or rejected."),
+    ),
+    Kind.MATCHED_TRANSFER: (
+        _l("Transfer ready to credit"),
+        _l("The amount and the name fit a request. Automatic crediting is off, or the request has no unique code."),
+    ),
+    Kind.UNEXPLAINED_DEBIT: (
+        _l("Unexplained debit at the bank"),
+        _l("Money left the bank account, and no payout by hand, top-up or rule explains it."),
+    ),
+    Kind.MAYBE_RECORDED_BY_HAND: (
+        _l("Perhaps recorded by hand already"),
+        _l("Staff recorded a transfer of this amount at about this time. If this is it, it is credited already."),
+    ),
+    Kind.LINE_IN_DOUBT: (
+        _l("A statement line may be a repeat"),
+        _l("The bank's statements disagree about this line or its date. It is not booked until staff decide."),
+    ),
+    Kind.LINE_VANISHED: (
+        _l("A line has left the statement"),
+        _l("Kasir booked this line, and a later statement of the same day does not have it. Ask the bank."),
+    ),
+    Kind.NOT_ON_STATEMENT: (
+        _l("Not on the bank statement"),
+        _l("After two working days, no line shows this transfer. Upload any missing days, or find where it went."),
+    ),
+    Kind.STATEMENT_DIFFERS: (
+        _l("A statement file differs from the feed"),
+        _l("Kasir keeps the feed's lines. The file may have been changed, or the feed may be wrong. Ask the bank."),
+    ),
     Kind.OPERATION_REFUSED: (
         _l("Refused by MT5"),
         _l(

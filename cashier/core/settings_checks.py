@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from pydantic import SecretStr
 
 from cashier.core.settings import Settings
+from cashier.gateways.bank.bca import BcaSettings
 from cashier.gateways.mt5.wire import HANG_UP_SECONDS
 from cashier.gateways.registry import PROVIDERS
 from cashier.gateways.settings import GatewayMisconfigured, GatewaySettings, TransportSettings
@@ -54,15 +55,15 @@ def _of_production(settings: Settings) -> Iterator[tuple[str, str]]:
 def of_providers(is_production: bool) -> list[str]:
     problems, has_provider = [], False
     for kind in GatewaySettings.__subclasses__():
-        is_provider = kind is not TransportSettings
+        is_provider = kind not in (TransportSettings, BcaSettings)
         try:
             found = kind.from_environment()
         except GatewayMisconfigured as error:
             problems.append(str(error))
             has_provider |= is_provider
             continue
-        if found and is_provider:
-            has_provider = True
+        if found and kind is not TransportSettings:
+            has_provider |= is_provider
             problems += _of_keys(found) if is_production else ()
     if is_production and not has_provider:
         variables = " or ".join(f"{name.upper()}_*" for name in PROVIDERS)

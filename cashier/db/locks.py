@@ -18,6 +18,8 @@ class Lock(IntEnum):
     ALERTS = 5
     RECONCILIATION = 6
     LONE_APPROVER = 7
+    BANK_LINES = 15
+    TRANSFER_CODES = 16
     MONTH_END = 20  # the trigger that dates ledger entries takes it too, by this number
     CLOSE = 21
 

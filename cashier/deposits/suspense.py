@@ -1,5 +1,7 @@
 """Taking a payment into and out of suspense. Callers hold the transaction and have locked the payment."""
 
+from datetime import date
+
 from flask_babel import gettext as _
 from sqlalchemy import select
 
@@ -36,10 +38,16 @@ SUSPENSE_KINDS = (
     ReviewKind.TOO_SMALL,
     ReviewKind.DEPOSIT_REVERSED,
     ReviewKind.REFUND_UNDONE,
+    ReviewKind.UNREQUESTED_TRANSFER,
+    ReviewKind.UNNAMED_SENDER,
+    ReviewKind.THIRD_PARTY,
+    ReviewKind.CLOSED_REQUEST,
+    ReviewKind.MATCHED_TRANSFER,
 )
 
 
-def receive(provider: str, report: ProviderPayment, customer_id: int | None) -> Payment:
+def receive(provider: str, report: ProviderPayment, customer_id: int | None, on: date | None = None) -> Payment:
+    """Book a payment to suspense, dated when it was paid. `on` is the day of one whose true time is not known."""
     payment = Payment(
         provider=provider,
         payment_id=report.payment_id,
@@ -51,7 +59,8 @@ def receive(provider: str, report: ProviderPayment, customer_id: int | None) -> 
         releases=0,
     )
     db.session.add(payment)
-    entries.post(payment.key, "received", rupiah(payment.amount_idr), Book.PROVIDER, Book.SUSPENSE, provider=provider)
+    money, on = rupiah(payment.amount_idr), on or payment.paid_at
+    entries.post(payment.key, "received", money, Book.PROVIDER, Book.SUSPENSE, provider=provider, on=on)
     return payment
 
 

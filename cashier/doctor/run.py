@@ -5,7 +5,7 @@ from collections.abc import Generator, Iterable, Iterator
 from sqlalchemy import select
 
 from cashier.core.startup import Reading
-from cashier.doctor import infrastructure, services
+from cashier.doctor import bank, infrastructure, services
 from cashier.doctor.findings import Finding, Verdict, attempt, failed, skipped, warning
 from cashier.doctor.mt5_server import SERVERS_PAGE, check_money_connections, check_server
 from cashier.gateways.registry import PROVIDERS
@@ -36,6 +36,7 @@ def examine(reading: Reading, test_login: str | None = None, server_name: str | 
     yield from _part("rates", services.check_rate_in_force(), MEND_DATABASE, no_tables)
     for name in PROVIDERS:
         yield from _part(name, services.check_provider(name))
+    yield from _part("bank", bank.check_accounts(), MEND_DATABASE, no_tables)
 
     servers: dict[str, int] = {}
     obstacle = no_tables or unreadable("encryption_keys", "mt5_proxy_url")

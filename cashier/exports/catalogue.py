@@ -8,7 +8,7 @@ from flask_babel import lazy_gettext as _l
 from cashier.core.periods import Period
 from cashier.db import audit
 from cashier.db.transactions import transaction
-from cashier.exports import books, movements
+from cashier.exports import bank_lines, books, movements
 from cashier.exports.files import Sheet
 from models.audit import Event
 from models.users import User
@@ -32,6 +32,9 @@ EXPORTS = {
     ),
     "transfers": Export(_l("Wallet transfers"), movements.transfers),
     "bank-transfers": Export(_l("Bank transfers"), movements.bank_transfers),
+    "statement-lines": Export(
+        _l("Statement lines"), bank_lines.statement_lines, _l("Each line of the bank accounts, with what it is now.")
+    ),
     "investments": Export(_l("Investments"), movements.investments),
 }
 

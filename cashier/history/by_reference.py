@@ -11,6 +11,7 @@ from sqlalchemy import ARRAY, Select, Text, any_, bindparam, func, select
 from cashier.core.money import Money, rupiah
 from cashier.db.transactions import is_in, remembered
 from models.audit import AuditEntry
+from models.bank import StatementLine
 from models.bank_transfers import BankTransfer
 from models.base import db
 from models.deposits import Deposit, FixedVa
@@ -33,6 +34,7 @@ MODELS: tuple[Any, ...] = (
     FixedVa,
     Proposal,
     Operation,
+    StatementLine,
     Payment,
     ReviewItem,
     AuditEntry,
@@ -63,6 +65,8 @@ class Subject:
         match self.row:
             case Deposit() | Payment():
                 return rupiah(self.row.amount_idr)
+            case StatementLine():
+                return rupiah(self.row.amount)
             case Investment():
                 return Money(self.row.principal, self.row.currency)
             case Withdrawal() | Transfer() | BankTransfer() | Operation():
@@ -77,8 +81,9 @@ def describe(references: Iterable[str]) -> dict[str, Subject]:
         if wanted:
             rows |= {row.reference: row for row in db.session.scalars(_firsts(model), {"references": list(wanted)})}
             wanted -= rows.keys()
-    customers = users_by_id(row.customer_id for row in rows.values())
-    return {reference: Subject(row, customers.get(row.customer_id)) for reference, row in rows.items()}
+    owner_ids = {reference: getattr(row, "customer_id", 0) for reference, row in rows.items()}
+    customers = users_by_id(owner_ids.values())
+    return {reference: Subject(row, customers.get(owner_ids[reference])) for reference, row in rows.items()}
 
 
 @remembered

@@ -18,6 +18,7 @@ from cashier.parsing.amounts import read_amount
 from cashier.parsing.identity import read_phone
 from cashier.parsing.text import read_digits, tidy
 from models.accounts import Account
+from models.bank import StatementLine
 from models.bank_transfers import BankTransfer
 from models.base import db
 from models.deposits import Deposit, FixedVa
@@ -138,6 +139,10 @@ def _amount_queries(typed: str) -> Iterator[Select[Any]]:
         yield _newest(Withdrawal, Withdrawal.amount_idr, amount_idr)
         yield select(Payment.reference).where(Payment.amount_idr == amount_idr, text("state = 'suspense'"))
         yield _newest(Withdrawal, Withdrawal.amount, Decimal(amount_idr))
+        yield select(BankTransfer.reference).where(BankTransfer.coded_amount_idr == amount_idr)
+        for signed in (amount_idr, -amount_idr):
+            lines = select(func.coalesce(StatementLine.movement, StatementLine.reference))
+            yield lines.where(StatementLine.amount == signed).order_by(StatementLine.day.desc())
     with suppress(Refused):
         amount = read_amount(typed, "USD", 2)
         yield _newest(Withdrawal, Withdrawal.amount, amount)

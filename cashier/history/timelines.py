@@ -11,6 +11,7 @@ from cashier.db.transactions import NoSuchRow, is_in
 from cashier.history import by_reference
 from models.accounts import Account
 from models.audit import AuditEntry
+from models.bank import StatementLine
 from models.base import db
 from models.deposits import Deposit, FixedVa
 from models.desk import Note
@@ -18,7 +19,7 @@ from models.destinations import Destination, DestinationState
 from models.ledger import Entry
 from models.operations import Operation
 from models.payments import Payment
-from models.providers import IS_ABOUT_A_PAYOUT, ProviderEvent
+from models.providers import BANK, IS_ABOUT_A_PAYOUT, ProviderEvent
 from models.reviews import ReviewItem
 from models.users import User
 from models.withdrawals import Withdrawal
@@ -37,12 +38,20 @@ class Story:
     open_items: Sequence[ReviewItem]
     notes: Sequence[Note]
     is_cut_short: bool
+    statement_lines: Sequence[StatementLine]
 
 
 def subject_of(reference: str) -> by_reference.Subject:
     if subject := by_reference.describe([reference]).get(reference):
         return subject
     raise NoSuchRow(reference)
+
+
+def _statement_lines(subject: by_reference.Subject, payments: Sequence[Payment]) -> Sequence[StatementLine]:
+    if not any((getattr(row, "provider", None) or "").startswith(BANK) for row in (subject.row, *payments)):
+        return []
+    paid_by = is_in(StatementLine.payment_id, [payment.id for payment in payments])
+    return _latest(StatementLine, (StatementLine.movement == subject.reference) | paid_by)
 
 
 def story_of(reference: str) -> Story:
@@ -73,6 +82,7 @@ def story_of(reference: str) -> Story:
         [item for item in items if item.resolved_at is None],
         _latest(Note, Note.reference == reference, joinedload(Note.author)),
         any(len(rows) >= MOST_ROWS for rows in (payments, events, audit_entries, entries)),
+        _statement_lines(subject, payments),
     )
 
 

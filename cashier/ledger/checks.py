@@ -6,6 +6,7 @@ from decimal import Decimal
 
 from sqlalchemy import text
 
+from models.bank import UNBOOKED
 from models.base import db
 from models.operations import OFF_LEDGER
 
@@ -38,6 +39,7 @@ def _book_by_cause(book: str) -> str:
     return f"SELECT cause, {_net(book)} FROM entries WHERE '{book}' IN (debit, credit)"
 
 
+_BANK_BOOK = "concat_ws('-', 'bank', bank, number)"
 _ON_LEDGER = f"flow NOT IN {tuple(flow.value for flow in OFF_LEDGER)}"
 _OPEN_OPERATIONS = f"operations WHERE state NOT IN ('done', 'voided') AND {_ON_LEDGER}"
 
@@ -79,6 +81,15 @@ CHECKS = {
         f"SELECT 'IDR', {_net('suspense')} FROM entries WHERE 'suspense' IN (debit, credit)",
         "SELECT 'IDR', amount_idr FROM payments WHERE state = 'suspense'"
         " UNION ALL SELECT 'IDR', amount_idr FROM deposits WHERE state = 'paid' AND amount IS NULL",
+    ),
+    "each bank account's book equals its opening balance and booked lines": _compare(
+        f"SELECT provider, -{_net('provider')} FROM entries WHERE provider LIKE 'bank-%'",
+        f"SELECT {_BANK_BOOK}, coalesce(opening_balance, 0) FROM bank_accounts UNION ALL"
+        f" SELECT {_BANK_BOOK}, amount FROM statement_lines JOIN bank_accounts a ON a.id = bank_account_id"
+        f" WHERE state NOT IN {tuple(state.value for state in UNBOOKED)}",
+    ),
+    "the unexplained book holds exactly the unexplained lines": _compare(
+        _book_by_cause("bank_unexplained"), "SELECT reference, amount FROM statement_lines WHERE state = 'unexplained'"
     ),
     "the debt book holds exactly the open debts": _compare(
         _book_by_cause("debt"), "SELECT reference, -amount FROM debts WHERE state = 'open'"

@@ -7,6 +7,7 @@ from cashier.monitoring import heartbeats
 from cashier.monitoring.backlogs import QUEUES
 from cashier.providers.routing import gateways
 from models.alarms import AlarmKind as Kind
+from models.providers import BANK
 
 PROCESSES = {
     PAYMENTS: _l("Payments worker"),
@@ -23,6 +24,14 @@ WORDING = {
     Kind.RATE_IMPLAUSIBLE: (
         _l("A new rate looked wrong and was not used"),
         _l("Compare it with the market. If it is right, set it by hand."),
+    ),
+    Kind.BANK_FEED_FAILING: (
+        _l("The bank's feed has stopped"),
+        _l("Transfers are not being seen. Run kasir doctor, and upload statement files meanwhile."),
+    ),
+    Kind.BANK_BOOK_DIFFERS: (
+        _l("A bank account's lines do not add up to its statement"),
+        _l("Open the account. Upload any missing days, and settle the lines that wait for staff."),
     ),
     Kind.PROVIDER_FAILING: (
         _l("A payment provider is failing"),
@@ -122,4 +131,6 @@ def _subject(kind: str, cause: str) -> str:
 
 
 def provider_label(name: str) -> str:
+    if name.startswith(f"{BANK}-"):  # a bank account's book
+        return name.removeprefix(f"{BANK}-").replace("-", " ").upper()
     return gateways()[name].label if name in gateways() else name

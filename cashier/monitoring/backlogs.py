@@ -9,6 +9,7 @@ from flask_babel import lazy_gettext as _l
 from sqlalchemy import ColumnElement, TextClause, func, literal, select, text, union_all
 
 from cashier.core.times import now
+from models.bank import LineState, StatementLine
 from models.bank_transfers import BankTransfer, BankTransferState
 from models.base import db
 from models.deposits import Deposit, DepositState
@@ -87,6 +88,15 @@ QUEUES = {
         BankTransfer.state == BankTransferState.SUBMITTED,
         BankTransfer.submitted_at,
         BankTransfer.id,
+    ),
+    "statement_lines": Queue(
+        _l("Statement lines that are not booked"),
+        _l("Check that the payments worker is running, and read its log."),
+        MINUTES_15,
+        "/admin/bank",
+        StatementLine.state == LineState.NEW,
+        StatementLine.created_at,
+        (StatementLine.day, StatementLine.id),
     ),
     "investments": Queue(
         _l("Matured investments with no result"),

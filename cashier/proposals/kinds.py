@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 from cashier.account_admin import cap_changes, fixed_rates, login_confirmation
 from cashier.accounts import adjustments, keeper
+from cashier.bank import accounts as bank_accounts
+from cashier.bank import confirming, decisions, rules
 from cashier.bank_transfers import booking
 from cashier.client_import import approval as import_approval
 from cashier.configuration import saving
@@ -39,6 +41,10 @@ KINDS = {
     ProposalKind.WITHDRAWAL: Kind(approval.describe, approval.confirm),
     ProposalKind.PAYOUT_OUTCOME: Kind(outcome_proposals.describe, outcome_proposals.confirm),
     ProposalKind.RESTORED_WITHDRAWAL: Kind(restore_clearing.describe, restore_clearing.confirm),
+    ProposalKind.BANK_ACCOUNT: Kind(bank_accounts.describe, bank_accounts.confirm),
+    ProposalKind.BANK_STATEMENT: Kind(confirming.describe, confirming.confirm, confirming.decline),
+    ProposalKind.BANK_LINE: Kind(decisions.describe, decisions.confirm),
+    ProposalKind.BANK_RULE: Kind(rules.describe, rules.confirm),
     ProposalKind.SETTING: Kind(saving.describe, saving.confirm),
     ProposalKind.RATE_OVERRIDE: Kind(overrides.describe, overrides.confirm),
     ProposalKind.ACCESS_RESET: Kind(access_recovery.describe, access_recovery.confirm),

@@ -14,7 +14,7 @@ from cashier.db.enqueue import redis
 from cashier.db.queries import any_row
 from cashier.db.transactions import transaction
 from cashier.providers.mt5_servers import connected_server_ids
-from cashier.reconciliation import payouts, restore_detection, runs, schedule
+from cashier.reconciliation import payouts, restore_bank, restore_detection, runs, schedule
 from cashier.withdrawals import restore_holds
 from models.alarms import AlarmKind
 from models.base import db
@@ -39,6 +39,7 @@ def parts() -> list[schedule.Part]:
     return [
         *schedule.server_parts(RunKind.RESTORE),
         *schedule.payment_parts(),
+        *restore_bank.parts(),
         *schedule.payout_parts(),
         *schedule.server_parts(RunKind.DEALS),
     ]

@@ -15,7 +15,16 @@ from cashier.core.times import in_seconds, next_try, now
 from cashier.db.transactions import lease_end, take_due, transaction
 from cashier.gateways.mt5 import Mt5Error
 from cashier.gateways.provider import ProviderBusy, ProviderError
-from cashier.reconciliation import deals, ledger, payouts, recent_payments, restore_deals, runs, settlement
+from cashier.reconciliation import (
+    deals,
+    ledger,
+    payouts,
+    recent_payments,
+    restore_bank,
+    restore_deals,
+    runs,
+    settlement,
+)
 from models.base import db
 from models.reconciliation import Run, RunKind
 
@@ -36,6 +45,7 @@ STEPS: dict[RunKind, Callable[[Run], bool]] = {
     RunKind.UPLOAD: settlement.step,
     RunKind.PAYOUTS: payouts.step,
     RunKind.DEALS: deals.step,
+    RunKind.BANK: restore_bank.step,
     RunKind.BOOKS: ledger.step,
     RunKind.RESTORE: restore_deals.step,
 }

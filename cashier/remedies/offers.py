@@ -9,7 +9,7 @@ from cashier.deposits.suspense import SUSPENSE_KINDS
 from cashier.remedies import deals, differences, lost_logins, placing, returns
 from models.operations import OperationState
 from models.payments import PaymentState
-from models.reviews import ReviewItem
+from models.reviews import LINE_KINDS, ReviewItem
 from models.reviews import ReviewKind as Kind
 
 
@@ -81,6 +81,7 @@ def _for_operation(item: ReviewItem) -> list[Remedy]:
 
 _OFFERS: dict[Kind, Callable[[ReviewItem], list[Remedy]]] = {
     **dict.fromkeys(SUSPENSE_KINDS, _for_suspense),
+    **dict.fromkeys(LINE_KINDS, lambda _item: []),
     **dict.fromkeys(DEAL_KINDS, _for_deal),
     **dict.fromkeys(ACCOUNT_KINDS, lambda item: []),  # admin/account_reviews.py offers their remedies
     Kind.OPERATION_REFUSED: _for_operation,

@@ -5,8 +5,8 @@ from flask.typing import ResponseReturnValue
 from flask_babel import gettext as _
 from flask_babel import lazy_gettext as _l
 from sqlalchemy import select
-from wtforms import FileField, StringField
-from wtforms.validators import DataRequired
+from wtforms import FileField, SelectChoice, SelectField, StringField
+from wtforms.validators import DataRequired, Optional
 
 from cashier.bank_transfers import labels, requests
 from cashier.controls.policy import policy
@@ -17,7 +17,7 @@ from cashier.wallets.holdings import named_or_live
 from cashier.web.access import customer_only, me, upload_limit
 from cashier.web.forms import Form, MoneyForm, refusals, render
 from cashier.web.rate_limits import limiter
-from models.bank_transfers import OPEN, BankTransfer, BankTransferState
+from models.bank_transfers import BankTransfer, BankTransferState
 from models.base import db
 
 blueprint = Blueprint("bank_transfers", __name__, url_prefix="/forex/bank-transfer")
@@ -25,6 +25,7 @@ blueprint = Blueprint("bank_transfers", __name__, url_prefix="/forex/bank-transf
 
 class AnnounceForm(MoneyForm):
     amount = StringField(_l("Amount that you will send"), [DataRequired()])
+    bank_account = SelectField(_l("Our bank that you will send it to"), [Optional()], coerce=int, validate_choice=False)
 
 
 class ProofForm(Form):
@@ -37,19 +38,22 @@ class ProofForm(Form):
 def new() -> ResponseReturnValue:
     account = named_or_live(me(), request.values.get("account"))
     sent, form = requests.sent_as(account), AnnounceForm()
+    on_offer = requests.bank_accounts_for(sent)
+    form.bank_account.choices = [SelectChoice(str(each.id), labels.bank_name(each)) for each in on_offer]
     if form.validate_on_submit():
         with refusals(form, "amount"):
             amount = read_amount(form.amount.data or "", sent.currency, sent.places)
-            transfer = requests.start(me(), account.id, amount, form.token.data or "")
+            transfer = requests.start(me(), account.id, amount, form.token.data or "", form.bank_account.data)
             return redirect(url_for(".show", reference=transfer.reference))
     elif not form.is_submitted():
         requests.require_offered(me(), account)
-    its_open = select(BankTransfer).where(BankTransfer.customer_id == me().id, BankTransfer.state.in_(OPEN))
+    its_open = select(BankTransfer).where(requests.is_open_for(me().id))
     return render(
         "bank_transfers/new.html",
         form=form,
         account=account,
         sent=sent,
+        on_offer=on_offer,
         policy=policy(),
         open_transfers=db.session.scalars(its_open.order_by(BankTransfer.created_at.desc())).all(),
         wording=labels,

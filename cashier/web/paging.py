@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
 from typing import Any
 from urllib.parse import quote, urlencode
 
@@ -68,8 +68,20 @@ def paginate(
     )
 
 
-def _write_cursor(values: Sequence[int | datetime]) -> str:
-    return "_".join(str((value - EPOCH) // MICROSECOND if isinstance(value, datetime) else value) for value in values)
+def _write_cursor(values: Sequence[int | date]) -> str:
+    return "_".join(str(_as_number(value)) for value in values)
+
+
+def _as_number(value: int | date) -> int:
+    if isinstance(value, datetime):
+        return (value - EPOCH) // MICROSECOND
+    return value.toordinal() if isinstance(value, date) else value
+
+
+def _from_number(number: int, kind: type) -> int | date:
+    if kind is datetime:
+        return EPOCH + number * MICROSECOND
+    return date.fromordinal(number) if kind is date else number
 
 
 def _read_cursor(cursor: str, keys: Sequence[Any]) -> list[Any]:
@@ -78,8 +90,7 @@ def _read_cursor(cursor: str, keys: Sequence[Any]) -> list[Any]:
         for key, number in zip(keys, map(int, cursor.split("_")), strict=True):
             if abs(number) > BIGINT_MAX:
                 abort(400)
-            value = EPOCH + number * MICROSECOND if key.type.python_type is datetime else number
-            values.append(literal(value, key.type))
+            values.append(literal(_from_number(number, key.type.python_type), key.type))
     except (ValueError, OverflowError):
         abort(400)
     return values

@@ -12,9 +12,11 @@ from cryptography.hazmat.primitives.hashes import SHA1
 from cryptography.hazmat.primitives.twofactor.totp import TOTP
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
+from sandbox.bank.books import description
+from sandbox.bank.files import FILES
 from sandbox.page.indonesian import INDONESIAN
 from sandbox.records import WIB
-from sandbox.settings import MT5_GROUP_CURRENCIES
+from sandbox.settings import BANK_ACCOUNTS, MT5_GROUP_CURRENCIES
 from sandbox.world import WORLD
 
 ROWS = 15
@@ -48,6 +50,9 @@ async def show_bank(request: web.Request) -> web.Response:
         payments=_newest(records.payments.values()),
         payouts=_newest(records.payouts.values()),
         deals=_newest(records.deals.values()),
+        bank_lines=[(line, description(line)) for line in _newest(records.bank_lines)],
+        bank_accounts=BANK_ACCOUNTS,
+        bank_files=FILES,
         mail=_newest(records.mail),
         chat=_newest(records.chat),
         codes={

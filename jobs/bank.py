@@ -1,0 +1,21 @@
+"""The jobs of the segregated bank accounts."""
+
+from cashier.bank import booking, feed, overdue, recording
+from cashier.core.settings import settings
+from cashier.db.enqueue import PAYMENTS
+from jobs.registry import job
+
+
+@job("bank_feed", every_seconds=lambda: settings().sweep_seconds)
+def read_feeds() -> None:
+    feed.read_all()
+
+
+@job(recording.BOOKING_JOB, process=PAYMENTS)
+def book_lines() -> bool:
+    return booking.book_due()
+
+
+@job("bank_overdue", every_seconds=lambda: settings().sweep_seconds)
+def check_overdue() -> None:
+    overdue.check()
