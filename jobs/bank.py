@@ -1,6 +1,6 @@
 """The jobs of the segregated bank accounts."""
 
-from cashier.bank import booking, feed, overdue, recording
+from cashier.bank import booking, feed, health, overdue, recording
 from cashier.core.settings import settings
 from cashier.db.enqueue import PAYMENTS
 from jobs.registry import job
@@ -19,3 +19,8 @@ def book_lines() -> bool:
 @job("bank_overdue", every_seconds=lambda: settings().sweep_seconds)
 def check_overdue() -> None:
     overdue.check()
+
+
+@job("bank_alarms", every_seconds=300)
+def check_alarms() -> None:
+    health.check()

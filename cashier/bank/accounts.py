@@ -10,13 +10,14 @@ from flask_babel import gettext as _
 from sqlalchemy import select
 
 from cashier.bank import labels
-from cashier.bank.files.cells import EARLIEST_DAY, today
+from cashier.bank.files.cells import EARLIEST_DAY
 from cashier.bank_transfers.requests import names_account
 from cashier.controls import first_setup, two_person
 from cashier.controls.policy import denomination
 from cashier.controls.two_person import Lapsed, Summary
 from cashier.core.errors import Refused
 from cashier.core.money import rupiah
+from cashier.core.periods import today
 from cashier.db import audit
 from cashier.db.locks import Lock, acquire
 from cashier.db.queries import any_row
@@ -70,7 +71,7 @@ def add(draft: Draft, by: User | None, reason: str = "") -> Proposal | None:
         if with_number(number):
             raise Refused(_("That account has been added already."), "number", status=409)
         if by and not first_setup.may_act_alone(by):
-            return two_person.propose(KIND, two_person.subject_id_for(number), None, by, reason, new=asdict(draft))
+            return two_person.propose(KIND, two_person.subject_id_for(number), None, by, reason, **asdict(draft))
         _create(draft, by)
     return None
 
@@ -91,7 +92,7 @@ def _create(draft: Draft, by: User | None) -> None:
     db.session.add(account)
     if draft.opening_balance is not None:
         _open_book(account, draft.opening_balance)
-    audit.record(Event.SETTINGS_CHANGED, by, new=asdict(draft) | {"takes_deposits": takes_deposits})
+    audit.record(Event.SETTINGS_CHANGED, by, **asdict(draft), takes_deposits=takes_deposits)
 
 
 def start_from(account: BankAccount, statement: BankStatement) -> None:
@@ -152,8 +153,8 @@ def confirm(proposal_id: int, by: User) -> None:
         acquire(Lock.BANK_LINES)
         if (proposal := two_person.accept(KIND, proposal_id, by)) is None:
             return
-        terms, new = proposal.terms, proposal.terms["new"]
-        account = with_number(terms.get("number") or new["number"])
+        terms = proposal.terms
+        account, new = with_number(terms["number"]), terms.get("new", terms)
         if "old" in terms and account:
             two_person.require_unchanged(terms["old"], {name: getattr(account, name) for name in new})
             _apply(account, new, by)
@@ -166,7 +167,7 @@ def confirm(proposal_id: int, by: User) -> None:
 
 
 def describe(proposal: Proposal) -> Summary:
-    if account := with_number(proposal.terms.get("number", "-")):
+    if "old" in proposal.terms and (account := with_number(proposal.terms["number"])):
         title = _("Change bank account %(account)s", account=labels.account_name(account))
         return Summary(title, f"/admin/bank/{account.id}", {name: proposal.terms[name] for name in ("old", "new")})
-    return Summary(_("Add a bank account"), "/admin/bank", proposal.terms["new"])
+    return Summary(_("Add a bank account"), "/admin/bank", proposal.terms)

@@ -94,7 +94,7 @@ def decide(line_id: int, choice: Choice, reason: str, by: User, rule: tuple[str,
         if rule and choice.action is Action.CLASSIFY:
             rules.propose(line, HouseClass(choice.subject), *rule, reason, by)
         if takes_two(line, choice.action):
-            return two_person.propose(KIND, line.id, None, by, reason, **asdict(choice), was=_version(line))
+            return two_person.propose(KIND, line.id, None, by, reason, **asdict(choice), version=_version(line))
         _carry_out(line, choice, by, reason)
     return None
 
@@ -105,7 +105,7 @@ def confirm(proposal_id: int, by: User) -> None:
         choice = _choice_in(seen)
         line = _lock(seen.subject_id, choice, by)
         if proposal := two_person.accept(KIND, proposal_id, by):
-            two_person.require_unchanged(proposal.terms["was"], _version(line))
+            two_person.require_unchanged(proposal.terms["version"], _version(line))
             try:
                 _require_possible(line, choice)
             except Refused as refusal:

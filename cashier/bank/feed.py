@@ -8,7 +8,7 @@ from flask import current_app
 from sqlalchemy import func, select
 
 from cashier.bank import accounts, recording
-from cashier.bank.files.cells import today
+from cashier.core.periods import today
 from cashier.core.times import now
 from cashier.db.transactions import lock, transaction
 from cashier.gateways.bank.bca import DAYS_KEPT, BcaFeed

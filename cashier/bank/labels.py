@@ -33,25 +33,31 @@ def house_class(name: HouseClass) -> str:
 
 
 def line_status(line: StatementLine) -> tuple[str, str]:
-    """Return the words and the tone of what the line is now."""
-    if line.state is LineState.HOUSE and line.house_class:
-        return house_class(line.house_class), "neutral"
-    if line.state is LineState.PAYMENT and line.payment:
+    return status(line.state, line.payment.state if line.payment else None, line.house_class, line.counterpart)
+
+
+def status(
+    state: LineState, payment_state: PaymentState | None, its_class: HouseClass | None, counterpart_key: str | None
+) -> tuple[str, str]:
+    """Return the words and the tone of what a line is now."""
+    if state is LineState.HOUSE and its_class:
+        return house_class(its_class), "neutral"
+    if state is LineState.PAYMENT and payment_state:
         return {
             PaymentState.SUSPENSE: (pgettext("bank line", "In suspense"), "warning"),
             PaymentState.PLACED: (pgettext("bank line", "A customer's deposit"), "success"),
             PaymentState.REFUNDED: (pgettext("bank line", "Refund requested"), "neutral"),
             PaymentState.WRITTEN_OFF: (pgettext("bank line", "Written off"), "neutral"),
-        }.get(line.payment.state, (pgettext("bank line", "Reversed"), "neutral"))
+        }.get(payment_state, (pgettext("bank line", "Reversed"), "neutral"))
     return {
         LineState.EARLY: (pgettext("bank line", "Before the start day"), "neutral"),
         LineState.NEW: (pgettext("bank line", "Being booked"), "info"),
         LineState.DOUBTED: (pgettext("bank line", "May be a repeat"), "warning"),
         LineState.UNEXPLAINED: (pgettext("bank line", "Unexplained"), "warning"),
-        LineState.MATCHED: (_counterpart_kind(str(line.counterpart).partition(":")[0]), "success"),
+        LineState.MATCHED: (_counterpart_kind(str(counterpart_key).partition(":")[0]), "success"),
         LineState.RETURNED: (pgettext("bank line", "For return to its sender"), "neutral"),
         LineState.VOID: (pgettext("bank line", "Not counted"), "neutral"),
-    }[line.state]
+    }[state]
 
 
 def statement_status(statement: Statement) -> tuple[str, str]:

@@ -7,10 +7,9 @@ from sqlalchemy.orm import QueryableAttribute, aliased
 
 from cashier.bank import accounts, confirming, counterparts, postings
 from cashier.bank.counterparts import BY_HAND, CAME_BACK, Kind
-from cashier.bank.files.cells import today
 from cashier.bank.recording import lock_lines
 from cashier.controls import review_items
-from cashier.core.periods import start_of
+from cashier.core.periods import start_of, today
 from cashier.core.times import WATCH_PERIOD, now
 from cashier.db.transactions import lock_customers, transaction
 from cashier.withdrawals import outcomes

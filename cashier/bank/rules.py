@@ -1,5 +1,6 @@
 """Rules that classify the bank's own recurring lines, such as its monthly charge. Adding one takes two people."""
 
+import re
 from collections.abc import Sequence
 
 from flask_babel import gettext as _
@@ -20,7 +21,7 @@ from models.proposals import Proposal, ProposalKind
 from models.users import User
 
 KIND = ProposalKind.BANK_RULE
-SHORTEST_WORDS = 4
+SHORTEST_WORDS, LONGEST_WORDS = 4, 60
 
 
 def _plain(text: str) -> str:
@@ -41,6 +42,11 @@ def class_for(line: StatementLine, rules: Sequence[BankRule]) -> HouseClass | No
         if is_its_side and abs(line.amount) <= rule.most_idr and description.startswith(rule.words):
             return rule.house_class
     return None
+
+
+def usual_words(line: StatementLine) -> str:
+    """Suggest a rule's words: the description up to its first number, which changes from month to month."""
+    return re.split("[0-9]", _plain(line.description))[0].strip()[:LONGEST_WORDS]
 
 
 def propose(line: StatementLine, house_class: HouseClass, words: str, most_idr: int, reason: str, by: User) -> Proposal:

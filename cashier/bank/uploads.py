@@ -1,6 +1,6 @@
 """Uploading a statement file. It is one person's word, so its rows are only stored until a second one confirms it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 from decimal import Decimal
 from typing import IO
@@ -21,7 +21,7 @@ from cashier.parsing.banks import BANKS
 from cashier.parsing.text import read_digits
 from models.bank import BankAccount, Statement, StatementRow, StatementState
 from models.base import db
-from models.reviews import ReviewKind
+from models.reviews import ReviewItem, ReviewKind
 from models.users import User
 
 LONGEST_FILE_NAME = 200
@@ -37,7 +37,9 @@ class Report:
     differing_days: list[date]  # from the feed
     vanished: int
     missing_days: list[tuple[date, date]]  # that the account would still lack
-    statement: Statement | None = None  # None in a preview
+    statement_id: int | None = None  # None in a preview
+    is_waiting: bool = False  # for a second person
+    has_confirmed: bool = False  # a colleague's file, by matching it
 
     @property
     def credits_idr(self) -> Decimal:
@@ -67,13 +69,15 @@ def upload(file: IO[bytes], file_name: str, by: User | None, number: str | None 
         report = _report(account, contents, comparison)
         statement = confirming.waiting_copy(account, contents.statement, by) or _store(report, file_name, by)
         _compare_with_feed(account, comparison, statement)
-        if by and confirming.confirm_matching(account, contents.statement, by):
+        has_confirmed = by is not None and confirming.confirm_matching(account, contents.statement, by)
+        if has_confirmed:
             comparison = compare(account, contents.statement)
-        if not confirming.has_news(account, contents.statement, comparison):
+        is_waiting = confirming.has_news(account, contents.statement, comparison)
+        if not is_waiting:
             confirming.close_as_compared(statement, by)
-        else:
+        elif not two_person.open_proposal(confirming.KIND, statement.id):
             two_person.propose(confirming.KIND, statement.id, None, by, statement.file_name, number=account.number)
-        return Report(**vars(report) | {"statement": statement})
+        return replace(report, statement_id=statement.id, is_waiting=is_waiting, has_confirmed=has_confirmed)
 
 
 def _account_for(contents: StatementFile, typed_number: str | None) -> BankAccount:
@@ -162,3 +166,11 @@ def _compare_with_feed(account: BankAccount, comparison: Comparison, statement: 
         review_items.open_item(ReviewKind.STATEMENT_DIFFERS, cause, statement_id=statement.id, days=days[:31])
     elif comparison.agreed_day:
         account.feed_agreed_on = max(comparison.agreed_day, account.feed_agreed_on or date.min)
+
+
+def differing_days(statement: Statement) -> list[str]:
+    """Return the days on which the file differed from the feed when it was uploaded."""
+    its_item = select(ReviewItem.evidence).filter_by(
+        kind=ReviewKind.STATEMENT_DIFFERS, cause=f"statement:{statement.id}"
+    )
+    return list((db.session.scalar(its_item) or {}).get("days", ()))

@@ -4,7 +4,8 @@ import re
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 
-from cashier.core.times import WIB, now
+from cashier.core.periods import today
+from cashier.core.times import WIB
 from cashier.gateways.report_cells import Amounts, Times
 
 PENDING = frozenset({"PEND", "NEXT"})
@@ -13,10 +14,6 @@ FURTHEST_AHEAD = timedelta(days=14)
 EARLIEST_DAY = date(2000, 1, 1)
 LARGEST_IDR = Decimal(10) ** 15
 _WITHOUT_YEAR = re.compile("([0-9]{1,2})[/-]([0-9]{1,2})")
-
-
-def today() -> date:
-    return now().astimezone(WIB).date()
 
 
 class CellReader:

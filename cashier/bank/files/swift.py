@@ -11,10 +11,11 @@ import mt940
 from flask_babel import gettext as _
 from mt940.options import Options
 
-from cashier.bank.files.cells import EARLIEST_DAY, FURTHEST_AHEAD, LARGEST_IDR, today
+from cashier.bank.files.cells import EARLIEST_DAY, FURTHEST_AHEAD, LARGEST_IDR
 from cashier.bank.files.contents import StatementFile, only_number, require_rupiah
 from cashier.core.errors import Refused
 from cashier.core.money import rupiah
+from cashier.core.periods import today
 from cashier.gateways.bank.statement import BankLine, BankStatement
 
 LAYOUT = "MT940"

@@ -9,11 +9,12 @@ from typing import NamedTuple
 
 from flask_babel import gettext as _
 
-from cashier.bank.files.cells import PENDING, CellReader, today
+from cashier.bank.files.cells import PENDING, CellReader
 from cashier.bank.files.contents import StatementFile, only_number, require_rupiah
 from cashier.bank.files.layouts import LAYOUTS, Cells, Columns, Layout
 from cashier.core.errors import Refused
 from cashier.core.money import rupiah
+from cashier.core.periods import today
 from cashier.gateways.bank.parties import party_in
 from cashier.gateways.bank.statement import BankLine, BankStatement
 from cashier.gateways.headers import HEAD_ROWS
