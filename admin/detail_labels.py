@@ -156,6 +156,7 @@ VALUES = {
         "remedy": lazy_pgettext("audit value", "Review item"),
         "bank_transfer": lazy_pgettext("record", "Bank transfer"),
         "withdrawal": lazy_pgettext("record", "Withdrawal"),
+        "restored_withdrawal": _l("Check of a withdrawal after a restore"),
         "payout_outcome": _l("Outcome of a payout"),
         "setting": _l("Change a setting"),
         "rate_override": _l("Override the rate"),

@@ -1,6 +1,6 @@
 """The withdrawals that wait after a restore, until staff have checked them against the bank statement."""
 
-from flask import Blueprint, Response, flash, redirect, request, url_for
+from flask import Blueprint, Response, flash, redirect, url_for
 from flask.typing import ResponseReturnValue
 from flask_babel import gettext as _
 from flask_babel import lazy_gettext as _l
@@ -9,14 +9,14 @@ from sqlalchemy.orm import joinedload
 from wtforms import StringField
 from wtforms.validators import DataRequired
 
+from admin import bulk
 from cashier.controls import two_person
 from cashier.controls.permissions import Permission
-from cashier.core.errors import Refused
 from cashier.db.transactions import is_in
 from cashier.parsing.amounts import read_rupiah
 from cashier.web.access import me, staff_only
 from cashier.web.forms import ReasonForm, refusals, render
-from cashier.web.paging import PAGE_SIZE, paginate
+from cashier.web.paging import paginate
 from cashier.withdrawals import restore_clearing, restore_holds
 from models.base import db
 from models.proposals import Proposal
@@ -57,16 +57,14 @@ def _list(form: ReasonForm) -> Response:
 @staff_only(Permission.MOVE_MONEY)
 def propose_not_paid() -> ResponseReturnValue:
     form = ReasonForm()
+
+    def propose(withdrawal_id: int) -> tuple[str, str]:
+        restore_clearing.propose_not_paid(withdrawal_id, form.reason.data or "", me())
+        return _proposed()
+
     if form.validate_on_submit():
         with refusals(form):
-            named = select(Withdrawal.id).where(is_in(Withdrawal.reference, request.form.getlist("references")))
-            if not (ids := db.session.scalars(named.limit(PAGE_SIZE)).all()):
-                raise Refused(_("Select at least one withdrawal."))
-            results = restore_clearing.propose_not_paid(ids, form.reason.data or "", me()).values()
-            for message in {result.message for result in results if isinstance(result, Refused)}:
-                flash(message, "danger")
-            if any(isinstance(result, Withdrawal) for result in results):
-                _say_proposed()
+            bulk.decide_each(bulk.selected(Withdrawal), propose)
             return redirect(url_for(".index"))
     return _list(form)
 
@@ -86,7 +84,7 @@ def propose_paid(reference: str) -> ResponseReturnValue:
             amount_idr = read_rupiah(form.amount.data) if form.amount.data else None
             bank_reference, reason = form.bank_reference.data or "", form.reason.data or ""
             restore_clearing.propose_paid(withdrawal.id, bank_reference, amount_idr, reason, me())
-            _say_proposed()
+            flash(*_proposed())
             return redirect(url_for(".index"))
     return _page(withdrawal, form)
 
@@ -107,5 +105,5 @@ def _page(withdrawal: Withdrawal, form: PaidForm) -> Response:
     )
 
 
-def _say_proposed() -> None:
-    flash(_("Nothing has changed yet. A second person must confirm this under Proposals."), "info")
+def _proposed() -> tuple[str, str]:
+    return _("Nothing has changed yet. A second person must confirm this under Proposals."), "info"

@@ -1,6 +1,5 @@
 """Two people saying, from the bank statement, whether a withdrawal was paid by hand before a restore."""
 
-from collections.abc import Iterable
 from decimal import Decimal
 
 from flask_babel import gettext as _
@@ -24,16 +23,11 @@ from models.withdrawals import WithdrawalState as State
 KIND = ProposalKind.RESTORED_WITHDRAWAL
 
 
-def propose_not_paid(withdrawal_ids: Iterable[int], reason: str, by: User) -> dict[int, Withdrawal | Refused]:
-    """Propose that each of these goes on as if there had been no restore."""
-
-    def propose(withdrawal_id: int) -> Withdrawal:
-        with transaction():
-            withdrawal = _lock_held(withdrawal_id)
-            two_person.propose(KIND, withdrawal.id, withdrawal.customer_id, by, reason)
-        return withdrawal
-
-    return approval.decide_each(withdrawal_ids, propose)
+def propose_not_paid(withdrawal_id: int, reason: str, by: User) -> None:
+    """Propose that the withdrawal goes on as if there had been no restore."""
+    with transaction():
+        withdrawal = _lock_held(withdrawal_id)
+        two_person.propose(KIND, withdrawal.id, withdrawal.customer_id, by, reason)
 
 
 def propose_paid(withdrawal_id: int, bank_reference: str, amount_idr: int | None, reason: str, by: User) -> None:

@@ -95,7 +95,9 @@ def test_one_that_was_not_paid_goes_on_only_when_two_people_say_so(funded, resto
     withdrawal = approved(funded)
     restore.make()
     withdrawal = restore(withdrawal)
-    page = sign_in(funded.staff).submit(PAGE, "They were not paid", references=withdrawal.reference, reason="Statement")
+    page = sign_in(funded.staff).submit(
+        PAGE, "They were not paid by hand", references=withdrawal.reference, reason="Statement"
+    )
     assert "Waiting for a second person" in page.words
     with pytest.raises(Refused, match="second, different person"):
         confirm_newest(funded, funded.staff)
@@ -110,7 +112,7 @@ def test_one_that_was_not_paid_goes_on_only_when_two_people_say_so(funded, resto
 def test_a_proposal_from_before_a_second_restore_clears_nothing(funded, restore, reconciler):
     withdrawal = approved(funded)
     reconciler.reconcile("--restored")
-    restore_clearing.propose_not_paid([withdrawal.id], "Statement", funded.staff)
+    restore_clearing.propose_not_paid(withdrawal.id, "Statement", funded.staff)
     restore.make()
     restore(withdrawal)
     with pytest.raises(Refused, match="lapsed"):
