@@ -88,4 +88,5 @@ _OFFERS: dict[Kind, Callable[[ReviewItem], list[Remedy]]] = {
     Kind.OPERATION_AMBIGUOUS: _for_operation,
     Kind.DEBT_UNCOLLECTED: _for_operation,
     Kind.PAYOUT_IN_DOUBT: _for_payout_in_doubt,
+    Kind.MAYBE_PAID_BY_HAND: lambda item: [],  # admin/restored_withdrawals.py offers its remedies
 }

@@ -157,6 +157,7 @@ class Scene:
             "/admin/investments/<reference>/acknowledge": {"reference": self.lapsed.reference},
             "/admin/movements": {"reference": self.credited.reference},
             "/admin/reconciliation": {"run_id": self.run.id},
+            "/admin/restored-withdrawals": {"reference": self.withdrawal.reference},
             "/admin/review": {"proposal_id": self.remedy.id},
             "/admin/staff": {"user_id": self.world.second_staff.id},
             "/admin/withdrawals": {"reference": self.withdrawal.reference},
