@@ -81,6 +81,14 @@ ACTIONS = {
     "admin_bank_transfers.record": two_people(Kind.BANK_TRANSFER),
     "admin_bank_transfers.decide": two_people(Kind.BANK_TRANSFER),
     "admin_bank_transfers.reject": NO_MONEY,
+    # The segregated bank account
+    "admin_bank.add": bounded("nothing, once the first setup is over", Kind.BANK_ACCOUNT),
+    "admin_bank.change": bounded("turning a setting off, once the first setup is over", Kind.BANK_ACCOUNT),
+    "admin_bank.remove_rule": NO_MONEY,
+    "admin_bank_statements.upload": two_people(Kind.BANK_STATEMENT),
+    "admin_bank_statements.decide": two_people(Kind.BANK_STATEMENT),
+    "admin_bank_lines.act": bounded("classifying a line of up to Rp 1 million", Kind.BANK_LINE, Kind.BANK_RULE),
+    "admin_bank_lines.decide": two_people(Kind.BANK_LINE),
     # Withdrawals
     "admin_withdrawals.decide_many": _APPROVAL,
     "admin_withdrawals.act": _APPROVAL,

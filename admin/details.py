@@ -11,6 +11,7 @@ from flask_babel import gettext as _
 from admin.detail_labels import DETAILS, SUBJECTS, VALUES
 from admin.settings.forms import field_labels
 from admin.staff import ROLE_NAMES
+from cashier.bank import labels as bank_labels
 from cashier.configuration import pauses as switches
 from cashier.controls import pauses, review_labels
 from cashier.deposits.labels import method_label
@@ -24,11 +25,11 @@ from models.reviews import ReviewKind
 # Details are stored as JSON, so only its name says what a value is.
 AMOUNTS = {
     *("amount", "announced", "principal", "result", "moved", "net_transfers", "minimum", "maximum"),
-    *("ledger_balance", "mt5_balance", "demo_balance", "daily_cap", "monthly_cap"),
+    *("opening_balance", "ledger_balance", "mt5_balance", "demo_balance", "daily_cap", "monthly_cap"),
     *("minimum_withdrawal", "withdrawal_fee", "second_approval_above", "automatic_approval_up_to"),
 }
 COUNTS = {"added", "rows", "count", "clients", "known", "invited", "logins", "in_stock", "waiting", "rotated"}
-UNSHOWN = {"request", "asked", "digest", "row"}  # they only catch a double click, or find a row again
+UNSHOWN = {"request", "asked", "digest", "version", "row"}  # they only catch a double click, or find a row again
 
 
 def describe(details: Mapping[str, Any]) -> str:
@@ -95,7 +96,7 @@ def _figure(name: str, value: Any, currency: str | None) -> str | None:
         return f"{number(value)}%"
     if name in ("until", "cut_over", "received_at"):
         return wib(value)
-    if name in ("first_day", "last_day"):
+    if name in ("first_day", "last_day", "start_day"):
         return wib_date(value)
     return number(value) if name in COUNTS and isinstance(value, int) else None
 
@@ -108,6 +109,10 @@ def _words(name: str, value: Any) -> str:
             return alarm_labels.title(value)
         case "provider":
             return alarm_labels.provider_label(value)
+        case "house_class":
+            return bank_labels.house_class(value)
+        case "action":
+            return bank_labels.action(value)[0]
         case "role" | "previous_role":
             return str(ROLE_NAMES[value])
         case "export":

@@ -36,7 +36,8 @@ SUPPORT = """
     GET /destinations/*, GET /verifications, GET /verifications/*, GET /review, GET /review/*, GET /adjustments,
     GET /investments, GET /investments/*, GET /investments/results/*, GET /reconciliation, GET /reconciliation/*,
     GET /forex/account, GET /forex/account/*, GET /forex/pool, GET /switches, GET /settings, GET /settings/rates,
-    GET /proposals
+    GET /proposals,
+    GET /bank, GET /bank/*, GET /bank/statements/*, GET /bank/lines/*
 """
 OPERATIONS = """
     POST /destinations/*/reopen,
@@ -59,7 +60,9 @@ FINANCE = """
     POST /investments/*/cancel, POST /investments/*/acknowledge, BOTH /investments/plans/*/results,
     POST /investments/results/*/*, POST /adjustments/*/confirm, POST /forex/account/*/keeper, GET /exports,
     POST /reconciliation/upload, POST /settings/rates/override, POST /settings/rates/override/end,
-    POST /switches/resume, POST /proposals/confirm
+    POST /switches/resume, POST /proposals/confirm,
+    BOTH /bank/new, POST /bank/*, POST /bank/rules/*/remove, POST /bank/statements, POST /bank/statements/*/*,
+    POST /bank/lines/*/*, POST /bank/lines/proposals/*/*
 """
 ADMINISTRATOR = """
     GET /setup, BOTH /staff, BOTH /staff/*, POST /staff/*/deactivate, POST /staff/*/reactivate, POST /staff/*/invite,

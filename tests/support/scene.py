@@ -15,6 +15,7 @@ from werkzeug.routing import AnyConverter
 
 from cashier.account_admin import uploads
 from cashier.accounts import adjustments
+from cashier.bank import decisions
 from cashier.bank_transfers import requests as bank_transfers
 from cashier.client_import import importing
 from cashier.controls import alarms
@@ -30,12 +31,13 @@ from cashier.remedies.offers import Remedy
 from cashier.users import verification
 from cashier.withdrawals.destinations import saving
 from models.alarms import Alarm, AlarmKind
+from models.bank import BankRule, HouseClass, StatementLine
 from models.base import Base, db
 from models.destinations import DestinationState
 from models.proposals import Proposal
 from models.reconciliation import RunKind
 from models.users import StaffRole
-from tests.support import wallets
+from tests.support import bank, wallets
 from tests.support.database import Snapshot
 from tests.support.settings import picture
 
@@ -70,6 +72,7 @@ class Scene:
         self._photo = read_image(picture()[0])
         self._move_money()
         self._fill_queues()
+        self._read_the_bank()
         self._snapshot = None
 
     def _move_money(self):
@@ -120,6 +123,19 @@ class Scene:
         importing.work()
         world.set_policy(brand_logo=read_logo(picture()[0]), brand_logo_digest="sample")
 
+    def _read_the_bank(self):
+        world, by = self.world, self.world.staff
+        self.bank_account = bank.add_account(world, "mandiri")
+        world.sandbox.bank_transfer(3_000_000, "Contoh Lain", bank="mandiri")
+        world.sandbox.bank_transfer(-12_500, note="Biaya Adm", bank="mandiri", rail="bank")
+        bank.confirm(world, bank.upload(world, "mandiri-kopra.csv"))
+        self.line, _charge = world.all(StatementLine)
+        self.line_proposal = decisions.decide(self.line.id, decisions.Choice(decisions.Action.RETURN), "Unknown", by)
+        terms = {"is_credit": False, "words": "BIAYA ADM", "most_idr": 50_000, "house_class": HouseClass.CHARGES}
+        self.bank_rule = world.add(BankRule(bank_account_id=self.bank_account.id, **terms))
+        world.sandbox.bank_transfer(4_000_000, "Contoh Lain", bank="mandiri")
+        self.statement_id = bank.upload(world, "mandiri-kopra.csv").statement_id
+
     def _parameters(self):
         """By the start of a rule. The longest that fits wins."""
         return {
@@ -150,6 +166,13 @@ class Scene:
             "/forex/withdraw": {"reference": self.withdrawal.reference},
             "/admin/adjustments": {"proposal_id": self.adjustment.id},
             "/admin/ask-provider": {"reference": self.credited.reference},
+            "/admin/bank/": {
+                "bank_account_id": self.bank_account.id,
+                "line_id": self.line.id,
+                "proposal_id": self.line_proposal.id,
+                "rule_id": self.bank_rule.id,
+                "statement_id": self.statement_id,
+            },
             "/admin/bank-transfers": {"reference": self.submitted.reference, "proposal_id": self.arrival.id},
             "/admin/customers": {"user_id": self.owner.id},
             "/admin/deposits": {"reference": self.credited.reference},
