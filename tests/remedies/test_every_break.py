@@ -369,8 +369,8 @@ def paid_while_deactivated(world, reconciler):
 
 
 def test_every_kind_has_a_case():
-    """Items about an account have their remedies on its page, and are tested with it."""
-    assert {planted.values[0] for planted in CASES} == set(Kind) - set(reviews.KINDS)
+    """Items about an account or a restored withdrawal have their remedies on its page, and are tested with it."""
+    assert {planted.values[0] for planted in CASES} == set(Kind) - {*reviews.KINDS, Kind.MAYBE_PAID_BY_HAND}
 
 
 @pytest.mark.parametrize(("kind", "plant"), CASES)
