@@ -13,6 +13,7 @@ from wtforms import HiddenField, PasswordField, SelectChoice, SelectField, Strin
 from wtforms.validators import Length
 
 from cashier.account_admin import editing, search
+from cashier.account_admin.drafts import Draft
 from cashier.accounts import logins, own_caps
 from cashier.accounts.binding import denomination_of
 from cashier.controls.policy import denomination, policy
@@ -101,7 +102,7 @@ class AccountForm(Form):
                 raise Refused(refusal.message) from None  # the reader may know the field by another name
         return None
 
-    def draft(self, account: Account | None) -> editing.Draft | None:
+    def draft(self, account: Account | None) -> Draft | None:
         """None when any field is wrong."""
         money = denomination(denomination_of(account) if account else FIAT_USD)
 
@@ -113,7 +114,7 @@ class AccountForm(Form):
         is_fixed = self.rate_mode.data == "fixed"
         if is_fixed and not self.fixed_rate.data:
             self.fixed_rate.errors = [_("Enter the rupiah for one unit, such as 10000.")]
-        draft = editing.Draft(
+        draft = Draft(
             owner_email=self._read("owner", read_email),
             type=AccountType(self.type.data),
             server_name=self._read("server", logins.read_server_name),

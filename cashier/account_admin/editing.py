@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import cast
 
@@ -10,43 +9,28 @@ from flask_babel import gettext as _
 from sqlalchemy import func, select
 
 from cashier.account_admin import cap_changes, closing, fixed_rates, login_confirmation
+from cashier.account_admin.drafts import Changes, Draft, changes_of
+from cashier.account_admin.edit_rules import require_allowed
 from cashier.accounts import keeper, own_caps, ownership, reviews, used_logins
 from cashier.accounts.ownership import Doubt
-from cashier.accounts.provisioning import accounts_of, has_given_instructions, inherit_caps
+from cashier.accounts.provisioning import inherit_caps
 from cashier.accounts.server_names import known_server
 from cashier.controls import two_person
 from cashier.core.errors import Refused
 from cashier.core.references import digest
 from cashier.db import audit
 from cashier.db.enqueue import enqueue
-from cashier.db.queries import any_row, refusing_duplicates
+from cashier.db.queries import refusing_duplicates
 from cashier.db.transactions import is_in, lock_all, lock_customers, transaction
 from models.accounts import TRADING_TYPES, Account, AccountType, Keeper, LoginSource, Problem
 from models.audit import Event
 from models.base import db
-from models.deposits import FixedVa
 from models.proposals import Proposal
 from models.reviews import ReviewKind
 from models.servers import Server
 from models.users import User
 
 EDITABLE = ("customer_id", "type", "server_id", "login", "mt_version", "leverage", "active", "fixed_rate")
-
-
-@dataclass(frozen=True)
-class Draft:
-    owner_email: str | None  # None stocks the pool
-    type: AccountType
-    server_name: str | None
-    login: str | None
-    password: str | None = field(repr=False)  # None keeps the stored one
-    mt_version: int
-    leverage: int
-    active: bool
-    fixed_rate: Decimal | None
-    caps: cap_changes.Caps
-    demo_balance: Decimal | None  # None keeps it
-    reason: str
 
 
 def _values(account: Account) -> dict[str, object]:
@@ -98,38 +82,12 @@ def _owner(draft: Draft) -> User | None:
     return owner
 
 
-@dataclass(frozen=True)
-class _Changes:
-    """What a draft would change about whose login the account has."""
-
-    is_new: bool
-    has_new_owner: bool
-    has_new_login: bool
-    changes_hands: bool  # it had another owner or type
-    needs_check: bool
-
-
-def _changes(account: Account, draft: Draft, owner: User | None, server: Server | None) -> _Changes:
-    is_new, has_new_owner = account.id is None, account.customer is not owner
-    has_new_login = (account.server, account.login) != (server, draft.login)
-    has_new_type = account.type is not draft.type
-    has_new_version = account.mt_version != (draft.mt_version if draft.login else None)
-    has_new_stock_password = owner is None and draft.password is not None and not account.to_create
-    return _Changes(
-        is_new=is_new,
-        has_new_owner=has_new_owner,
-        has_new_login=has_new_login,
-        changes_hands=not is_new and (has_new_type or (has_new_owner and account.customer is not None)),
-        needs_check=any((is_new, has_new_owner, has_new_type, has_new_login, has_new_version, has_new_stock_password)),
-    )
-
-
 def _save(account: Account, draft: Draft, owner: User | None, by: User) -> list[Proposal]:
     before, old_password = _values(account), account.password
     two_person.require_not_own(owner.id if owner else None, by)
     server = known_server(draft.server_name) if draft.server_name and draft.login else None
-    changes = _changes(account, draft, owner, server)
-    _require_allowed(account, draft, owner, server, changes)
+    changes = changes_of(account, draft, owner, server)
+    require_allowed(account, draft, owner, server, changes)
 
     is_live = draft.type is AccountType.LIVE
     rate = draft.fixed_rate if is_live else None
@@ -153,33 +111,8 @@ def _save(account: Account, draft: Draft, owner: User | None, by: User) -> list[
     return proposals
 
 
-def _require_allowed(
-    account: Account, draft: Draft, owner: User | None, server: Server | None, changes: _Changes
-) -> None:
-    _require_whole(draft, changes.is_new or changes.has_new_login)
-    _require_unique(account, draft, owner, server)
-    if changes.has_new_login and server and not owner and not used_logins.is_free_for(server, str(draft.login), None):
-        raise Refused(_("A customer has had this login, so it cannot go into the pool."), "login", 409)
-    if owner and changes.has_new_owner:
-        _require_usable_by(owner, is_on_server=changes.has_new_login or not account.to_create)
-    if changes.changes_hands:
-        _require_free_to_change_hands(account, draft, changes.has_new_owner)
-    if changes.has_new_login and account.login:
-        _require_free_to_change_login(account)
-    elif account.login and account.customer and account.mt_version != draft.mt_version:
-        _require_free_to_change_version(account)
-    is_or_was_demo = AccountType.DEMO in (draft.type, account.type)
-    if draft.demo_balance and not is_or_was_demo:
-        raise Refused(_("Only a DEMO balance is typed here. A LIVE balance changes by an adjustment."), "balance")
-    if draft.type is AccountType.LIVE and account.fixed_rate != draft.fixed_rate:
-        if account.denomination:
-            message = _("Money has moved at this account's rate mode. Two people can correct a wrong fixed rate.")
-            raise Refused(message, "rate_mode", 409)
-        fixed_rates.require_sound(draft.fixed_rate)
-
-
 def _set_login(
-    account: Account, draft: Draft, owner: User | None, server: Server | None, changes: _Changes, by: User
+    account: Account, draft: Draft, owner: User | None, server: Server | None, changes: Changes, by: User
 ) -> list[Doubt]:
     """Store the owner, login and status. Return the reasons, if any, why a second person must confirm the login."""
     was_waiting = account.customer is not None and account.login is None
@@ -216,7 +149,7 @@ def _set_login(
     return doubts
 
 
-def _source(account: Account, owner: User | None, changes: _Changes) -> LoginSource:
+def _source(account: Account, owner: User | None, changes: Changes) -> LoginSource:
     """A login counts as the pool's only if MT5 has confirmed it as stock. Staff have typed any other."""
     is_checked_stock = account.customer is None and account.checked_at is not None and account.problem is None
     if owner is None or (is_checked_stock and not changes.has_new_login and not changes.changes_hands):
@@ -235,7 +168,7 @@ def _doubts(draft: Draft, owner: User, server: Server) -> list[Doubt]:
 
 
 def _close_settled_items(
-    account: Account, changes: _Changes, before: dict[str, object], by: User, *, has_new_password: bool
+    account: Account, changes: Changes, before: dict[str, object], by: User, *, has_new_password: bool
 ) -> None:
     if account.fixed_rate != before["fixed_rate"]:
         reviews.close(account, ReviewKind.WRONG_FIXED_RATE, resolution="rate_corrected", by=by)
@@ -267,57 +200,6 @@ def _record(
             password_changed=has_new_password,
             reason=reason,
         )
-
-
-def _require_whole(draft: Draft, has_new_login: bool) -> None:
-    if not draft.login and (draft.server_name or draft.password or not draft.owner_email):
-        raise Refused(_("Enter the login. Only an account with an owner and no server can be without one."), "login")
-    if draft.login and not draft.server_name:
-        raise Refused(_("Enter the server that this login is on."), "server")
-    if has_new_login and not draft.owner_email and not draft.password:
-        raise Refused(_("A login in the pool needs its password."), "password")
-
-
-def _require_unique(account: Account, draft: Draft, owner: User | None, server: Server | None) -> None:
-    if owner and accounts_of(owner).get(draft.type, account) is not account:
-        message = _(
-            "%(email)s already has a %(type)s account. Edit that one instead.", email=owner.email, type=draft.type
-        )
-        raise Refused(message, "owner", 409)
-    others = (Account.login == draft.login, Account.deleted_at.is_(None), Account.id.is_distinct_from(account.id))
-    if server and any_row(Account.server_id == server.id, *others):
-        message = _("Login %(login)s on %(server)s is already in use.", login=draft.login, server=server.name)
-        raise Refused(message, "login", 409)
-
-
-def _require_usable_by(owner: User, *, is_on_server: bool) -> None:
-    if owner.is_staff:  # no customer page opens for them
-        raise Refused(_("This address belongs to a member of staff."), "owner")
-    if not is_on_server:  # the refill finishes only logins that are in the pool
-        raise Refused(_("Kasir is still creating this login on the server. Give it an owner afterwards."), "owner", 409)
-
-
-def _require_free_to_change_hands(account: Account, draft: Draft, has_new_owner: bool) -> None:
-    has_had_va = any_row(FixedVa.account_id == account.id)  # even a retired one may yet be paid
-    if account.denomination or account.moved_at or has_had_va or has_given_instructions(account):
-        message = _("This account has a money history, so its owner and type are fixed.")
-        raise Refused(message, "owner" if has_new_owner else "type", 409)
-    closing.require_empty(account)
-    if has_new_owner and draft.owner_email and account.login and account.login == draft.login and not draft.password:
-        message = _("The present owner knows this password. Change it on the server, and enter the new one here.")
-        raise Refused(message, "password")
-
-
-def _require_free_to_change_login(account: Account) -> None:
-    if account.denomination and not account.problem:
-        raise Refused(_("Money has moved on this account, so its server and login are fixed."), "login", 409)
-    if account.keeper is Keeper.MT5:
-        closing.require_empty(account)
-
-
-def _require_free_to_change_version(account: Account) -> None:
-    if account.group or account.awaits_keeper:
-        raise Refused(_("This login is on a connected MT5 server, so its version is fixed."), "mt", 409)
 
 
 def _has_usable_login(account: Account) -> bool:

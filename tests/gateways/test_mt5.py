@@ -210,6 +210,24 @@ def test_a_wrong_password_is_tried_once(outside, endpoint):
     assert "Wrong#123" not in f"{raised.value} {pool.endpoint}"
 
 
+def test_a_403_at_the_first_step_is_a_refusal_too(outside, endpoint):
+    outside.add_fault("mt5", "auth/start", "error_before", status=403)
+    with pytest.raises(SignInRefused):
+        Connection(endpoint).open()
+
+
+def test_an_idle_login_without_a_trade_state_still_has_its_balance(outside, connection, login):
+    post(connection, login, "12.50")
+    outside.add_fault("mt5", "user/account/get", "retcode_before", retcode=13)
+    funds = connection.account(login)
+    assert (funds.balance, funds.margin_free, funds.margin) == (Decimal("12.50"), Decimal("12.50"), 0)
+
+
+def test_a_batch_of_users_lacks_only_the_logins_that_do_not_exist(outside, connection, login):
+    outside.add_fault("mt5", "user/get_batch", "retcode_before", retcode=13)
+    assert [list(connection.users([login, "42"])) for _ in range(2)] == [[login], [login]]
+
+
 def test_a_slow_handshake_is_not_taken_for_a_wrong_password(endpoint, monkeypatch):
     monkeypatch.setattr(wire, "HANDSHAKE_SECONDS", 0)
     with pytest.raises(NotSent) as raised:

@@ -82,6 +82,8 @@ class Wire:
             self.close()
             if isinstance(error, SignInRefused):
                 raise
+            if isinstance(error, _Forbidden):  # at the first step, as for an unknown manager or a barred address
+                raise SignInRefused("MT5 refused the manager's login or this address") from None
             if isinstance(error, Rejected) and error.retcode in REFUSED_SIGN_IN_CODES:
                 raise SignInRefused(f"MT5 refused the manager's sign-in with code {error.retcode}") from None
             raise NotSent(f"could not sign in to MT5: {_describe(error)}") from None
