@@ -34,7 +34,8 @@ def withdraw_everything(world, account):
 def owe(world, account):
     world.plants_breaks = True  # the debt has no entries
     about = {"customer_id": account.customer_id, "account_id": account.id, "state": DebtState.OPEN}
-    world.add(Debt(reference=world.start_deposit(account=account).reference, amount=1, currency="USD", **about))
+    reference = world.start_deposit(account=account).reference
+    world.add(Debt(reference=reference, deposit_reference=reference, amount=1, currency="USD", **about))
 
 
 def announce_transfer(world, account):
