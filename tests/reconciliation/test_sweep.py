@@ -7,7 +7,6 @@ from cashier.core.times import now
 from cashier.db.transactions import transaction
 from cashier.gateways.provider import PaymentPage
 from cashier.providers.routing import gateways, set_status
-from jobs import reconciliation  # noqa: F401  (declares the jobs)
 from models.alarms import Alarm, AlarmKind
 from models.deposits import DepositState
 from models.operations import Operation

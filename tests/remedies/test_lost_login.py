@@ -10,7 +10,6 @@ from cashier.accounts import provisioning
 from cashier.core.references import new_token
 from cashier.core.times import now
 from cashier.withdrawals import requests
-from jobs import accounts  # noqa: F401  (declares the jobs)
 from models.accounts import Account, AccountType, Keeper
 from models.deposits import DepositState
 from models.operations import Operation, OperationState

@@ -7,8 +7,6 @@ import pytest
 
 from admin.commands import clients
 from cashier.core.errors import Refused
-from jobs import accounts as account_jobs  # noqa: F401  (declares the jobs)
-from jobs import clients as client_jobs  # noqa: F401
 from models.base import db
 from models.users import User
 

@@ -2,7 +2,6 @@ import itertools
 
 import pytest
 
-from jobs import accounts  # noqa: F401  (declares the jobs)
 from models.accounts import Account, AccountType
 from models.servers import Server
 

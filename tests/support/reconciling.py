@@ -5,7 +5,6 @@ import pytest
 from admin.commands import reconcile, settlement
 from cashier.core.settings import settings
 from cashier.withdrawals import approval
-from jobs import reconciliation  # noqa: F401  (declares the jobs)
 from models.base import db
 
 EXPORTS = {"xendit": "xendit/transactions", "midtrans": "midtrans/transactions"}

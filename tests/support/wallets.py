@@ -17,7 +17,6 @@ from cashier.core.times import now
 from cashier.investments import plans, requests, results
 from cashier.wallets import transfers
 from cashier.wallets.holdings import wallets_of
-from jobs import investments  # noqa: F401  (declares the job)
 from models.accounts import Keeper
 from models.base import db
 from models.policy import FIAT_IDR, FIAT_USD

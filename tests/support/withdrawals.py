@@ -8,7 +8,6 @@ import pytest
 from cashier.core.errors import Refused
 from cashier.providers import routing, webhooks
 from cashier.withdrawals import approval, manual_payouts
-from jobs import destinations  # noqa: F401  (declares the job)
 from models.ledger import Book
 from models.providers import ProviderEvent
 from models.withdrawals import WithdrawalState as State
