@@ -91,6 +91,8 @@ def _day_of_timestamp(text: str) -> date:
 
 def _written_date(text: str, today: date) -> date:
     parts = next((match for pattern in DATES if (match := pattern.fullmatch(text))), None)
+    if not parts and re.fullmatch(r"\d{5}", text):
+        raise Refused(gettext("This may be a spreadsheet's number for a date. Write the date as 17-08-1990."))
     if not parts:
         raise Refused(gettext("Type the date as day, month and four-digit year, such as 17-08-1990."))
     year, month, day = int(parts["year"]), MONTHS.get(parts["month"]) or int(parts["month"]), int(parts["day"])

@@ -16,6 +16,7 @@ MOST_FAULTS = 100
 REMEMBERED_VALUES = 256
 # What people and databases write in a cell that has no value.
 BLANKS = frozenset({"", "-", "--", "–", "—", "'-", "N/A", "n/a", "NULL", "null", "\\N", "tidak ada", "Tidak ada"})
+TOTAL_LABEL = re.compile(r"((grand|sub) ?)?(total|jumlah)( ?:.*)?", re.IGNORECASE)
 SPREADSHEET_ERROR = re.compile(r"#(NAM[EA]\?|(VALUE|NILAI|REF|NUM|NULL|DIV/0|ERROR|SPILL)!|N/A|##+)")
 
 
@@ -103,7 +104,7 @@ class Records:
             # Joined exports repeat their header, and templates number their empty rows.
             if cells == header or all(padded[position] in BLANKS for position in positions.values()):
                 continue
-            record, has_fault = defaults.copy(), False
+            record, problems = defaults.copy(), []
             for column, position, read in present:
                 try:
                     if (text := padded[position]) not in BLANKS:
@@ -111,12 +112,14 @@ class Records:
                     elif column.required:
                         raise Refused(_("This cell is empty."))
                 except Refused as refusal:
-                    has_fault = True
-                    self._faults.add(number, column.name, refusal.message)
+                    problems.append((column.name, refusal.message))
+            if not problems:
+                yield number, record
+            elif not TOTAL_LABEL.fullmatch(next(filter(None, cells))):
+                for name, message in problems:
+                    self._faults.add(number, name, message)
             if self._faults.is_full:
                 return
-            if not has_fault:
-                yield number, record
 
 
 class _ImportHeadings(Headings):

@@ -49,6 +49,7 @@ def test_every_usual_spelling_gives_the_same_value(read, spellings, value):
         (read_legal_name, "-Contoh", "“-”"),
         (read_nik, "317101570890000", "this has 15"),
         (read_nik, "3,17102E+15", "rounded"),
+        (read_birth_date, "33102", "spreadsheet"),
         (read_birth_date, "17-08", "four-digit year"),
         (read_birth_date, "08/17/1990", "day comes first"),
         (read_birth_date, "17-08-2990", "Check the year"),

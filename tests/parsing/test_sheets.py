@@ -112,8 +112,8 @@ def test_an_html_table_is_read_with_its_merged_cells_in_place():
     ]
 
 
-def test_dashes_are_blank_and_numbered_empty_rows_are_skipped():
-    data = b'No,Login,Name,Leverage\n1,="007",Contoh,-\n2,"=""008""",Dua,N/A\n3,,,\n4,-,-,-'
+def test_dashes_are_blank_and_numbered_empty_rows_and_totals_are_skipped():
+    data = b'No,Login,Name,Leverage\n1,="007",Contoh,-\n2,"=""008""",Dua,N/A\n3,,,\n4,-,-,-\nTotal,2,,'
     assert [tuple(row.values()) for _, row in table(data)] == [("007", "Contoh", ""), ("008", "Dua", "")]
 
 
