@@ -131,6 +131,10 @@ class Investment(Work, Stateful):
         return currency_of(self.denomination)
 
     @property
+    def terms_version(self) -> int:
+        return self.terms.version
+
+    @property
     def payout(self) -> Decimal:
         """What goes back to the account: with no result, the principal."""
         return self.principal + (self.result or 0)

@@ -11,13 +11,14 @@ from sqlalchemy import ColumnElement, func, select
 from cashier.accounts.binding import denomination_of, lock_own, rupiah_denomination
 from cashier.bank_transfers import codes
 from cashier.controls import pauses, two_person
-from cashier.controls.policy import denomination, policy, require_exact, require_feature
+from cashier.controls.policy import denomination, policy, require_exact
 from cashier.core.errors import Refused
 from cashier.core.money import rupiah
-from cashier.core.references import reference_for, require_same_request
 from cashier.core.times import now
 from cashier.db import audit
+from cashier.db.one_use_tokens import open_token
 from cashier.db.transactions import lock_where, transaction
+from cashier.deposits.eligibility import require_may_pay_in
 from cashier.deposits.orders import QUOTE_LIFE
 from cashier.rates.quotes import Market
 from models.accounts import Account, AccountType
@@ -27,7 +28,7 @@ from models.bank_transfers import BankTransferState as State
 from models.base import db
 from models.policy import FIAT_IDR, Denomination, WalletType
 from models.proposals import ProposalKind
-from models.users import Feature, User
+from models.users import User
 
 METHOD = "bank-transfer"  # of the deposit that rupiah become, and of the stop switch
 MOST_OPEN = 10
@@ -55,8 +56,7 @@ def is_open_for(customer_id: int) -> ColumnElement[bool]:
 
 
 def require_offered(customer: User, account: Account) -> None:
-    require_feature(customer, Feature.DEPOSIT)
-    pauses.require_running(customer.id, pauses.of_method(METHOD))
+    require_may_pay_in(customer, pauses.of_method(METHOD))
     sent = sent_as(account)
     held = rupiah_denomination(account) if sent.code == FIAT_IDR else sent.code
     if not denomination(held).enabled:
@@ -69,12 +69,13 @@ def start(
     customer: User, account_id: int, amount: Decimal, token: str, bank_account_id: int | None = None
 ) -> BankTransfer:
     """`bank_account_id` chooses among the broker's accounts on offer. The default is the first."""
-    reference = reference_for("bank transfer", customer.id, token)
     with transaction():
         account = lock_own(customer, account_id)
-        if first := db.session.scalar(select(BankTransfer).where(BankTransfer.reference == reference)):
-            require_same_request((first.account_id, _amount_asked(first)), (account_id, amount))
-            return first
+        reference, earlier = open_token(
+            BankTransfer, "bank transfer", customer, token, account_id=account_id, amount=amount
+        )
+        if earlier:
+            return earlier
         require_offered(customer, account)
         sent = sent_as(account)
         require_exact(amount, sent.code)

@@ -9,22 +9,22 @@ from flask_babel import gettext as _
 from sqlalchemy import select
 
 from cashier.accounts.binding import lock_own, rupiah_denomination
-from cashier.controls import pauses
-from cashier.controls.policy import denomination, policy, require_feature
+from cashier.controls.policy import denomination, policy
 from cashier.core.errors import Refused
 from cashier.core.money import Money
-from cashier.core.references import reference_for, require_same_request
 from cashier.core.times import now
 from cashier.db import audit
+from cashier.db.one_use_tokens import open_token
 from cashier.db.transactions import NoSuchRow, lock, transaction
 from cashier.deposits import issuing, methods
+from cashier.deposits.eligibility import require_may_pay_in
 from cashier.gateways.provider import OrderRequest
 from cashier.rates.quotes import Market, Quote
 from models.accounts import Account
 from models.base import db
 from models.deposits import Deposit, DepositState
 from models.policy import currency_of
-from models.users import Feature, User
+from models.users import User
 
 QUOTE_LIFE = timedelta(minutes=30)
 QRIS_LIFE = timedelta(minutes=30)
@@ -44,8 +44,7 @@ class Preview:
 
 def require_may_deposit(customer: User, account: Account) -> str:
     """Returns the denomination that the rupiah will become."""
-    require_feature(customer, Feature.DEPOSIT)
-    pauses.require_running(customer.id)
+    require_may_pay_in(customer)
     code = rupiah_denomination(account)
     if not denomination(code).enabled:
         raise Refused(_("%(denomination)s is not on offer.", denomination=code))
@@ -73,13 +72,12 @@ def start(customer: User, account_id: int, method: str, amount_idr: int, token: 
 
     It comes back `waiting`, `failed` if no provider gave instructions, or `issuing` if they are still being asked.
     """
-    reference = reference_for("deposit", customer.id, token)
     with transaction():
         account = lock_own(customer, account_id)
-        if earlier := db.session.scalar(select(Deposit).where(Deposit.reference == reference)):
-            require_same_request(
-                (earlier.account_id, earlier.method, earlier.amount_idr), (account_id, method, amount_idr)
-            )
+        reference, earlier = open_token(
+            Deposit, "deposit", customer, token, account_id=account_id, method=method, amount_idr=amount_idr
+        )
+        if earlier:
             return earlier
         terms = _checked(customer, account, method, amount_idr)
         deposit = Deposit(

@@ -1,24 +1,23 @@
 """Investing, and cancelling."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from decimal import Decimal
 
 from flask_babel import gettext as _
-from sqlalchemy import select
 
 from cashier.accounts import operations
 from cashier.accounts.balances import require_available
 from cashier.accounts.binding import lock_own, require_denomination
 from cashier.controls import pauses
-from cashier.controls.policy import require_exact, require_feature
+from cashier.controls.policy import require_exact
 from cashier.controls.two_person import require_not_own
 from cashier.core.errors import Refused
 from cashier.core.money import Money
-from cashier.core.references import reference_for, require_same_request
 from cashier.core.times import now
 from cashier.db import audit
+from cashier.db.one_use_tokens import open_token
 from cashier.db.transactions import NoSuchRow, lock, lock_where, transaction
-from cashier.deposits import debts
+from cashier.deposits.eligibility import require_may_move_money
 from cashier.investments import maturity
 from models.accounts import Account, AccountType
 from models.audit import Event
@@ -39,13 +38,11 @@ class Ask:
 
 
 def invest(customer: User, ask: Ask, token: str) -> Investment:
-    reference = reference_for("investment", customer.id, token)
     with transaction():
         account = lock_own(customer, ask.account_id)
-        if first := db.session.scalar(select(Investment).where(Investment.reference == reference)):
-            asked = Ask(first.account_id, first.plan_id, first.terms.version, first.principal, first.duration_days)
-            require_same_request(asked, ask)
-            return first
+        reference, earlier = open_token(Investment, "investment", customer, token, **asdict(ask))
+        if earlier:
+            return earlier
         plan = db.session.get(Plan, ask.plan_id)
         if plan is None:
             raise NoSuchRow("Plan")
@@ -77,9 +74,7 @@ def invest(customer: User, ask: Ask, token: str) -> Investment:
 
 
 def require_may_invest(customer: User, account: Account, plan: Plan) -> None:
-    require_feature(customer, Feature.INVEST)
-    pauses.require_running(customer.id)
-    debts.require_none(customer.id)
+    require_may_move_money(customer, Feature.INVEST)
     if not plan.enabled:
         raise Refused(_("This plan is closed to new investments."), status=409)
     if account.type is not AccountType.LIVE:

@@ -1,23 +1,21 @@
 """Funding the LIVE account from a wallet: a debit, then a credit, with no approval between them."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from decimal import Decimal
 
 from flask_babel import gettext as _
-from sqlalchemy import select
 
 from cashier.accounts import operations
 from cashier.accounts.balances import require_available
 from cashier.accounts.binding import bind, denomination_of, lock_own, takes
-from cashier.controls import pauses
-from cashier.controls.policy import denomination, require_exact, require_feature
+from cashier.controls.policy import denomination, require_exact
 from cashier.core.errors import Refused
 from cashier.core.money import Money, percent_of, round_down
-from cashier.core.references import reference_for, require_same_request
 from cashier.core.times import now
 from cashier.db import audit
+from cashier.db.one_use_tokens import open_token
 from cashier.db.transactions import lock_where, transaction
-from cashier.deposits import debts
+from cashier.deposits.eligibility import require_may_move_money
 from cashier.ledger import entries
 from cashier.mail import outbox
 from cashier.withdrawals.requests import require_transferable
@@ -56,12 +54,11 @@ def preview_fee(customer: User, ask: Ask) -> Decimal:
 
 
 def request(customer: User, ask: Ask, shown_fee: Decimal, token: str) -> Transfer:
-    reference = reference_for("transfer", customer.id, token)
     with transaction():
         wallet, account = lock_own(customer, ask.wallet_id), lock_own(customer, ask.account_id)
-        if first := db.session.scalar(select(Transfer).where(Transfer.reference == reference)):
-            require_same_request(Ask(first.wallet_id, first.account_id, first.amount), ask)
-            return first
+        reference, earlier = open_token(Transfer, "transfer", customer, token, **asdict(ask))
+        if earlier:
+            return earlier
         fee = _checked_fee(customer, wallet, account, ask.amount)
         if fee != shown_fee:
             raise Refused(_("The fee has changed since it was shown. Review the transfer again."), status=409)
@@ -83,9 +80,7 @@ def request(customer: User, ask: Ask, shown_fee: Decimal, token: str) -> Transfe
 
 
 def _checked_fee(customer: User, wallet: Account, account: Account, amount: Decimal) -> Decimal:
-    require_feature(customer, Feature.DEPOSIT)
-    pauses.require_running(customer.id)
-    debts.require_none(customer.id)
+    require_may_move_money(customer, Feature.DEPOSIT)
     require_transferable(account, wallet)
     require_exact(amount, denomination_of(wallet))
     fee = fee_for(amount, denomination_of(wallet))

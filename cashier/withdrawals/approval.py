@@ -5,7 +5,7 @@ from flask_babel import gettext as _
 from cashier.accounts import operations
 from cashier.accounts.reviews import require_usable
 from cashier.controls import pauses, two_person
-from cashier.controls.policy import has_feature, policy
+from cashier.controls.policy import has_feature
 from cashier.controls.two_person import require_not_own
 from cashier.core.errors import Refused
 from cashier.core.money import Money, round_down, rupiah
@@ -17,7 +17,7 @@ from cashier.db.transactions import lock, transaction
 from cashier.deposits import debts
 from cashier.rates.quotes import Market, Quote
 from cashier.withdrawals import caps, restore_holds, second_approval
-from cashier.withdrawals.destinations.saving import label_of
+from cashier.withdrawals.destinations.saving import label_of, require_usable_destination
 from models.base import db
 from models.destinations import DestinationKind, DestinationState
 from models.operations import Flow
@@ -101,10 +101,7 @@ def require_reviewed(withdrawal: Withdrawal) -> None:
         return
     if destination.state is not DestinationState.APPROVED:
         raise Refused(_("The destination has not passed review, or has been removed."), status=409)
-    if destination.holder_name != withdrawal.customer.legal_name:
-        raise Refused(_("That destination is not in the verified name. Add it again."), status=409)
-    if destination.kind is DestinationKind.EWALLET and not policy().ewallet_payouts:
-        raise Refused(_("Payouts to e-wallets are turned off. Choose a bank account."), status=409)
+    require_usable_destination(destination, status=409)
 
 
 def require_sendable(withdrawal: Withdrawal, *pause_scopes: str) -> None:

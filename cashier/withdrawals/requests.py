@@ -1,25 +1,25 @@
 """Asking for a withdrawal, and calling one off before it is sent."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from decimal import Decimal
 
 from flask_babel import gettext as _
-from sqlalchemy import select
 
 from cashier.accounts import operations
 from cashier.accounts.balances import require_available
 from cashier.accounts.binding import denomination_of, lock_own, require_denomination, rupiah_denomination
 from cashier.controls import pauses
-from cashier.controls.policy import denomination, policy, require_exact, require_feature
+from cashier.controls.policy import denomination, require_exact
 from cashier.controls.two_person import require_not_own
 from cashier.core.errors import Refused
 from cashier.core.money import Money, percent_of
-from cashier.core.references import reference_for, require_same_request
 from cashier.db import audit
+from cashier.db.one_use_tokens import open_token
 from cashier.db.transactions import lock, lock_where, transaction
-from cashier.deposits import debts
+from cashier.deposits.eligibility import require_may_move_money
 from cashier.rates.quotes import Market, Quote
 from cashier.withdrawals import caps, outcomes, refunds, restore_holds
+from cashier.withdrawals.destinations.saving import require_usable_destination
 from models.accounts import Account, AccountType, Keeper
 from models.audit import Event
 from models.base import db
@@ -32,7 +32,7 @@ from models.withdrawals import WithdrawalState as State
 
 @dataclass(frozen=True)
 class Ask:
-    source_id: int
+    account_id: int  # the source: the LIVE account or a wallet
     amount: Decimal  # what the customer receives; the fee comes on top
     destination_id: int | None = None
     wallet_id: int | None = None
@@ -55,16 +55,15 @@ class Preview:
 
 def preview(customer: User, ask: Ask) -> Preview:
     with transaction():
-        return _checked(customer, lock_own(customer, ask.source_id), ask)
+        return _checked(customer, lock_own(customer, ask.account_id), ask)
 
 
 def request(customer: User, ask: Ask, token: str, shown_fee: str | None = None) -> Withdrawal:
-    reference = reference_for("withdrawal", customer.id, token)
     with transaction():
-        source = lock_own(customer, ask.source_id)
-        if first := db.session.scalar(select(Withdrawal).where(Withdrawal.reference == reference)):
-            require_same_request(Ask(first.account_id or 0, first.amount, first.destination_id, first.wallet_id), ask)
-            return first
+        source = lock_own(customer, ask.account_id)
+        reference, earlier = open_token(Withdrawal, "withdrawal", customer, token, **asdict(ask))
+        if earlier:
+            return earlier
         terms = _checked(customer, source, ask)
         if shown_fee not in (None, str(terms.fee.amount)):
             raise Refused(_("The fee has changed since it was shown. Review the withdrawal again."), status=409)
@@ -87,9 +86,7 @@ def request(customer: User, ask: Ask, token: str, shown_fee: str | None = None) 
 
 
 def _checked(customer: User, source: Account, ask: Ask) -> Preview:
-    require_feature(customer, Feature.WITHDRAW)
-    pauses.require_running(customer.id)
-    debts.require_none(customer.id)
+    require_may_move_money(customer, Feature.WITHDRAW)
     quote = None
     if ask.wallet_id is not None and ask.destination_id is not None:
         raise Refused(_("Choose one of the saved destinations."), "destination")
@@ -132,10 +129,7 @@ def require_payable(customer: User, destination_id: int | None) -> Destination:
     is_standing = destination and destination.state in STANDING
     if destination is None or destination.customer_id != customer.id or not is_standing:
         raise Refused(_("Choose one of the saved destinations."), "destination")
-    if destination.holder_name != customer.legal_name:
-        raise Refused(_("That destination is not in the verified name. Add it again."), "destination")
-    if destination.kind is DestinationKind.EWALLET and not policy().ewallet_payouts:
-        raise Refused(_("Payouts to e-wallets are turned off. Choose a bank account."), "destination")
+    require_usable_destination(destination)
     return destination
 
 

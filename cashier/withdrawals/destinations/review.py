@@ -11,7 +11,7 @@ from cashier.controls.two_person import require_not_own
 from cashier.core.errors import Refused
 from cashier.db import audit
 from cashier.db.transactions import NoSuchRow, is_in, lock, transaction
-from cashier.withdrawals.destinations.saving import decide
+from cashier.withdrawals.destinations.saving import decide, require_in_verified_name
 from models.audit import Event
 from models.base import db
 from models.destinations import STANDING, Destination
@@ -31,8 +31,7 @@ def approve(destination_id: int, by: User) -> None:
             raise Refused(_("The bank has not answered the name check yet."), status=409)
         if destination.needs_proof:
             raise Refused(_("The name is unconfirmed, and the customer has not sent proof yet."), status=409)
-        if destination.holder_name != destination.customer.legal_name:
-            raise Refused(_("That destination is not in the verified name. Add it again."), status=409)
+        require_in_verified_name(destination, status=409)
         destination.approved_by_id = by.id
         decide(destination, State.APPROVED, by)
 

@@ -61,6 +61,22 @@ def standing(customer: User) -> Sequence[Destination]:
     return db.session.scalars(query.order_by(Destination.id)).all()
 
 
+def is_in_verified_name(destination: Destination) -> bool:
+    return destination.holder_name == destination.customer.legal_name
+
+
+def require_in_verified_name(destination: Destination, status: int = 422) -> None:
+    if not is_in_verified_name(destination):
+        raise Refused(_("That destination is not in the verified name. Add it again."), "destination", status)
+
+
+def require_usable_destination(destination: Destination, status: int = 422) -> None:
+    """Check what can change after a destination is added: the verified name, and whether e-wallets are offered."""
+    require_in_verified_name(destination, status)
+    if destination.kind is Kind.EWALLET and not policy().ewallet_payouts:
+        raise Refused(_("Payouts to e-wallets are turned off. Choose a bank account."), "destination", status)
+
+
 def add(customer: User, bank: str, typed_number: str) -> Destination:
     with transaction():
         lock_customers([customer.id])
@@ -72,7 +88,7 @@ def add(customer: User, bank: str, typed_number: str) -> Destination:
         number = _read_address(typed_number) if kind is Kind.ADDRESS else read_account_number(BANKS[bank], typed_number)
         saved = list(standing(customer))
         if same := next((each for each in saved if (each.bank, each.number) == (bank, number)), None):
-            if same.holder_name == customer.legal_name:
+            if is_in_verified_name(same):
                 return same  # a double tap
             _move(same, State.REMOVED, customer)  # the verified name has changed, so it is checked afresh
             saved.remove(same)
