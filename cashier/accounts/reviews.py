@@ -50,6 +50,11 @@ def holds_back_payments(account: Account) -> bool:
     return account.is_deactivated or account.blocker in (Blocker.RATE, Blocker.OWNER)
 
 
+def require_takes_payments(account: Account) -> None:
+    if holds_back_payments(account):
+        require_usable(account)
+
+
 def page_of(account: Account) -> str:
     return f"/admin/forex/account/{account.id}"
 

@@ -6,6 +6,7 @@ from enum import StrEnum, auto
 from flask_babel import gettext as _
 from sqlalchemy import select
 
+from cashier.accounts import reviews
 from cashier.bank import counterparts, items, labels, names, postings, recording, rules
 from cashier.bank.counterparts import Counterpart
 from cashier.bank_transfers import booking as transfers
@@ -180,6 +181,7 @@ def _carry_out(line: StatementLine, choice: Choice, by: User, reason: str) -> No
 
 def _credit_request(line: StatementLine, request: BankTransfer, by: User, reason: str) -> None:
     """The payment keeps the line's reference, so after a reversal one person still cannot credit it again."""
+    reviews.require_takes_payments(request.account)
     payment = lock(Payment, line.payment_id or 0)
     deposit = transfers.deposit_for(request, payment, line.reference, by)
     crediting.place(payment, deposit, Market([payment.paid_at]), by=by)

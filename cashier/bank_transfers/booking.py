@@ -6,7 +6,7 @@ from decimal import Decimal
 from flask_babel import gettext as _
 from sqlalchemy import func, select
 
-from cashier.accounts import operations
+from cashier.accounts import operations, reviews
 from cashier.accounts.binding import takes
 from cashier.bank_transfers.requests import METHOD
 from cashier.controls import review_items, two_person
@@ -182,6 +182,8 @@ def objection_to(transfer: BankTransfer) -> ReviewKind | None:
     """Say why a received transfer cannot be credited to its account, if there is a reason."""
     if has_other_binding(transfer):
         return ReviewKind.OTHER_BINDING
+    if reviews.holds_back_payments(transfer.account):
+        return ReviewKind.ACCOUNT_STOPPED
     return ReviewKind.TOO_SMALL if transfer.amount < SMALLEST_CREDIT_IDR else None
 
 

@@ -84,8 +84,7 @@ def credit(
     code = rupiah_denomination(account)
     if not takes(account, code, account.fixed_rate):
         raise Refused(_("That account is deleted or has no owner."))
-    if reviews.holds_back_payments(account):
-        reviews.require_usable(account)
+    reviews.require_takes_payments(account)
     own = _deposit_in_review(payment)
     if own and own.account_id == account.id and (own.denomination, own.fixed_rate) == (code, account.fixed_rate):
         deposit = own

@@ -106,7 +106,11 @@ def test_one_bank_reference_is_booked_once_however_it_is_typed_or_raced(world):
 
 @pytest.mark.parametrize(
     ("change", "amount", "kind"),
-    [({"fixed_rate": 10_000}, 60_000_000, ReviewKind.OTHER_BINDING), ({}, 500, ReviewKind.TOO_SMALL)],
+    [
+        ({"fixed_rate": 10_000}, 60_000_000, ReviewKind.OTHER_BINDING),
+        ({"active": False}, 60_000_000, ReviewKind.ACCOUNT_STOPPED),
+        ({}, 500, ReviewKind.TOO_SMALL),
+    ],
 )
 def test_rupiah_that_cannot_be_credited_as_asked_wait_in_review(world, change, amount, kind):
     announced = announce(world, 60_000_000)
