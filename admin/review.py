@@ -12,6 +12,7 @@ from wtforms.validators import DataRequired, InputRequired, NumberRange
 from cashier.controls import review_labels, two_person
 from cashier.controls.permissions import Permission
 from cashier.core.errors import Refused
+from cashier.db.transactions import is_in
 from cashier.parsing.amounts import read_rate
 from cashier.parsing.banks import BANKS
 from cashier.proposals import deciding
@@ -82,7 +83,15 @@ def queue() -> Response:
         Proposal.kind == ProposalKind.PAYOUT_OUTCOME, two_person.IS_OPEN, ReviewItem.kind == ReviewKind.PAYOUT_IN_DOUBT
     )
     proposed_ids = set(db.session.scalars(proposed.union(about_a_payout)))
-    return render("review/queue.html", page=page, is_settled=is_settled, proposed=proposed_ids)
+    amounts = select(Withdrawal.reference, Withdrawal.amount_idr)
+    amounts = amounts.where(is_in(Withdrawal.reference, [item.reference for item in page if item.reference]))
+    return render(
+        "review/queue.html",
+        payout_amounts_idr=dict(db.session.execute(amounts).all()),
+        page=page,
+        is_settled=is_settled,
+        proposed=proposed_ids,
+    )
 
 
 @blueprint.get("/<int:item_id>")
@@ -157,4 +166,7 @@ def _page(item: ReviewItem, posted: dict[Remedy, RemedyForm]) -> Response:
         lost_account=lost_logins.account_of(item),
         may_yet_be_claimed=item.kind in DEAL_KINDS and deals.may_yet_be_claimed(item),
         shortfall_idr=differences.shortfall_idr(item),
+        charges_booked_idr=differences.charges_booked_idr(item),
+        withdrawal=differences.withdrawal_of(item),
+        banks=BANKS,
     )

@@ -45,6 +45,7 @@ class Event(StrEnum):
     TICKET_ATTACHED = auto()
     FIRST_APPROVAL = auto()
     CANCEL_REQUESTED = auto()
+    PAYMENT_PARTLY_REFUNDED = auto()
     REVIEW_RESOLVED = auto()
     SETTLEMENT_IMPORTED = auto()
     PROVIDER_ASKED = auto()

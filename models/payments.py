@@ -31,6 +31,7 @@ class Payment(Row, Stateful):
         partial_index("ix_payments_suspense", "id", where="state = 'suspense'"),
         partial_index("ix_payments_by_hand", "amount_idr", where="provider = 'bank'"),
         CheckConstraint("amount_idr > 0", name="positive"),
+        CheckConstraint("refunded_idr < amount_idr", name="refunded_in_part"),
     )
     MOVES: ClassVar = {
         S.SUSPENSE: {S.PLACED, S.REFUNDED, S.WRITTEN_OFF, S.REVERSED, S.EXPLAINED},
@@ -38,6 +39,7 @@ class Payment(Row, Stateful):
         S.PLACED: {S.SUSPENSE},
         S.REFUNDED: {S.SUSPENSE, S.REVERSED},
         S.WRITTEN_OFF: {S.REVERSED},
+        S.REVERSED: {S.SUSPENSE, S.REFUNDED, S.WRITTEN_OFF},  # when the provider has it after all
     }
 
     provider: Mapped[str]
@@ -48,6 +50,13 @@ class Payment(Row, Stateful):
     state: Mapped[PaymentState]
     customer_id: Mapped[int | None]
     releases: Mapped[Counter]  # times that it came back to suspense
+    refunded_idr: Mapped[Counter]  # the provider's partial refunds to the payer, summed
+    changes: Mapped[Counter]  # times that the provider's amount changed; it numbers their ledger entries
+
+    @property
+    def remaining_idr(self) -> int:
+        """The amount less the provider's partial refunds. This is what can be credited, refunded or reversed."""
+        return self.amount_idr - (self.refunded_idr or 0)
 
     @property
     def key(self) -> str:

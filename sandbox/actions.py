@@ -225,7 +225,7 @@ async def pay(
         order = payments.open_unknown_order(world, provider, reference, amount, channel)
     if order is None:
         raise Refused(f"No order has the reference {reference}. Give a provider and an amount to pay it anyway.")
-    amount = amount or (None if order.reusable else order.amount_idr)
+    amount = amount or order.amount_idr
     if amount is None:
         raise Refused(f"{reference} takes any amount, so give one.")
     if late:
@@ -275,6 +275,21 @@ async def reverse_payment(world: World, id: str, deliveries: Copies = 1) -> list
     if payment.provider == "xendit":  # it has no webhook for this
         return []
     return await webhooks.deliver(world, payments.webhook_for(world, payment), deliveries)
+
+
+@action
+async def refund_payment(world: World, id: str, amount: Rupiah, deliveries: Copies = 1) -> list[int]:
+    payment: Payment = _movement(world, id, (Payment,))
+    payments.refund(payment, amount)
+    return await webhooks.deliver(world, payments.webhook_for(world, payment), deliveries)
+
+
+@action
+def hide_payment(world: World, id: str, hidden: bool = True) -> None:
+    """Make the provider's calls and exports deny a payment, as in an incident of its own, or show it again."""
+    payment: Payment = _movement(world, id, (Payment,))
+    payment.hidden = hidden
+    world.store.touch(payment)
 
 
 @action

@@ -158,6 +158,13 @@ class SandboxControl:
     def reverse_payment(self, id: str, *, deliveries: int = 1) -> list[int]:
         return self._ask(list[int], "reverse_payment", id=id, deliveries=deliveries)
 
+    def refund_payment(self, id: str, amount: int, *, deliveries: int = 1) -> list[int]:
+        """Refund a part of a Midtrans payment, or all that is left."""
+        return self._ask(list[int], "refund_payment", id=id, amount=amount, deliveries=deliveries)
+
+    def hide_payment(self, id: str, *, hidden: bool = True) -> None:
+        self._do("hide_payment", id=id, hidden=hidden)
+
     # Payouts
 
     def set_payouts(
@@ -298,7 +305,9 @@ class SandboxControl:
         """The bodies that were posted."""
         return self._ask(list[str], "read", kind="chat")
 
-    def settlement_file(self, name: Literal["xendit/transactions", "xendit/balance", "midtrans/transactions"]) -> bytes:
+    def settlement_file(
+        self, name: Literal["xendit/transactions", "xendit/detailed", "xendit/balance", "midtrans/transactions"]
+    ) -> bytes:
         """The CSV that the provider's dashboard would export, for all time."""
         reply = self._session.get(f"{self.url}/files/{name}.csv", timeout=TIMEOUT_SECONDS)
         reply.raise_for_status()

@@ -62,9 +62,10 @@ def expire(world: World, order: Order, *, notify: bool = True) -> None:
     if order.status != "open":
         return
     close_order(world, order, "expired")
-    if notify:
-        bodies = xendit if order.provider == "xendit" else midtrans
-        webhooks.announce(world, order.id, [bodies.order_webhook(order)])
+    if notify and order.provider == "xendit":
+        webhooks.announce(world, order.id, [xendit.order_webhook(order)])
+    elif notify and not order.payment_ids:
+        webhooks.announce(world, order.id, [midtrans.order_webhook(world.behaviour, order)])
 
 
 def expire_if_due(world: World, order_id: str) -> None:
@@ -74,8 +75,8 @@ def expire_if_due(world: World, order_id: str) -> None:
 
 
 def pay(world: World, order: Order, amount_idr: int, paid_at: datetime) -> Payment:
-    # Midtrans has one transaction for a closed order, so any further payment can only be a child.
-    is_child = order.provider == "midtrans" and (order.reusable or bool(order.payment_ids))
+    # At Midtrans the first payment settles the order's own transaction, and any further one is a child.
+    is_child = order.provider == "midtrans" and bool(order.payment_ids)
     fee_idr = amount_idr * QRIS_FEE_BASIS_POINTS // 10_000 if order.channel == "qris" else VA_FEE_IDR
     settlement_days = 0 if world.behaviour.instant_settlement else SETTLEMENT_DAYS.get(order.channel, 0)
     payment = Payment(
@@ -122,10 +123,20 @@ def reverse(world: World, payment: Payment) -> None:
         world.store.post_to_balance(payment, now(), reversal=True)
 
 
+def refund(payment: Payment, amount_idr: int) -> None:
+    """Give a part of a Midtrans payment back to its payer. The last part makes it a full refund."""
+    left_idr = payment.amount_idr - sum(payment.refunds_idr)
+    if payment.provider != "midtrans" or payment.reversed or amount_idr > left_idr:
+        raise Refused("Only what is left of a settled Midtrans payment can be refunded.")
+    payment.refunds_idr.append(amount_idr)
+    payment.reversed = amount_idr == left_idr
+
+
 def webhook_for(world: World, payment: Payment) -> Webhook:
-    bodies = xendit if payment.provider == "xendit" else midtrans
-    webhook: Webhook = bodies.payment_webhook(world.records.orders[payment.order_id], payment)
-    return webhook
+    order = world.records.orders[payment.order_id]
+    if payment.provider == "xendit":
+        return xendit.payment_webhook(order, payment)
+    return midtrans.payment_webhook(world.behaviour, order, payment)
 
 
 def _child_reference(world: World, order: Order, paid_at: datetime) -> str:

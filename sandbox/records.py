@@ -6,6 +6,8 @@ from decimal import Decimal
 from typing import Any, Literal
 from uuid import uuid4
 
+from sandbox.settings import MIDTRANS_REUSABLE_VA_BANKS
+
 WIB = timezone(timedelta(hours=7))
 
 Provider = Literal["xendit", "midtrans"]
@@ -121,6 +123,8 @@ class Payment:
     settles_at: datetime
     settled: bool = False
     reversed: bool = False
+    refunds_idr: list[int] = field(default_factory=list)  # Midtrans's partial refunds, oldest first
+    hidden: bool = False  # the provider has the money, and for now no call or report shows it
     child_reference: str | None = None  # the order_id that Midtrans makes for a child transaction
     transaction_id: str = field(default_factory=new_uuid)
     updated_at: datetime = field(default_factory=now)
@@ -200,6 +204,13 @@ class Behaviour:
     mt5_empty_history_retcode: Literal[0, 1, 13] = 0
     xendit_requests_per_minute: int = 600  # 0 lifts the limit
     xendit_id_spelling: Literal["mixed", "prefixed", "bare"] = "mixed"
+    xendit_lists_reference: Literal["ours", "foreign"] = "ours"  # in the transaction list and the reports
+    xendit_lists_product_id: Literal["payment", "request"] = "payment"
+    xendit_fee_deduction: Literal["DIRECT", "INDIRECT"] = "DIRECT"
+    midtrans_reusable_banks: set[str] = field(default_factory=lambda: set(MIDTRANS_REUSABLE_VA_BANKS))
+    midtrans_sends_qr_string: bool = False
+    midtrans_order_id: Literal["ours", "transaction_id"] = "ours"  # in status replies and notifications
+    midtrans_sends_numbers: bool = False  # status_code and gross_amount as JSON numbers
     midtrans_mirrors_http_status: bool = False
     midtrans_notifies_pending: bool = True
     iris_requests_per_second: int = 50  # 0 lifts the limit

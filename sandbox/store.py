@@ -76,8 +76,9 @@ class Store:
         principal_idr = movement.amount_idr if isinstance(movement, Payment) else -movement.amount_idr
         balances = self.records.balances_idr
         parts: dict[LineKind, int] = {"TRANSACTION": principal_idr, "FEE": -movement.fee_idr, "VAT": -movement.vat_idr}
+        is_billed = movement.provider == "xendit" and self.records.behaviour.xendit_fee_deduction == "INDIRECT"
         for kind, amount_idr in parts.items():
-            if not amount_idr:
+            if not amount_idr or (is_billed and kind != "TRANSACTION"):
                 continue
             signed_idr = -amount_idr if reversal else amount_idr
             balances[movement.provider] += signed_idr

@@ -62,7 +62,8 @@ def _cover_the_gap(noticed_at: datetime, since: datetime | None) -> None:
 
 def show(run: Run) -> Run:
     name = f"{run.kind} {run.subject}".strip()
-    click.echo(f"{name}: {run.checked} checked, {run.repaired} put right, {run.found} for review")
+    still_open = f", {run.still_open} found before and still open" if run.still_open else ""
+    click.echo(f"{name}: {run.checked} checked, {run.repaired} put right, {run.found} for review{still_open}")
     with transaction():
         items = select(ReviewItem).join(Finding).where(Finding.run_id == run.id).order_by(Finding.id)
         for item in db.session.scalars(items.limit(MOST_FINDINGS_SHOWN)):

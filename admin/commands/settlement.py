@@ -38,5 +38,9 @@ def _show_totals(provider: str, totals: dict[str, Any]) -> None:
     for kind, total in totals["lines"].items():
         click.echo(f"  {kind}: {total['count']:,} for IDR {Decimal(total['amount_idr']):,.2f}")
     click.echo(f"New fees: IDR {Decimal(totals['fee_idr']):,.2f}. New VAT: IDR {Decimal(totals['vat_idr']):,.2f}.")
+    if billed_idr := Decimal(totals["billed_idr"]):
+        click.echo(f"Of those, IDR {billed_idr:,.2f} is billed monthly, and did not come off the provider's balance.")
+    if doubled_idr := Decimal(totals["doubled_idr"]):
+        click.echo(f"Fees and VAT that had been booked twice, now corrected: IDR {doubled_idr:,.2f}.")
     differences = ", ".join(f"{count:,} {question}" for question, count in totals["differences"].items())
     click.echo(f"To look into: {differences or 'nothing'}.")

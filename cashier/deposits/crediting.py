@@ -46,7 +46,7 @@ def new_deposit(payment: Payment, account: Account, denomination: str, method: s
         method=method,
         provider=payment.provider,
         state=DepositState.WAITING,
-        amount_idr=payment.amount_idr,
+        amount_idr=payment.remaining_idr,
     )
     db.session.add(deposit)
     return deposit
@@ -59,10 +59,10 @@ def place(
     bind(deposit.account, deposit.denomination)
     payment.move_to(PaymentState.PLACED)
     payment.customer_id = deposit.customer_id
-    if stated or payment.amount_idr != deposit.amount_idr:
+    if stated or payment.remaining_idr != deposit.amount_idr:
         deposit.quote_expires_at = None  # the quote was for the amount ordered
     deposit.amount = None
-    deposit.payment, deposit.paid_at, deposit.amount_idr = payment, payment.paid_at, payment.amount_idr
+    deposit.payment, deposit.paid_at, deposit.amount_idr = payment, payment.paid_at, payment.remaining_idr
     audit.move(deposit, DepositState.PAID, by)
     _convert(deposit, payment, market, stated)
 
@@ -132,9 +132,9 @@ def on_finished(finished: Sequence[Operation]) -> None:
     for deposit in db.session.scalars(_WITH_REFERENCES, {"references": list(by_reference)}).all():
         operation = by_reference[deposit.reference]
         deposit.ticket = operation.ticket
-        if deposit.state is DepositState.REVERSED:
+        if deposit.state is DepositState.REVERSED or deposit.refunded_idr:
             debts.on_credit_finished(operation)
-        else:
+        if deposit.state is not DepositState.REVERSED:
             deposit.credited_at = now()
             audit.move(deposit, DepositState.CREDITED)
             outbox.queue(deposit.customer_id, "deposit_credited", delay_seconds, reference=deposit.reference)

@@ -31,7 +31,7 @@ _DROP_LINES = """
 WITH theirs AS (
     DELETE FROM lines l
     WHERE at < :latest AND CASE
-        WHEN kind IN ('payment', 'payment_reversal') THEN
+        WHEN kind IN ('payment', 'payment_reversal', 'partial_refund') THEN
             at + interval '1 minute' < coalesce(
                 (SELECT coalesce(counts_from, '-infinity') FROM fixed_vas WHERE reference = l.reference), :first)
             AND NOT EXISTS (SELECT FROM deposits WHERE reference = l.reference)

@@ -1,9 +1,10 @@
 """What a customer owes after a reversal. It blocks every outflow until it is collected or written off."""
 
 from collections.abc import Sequence
+from decimal import Decimal
 
 from flask_babel import gettext as _
-from sqlalchemy import select
+from sqlalchemy import func, select
 
 from cashier.accounts import operations
 from cashier.accounts.binding import takes
@@ -30,8 +31,9 @@ def require_none(customer_id: int) -> None:
     if debts := open_debts(customer_id):
         raise Refused(
             _(
-                "Deposit %(reference)s was reversed, and its %(amount)s must be settled before any money can leave.",
-                reference=debts[0].reference,
+                "Deposit %(reference)s was reversed in whole or in part, and %(amount)s must be settled "
+                "before any money can leave.",
+                reference=debts[0].deposit_reference,
                 amount=Money(debts[0].amount, debts[0].currency),
             )
         )
@@ -39,14 +41,40 @@ def require_none(customer_id: int) -> None:
 
 def is_unrecovered(payment_id: int) -> bool:
     """Whether a customer still has what this payment was once credited as."""
-    its_debts = (Deposit.payment_id == payment_id, Debt.reference == Deposit.reference)
+    its_debts = (Deposit.payment_id == payment_id, Debt.deposit_reference == Deposit.reference)
     return any_row(*its_debts, Debt.state != DebtState.CLEARED)
 
 
-def book(deposit: Deposit, owed: Money) -> None:
-    """Take back a converted deposit: void its credit if that is unsent, else collect it."""
+def not_yet_owed(deposit: Deposit) -> Money:
+    """Return what a converted deposit gave the customer, less the debts that it has already."""
+    owed = db.session.scalar(select(func.sum(Debt.amount)).filter_by(deposit_reference=deposit.reference)) or 0
+    return Money((deposit.amount or Decimal(0)) - owed, deposit.currency)
+
+
+def book_rest(deposit: Deposit) -> None:
+    """Take back all that is left of a converted deposit: void its credit if that is unsent, else collect it."""
+    debt = _open(deposit, deposit.reference, not_yet_owed(deposit))
+    credit = operations.lock_for(Flow.DEPOSIT, deposit.reference)
+    if credit.state is OperationState.DONE:
+        _collect(debt, credit)
+    elif operations.void(credit):
+        on_credit_finished(credit)
+
+
+def book_part(deposit: Deposit, reference: str, owed: Money) -> None:
+    """Take back a part of a converted deposit, as soon as its credit is done."""
+    debt = _open(deposit, reference, owed)
+    credit = operations.lock_for(Flow.DEPOSIT, deposit.reference)
+    if credit.state is OperationState.DONE:
+        _collect(debt, credit)
+
+
+def _open(deposit: Deposit, reference: str, owed: Money) -> Debt | None:
+    """Open a debt. There is none for a refund that is worth less than a cent."""
+    if not owed.amount:
+        return None
     debt = Debt(
-        reference=deposit.reference,
+        reference=reference,
         deposit_reference=deposit.reference,
         customer_id=deposit.customer_id,
         account_id=deposit.account_id,
@@ -55,19 +83,29 @@ def book(deposit: Deposit, owed: Money) -> None:
         state=DebtState.OPEN,
     )
     db.session.add(debt)
-    audit.entered(debt)
-    entries.post(deposit.reference, "owed", owed, Book.DEBT, Book.EXCHANGE)
-    credit = operations.lock_for(Flow.DEPOSIT, deposit.reference)
-    if credit.state is OperationState.DONE or operations.void(credit):
-        on_credit_finished(credit)
+    audit.entered(debt, deposit=deposit.reference)
+    entries.post(reference, "owed", owed, Book.DEBT, Book.EXCHANGE)
+    db.session.flush()
+    return debt
 
 
 def on_credit_finished(credit: Operation) -> None:
-    debt = _lock(credit.reference)
-    if credit.state is OperationState.VOIDED:
+    """Collect or cancel the debts that waited for a deposit's credit."""
+    for debt in lock_all(Debt, Debt.deposit_reference == credit.reference, Debt.state == DebtState.OPEN):
+        if credit.state is not OperationState.VOIDED:
+            _collect(debt, credit)
+            continue
         _clear(debt)
+        if debt.reference != credit.reference:  # the money is in transit under the deposit's reference
+            money = Money(debt.amount, debt.currency)
+            entries.post(credit.reference, f"unbought#{debt.reference}", money, Book.TRANSIT, Book.EXCHANGE)
+            entries.post(debt.reference, "bought", money, Book.EXCHANGE, Book.TRANSIT)
+
+
+def _collect(debt: Debt | None, credit: Operation) -> None:
+    if debt is None:
         return
-    deposit = db.session.scalars(select(Deposit).where(Deposit.reference == debt.reference)).one()
+    deposit = db.session.scalars(select(Deposit).where(Deposit.reference == debt.deposit_reference)).one()
     if takes(debt.account, deposit.denomination, deposit.fixed_rate):
         operations.request(
             Flow.DEBT, debt.reference, debt.account, deposit.denomination, -debt.amount, caused_at=credit.caused_at
@@ -86,7 +124,7 @@ def write_off(reference: str, by: User, reason: str) -> None:
     """Inside the transaction that confirms it."""
     debt = _lock(reference)
     moves = {operation.flow: operation for operation in lock_all(Operation, Operation.reference == reference)}
-    is_under_way = moves[Flow.DEPOSIT].state is not OperationState.DONE
+    is_under_way = operations.lock_for(Flow.DEPOSIT, debt.deposit_reference).state is not OperationState.DONE
     if (
         debt.state is not DebtState.OPEN
         or is_under_way

@@ -18,7 +18,7 @@ from cashier.gateways.provider import Gateway, Instructions, OrderRequest, Provi
 from cashier.gateways.transport import time_limit
 from cashier.providers import routing
 from models.base import db
-from models.deposits import Order
+from models.deposits import Deposit, Order
 from models.providers import OrderWatch
 
 log = logging.getLogger(__name__)
@@ -114,6 +114,8 @@ def store_instructions(order: Order, provider: str, instructions: Instructions) 
     order.provider, order.order_id = provider, instructions.order_id
     order.code, order.biller_code = instructions.code, instructions.biller_code
     order.expires_at = instructions.expires_at or order.expires_at
+    if isinstance(order, Deposit):
+        order.qr_image = instructions.qr_image
 
 
 def no_instructions() -> Refused:

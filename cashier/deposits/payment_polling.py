@@ -26,7 +26,7 @@ def poll_due(gateway: Gateway) -> bool:
     due = take_due(OrderWatch, OrderWatch.provider == gateway.name, limit=BATCH)
     for position, watch in enumerate(due):
         try:
-            reports = gateway.order_payments(watch.reference, reusable=watch.reusable)
+            reports = gateway.order_payments(watch.reference)
         except ProviderBusy as busy:
             with transaction():
                 update_rows(OrderWatch, due[position:], due_at=routing.resume_at(busy))

@@ -3,8 +3,9 @@
 import logging
 import time
 from collections import defaultdict, deque
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Sequence
 from datetime import datetime, timedelta
+from functools import lru_cache
 
 from sqlalchemy.exc import OperationalError
 
@@ -13,8 +14,9 @@ from cashier.core.settings import settings
 from cashier.core.shutdown import stopping
 from cashier.core.times import in_seconds, next_try, now
 from cashier.db.transactions import transaction, update_rows
+from cashier.deposits.listed_payments import agrees_with
 from cashier.deposits.payments import record, recorded_states
-from cashier.gateways.provider import Gateway, ProviderBusy, ProviderError, ProviderPayment
+from cashier.gateways.provider import Gateway, ListedPayment, ProviderBusy, ProviderError, ProviderPayment
 from cashier.providers import routing, webhooks
 from models.alarms import AlarmKind
 from models.providers import ProviderEvent
@@ -49,14 +51,15 @@ def read_due(gateway: Gateway) -> bool:
     wanted: Wanted = defaultdict(list)
     handled: list[ProviderEvent] = []
     for event in events:
-        (handled if event.says_paid and event.subject_id in known else wanted[str(event.subject_id)]).append(event)
+        ours = known.get(str(event.subject_id))
+        is_repeat = event.says_paid and ours is not None and not ours.is_gone
+        (handled if is_repeat else wanted[str(event.subject_id)]).append(event)
 
     stop_at = began_at + LONGEST_PASS_SECONDS
     resume_at, has_more = now(), len(events) == BATCH
     try:
         if gateway.lists_payments and sum(not its[0].misses for its in wanted.values()) >= LIST_FROM:
             _read_list(gateway, wanted, handled, stop_at)
-            _wait_for_the_list(wanted)
         while wanted and _has_time(stop_at):
             handled += _read_one(gateway, wanted)
         has_more = has_more or bool(wanted)
@@ -82,32 +85,48 @@ def _has_time(stop_at: float) -> bool:
     return time.monotonic() < stop_at and not stopping.is_set()
 
 
+@lru_cache(8)
+def _rows_listed(provider: str, minute: float) -> dict[str, ListedPayment]:
+    """Hold this minute's list rows by payment id, so that a webhook that follows its row needs no call."""
+    return {}
+
+
 def _read_list(gateway: Gateway, wanted: Wanted, handled: list[ProviderEvent], stop_at: float) -> None:
-    """Records whatever the list shows, so webhooks that are still on their way will need no call."""
+    """Record the wanted payments whose list rows agree with their webhooks. The others stay wanted."""
+    rows = _rows_listed(gateway.name, time.monotonic() // 60)
+    agreed: list[ProviderPayment] = []
+
+    def match(payment_ids: Iterable[str]) -> None:
+        for row in (rows[payment_id] for payment_id in payment_ids):
+            unseen.remove(row.payment_id)
+            if any(agrees_with(row, event) for event in wanted[row.payment_id]):
+                agreed.append(row.as_payment())
+
+    def record_agreed() -> None:
+        failed = record(gateway.name, agreed).failed if agreed else []
+        for report in agreed:
+            if report not in failed:
+                handled.extend(wanted.pop(report.payment_id))
+        agreed.clear()
+
     arrivals = [its[0].created_at for its in wanted.values()]
     since, until = min(arrivals) - LIST_REACH, max(arrivals) + CLOCK_DRIFT
     unseen = set(wanted)
-    listed: list[ProviderPayment] = []
-
-    def record_listed() -> None:
-        failed = record(gateway.name, listed).failed if listed else []
-        for report in listed:
-            if report not in failed:
-                handled.extend(wanted.pop(report.payment_id, []))
-        listed.clear()
-
+    listed: dict[str, ListedPayment] = {}
     cursor, idle_pages, record_from = None, 0, 1
     try:
+        match([payment_id for payment_id in wanted if payment_id in rows])
         while unseen and idle_pages < max(IDLE_PAGES, len(unseen) // 50) and _has_time(stop_at):
+            if len(agreed) >= record_from:
+                record_from = min(2 * len(agreed), RECORD_FROM)
+                record_agreed()
             _called_at[gateway.name].append(time.monotonic())
             page = gateway.list_payments(since, until, cursor)
-            found = unseen.intersection(report.payment_id for report in page.payments)
-            unseen -= found
-            idle_pages = 0 if found or _has_news(gateway, page.payments) else idle_pages + 1
-            listed += page.payments
-            if len(listed) >= record_from:
-                record_from = min(2 * len(listed), RECORD_FROM)
-                record_listed()
+            listed = {row.payment_id: row for row in page.payments}
+            found = unseen & listed.keys()
+            idle_pages = 0 if found or _has_news(gateway, listed) else idle_pages + 1
+            rows.update(listed)
+            match(found)
             if (cursor := page.cursor) is None:
                 break
     except ProviderBusy:
@@ -115,17 +134,19 @@ def _read_list(gateway: Gateway, wanted: Wanted, handled: list[ProviderEvent], s
     except ProviderError as error:
         log.warning("could not list %s's payments: %s", gateway.name, error)
     finally:
-        record_listed()
+        record_agreed()
+    if not any(row.payment_id == row.row_id for row in listed.values()):  # such a list never gives a payment's id
+        _wait_for_the_list(wanted, unseen)
 
 
-def _has_news(gateway: Gateway, reports: Sequence[ProviderPayment]) -> bool:
+def _has_news(gateway: Gateway, payment_ids: Collection[str]) -> bool:
     with transaction():
-        return len(recorded_states(gateway.name, [report.payment_id for report in reports])) < len(reports)
+        return len(recorded_states(gateway.name, payment_ids)) < len(payment_ids)
 
 
-def _wait_for_the_list(wanted: Wanted) -> None:
-    """Reading many one by one would use up the rate limit, when the list is only a moment behind."""
-    recent = [payment_id for payment_id, its in wanted.items() if now() - its[0].created_at < LIST_LAG]
+def _wait_for_the_list(wanted: Wanted, unseen: set[str]) -> None:
+    """Put off recent payments that the list lacks. It is a moment behind, and reading each would use up the limit."""
+    recent = [payment_id for payment_id in unseen if now() - wanted[payment_id][0].created_at < LIST_LAG]
     if len(recent) >= LIST_FROM:
         events = [event for payment_id in recent for event in wanted.pop(payment_id)]
         _put_off(events, due_at=in_seconds(settings().retry_seconds))

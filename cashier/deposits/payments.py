@@ -1,18 +1,20 @@
 """The one way in for payments that have been read from a provider: webhooks, polls and reports all end here."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
-from sqlalchemy import Executable, bindparam, select, union_all
+from sqlalchemy import Executable, bindparam, func, select, union_all
 from sqlalchemy.orm import joinedload
 
 from cashier.accounts.binding import takes
 from cashier.accounts.reviews import holds_back_payments
 from cashier.controls import review_items
+from cashier.core.references import LENGTH as REFERENCE_LENGTH
 from cashier.db import audit
-from cashier.db.transactions import is_among, lock, lock_customers, run, together_or_alone, transaction
-from cashier.deposits import crediting, cut_over, suspense
+from cashier.db.transactions import is_among, lock_customers, lock_where, run, together_or_alone, transaction
+from cashier.deposits import crediting, cut_over, partial_refunds, suspense, write_offs
 from cashier.gateways.provider import ProviderPayment
 from cashier.mail import outbox
 from cashier.rates.quotes import Market
@@ -20,13 +22,21 @@ from models.accounts import Account
 from models.base import db
 from models.deposits import Deposit, DepositState, FixedVa
 from models.payments import Payment, PaymentState
-from models.reviews import ReviewKind
+from models.reviews import ReviewItem, ReviewKind
 
 SMALLEST_CREDIT_IDR = 1_000
 _UNPAID = (DepositState.ISSUING, DepositState.FAILED, DepositState.WAITING)
-_STATES = select(Payment.payment_id, Payment.state).where(
-    Payment.provider == bindparam("provider"), is_among(Payment.payment_id, "payment_ids")
-)
+_ITS_ITEMS = select(ReviewItem.id).where(ReviewItem.payment_id == Payment.id)
+_IS_WRONG_REMEDY = (ReviewItem.kind == ReviewKind.WRONG_REMEDY) & ReviewItem.resolved_at.is_(None)
+_STATES = select(
+    Payment.payment_id,
+    Payment.state,
+    Payment.amount_idr,
+    Payment.refunded_idr,
+    _ITS_ITEMS.where(write_offs.IS_WRITTEN_OFF, ReviewItem.kind == ReviewKind.MISSING_AT_PROVIDER).exists(),
+    _ITS_ITEMS.where(write_offs.IS_WRITTEN_OFF, ReviewItem.kind == ReviewKind.AMOUNT_DIFFERS).exists(),
+    _ITS_ITEMS.where(_IS_WRONG_REMEDY).exists(),
+).where(Payment.provider == bindparam("provider"), is_among(Payment.payment_id, "payment_ids"))
 _OWNERS = union_all(
     *(select(m.reference, m.customer_id).where(is_among(m.reference, "references")) for m in (Deposit, FixedVa))
 )
@@ -43,56 +53,108 @@ class Recorded(NamedTuple):
     failed: list[ProviderPayment]  # among the news
 
 
-def recorded_states(provider: str, payment_ids: Iterable[str]) -> dict[str, PaymentState]:
-    return {row.payment_id: row.state for row in run(_STATES, provider=provider, payment_ids=list(payment_ids))}
+class Known(NamedTuple):
+    """What Kasir has recorded about a payment."""
+
+    state: PaymentState
+    amount_idr: int
+    refunded_idr: int
+    is_written_off: bool  # as missing at the provider
+    is_written_down: bool  # to another amount that the provider gave
+    awaits_undoing: bool
+
+    @property
+    def is_gone(self) -> bool:
+        """Whether the books say that the provider does not have it."""
+        return self.state is PaymentState.REVERSED or self.is_written_off
+
+    def is_contradicted_by(self, report: ProviderPayment) -> bool:
+        return not report.reversed and (self.is_gone or (self.is_written_down and report.amount_idr == self.amount_idr))
+
+    def is_behind(self, report: ProviderPayment) -> bool:
+        is_reversed = self.state is PaymentState.REVERSED
+        if report.reversed:
+            return not is_reversed or self.awaits_undoing
+        has_new_refund = not is_reversed and (report.refunded_idr is None or report.refunded_idr > self.refunded_idr)
+        return has_new_refund or (self.is_contradicted_by(report) and not self.awaits_undoing)
+
+
+def recorded_states(provider: str, payment_ids: Iterable[str]) -> dict[str, Known]:
+    return {row[0]: Known(*row[1:]) for row in run(_STATES, provider=provider, payment_ids=list(payment_ids))}
 
 
 def _news_among(provider: str, reports: Iterable[ProviderPayment]) -> list[ProviderPayment]:
-    """Those that Kasir has not recorded, or not as reversed. The previous system's are no news."""
+    """Return the payments that are new, or that differ from Kasir's record. Skip those made before the cut-over."""
     by_id = {report.payment_id: report for report in sorted(reports, key=lambda r: (r.reversed, r.paid_at))}
-    states = recorded_states(provider, by_id)
-    for payment_id in cut_over.previous_systems([each for each in by_id.values() if each.payment_id not in states]):
+    known = recorded_states(provider, by_id)
+    unknown = [_under_our_reference(provider, report) for report in by_id.values() if report.payment_id not in known]
+    by_id |= {report.payment_id: report for report in unknown}
+    for payment_id in cut_over.previous_systems(unknown):
         del by_id[payment_id]
-    return [
-        report
-        for payment_id, report in by_id.items()
-        if payment_id not in states or (report.reversed and states[payment_id] is not PaymentState.REVERSED)
-    ]
+    return [report for key, report in by_id.items() if key not in known or known[key].is_behind(report)]
+
+
+def _under_our_reference(provider: str, report: ProviderPayment) -> ProviderPayment:
+    """Midtrans may give its own id of the order where Kasir's reference should be."""
+    if len(report.reference) != REFERENCE_LENGTH:
+        for model in (Deposit, FixedVa):
+            its_order = select(model.reference).filter_by(provider=provider, order_id=report.reference)
+            if reference := db.session.scalar(its_order):
+                return replace(report, reference=reference)
+    return report
 
 
 def record(provider: str, reports: Iterable[ProviderPayment]) -> Recorded:
-    """Safe to repeat and to race. Call it outside a transaction."""
+    """Book what is new in these payments. Safe to repeat and to race. Call it outside a transaction."""
     with transaction():
         news = _news_among(provider, reports)
     return Recorded(news, together_or_alone(partial(_record, provider), news))
 
 
 def _record(provider: str, reports: Sequence[ProviderPayment]) -> None:
-    references = {report.reference for report in reports}
+    paid_to = {report.reference for report in reports}
     with transaction():
-        _lock_owners(references)
+        _lock_owners(paid_to)
         known = recorded_states(provider, [report.payment_id for report in reports])
-        orders = _orders(references)
+        orders = _orders(paid_to)
         market = Market(report.paid_at for report in reports)
         for report in reports:
             order = orders.get(report.reference)
             if report.payment_id in known:
-                if report.reversed:
-                    its_id = select(Payment.id).filter_by(provider=provider, payment_id=report.payment_id)
-                    _reverse(lock(Payment, db.session.scalars(its_id).one()), report)
+                _update(provider, report)
             elif not (isinstance(order, FixedVa) and order.counts_from and report.paid_at < order.counts_from):
                 payment = suspense.receive(provider, report, order.customer_id if order else None)
                 if report.reversed:
-                    _reverse(payment, report)
-                else:
-                    place_or_review(payment, order, market)
+                    suspense.reverse_by_provider(payment)
+                    continue
+                place_or_review(payment, order, market)
+                if report.refunded_idr != 0:
+                    partial_refunds.catch_up(payment, report.refunded_idr)
 
 
-def _reverse(payment: Payment, report: ProviderPayment) -> None:
-    """The whole payment is taken back. If the provider took only a part, a person must return the rest."""
-    suspense.reverse_by_provider(payment)
-    if report.partial_status:
-        review_items.open_for_payment(ReviewKind.AMOUNT_DIFFERS, payment, error=report.partial_status)
+def _update(provider: str, report: ProviderPayment) -> None:
+    """Bring a recorded payment to the provider's state. Only staff can undo a reversal or a write-off."""
+    payment = lock_where(Payment, Payment.provider == provider, Payment.payment_id == report.payment_id)
+    known = recorded_states(provider, [report.payment_id])[report.payment_id]
+    its_items = ReviewItem.payment_id == payment.id
+    if report.reversed:
+        suspense.reverse_by_provider(payment)
+        review_items.close(its_items, _IS_WRONG_REMEDY, resolution="gone")
+        return
+    if known.is_contradicted_by(report) and not known.awaits_undoing:
+        earlier = db.session.scalar(select(func.count()).where(its_items))
+        review_items.open_item(
+            ReviewKind.WRONG_REMEDY,
+            f"{payment.key}#{earlier}",
+            customer_id=payment.customer_id,
+            reference=payment.reference,
+            payment_id=payment.id,
+            amount_idr=report.amount_idr - (report.refunded_idr or 0),
+            why="reversed" if payment.state is PaymentState.REVERSED else "written_off",
+            is_partly_refunded=report.refunded_idr != payment.refunded_idr,
+        )
+    if payment.state is not PaymentState.REVERSED:
+        partial_refunds.catch_up(payment, report.refunded_idr)
 
 
 def _lock_owners(references: set[str]) -> None:

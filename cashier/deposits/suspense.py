@@ -1,6 +1,7 @@
 """Taking a payment into and out of suspense. Callers hold the transaction and have locked the payment."""
 
 from datetime import date
+from decimal import Decimal
 
 from flask_babel import gettext as _
 from sqlalchemy import select
@@ -9,10 +10,10 @@ from cashier.accounts import reviews
 from cashier.accounts.binding import require_real, rupiah_denomination, takes
 from cashier.controls import review_items
 from cashier.core.errors import Refused
-from cashier.core.money import Money, rupiah
+from cashier.core.money import rupiah
 from cashier.db import audit
 from cashier.db.transactions import lock, lock_all, lock_customers
-from cashier.deposits import crediting, debts
+from cashier.deposits import crediting, debts, write_offs
 from cashier.gateways.provider import ProviderPayment
 from cashier.ledger import entries
 from cashier.mail import outbox
@@ -43,6 +44,7 @@ SUSPENSE_KINDS = (
     ReviewKind.THIRD_PARTY,
     ReviewKind.CLOSED_REQUEST,
     ReviewKind.MATCHED_TRANSFER,
+    ReviewKind.REVERSAL_UNDONE,
 )
 
 
@@ -57,6 +59,8 @@ def receive(provider: str, report: ProviderPayment, customer_id: int | None, on:
         state=PaymentState.SUSPENSE,
         customer_id=customer_id,
         releases=0,
+        refunded_idr=0,
+        changes=0,
     )
     db.session.add(payment)
     money, on = rupiah(payment.amount_idr), on or payment.paid_at
@@ -104,7 +108,7 @@ def take_out(payment: Payment, state: PaymentState, by: User | None, reason: str
 
 def write_off(payment: Payment, by: User, reason: str) -> None:
     take_out(payment, PaymentState.WRITTEN_OFF, by, reason)
-    entries.post(payment.key, "written_off", rupiah(payment.amount_idr), Book.SUSPENSE, Book.WRITE_OFFS)
+    entries.post(payment.key, "written_off", rupiah(payment.remaining_idr), Book.SUSPENSE, Book.WRITE_OFFS)
 
 
 def release(payment: Payment) -> None:
@@ -128,22 +132,44 @@ def reverse_by_staff(deposit: Deposit, by: User, reason: str) -> None:
     review_items.open_for_payment(ReviewKind.DEPOSIT_REVERSED, payment, deposit=deposit.reference, reason=reason)
 
 
-def reverse_by_provider(payment: Payment) -> None:
+def reverse_by_provider(payment: Payment, by: User | None = None, reason: str | None = None) -> None:
+    """Book that the provider no longer has the payment. Staff are named when it is they who concluded so."""
     lock_customers([payment.customer_id])
     if payment.state is PaymentState.REVERSED:
         return
     if payment.state is PaymentState.PLACED:
-        is_standing = Deposit.state.in_((DepositState.PAID, DepositState.CREDITED))
-        (deposit,) = lock_all(Deposit, Deposit.payment_id == payment.id, is_standing)
-        _undo_deposit(deposit, payment, None, None)
+        _undo_deposit(lock_deposit_of(payment), payment, by, reason)
     if payment.state is PaymentState.SUSPENSE:
         source = Book.SUSPENSE
-        take_out(payment, PaymentState.REVERSED, None, None)
+        take_out(payment, PaymentState.REVERSED, by, reason)
     else:  # refunded or written off, so the broker bears it
         source = Book.WRITE_OFFS
         review_items.open_for_payment(ReviewKind.REVERSED_AFTER_USE, payment, was=payment.state)
-        audit.move(payment, PaymentState.REVERSED, payment=payment.key)
-    entries.post(payment.key, "reversed", rupiah(payment.amount_idr), source, Book.PROVIDER, provider=payment.provider)
+        audit.move(payment, PaymentState.REVERSED, by, payment=payment.key)
+    post_change(payment, "reversed", payment.remaining_idr, source, Book.PROVIDER)
+    for item in write_offs.of_payment(payment):  # or the same loss would be booked twice
+        write_offs.undo(item, by, reason)
+
+
+def post_change(payment: Payment, step: str, amount_idr: int, debit: Book, credit: Book) -> None:
+    """Post a change to what the provider holds of a payment. Changes after the first are numbered."""
+    numbered = f"{step}#{payment.changes}" if payment.changes else step
+    payment.changes += 1
+    entries.post(payment.key, numbered, rupiah(amount_idr), debit, credit, provider=payment.provider)
+
+
+def lock_deposit_of(payment: Payment) -> Deposit:
+    """Lock the deposit that a placed payment is on."""
+    is_standing = Deposit.state.in_((DepositState.PAID, DepositState.CREDITED))
+    (deposit,) = lock_all(Deposit, Deposit.payment_id == payment.id, is_standing)
+    return deposit
+
+
+def quote_of(deposit: Deposit) -> Quote:
+    """Return the rate at which a deposit was converted."""
+    if deposit.rate is None or deposit.rate_source is None:
+        raise ValueError(f"deposit {deposit.reference} has not been converted")
+    return Quote(deposit.rate, deposit.spread_percent or Decimal(0), deposit.rate_source)
 
 
 def _undo_deposit(deposit: Deposit, payment: Payment, by: User | None, reason: str | None) -> None:
@@ -151,8 +177,9 @@ def _undo_deposit(deposit: Deposit, payment: Payment, by: User | None, reason: s
     deposit.due_at = None
     release(payment)
     if deposit.amount is not None:
-        entries.post(deposit.reference, "unsold", rupiah(deposit.amount_idr), Book.EXCHANGE, Book.SUSPENSE)
-        debts.book(deposit, Money(deposit.amount, deposit.currency))
+        left = rupiah(deposit.amount_idr - deposit.refunded_idr)
+        entries.post(deposit.reference, "unsold", left, Book.EXCHANGE, Book.SUSPENSE)
+        debts.book_rest(deposit)
     outbox.queue(deposit.customer_id, "deposit_reversed", reference=deposit.reference)
 
 

@@ -64,6 +64,7 @@ class Instructions:
     code: str  # the QR string, VA number or bill key
     expires_at: datetime | None  # the provider's own, which may differ from the one asked for
     biller_code: str | None = None
+    qr_image: bytes | None = None  # a PNG, where the provider gives no QR string. The code is then its address
 
 
 @dataclass(frozen=True)
@@ -87,12 +88,30 @@ class ProviderPayment:
     amount_idr: int
     paid_at: datetime
     reversed: bool = False
-    partial_status: str | None = None  # the provider's word for a reversal that took back only a part
+    refunded_idr: int | None = 0  # the running total of its partial refunds; None if the provider left it out
+
+
+@dataclass(frozen=True, slots=True)
+class ListedPayment:
+    """A row of the provider's transaction list. Its id and reference are claims: the payment's own may differ."""
+
+    row_id: str
+    payment_id: str
+    reference: str
+    amount_idr: int
+    paid_at: datetime
+    reversed: bool = False
+    order_id: str | None = None
+    capture_id: str | None = None
+
+    def as_payment(self) -> ProviderPayment:
+        """Take the row at its word. Only for one that agrees with a webhook or a recorded payment."""
+        return ProviderPayment(self.payment_id, self.reference, self.amount_idr, self.paid_at, self.reversed)
 
 
 @dataclass(frozen=True)
 class PaymentPage:
-    payments: Sequence[ProviderPayment]  # newest first
+    payments: Sequence[ListedPayment]  # newest first
     cursor: str | None  # None on the last page
     unreadable: Sequence[str] = ()  # ids of rows that could not be parsed
 
@@ -134,10 +153,12 @@ class UnreadablePayout:
 class SettlementKind(StrEnum):
     PAYMENT = "payment"
     PAYMENT_REVERSAL = "payment_reversal"
+    PARTIAL_REFUND = "partial_refund"  # its amount is the whole payment's: only the API says how much went back
     PAYOUT = "payout"
     PAYOUT_RETURN = "payout_return"
     FEE = "fee"  # negative when given back
     VAT = "vat"  # negative when given back
+    CHARGES_CANCELLED = "charges_cancelled"  # a payment was voided before it settled, so its fee and VAT are not taken
     TOP_UP = "top_up"  # the broker's own money, into the provider's balance
     SWEEP = "sweep"  # out of the provider's balance, to the broker's bank
     OTHER = "other"  # an adjustment or a type that the gateway does not know; negative when money left
@@ -153,6 +174,8 @@ class SettlementLine:
     reference: str
     amount_idr: Decimal
     at: datetime
+    row_id: str = ""  # the transaction's own id, where the provider has one besides the payment's or payout's
+    is_billed: bool | None = None  # of a fee or VAT: billed monthly, not taken from the balance. None if not said
 
 
 PAYOUT_BALANCE_PREFIX = "payout-balance-"  # opens the subject_id of a line that only the payout balance has
@@ -190,11 +213,14 @@ class Gateway(Protocol):
     def get_payment(self, payment_id: str) -> ProviderPayment | None:
         """None when the provider has received no money under this id."""
 
-    def order_payments(self, reference: str, *, reusable: bool) -> list[ProviderPayment]:
+    def order_payments(self, reference: str, *, order_id: str | None = None) -> list[ProviderPayment]:
         """What was paid under one of Kasir's references; for a reusable VA, at least the recent payments."""
 
     def list_payments(self, since: datetime, until: datetime | None, cursor: str | None) -> PaymentPage:
         """One page of the payments that were made or changed in a period."""
+
+    def payments_behind(self, row: ListedPayment, candidates: Iterable[str]) -> Iterator[ProviderPayment]:
+        """Read the payment that a row names. If there is none, yield those that fit the row, trying these ids first."""
 
     def payout_body(self, request: PayoutRequest) -> str:
         """The exact text to send, which Kasir stores first."""

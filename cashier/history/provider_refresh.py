@@ -46,12 +46,22 @@ def _ask_payments(gateway: Gateway, row: Deposit | FixedVa | Payment, payment_id
     found = [report] if payment_id and (report := gateway.get_payment(payment_id)) else []
     # A payment into a fixed VA makes a deposit that the provider has never heard of.
     if not isinstance(row, Payment) and (row.order_id or not payment_id):
-        found += gateway.order_payments(row.reference, reusable=isinstance(row, FixedVa))
+        found += gateway.order_payments(row.reference, order_id=row.order_id)
     recorded = payments.record(gateway.name, found)
     if recorded.failed:
         raise Refused(_("The provider's answer could not be recorded. The log says why."), status=409)
+    with transaction():
+        known = payments.recorded_states(gateway.name, [report.payment_id for report in found])
+    if any(ours.awaits_undoing for ours in known.values()):
+        message = _(
+            "%(provider)s has this payment, and Kasir's books say that it is gone. A review item is open to undo that.",
+            provider=gateway.label,
+        )
+        return str(message)
     if recorded.news:
         return str(_("%(provider)s had news, and it is recorded below.", provider=gateway.label))
+    if any(report.amount_idr != known[report.payment_id].amount_idr for report in found if report.payment_id in known):
+        return str(_("%(provider)s gives another amount than is recorded here.", provider=gateway.label))
     if found:
         return str(_("%(provider)s confirms what is recorded here.", provider=gateway.label))
     return str(_("%(provider)s has received no payment for this.", provider=gateway.label))

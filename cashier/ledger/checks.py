@@ -59,13 +59,14 @@ CHECKS = {
         "SELECT comment, 1 FROM operations WHERE state = 'done' AND server_id IS NOT NULL AND ticket IS NULL",
     ),
     "each payment is booked at its provider": _compare(
-        f"SELECT cause, -{_net('provider')} FROM entries WHERE step IN ('received', 'reversed')"
+        f"SELECT cause, -{_net('provider')} FROM entries"
+        " WHERE split_part(step, '#', 1) IN ('received', 'reversed', 'partly_reversed', 'reinstated')"
         " AND 'provider' IN (debit, credit) AND cause LIKE provider || ':%'",
-        "SELECT provider || ':' || payment_id, amount_idr FROM payments WHERE state <> 'reversed'",
+        "SELECT provider || ':' || payment_id, amount_idr - refunded_idr FROM payments WHERE state <> 'reversed'",
     ),
     "each placed payment has its deposit": _compare(
-        "SELECT payment_id, amount_idr FROM deposits WHERE state IN ('paid', 'credited')",
-        "SELECT id, amount_idr FROM payments WHERE state = 'placed'",
+        "SELECT payment_id, amount_idr - refunded_idr FROM deposits WHERE state IN ('paid', 'credited')",
+        "SELECT id, amount_idr - refunded_idr FROM payments WHERE state = 'placed'",
     ),
     "each credited deposit has its operation": _compare(
         "SELECT reference, o.amount FROM operations o JOIN deposits d USING (reference)"
@@ -79,7 +80,7 @@ CHECKS = {
     ),
     "suspense holds exactly the payments that wait": _compare(
         f"SELECT 'IDR', {_net('suspense')} FROM entries WHERE 'suspense' IN (debit, credit)",
-        "SELECT 'IDR', amount_idr FROM payments WHERE state = 'suspense'"
+        "SELECT 'IDR', amount_idr - refunded_idr FROM payments WHERE state = 'suspense'"
         " UNION ALL SELECT 'IDR', amount_idr FROM deposits WHERE state = 'paid' AND amount IS NULL",
     ),
     "each bank account's book equals its opening balance and booked lines": _compare(

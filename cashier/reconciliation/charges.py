@@ -1,15 +1,43 @@
-"""Booking the fees, VAT, top-ups and sweeps among the staged lines: each once, whichever report brings it."""
+"""Booking the fees, VAT, top-ups and sweeps among the staged lines: each once, whichever report brings it.
 
+Each is a ledger entry of its own, under its payment's or payout's id and dated when that was made.
+"""
+
+from collections.abc import Iterable
 from decimal import Decimal
+from typing import NamedTuple
 
 from sqlalchemy import text
 
-from cashier.core.money import IDR, Money
 from cashier.db.locks import Lock, acquire
-from cashier.ledger import entries
+from cashier.gateways.provider import SettlementLine
+from cashier.reconciliation import report_files
 from models.base import db
-from models.ledger import Book
-from models.reconciliation import Run
+
+
+class Booked(NamedTuple):
+    fee_idr: Decimal
+    vat_idr: Decimal
+    billed_idr: Decimal  # the part of those two that is billed monthly
+    doubled_idr: Decimal  # earlier charges that had been booked twice, and are now corrected
+
+
+def _key(subject_id: str, is_back: str) -> str:
+    """Return the SQL for a charge's key in settlement_subjects. A charge that is given back has a key of its own."""
+    return f"CAST(md5(:provider || ':' || {subject_id} || CASE WHEN {is_back} THEN '#back' ELSE '' END) AS uuid)"
+
+
+def _post(rows: str) -> str:
+    """Return SQL that posts rows of (subject_id, step, book, amount_idr, is_billed, at). A negative one is a refund."""
+    return f"""
+    INSERT INTO entries (cause, step, debit, credit, amount, currency, provider, backdated_to)
+    SELECT :provider || ':' || subject_id, step,
+        CASE WHEN amount_idr > 0 THEN book WHEN is_billed THEN 'provider_bills' ELSE 'provider' END,
+        CASE WHEN amount_idr < 0 THEN book WHEN is_billed THEN 'provider_bills' ELSE 'provider' END,
+        abs(amount_idr), 'IDR', CASE WHEN is_billed THEN NULL ELSE :provider END, at
+    FROM ({rows}) AS charge (subject_id, step, book, amount_idr, is_billed, at) WHERE amount_idr <> 0
+    """
+
 
 # A line with no id is named by what it says, and by its place among those that say the same.
 _NAME_THE_REST = """
@@ -17,61 +45,131 @@ UPDATE lines SET subject_id = named.subject_id
 FROM (
     SELECT ctid, concat_ws(' ', kind, reference, trim_scale(amount_idr), date_trunc('minute', at),
         row_number() OVER (PARTITION BY kind, reference, amount_idr, date_trunc('minute', at))) AS subject_id
-    FROM lines WHERE subject_id = '' AND kind NOT IN ('payment', 'payment_reversal')
+    FROM lines WHERE subject_id = '' AND kind NOT IN ('payment', 'payment_reversal', 'partial_refund')
 ) named
 WHERE lines.ctid = named.ctid
 """
-# DISTINCT, because joined exports repeat rows. A charge that is given back has a key of its own.
-_FIND_NEWS = """
+# A balance history dates a charge when its payment settled, which can be days after the payment.
+_DATE_BY_THEIR_MOVEMENTS = """
+UPDATE lines SET at = coalesce(
+    (SELECT paid_at FROM payments WHERE provider = :provider AND payment_id = subject_id),
+    (SELECT sent_at FROM withdrawals WHERE provider = :provider AND payout_id = subject_id), at)
+WHERE kind IN ('fee', 'vat') AND amount_idr > 0
+"""
+_GIVE_BACK_CANCELLED = f"""
+UPDATE lines SET fee_idr = -booked.fee_idr, vat_idr = -booked.vat_idr, is_billed = booked.is_billed
+FROM settlement_subjects booked WHERE kind = 'charges_cancelled' AND booked.key = {_key("subject_id", "false")}
+"""
+# DISTINCT, because joined exports repeat rows.
+_FIND_NEWS = f"""
 CREATE TEMPORARY TABLE news ON COMMIT DROP AS
-SELECT key, seen.fee_idr, seen.vat_idr, seen.row_number, known.fee_idr AS booked_fee, known.vat_idr AS booked_vat,
-    known.key IS NULL AS is_new
+SELECT key, subject_id, is_back, at, seen.fee_idr, seen.vat_idr, seen.row_number,
+    known.fee_idr AS booked_fee, known.vat_idr AS booked_vat, known.key IS NULL AS is_new,
+    coalesce(seen.is_billed, known.is_billed) AS is_billed, known.is_billed AS was_billed
 FROM (
-    SELECT key, sum(DISTINCT fee_idr) AS fee_idr, sum(DISTINCT vat_idr) AS vat_idr, min(row_number) AS row_number
-    FROM (
-        SELECT fee_idr, vat_idr, row_number, CAST(md5(
-            :provider || ':' || subject_id || CASE WHEN least(fee_idr, vat_idr) < 0 THEN '#back' ELSE '' END
-        ) AS uuid) AS key
-        FROM lines WHERE subject_id <> ''
-    ) keyed
-    GROUP BY key
+    SELECT {_key("subject_id", "is_back")} AS key, subject_id, is_back, min(at) AS at, bool_and(is_billed) AS is_billed,
+        sum(DISTINCT fee_idr) AS fee_idr, sum(DISTINCT vat_idr) AS vat_idr, min(row_number) AS row_number
+    FROM (SELECT *, coalesce(least(fee_idr, vat_idr) < 0, false) AS is_back FROM lines WHERE subject_id <> '') signed
+    GROUP BY subject_id, is_back
 ) seen
 LEFT JOIN settlement_subjects known USING (key)
 WHERE known.key IS NULL
     OR (seen.fee_idr IS NOT NULL AND seen.fee_idr IS DISTINCT FROM known.fee_idr)
     OR (seen.vat_idr IS NOT NULL AND seen.vat_idr IS DISTINCT FROM known.vat_idr)
+    OR seen.is_billed <> coalesce(known.is_billed, false)
 """
 _REMEMBER = """
-INSERT INTO settlement_subjects (key, fee_idr, vat_idr) SELECT key, fee_idr, vat_idr FROM news WHERE is_new
+INSERT INTO settlement_subjects (key, fee_idr, vat_idr, is_billed)
+SELECT key, fee_idr, vat_idr, is_billed FROM news WHERE is_new ORDER BY key
 """
 _REMEMBER_MORE = """
 UPDATE settlement_subjects
-SET fee_idr = coalesce(booked_fee, news.fee_idr), vat_idr = coalesce(booked_vat, news.vat_idr)
+SET fee_idr = coalesce(booked_fee, news.fee_idr), vat_idr = coalesce(booked_vat, news.vat_idr),
+    is_billed = news.is_billed
 FROM news WHERE news.key = settlement_subjects.key AND NOT is_new
 """
-_UNBOOKED = """
-SELECT coalesce(sum(fee_idr) FILTER (WHERE booked_fee IS NULL), 0),
-    coalesce(sum(vat_idr) FILTER (WHERE booked_vat IS NULL), 0)
-FROM news
-"""
+_BOOK_CHARGES = _post("""
+    SELECT subject_id, step || CASE WHEN is_back THEN '_returned' ELSE '' END, book, amount_idr, is_billed, at
+    FROM news, LATERAL (VALUES
+        ('provider_fee', 'provider_fees', fee_idr, booked_fee), ('provider_vat', 'vat', vat_idr, booked_vat)
+    ) AS part (step, book, amount_idr, booked_idr)
+    WHERE booked_idr IS NULL
+""")
+# A later report can say how a charge is paid where an earlier one did not. The step is unique to this transaction.
+_MOVE_TO_OR_FROM_BILLS = _post("""
+    SELECT subject_id, concat('provider_fee_moved#', pg_current_xact_id(), CASE WHEN is_back THEN '_returned' END),
+        'provider_bills', (coalesce(booked_fee, 0) + coalesce(booked_vat, 0)) * CASE WHEN is_billed THEN -1 ELSE 1 END,
+        false, at
+    FROM news WHERE NOT is_new AND coalesce(is_billed, false) <> coalesce(was_billed, false)
+""")
 _BOOK_TREASURY = """
-INSERT INTO entries (cause, step, debit, credit, amount, currency, provider)
+INSERT INTO entries (cause, step, debit, credit, amount, currency, provider, backdated_to)
 SELECT :provider || ':' || subject_id, kind || CASE WHEN amount_idr < 0 THEN '_undone' ELSE '' END,
     CASE WHEN (kind = 'top_up') = (amount_idr > 0) THEN 'provider' ELSE 'treasury' END,
     CASE WHEN (kind = 'top_up') = (amount_idr > 0) THEN 'treasury' ELSE 'provider' END,
-    abs(amount_idr), 'IDR', :provider
+    abs(amount_idr), 'IDR', :provider, at
 FROM lines WHERE kind IN ('top_up', 'sweep') AND amount_idr <> 0
 ON CONFLICT (cause, step) DO NOTHING
 """
+_TOTALS = """
+SELECT coalesce(sum(fee_idr), 0), coalesce(sum(vat_idr), 0),
+    coalesce(sum(coalesce(fee_idr, 0) + coalesce(vat_idr, 0)) FILTER (WHERE is_billed), 0)
+FROM (
+    SELECT is_billed, CASE WHEN booked_fee IS NULL THEN fee_idr END, CASE WHEN booked_vat IS NULL THEN vat_idr END
+    FROM news
+) AS unbooked (is_billed, fee_idr, vat_idr)
+"""
+
+# Charges that are booked under a row's other id. Where the movement's own id has them too, they were booked twice.
+_FIND_STRAYS = f"""
+CREATE TEMPORARY TABLE strays ON COMMIT DROP AS
+SELECT DISTINCT ON (stray.key) stray.*, row_id, is_back, {_key("subject_id", "is_back")} AS own_key
+FROM lines CROSS JOIN (VALUES (false), (true)) AS sign (is_back)
+JOIN settlement_subjects stray ON stray.key = {_key("row_id", "is_back")}
+WHERE row_id NOT IN ('', subject_id) AND subject_id <> '' AND num_nonnulls(stray.fee_idr, stray.vat_idr) > 0
+"""
+_TAKE_BACK_DOUBLES = _post("""
+    SELECT row_id, step || CASE WHEN is_back THEN '_returned' ELSE '' END || '_corrected', book, -amount_idr,
+        strays.is_billed, CAST(NULL AS timestamptz)
+    FROM strays JOIN settlement_subjects own ON own.key = own_key, LATERAL (VALUES
+        ('provider_fee', 'provider_fees', strays.fee_idr, own.fee_idr),
+        ('provider_vat', 'vat', strays.vat_idr, own.vat_idr)
+    ) AS part (step, book, amount_idr, own_idr)
+    WHERE own_idr IS NOT NULL
+""")
+_CORRECT_DOUBLES = f"""
+WITH corrections AS ({_TAKE_BACK_DOUBLES} RETURNING credit, amount)
+SELECT coalesce(sum(CASE WHEN credit IN ('provider_fees', 'vat') THEN amount ELSE -amount END), 0) FROM corrections
+"""
+_ADOPT_STRAYS = """
+WITH forgotten AS (DELETE FROM settlement_subjects WHERE key IN (SELECT key FROM strays))
+INSERT INTO settlement_subjects AS own (key, fee_idr, vat_idr, is_billed)
+SELECT DISTINCT ON (own_key) own_key, fee_idr, vat_idr, is_billed FROM strays
+ON CONFLICT (key) DO UPDATE
+SET fee_idr = coalesce(own.fee_idr, excluded.fee_idr), vat_idr = coalesce(own.vat_idr, excluded.vat_idr)
+"""
 
 
-def book(run: Run, occasion: str = "") -> tuple[Decimal, Decimal]:
-    """Post what is new as one fee entry and one VAT entry, and give their amounts. Leaves the table `news`."""
-    acquire(Lock.RECONCILIATION, f"charges {run.subject}")
-    for statement in (_NAME_THE_REST, _FIND_NEWS, _REMEMBER, _REMEMBER_MORE, _BOOK_TREASURY):
-        db.session.execute(text(statement), {"provider": run.subject})
-    fee_idr, vat_idr = db.session.execute(text(_UNBOOKED)).one()
-    cause = f"settlement:{run.id}{occasion}"
-    entries.post(cause, "fees", Money(fee_idr, IDR), Book.PROVIDER_FEES, Book.PROVIDER, provider=run.subject)
-    entries.post(cause, "vat", Money(vat_idr, IDR), Book.VAT, Book.PROVIDER, provider=run.subject)
-    return fee_idr, vat_idr
+def book(provider: str) -> Booked:
+    """Post the staged charges, top-ups and sweeps that are new. The table `news` stays, for finding differences."""
+    doubled_idr = correct_doubles(provider)
+    prepare = (_NAME_THE_REST, _DATE_BY_THEIR_MOVEMENTS, _GIVE_BACK_CANCELLED, _FIND_NEWS, _REMEMBER, _REMEMBER_MORE)
+    for statement in (*prepare, _BOOK_CHARGES, _MOVE_TO_OR_FROM_BILLS, _BOOK_TREASURY):
+        db.session.execute(text(statement), {"provider": provider})
+    fee_idr, vat_idr, billed_idr = db.session.execute(text(_TOTALS)).one()
+    return Booked(fee_idr, vat_idr, billed_idr, doubled_idr)
+
+
+def book_lines(provider: str, lines: Iterable[SettlementLine]) -> Booked:
+    """Book the charges, top-ups and sweeps in lines that came from no report. Call it once in a transaction."""
+    report_files.stage(lines)
+    return book(provider)
+
+
+def correct_doubles(provider: str) -> Decimal:
+    """Take back charges that are booked under both of a staged row's ids, and return their sum."""
+    acquire(Lock.RECONCILIATION, f"charges {provider}")
+    db.session.execute(text(_FIND_STRAYS), {"provider": provider})
+    doubled_idr: Decimal = db.session.execute(text(_CORRECT_DOUBLES), {"provider": provider}).scalar_one()
+    db.session.execute(text(_ADOPT_STRAYS))
+    return doubled_idr

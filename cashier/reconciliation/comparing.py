@@ -5,13 +5,11 @@ from typing import Any
 
 from sqlalchemy import func, select, text
 
-from cashier.controls import review_items
 from cashier.core.times import WATCH_PERIOD
 from cashier.deposits import cut_over
 from cashier.reconciliation import charges, runs
 from models.base import db
 from models.reconciliation import Difference, Run, RunKind
-from models.reviews import ReviewItem, ReviewKind
 
 MOST_UNREPORTED = 200  # of payments, and of payouts; a file that lacks more was filtered
 ROUNDING = timedelta(minutes=1)  # Excel drops the seconds
@@ -25,7 +23,12 @@ UPDATE lines SET subject_id = coalesce((
         OR EXISTS (SELECT FROM deposits WHERE deposits.reference = p.reference))
     ORDER BY p.amount_idr <> lines.amount_idr, abs(extract(epoch FROM p.paid_at - lines.at)) LIMIT 1
 ), '')
-WHERE subject_id = '' AND kind IN ('payment', 'payment_reversal')
+WHERE subject_id = '' AND kind IN ('payment', 'payment_reversal', 'partial_refund')
+"""
+# Rows that carry another id than their payment's. The id that they did carry is kept, to find charges booked under it.
+_USE_TRUE_IDS = """
+UPDATE lines SET subject_id = r.payment_id, row_id = subject_id
+FROM payment_rows r WHERE r.provider = :provider AND r.row_id = lines.row_id AND r.payment_id <> subject_id
 """
 _TOTALS = "SELECT kind, count(*), sum(amount_idr), min(at), max(at) FROM lines GROUP BY kind ORDER BY kind"
 _STORE = """
@@ -40,7 +43,27 @@ SELECT CASE kind WHEN 'payment' THEN 'payment' ELSE 'reversal' END, row_number, 
     p.amount_idr, CASE subject_id WHEN '' THEN fee_idr END, at
 FROM lines l LEFT JOIN payments p ON p.provider = :provider AND p.payment_id = subject_id
 WHERE (kind = 'payment' AND p.amount_idr IS DISTINCT FROM l.amount_idr)
-    OR (kind = 'payment_reversal' AND p.state IS DISTINCT FROM 'reversed')
+    OR (kind IN ('payment_reversal', 'partial_refund') AND p.state IS DISTINCT FROM 'reversed')
+"""
+_DISPUTING_ITEMS = """
+SELECT * FROM review_items WHERE kind IN ('missing_at_provider', 'amount_differs') AND NOT evidence ? 'why'
+    AND (resolution = 'written_off' OR (resolved_at IS NULL AND kind = 'missing_at_provider'))
+"""
+# Kasir has these as missing or written off, or as reversed though the report shows no reversal.
+_DISPUTED_PAYMENTS = f"""
+SELECT DISTINCT ON (subject_id) 'disputed_payment', row_number, subject_id, l.reference, l.amount_idr, p.amount_idr,
+    NULL, at
+FROM lines l JOIN payments p ON p.provider = :provider AND p.payment_id = subject_id
+WHERE kind IN ('payment', 'payment_reversal') AND p.id IN (
+    SELECT id FROM payments WHERE provider = :provider AND state = 'reversed'
+        AND NOT EXISTS (SELECT FROM lines r WHERE r.kind = 'payment_reversal' AND r.subject_id = payment_id)
+    UNION SELECT payment_id FROM ({_DISPUTING_ITEMS}) items
+    UNION SELECT payment_id FROM review_items WHERE kind = 'wrong_remedy' AND resolved_at IS NULL)
+"""
+_DISPUTED_PAYOUTS = f"""
+SELECT DISTINCT ON (subject_id) 'disputed_payout', row_number, subject_id, reference, amount_idr, NULL, NULL, at
+FROM lines WHERE kind = 'payout' AND subject_id IN (
+    SELECT evidence ->> 'payout_id' FROM ({_DISPUTING_ITEMS}) items WHERE evidence ->> 'provider' = :provider)
 """
 _PAYOUTS = """
 SELECT CASE kind WHEN 'payout' THEN 'payout' ELSE 'return' END, row_number, subject_id,
@@ -51,9 +74,9 @@ WHERE (kind = 'payout' AND (w.amount_idr IS DISTINCT FROM l.amount_idr OR w.stat
 """
 # Negative, as money that left the provider's balance.
 _CHARGES = """
-SELECT DISTINCT ON (key) 'charge', row_number, subject_id, reference,
+SELECT DISTINCT ON (key) 'charge', row_number, n.subject_id, reference,
     -coalesce(n.fee_idr, booked_fee, 0) - coalesce(n.vat_idr, booked_vat, 0),
-    -coalesce(booked_fee, n.fee_idr, 0) - coalesce(booked_vat, n.vat_idr, 0), NULL, at
+    -coalesce(booked_fee, n.fee_idr, 0) - coalesce(booked_vat, n.vat_idr, 0), NULL, n.at
 FROM news n JOIN lines USING (row_number) WHERE n.fee_idr <> booked_fee OR n.vat_idr <> booked_vat
 """
 _OTHERS = (
@@ -95,32 +118,29 @@ SELECT CASE WHEN at > first_at AND at < last_at AND began_at > first_began AND b
     CAST(NULL AS int), subject_id, reference, amount_idr, NULL, NULL, at
 FROM unreported LEFT JOIN covered USING (method) ORDER BY at LIMIT :most
 """
-_IS_REPORTED_NOW = """EXISTS (SELECT FROM settlement_subjects WHERE key = CAST(md5(
-    (evidence ->> 'provider') || ':' || coalesce(evidence ->> 'payment_id', evidence ->> 'payout_id')) AS uuid))"""
 
 
 def compare(run: Run) -> dict[str, Any]:
     """Book the charges and store the differences. Gives the totals to show."""
-    db.session.execute(text(IDENTIFY_PAYMENTS), {"provider": run.subject})
+    for statement in (_USE_TRUE_IDS, IDENTIFY_PAYMENTS):
+        db.session.execute(text(statement), {"provider": run.subject})
     totals = db.session.execute(text(_TOTALS)).all()
     cut_over.drop_previous_systems_lines(run.subject)
-    fee_idr, vat_idr = charges.book(run)
-    for query in (_PAYMENTS, _PAYOUTS, _CHARGES, _OTHERS):
+    booked = charges.book(run.subject)
+    for query in (_PAYMENTS, _DISPUTED_PAYMENTS, _PAYOUTS, _DISPUTED_PAYOUTS, _CHARGES, _OTHERS):
         _store(run, query)
 
     periods = {total.kind: (total.min, total.max) for total in totals}
     for kind, ours in _OURS.items():
         if period := (run.since, run.until) if run.kind is RunKind.REPORT else periods.get(kind):
             _store_unreported(run, _UNREPORTED.format(ours=ours, kind=kind), *period)
-    review_items.close(ReviewItem.kind == ReviewKind.MISSING_AT_PROVIDER, text(_IS_REPORTED_NOW), resolution=runs.GONE)  # type: ignore[arg-type]
     if totals and run.kind is RunKind.UPLOAD:
         runs.change(run, since=min(total.min for total in totals), until=max(total.max for total in totals))
 
     by_question = select(Difference.question, func.count()).filter_by(run_id=run.id).group_by(Difference.question)
     return {
         "lines": {kind: {"count": count, "amount_idr": amount_idr} for kind, count, amount_idr, *_ in totals},
-        "fee_idr": fee_idr,
-        "vat_idr": vat_idr,
+        **booked._asdict(),
         "differences": dict(sorted(db.session.execute(by_question).all())),
     }
 

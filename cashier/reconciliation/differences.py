@@ -7,7 +7,9 @@ from typing import Any
 
 from sqlalchemy import delete, select, text
 
+from cashier.controls import review_items
 from cashier.db.transactions import transaction
+from cashier.deposits import write_offs
 from cashier.gateways.provider import (
     Gateway,
     PayoutStatus,
@@ -25,11 +27,17 @@ from cashier.withdrawals import payout_status
 from models.base import db
 from models.payments import Payment
 from models.reconciliation import Difference, Question, Run
-from models.reviews import ReviewKind
+from models.reviews import ReviewItem, ReviewKind
 from models.withdrawals import Withdrawal
 
 BATCH = 20
-_PAYOUT_QUESTIONS = (Question.PAYOUT, Question.RETURN, Question.OMITTED_PAYOUT, Question.UNREPORTED_PAYOUT)
+_PAYOUT_QUESTIONS = (
+    Question.PAYOUT,
+    Question.RETURN,
+    Question.OMITTED_PAYOUT,
+    Question.UNREPORTED_PAYOUT,
+    Question.DISPUTED_PAYOUT,
+)
 
 
 def step(run: Run) -> bool:
@@ -69,7 +77,8 @@ def _payment(run: Run, gateway: Gateway, line: Difference) -> None:
 
 def _reversal(run: Run, gateway: Gateway, line: Difference) -> None:
     report = _read_payment(run, gateway, line)
-    if not (report.reversed if report else line.expected_idr is None):  # a payment that nobody knows has its item
+    # A payment that nobody knows has its own item.
+    if not (report.reversed or report.refunded_idr != 0 if report else line.expected_idr is None):
         with transaction():
             amount_idr = _plain(line.amount_idr)
             recent_payments.report_missing(
@@ -77,12 +86,45 @@ def _reversal(run: Run, gateway: Gateway, line: Difference) -> None:
             )
 
 
+def _disputed_payment(run: Run, gateway: Gateway, line: Difference) -> None:
+    """Ask about a reported payment that Kasir has as gone or missing. Recording the answer reopens a wrong remedy."""
+    report = _read_payment(run, gateway, line)
+    with transaction():
+        _update_disputing_items(run, line, is_confirmed=report is not None)
+
+
+def _disputed_payout(run: Run, gateway: Gateway, line: Difference) -> None:
+    report = _read_payout(run, gateway, line)
+    with transaction():
+        about = {"provider": run.subject, "payout_id": line.subject_id}
+        written_off = select(ReviewItem).where(write_offs.IS_WRITTEN_OFF, ReviewItem.evidence.contains(about))
+        for item in db.session.scalars(written_off).all():
+            if report and item.evidence.get("expected_idr") in (None, report.amount_idr):
+                evidence = {**about, "amount_idr": report.amount_idr, "why": "written_off", "written_off_item": item.id}
+                whose = {"reference": item.reference, "customer_id": item.customer_id}
+                runs.report(run, ReviewKind.WRONG_REMEDY, f"{item.cause}#{item.resolved_at}", evidence, **whose)
+        _update_disputing_items(run, line, is_confirmed=report is not None)
+
+
+def _update_disputing_items(run: Run, line: Difference, *, is_confirmed: bool) -> None:
+    """Close the item that said this row was missing, if the provider confirms it. List what stays open."""
+    is_missing = (ReviewItem.kind == ReviewKind.MISSING_AT_PROVIDER) & (
+        ReviewItem.cause == f"{run.subject}:{line.subject_id}"
+    )
+    if is_confirmed:
+        review_items.close(is_missing, resolution=runs.GONE)
+    its_payment = select(Payment.id).filter_by(provider=run.subject, payment_id=line.subject_id)
+    is_wrong = (ReviewItem.kind == ReviewKind.WRONG_REMEDY) & ReviewItem.payment_id.in_(its_payment)
+    for item_id in db.session.scalars(select(ReviewItem.id).filter_by(resolved_at=None).where(is_missing | is_wrong)):
+        runs.list_finding(run, item_id, is_new=False)
+
+
 def _read_payment(run: Run, gateway: Gateway, line: Difference) -> ProviderPayment | None:
     """Records it too."""
     found: list[ProviderPayment] = []
     with suppress(ProviderRefused):
         if not line.subject_id:
-            found = gateway.order_payments(line.reference, reusable=any(m.reusable for m in gateway.methods.values()))
+            found = gateway.order_payments(line.reference)
         elif report := gateway.get_payment(line.subject_id):
             found = [report]
     recent_payments.record_all(run, found)
@@ -94,7 +136,7 @@ def _read_payment(run: Run, gateway: Gateway, line: Difference) -> ProviderPayme
             )
             report_files.stage([payment, fee])
             db.session.execute(text(comparing.IDENTIFY_PAYMENTS), {"provider": run.subject})
-            charges.book(run, f"#{line.position}")
+            charges.book(run.subject)
     return min(found, key=lambda one: (one.amount_idr != line.amount_idr, abs(one.paid_at - line.at)), default=None)
 
 
@@ -189,6 +231,8 @@ def _plain(amount_idr: Decimal) -> int | Decimal:
 _ANSWER: dict[Question, Callable[[Run, Gateway, Difference], None]] = {
     Question.PAYMENT: _payment,
     Question.REVERSAL: _reversal,
+    Question.DISPUTED_PAYMENT: _disputed_payment,
+    Question.DISPUTED_PAYOUT: _disputed_payout,
     Question.PAYOUT: _payout,
     Question.RETURN: _return,
     Question.OMITTED_PAYMENT: _omitted,

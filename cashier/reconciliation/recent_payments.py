@@ -3,18 +3,19 @@
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 
-from sqlalchemy import exists, select
+from sqlalchemy import exists, func, select
 
 from cashier.controls import review_items
-from cashier.db.transactions import transaction
+from cashier.db.transactions import is_in, transaction
+from cashier.deposits import cut_over, listed_payments
 from cashier.deposits.payments import record
-from cashier.gateways.provider import ProviderPayment, ProviderRefused
+from cashier.gateways.provider import ListedPayment, ProviderPayment, ProviderRefused
 from cashier.providers.routing import gateways, set_status
 from cashier.reconciliation import runs
 from models.base import db
 from models.payments import Payment
 from models.providers import OrderWatch, ProviderStatus
-from models.reconciliation import Run, RunKind
+from models.reconciliation import PaymentRow, Run, RunKind
 from models.reviews import ReviewItem, ReviewKind
 
 OVERLAP = timedelta(minutes=5)  # for a list that lags, and for drift between clocks
@@ -39,7 +40,7 @@ def step(run: Run) -> bool:
         with transaction():
             runs.note(run, cursor=None)  # it may have expired
         raise
-    record_all(run, page.payments)
+    _record_rows(run, page.payments)
     with transaction():
         for row in page.unreadable:
             runs.report(run, ReviewKind.UNEXPLAINED_LINE, f"{run.subject}:{row}", {"provider": run.subject, "row": row})
@@ -49,18 +50,38 @@ def step(run: Run) -> bool:
     return page.cursor is None
 
 
+def _record_rows(run: Run, rows: Sequence[ListedPayment]) -> None:
+    """Record the payments behind list rows. A row that the provider cannot back with a payment becomes an item."""
+    confirmed: list[ProviderPayment] = []
+    unconfirmed: list[ListedPayment] = []
+    try:
+        for row, payment in listed_payments.identify(gateways()[run.subject], rows):
+            if payment:
+                confirmed.append(payment)
+            else:
+                unconfirmed.append(row)
+    finally:  # a rate limit must not waste the calls that were made
+        record_all(run, confirmed)
+    if unconfirmed:
+        with transaction():
+            not_ours = cut_over.previous_systems([row.as_payment() for row in unconfirmed])
+            for row in unconfirmed:
+                if row.payment_id not in not_ours:
+                    report_missing(run, row.payment_id, row.reference, row.amount_idr, row_id=row.row_id)
+
+
 def step_through_orders(run: Run) -> bool:
     """For a provider with no list: ask about every order that could have been paid in the run's period."""
     could_be_paid = OrderWatch.reusable | OrderWatch.closes_at.is_(None) | (OrderWatch.closes_at >= run.since)
     remaining = (
-        select(OrderWatch.id, OrderWatch.reference, OrderWatch.reusable)
+        select(OrderWatch.id, OrderWatch.reference)
         .where(OrderWatch.provider == run.subject, OrderWatch.due_at.is_not(None), could_be_paid)
         .where(OrderWatch.id > run.progress.get("after", 0))
     )
     with transaction():
         orders = db.session.execute(remaining.order_by(OrderWatch.id).limit(ORDER_BATCH)).all()
     for order in orders:
-        record_all(run, gateways()[run.subject].order_payments(order.reference, reusable=order.reusable))
+        record_all(run, gateways()[run.subject].order_payments(order.reference))
         with transaction():
             runs.note(run, checked=1, after=order.id)
     return len(orders) < ORDER_BATCH
@@ -74,7 +95,12 @@ def record_all(run: Run, reports: Sequence[ProviderPayment]) -> None:
     with transaction():
         for report in recorded.failed:
             report_missing(run, report.payment_id, report.reference, report.amount_idr, reversed=report.reversed)
-        runs.note(run, repaired=len(recorded.news) - len(recorded.failed))
+        are_news = is_in(Payment.payment_id, [report.payment_id for report in recorded.news])
+        reopened = select(ReviewItem.id).filter_by(kind=ReviewKind.WRONG_REMEDY, resolved_at=None)
+        item_ids = db.session.scalars(reopened.join(Payment).where(Payment.provider == run.subject, are_news)).all()
+        for item_id in item_ids:
+            runs.list_finding(run, item_id, is_new=True)
+        runs.note(run, repaired=max(0, len(recorded.news) - len(recorded.failed) - len(item_ids)))
 
 
 def report_missing(run: Run, payment_id: str, reference: str, amount_idr: object, **evidence: object) -> None:
@@ -85,9 +111,17 @@ def report_missing(run: Run, payment_id: str, reference: str, amount_idr: object
 
 def close_recorded() -> None:
     evidence = ReviewItem.evidence
+    true_id = (
+        select(PaymentRow.payment_id)
+        .correlate(ReviewItem)
+        .where(
+            PaymentRow.provider == evidence["provider"].astext,
+            PaymentRow.row_id == func.coalesce(evidence["row_id"].astext, evidence["payment_id"].astext),
+        )
+    )
     is_recorded = exists().where(
         Payment.provider == evidence["provider"].astext,
-        Payment.payment_id == evidence["payment_id"].astext,
+        Payment.payment_id == func.coalesce(true_id.scalar_subquery(), evidence["payment_id"].astext),
         (Payment.state == "reversed") | ~ReviewItem.cause.endswith("#reversed"),
     )
     review_items.close(ReviewItem.kind == ReviewKind.MISSING_IN_KASIR, is_recorded, resolution=runs.GONE)

@@ -19,10 +19,11 @@ from models.base import db
 _CREATE = """
 CREATE TEMPORARY TABLE lines (
     row_number int, kind text COLLATE "C", subject_id text, reference text,
-    amount_idr numeric, at timestamptz, fee_idr numeric, vat_idr numeric
+    amount_idr numeric, at timestamptz, fee_idr numeric, vat_idr numeric, is_billed boolean, row_id text
 ) ON COMMIT DROP
 """
 _CHARGE_COLUMNS = {Kind.FEE: 6, Kind.VAT: 7}
+_IS_BILLED_COLUMN = 8
 
 
 def read(file: IO[bytes]) -> tuple[str, Iterator[SettlementLine]]:
@@ -32,7 +33,14 @@ def read(file: IO[bytes]) -> tuple[str, Iterator[SettlementLine]]:
     if not head:
         raise Refused(_("The file is empty."))
     if (provider := _provider_of(head)) is None:
-        raise Refused(_("This is not a settlement report that Kasir knows. Export it again with all of its columns."))
+        raise Refused(
+            _(
+                "This is not a settlement report that Kasir knows, or it lacks some columns. Kasir reads Xendit's "
+                "Transactions, Detailed Transactions and Balance reports, Midtrans' transaction export and the Iris "
+                "statement. Each needs its ids, status, amount and time, "
+                "and Xendit's transactions also their fee and VAT."
+            )
+        )
     return provider, report_readers()[provider](chain(head, rows))
 
 
@@ -84,8 +92,10 @@ def _with_their_charges(lines: Iterable[SettlementLine]) -> Iterator[list[Any]]:
                 line.at,
                 None,
                 None,
+                None,
+                line.row_id,
             ]
         if column:
-            row[column] = line.amount_idr
+            row[column], row[_IS_BILLED_COLUMN] = line.amount_idr, line.is_billed
     if row:
         yield row

@@ -97,7 +97,7 @@ def restore_deposits(run: Run, deals: Sequence[Deal]) -> None:
     for deal in lost:
         for gateway in gateways().values():
             if not gateway.lists_payments:  # only the deal still knows that this order existed
-                record(gateway.name, gateway.order_payments(_flow_and_reference(deal)[1], reusable=False))
+                record(gateway.name, gateway.order_payments(_flow_and_reference(deal)[1]))
         with transaction():
             runs.note(run)
     with transaction():

@@ -5,6 +5,7 @@ import io
 import shutil
 from collections.abc import Iterator
 from contextlib import suppress
+from decimal import Decimal
 from tempfile import TemporaryFile
 from typing import IO, Any
 
@@ -19,7 +20,7 @@ from cashier.db.enqueue import enqueue
 from cashier.db.transactions import lock, transaction
 from cashier.gateways.provider import ProviderBusy, ProviderRefused, SettlementLine
 from cashier.providers.routing import gateways
-from cashier.reconciliation import comparing, differences, report_files, runs
+from cashier.reconciliation import charges, comparing, differences, report_files, runs
 from models.audit import Event
 from models.base import db
 from models.reconciliation import Question, Run, RunKind
@@ -98,6 +99,19 @@ def step(run: Run) -> bool:
                 run.subject, lines = report_files.read(file)
                 _book(run, lines, stored.started_by)
     return False
+
+
+def correct_doubles(run: Run) -> bool:
+    """Fetch a report only for the ids of its rows, and take back the fees that are booked under two of them."""
+    with TemporaryFile() as file:
+        if run.subject not in gateways():
+            raise Refused(_("%(provider)s is not set up here, so Kasir cannot ask it.", provider=run.subject.title()))
+        if _fetch(run, file):
+            with transaction():
+                report_files.stage(report_files.read(file)[1])
+                doubled_idr = Decimal(run.progress.get("doubled_idr", 0)) + charges.correct_doubles(run.subject)
+                runs.note(run, doubled_idr=doubled_idr)
+    return True
 
 
 def _unpack(run: Run, into: IO[bytes]) -> None:

@@ -43,6 +43,7 @@ STEPS: dict[RunKind, Callable[[Run], bool]] = {
     RunKind.ORDERS: recent_payments.step_through_orders,
     RunKind.REPORT: settlement.step,
     RunKind.UPLOAD: settlement.step,
+    RunKind.DOUBLE_FEES: settlement.correct_doubles,
     RunKind.PAYOUTS: payouts.step,
     RunKind.DEALS: deals.step,
     RunKind.BANK: restore_bank.step,

@@ -2,13 +2,13 @@
 
 from decimal import Decimal
 
-from sqlalchemy import select
+from sqlalchemy import func, select
 
 from cashier.core.money import rupiah
 from cashier.db.queries import any_row
 from cashier.ledger import entries
 from models.base import db
-from models.ledger import Book
+from models.ledger import Book, Entry
 from models.payments import Payment, PaymentState
 from models.reviews import ReviewItem
 from models.reviews import ReviewKind as Kind
@@ -53,7 +53,7 @@ def shortfall_idr(item: ReviewItem) -> Decimal:
         case Kind.AMOUNT_DIFFERS:
             return inward * (expected - reported)
         case Kind.MISSING_AT_PROVIDER:
-            return inward * (expected or reported)
+            return Decimal(item.payment.remaining_idr) if item.payment else inward * (expected or reported)
         case Kind.UNKNOWN_PAYOUT:
             return reported
         case Kind.PAID_AFTER_REFUND if withdrawal := withdrawal_of(item):
@@ -61,6 +61,15 @@ def shortfall_idr(item: ReviewItem) -> Decimal:
         case Kind.UNEXPLAINED_LINE:
             return -reported
     return Decimal(0)
+
+
+def charges_booked_idr(item: ReviewItem) -> Decimal:
+    """Return the fee and VAT that a report's row brought, though the provider did not confirm its payment."""
+    if item.kind is not Kind.MISSING_IN_KASIR or item.evidence.get("reversed"):
+        return Decimal(0)
+    its_own = Entry.cause == f"{item.evidence.get('provider')}:{item.evidence.get('payment_id')}"
+    charged = select(func.sum(Entry.amount)).where(its_own, Entry.debit.in_((Book.PROVIDER_FEES, Book.VAT)))
+    return db.session.scalar(charged) or Decimal(0)
 
 
 def write_off(item: ReviewItem, reference: str) -> None:

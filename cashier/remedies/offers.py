@@ -26,6 +26,7 @@ class Remedy(StrEnum):
     NOT_PAID = auto()
     NEVER_RECEIVED = auto()
     WRITE_OFF = auto()
+    UNDO = auto()
     DISMISS = auto()
 
 
@@ -84,6 +85,7 @@ _OFFERS: dict[Kind, Callable[[ReviewItem], list[Remedy]]] = {
     **dict.fromkeys(LINE_KINDS, lambda _item: []),
     **dict.fromkeys(DEAL_KINDS, _for_deal),
     **dict.fromkeys(ACCOUNT_KINDS, lambda item: []),  # admin/account_reviews.py offers their remedies
+    Kind.WRONG_REMEDY: lambda _item: [Remedy.UNDO, Remedy.DISMISS],
     Kind.OPERATION_REFUSED: _for_operation,
     Kind.OPERATION_AMBIGUOUS: _for_operation,
     Kind.DEBT_UNCOLLECTED: _for_operation,

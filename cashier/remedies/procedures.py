@@ -11,7 +11,7 @@ from cashier.controls import review_items
 from cashier.db.transactions import lock
 from cashier.deposits import debts, suspense
 from cashier.gateways.mt5 import Deal
-from cashier.remedies import deals, differences, lost_logins, missing_deals, placing, returns
+from cashier.remedies import deals, differences, lost_logins, missing_deals, placing, provider_checks, returns, undoing
 from cashier.remedies.offers import DEAL_KINDS, Remedy
 from cashier.withdrawals import payment_refunds
 from models.accounts import Account
@@ -165,7 +165,7 @@ def _write_off_deal(decision: Decision) -> None:
 
 
 def _reverse_payment(decision: Decision) -> None:
-    suspense.reverse_by_provider(_lock_payment(decision.item))
+    suspense.reverse_by_provider(_lock_payment(decision.item), decision.by, decision.reason)
     close_item(decision, "reversed")
 
 
@@ -174,10 +174,23 @@ def _write_off_difference(decision: Decision) -> None:
     close_item(decision, "written_off")
 
 
+def _dismiss(decision: Decision) -> None:
+    close_item(decision, "explained")
+
+
+def _undo(decision: Decision) -> None:
+    undoing.undo(decision.item, decision.answer, decision.by, decision.reason)
+
+
+def _about_item(check: Callable[[ReviewItem], Any]) -> Callable[[ReviewItem, Terms], Any]:
+    return lambda item, _terms: check(item)
+
+
+_REFRESH_PAYMENT = _about_item(provider_checks.refresh_payment)
 _FOR_ANY_KIND = {
-    Remedy.CREDIT: Procedure(_credit, takes_two=False),
-    Remedy.PLACE: Procedure(_place, effect=_effect_of_placing),
-    Remedy.REFUND: Procedure(_refund, takes_two=False),  # its withdrawal still waits for approval
+    Remedy.CREDIT: Procedure(_credit, takes_two=False, ask_first=_REFRESH_PAYMENT),
+    Remedy.PLACE: Procedure(_place, ask_first=_REFRESH_PAYMENT, effect=_effect_of_placing),
+    Remedy.REFUND: Procedure(_refund, takes_two=False, ask_first=_REFRESH_PAYMENT),  # it then waits for approval
     Remedy.RETRY: Procedure(_retry, takes_two=False),
     Remedy.ATTACH: Procedure(_attach, takes_two=False, ask_first=_read_typed_ticket),
     Remedy.GIVE_UP_LOGIN: Procedure(_give_up_login, ask_first=_require_login_gone, effect=_effect_of_giving_up),
@@ -188,15 +201,35 @@ _FOR_ANY_KIND = {
         lambda decision: returns.redirect(decision.item),
         effect=lambda decision: {"account_id": str(returns.present_account(decision.item).id)},
     ),
-    Remedy.NEVER_RECEIVED: Procedure(_reverse_payment),
+    Remedy.NEVER_RECEIVED: Procedure(_reverse_payment, ask_first=_about_item(provider_checks.require_missing)),
+    Remedy.UNDO: Procedure(_undo, ask_first=_about_item(provider_checks.require_confirmed)),
     Remedy.WRITE_OFF: Procedure(_write_off_difference),
-    Remedy.DISMISS: Procedure(lambda decision: close_item(decision, "explained")),
+    Remedy.DISMISS: Procedure(_dismiss),
 }
 _WRITE_OFF_DEAL = Procedure(
     _write_off_deal, ask_first=lambda item, _terms: _read_items_deal(item, moves_money=False), effect=_effect_on_deal
 )
 _FOR_ONE_KIND = {
     **{(kind, Remedy.WRITE_OFF): _WRITE_OFF_DEAL for kind in DEAL_KINDS},
-    **{(kind, Remedy.WRITE_OFF): Procedure(_write_off_payment) for kind in suspense.SUSPENSE_KINDS},
+    **{
+        (kind, Remedy.WRITE_OFF): Procedure(_write_off_payment, ask_first=_REFRESH_PAYMENT)
+        for kind in suspense.SUSPENSE_KINDS
+    },
     (ReviewKind.DEBT_UNCOLLECTED, Remedy.WRITE_OFF): Procedure(_write_off_debt),
+    **{
+        (kind, Remedy.WRITE_OFF): Procedure(_write_off_difference, ask_first=_about_item(check))
+        for kind, check in (
+            (ReviewKind.MISSING_AT_PROVIDER, provider_checks.require_missing),
+            (ReviewKind.AMOUNT_DIFFERS, provider_checks.require_reported_amount),
+            (ReviewKind.UNEXPLAINED_LINE, provider_checks.require_not_followed),
+        )
+    },
+    **{
+        (kind, Remedy.DISMISS): Procedure(_dismiss, ask_first=_about_item(check))
+        for kind, check in (
+            (ReviewKind.MISSING_AT_PROVIDER, provider_checks.require_not_missing),
+            (ReviewKind.AMOUNT_DIFFERS, provider_checks.require_not_reported_amount),
+            (ReviewKind.WRONG_REMEDY, provider_checks.require_not_confirmed),
+        )
+    },
 }

@@ -124,7 +124,8 @@ def qr_image(reference: str) -> Response:
     deposit = _own(reference)
     if deposit.method != methods.QRIS or not deposit.code:
         abort(404)
-    image = io.BytesIO()
-    segno.make_qr(deposit.code, error="m").save(image, kind="png", scale=10, border=4)
+    image = io.BytesIO(deposit.qr_image or b"")
+    if not deposit.qr_image:
+        segno.make_qr(deposit.code, error="m").save(image, kind="png", scale=10, border=4)
     image.seek(0)
     return send_file(image, "image/png", download_name=f"qris-{deposit.reference}.png")

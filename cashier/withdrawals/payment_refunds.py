@@ -41,7 +41,7 @@ def request(payment: Payment, destination_id: int, by: User, reason: str) -> Wit
         payment_id=payment.id,
         destination_id=destination.id,
         denomination=FIAT_IDR,
-        amount=Decimal(payment.amount_idr),
+        amount=Decimal(payment.remaining_idr),
         fee=Decimal(0),
         state=State.HELD,
     )
@@ -50,7 +50,7 @@ def request(payment: Payment, destination_id: int, by: User, reason: str) -> Wit
     payment.customer_id = destination.customer_id
     db.session.add(withdrawal)
     audit.entered(withdrawal, by, payment=payment.key, reason=reason)
-    entries.post(withdrawal.reference, "held", rupiah(payment.amount_idr), Book.SUSPENSE, Book.TRANSIT)
+    entries.post(withdrawal.reference, "held", rupiah(payment.remaining_idr), Book.SUSPENSE, Book.TRANSIT)
     if is_nobodys:  # choosing its owner is the first of two approvals
         db.session.flush()
         approval.propose_or_confirm(withdrawal, by, reason)
@@ -64,7 +64,9 @@ def back_to_suspense(withdrawal: Withdrawal) -> None:
     if payment.state is PaymentState.REVERSED:  # the broker had borne that loss, and now need not
         entries.post(withdrawal.reference, "released", money, Book.TRANSIT, Book.WRITE_OFFS)
         return
-    entries.post(withdrawal.reference, "released", money, Book.TRANSIT, Book.SUSPENSE)
+    entries.post(withdrawal.reference, "released", rupiah(payment.remaining_idr), Book.TRANSIT, Book.SUSPENSE)
+    refunded_since = rupiah(withdrawal.amount - payment.remaining_idr)  # by the provider, and booked as a loss
+    entries.post(withdrawal.reference, "loss_released", refunded_since, Book.TRANSIT, Book.WRITE_OFFS)
     suspense.release(payment)
     suspense.restore_payer(payment)
     review_items.open_for_payment(ReviewKind.REFUND_UNDONE, payment, withdrawal=withdrawal.reference)

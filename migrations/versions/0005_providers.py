@@ -18,6 +18,20 @@ FROM (
 ) uploaded, generate_series(first_at, last_at, interval '90 days') AS since
 WHERE since < last_at
 """
+# A payment that was written off as missing, and then reversed by its provider, came off the provider's book twice.
+UNDO_WRITE_OFFS_OF_REVERSED_PAYMENTS = """
+WITH undone AS (
+    UPDATE review_items SET resolution = 'undone'
+    WHERE kind IN ('missing_at_provider', 'amount_differs') AND resolution = 'written_off' AND NOT evidence ? 'why'
+        AND payment_id IN (SELECT id FROM payments WHERE state = 'reversed')
+    RETURNING id
+)
+INSERT INTO entries (cause, step, debit, credit, amount, currency, provider)
+SELECT cause, 'write_off_undone', credit, debit, amount, currency, provider
+FROM undone
+JOIN proposals p ON p.kind = 'remedy' AND p.subject_id = undone.id AND p.state = 'confirmed'
+JOIN entries ON cause = p.reference AND step = 'written_off'
+"""
 
 
 def upgrade() -> None:
@@ -27,6 +41,7 @@ def upgrade() -> None:
     op.add_column("deposits", sa.Column("qr_image", sa.LargeBinary()))
     op.add_column("settlement_subjects", sa.Column("is_billed", sa.Boolean()))
     op.execute(CHECK_UPLOADED_FEES)
+    op.execute(UNDO_WRITE_OFFS_OF_REVERSED_PAYMENTS)
 
 
 def _counter(name: str) -> sa.Column[int]:

@@ -5,7 +5,7 @@ from datetime import datetime
 from hashlib import sha512
 from typing import Any
 
-from sandbox.records import WIB, Order, Payment, Payout, Webhook
+from sandbox.records import WIB, Behaviour, Order, Payment, Payout, Webhook
 from sandbox.settings import IRIS_MERCHANT_KEY, MIDTRANS_SERVER_KEY
 from sandbox.wire import utc_text, without_nulls
 
@@ -41,24 +41,29 @@ def iris_signature(body: str, key: str = IRIS_MERCHANT_KEY) -> str:
     return sha512(f"{body}{key}".encode()).hexdigest()
 
 
-def transaction(order: Order, payment: Payment | None = None, *, notifying: bool = False) -> dict[str, Any]:
+def transaction(
+    behaviour: Behaviour, order: Order, payment: Payment | None = None, *, notifying: bool = False
+) -> dict[str, Any]:
     if payment:
-        status, code = ("deny", "202") if payment.reversed else ("settlement", "200")
+        status, code = _paid_state(payment)
     else:
         status, code = UNPAID_STATES[order.status]
     if notifying and status == "expire":
         code = "202"
     order_id = (payment and payment.child_reference) or order.reference
-    gross_amount = f"{payment.amount_idr if payment else order.amount_idr}.00"
+    if behaviour.midtrans_order_id == "transaction_id":
+        order_id = order_id.replace(order.reference, order.id)
+    amount_idr = payment.amount_idr if payment else order.amount_idr
+    gross_amount, as_numbers = f"{amount_idr}.00", behaviour.midtrans_sends_numbers
     return without_nulls(
         {
             **order.echoed,
-            "status_code": code,
+            "status_code": int(code) if as_numbers else code,
             "status_message": "midtrans payment notification" if notifying else "Success, transaction is found",
             "transaction_id": payment.id if payment else order.id,
             "order_id": order_id,
             "merchant_id": MERCHANT_ID,
-            "gross_amount": gross_amount,
+            "gross_amount": amount_idr if as_numbers else gross_amount,
             "currency": "IDR",
             "transaction_status": status,
             "fraud_status": "accept",
@@ -69,8 +74,26 @@ def transaction(order: Order, payment: Payment | None = None, *, notifying: bool
             "expiry_time": local_time(order.expires_at),
             "signature_key": signature(order_id, code, gross_amount),
             **_channel_fields(order, payment),
+            **(_refund_fields(payment) if payment and payment.refunds_idr else {}),
         }
     )
+
+
+def _paid_state(payment: Payment) -> tuple[str, str]:
+    if sum(payment.refunds_idr) == payment.amount_idr:
+        return "refund", "200"
+    if payment.reversed:
+        return "deny", "202"
+    return "partial_refund" if payment.refunds_idr else "settlement", "200"
+
+
+def _refund_fields(payment: Payment) -> dict[str, Any]:
+    """`gross_amount` stays as it was, and `refund_amount` is the running total."""
+    refunds = [
+        {"refund_chargeback_id": number, "refund_amount": f"{amount_idr}.00", "reason": "Asked for by the payer"}
+        for number, amount_idr in enumerate(payment.refunds_idr, 1)
+    ]
+    return {"refund_amount": f"{sum(payment.refunds_idr)}.00", "refunds": refunds}
 
 
 def payout_fields(payout: Payout) -> dict[str, Any]:
@@ -82,12 +105,12 @@ def payout_fields(payout: Payout) -> dict[str, Any]:
     }
 
 
-def order_webhook(order: Order) -> Webhook:
-    return payment_webhook(order, None)
+def order_webhook(behaviour: Behaviour, order: Order) -> Webhook:
+    return payment_webhook(behaviour, order, None)
 
 
-def payment_webhook(order: Order, payment: Payment | None) -> Webhook:
-    fields = transaction(order, payment, notifying=True)
+def payment_webhook(behaviour: Behaviour, order: Order, payment: Payment | None) -> Webhook:
+    fields = transaction(behaviour, order, payment, notifying=True)
     headers = {"User-Agent": "Veritrans"}
     return Webhook(provider="midtrans", event=fields["transaction_status"], headers=headers, body=json.dumps(fields))
 

@@ -1,6 +1,7 @@
 """The Core API. Its result is the `status_code` in the body, and errors usually come inside HTTP 200."""
 
 import io
+import math
 from collections.abc import Awaitable, Callable
 from datetime import datetime, timedelta
 from typing import Annotated, Any, Literal
@@ -12,18 +13,25 @@ from pydantic import BaseModel, BeforeValidator, Field, NonNegativeInt, Positive
 from sandbox import payments, webhooks
 from sandbox.midtrans import bodies
 from sandbox.records import KeyedRequest, Order, Payment, new_uuid, now
-from sandbox.settings import MIDTRANS_REUSABLE_VA_BANKS, MIDTRANS_SERVER_KEY
+from sandbox.settings import MIDTRANS_SERVER_KEY
 from sandbox.wire import has_key, json_reply, problems
 from sandbox.world import WORLD, World
 
 KEY_LIFETIME = timedelta(minutes=5)
 LONGEST_KEY = 46
 LARGEST_BODY_BYTES = 16_000
-QRIS_LARGEST_IDR = 10_000_000
+LIMITS_IDR = {
+    "qris": (1, 10_000_000),
+    "bca": (10_000, 20_000_000_000),
+    "bri": (1, 20_000_000_000),
+    "bni": (1, math.inf),
+    "mandiri": (1, 50_000_000_000),
+    "permata": (1, 9_999_999_999),
+    "cimb": (1, 250_000_000),
+}
 SHORTEST_LIFETIME = timedelta(seconds=20)
 LIFETIMES = {"qris": (timedelta(minutes=15), timedelta(days=7)), "mandiri": (timedelta(hours=2), timedelta(days=180))}
 VA_LIFETIMES = (timedelta(hours=24), timedelta(days=180))  # the default, and the longest
-REUSABLE_LIFETIME = timedelta(days=10 * 365)
 
 Fields = dict[str, Any]
 Digits = Annotated[str, Field(pattern=r"^[0-9]+$")]
@@ -95,11 +103,9 @@ async def charge(world: World, request: web.Request) -> Fields:
     new = Charge.model_validate_json(await request.read())
     reference, amount_idr = new.transaction_details.order_id, new.transaction_details.gross_amount
     channel, wanted_suffix = _channel(new)
-    reusable = bool(new.metadata and new.metadata.get("reusable") is True)
-    if reusable and channel not in MIDTRANS_REUSABLE_VA_BANKS:
-        raise MidtransError(402, "Reusable virtual accounts are not activated for this channel.")
-    if channel == "qris" and amount_idr > QRIS_LARGEST_IDR:
-        raise _invalid(f"transaction_details.gross_amount must be at most {QRIS_LARGEST_IDR}")
+    least_idr, most_idr = LIMITS_IDR[channel]
+    if not least_idr <= amount_idr <= most_idr:
+        raise _invalid(f"transaction_details.gross_amount must be from {least_idr} to {most_idr}")
     if new.item_details and sum(item.price * item.quantity for item in new.item_details) != amount_idr:
         raise _invalid("transaction_details.gross_amount is not the sum of item_details")
     earlier = world.store.newest_orders.get(("midtrans", reference))
@@ -111,45 +117,47 @@ async def charge(world: World, request: web.Request) -> Fields:
         reference=reference,
         channel=channel,
         amount_idr=amount_idr,
-        reusable=reusable,
-        expires_at=_expiry(new.custom_expiry, channel, reusable),
+        reusable=channel in world.behaviour.midtrans_reusable_banks,  # no field of the request asks for it
+        expires_at=_expiry(new.custom_expiry, channel),
         echoed=new.model_dump(include={"metadata", "custom_field1", "custom_field2", "custom_field3"}),
     )
     payments.open_order(world, order, wanted_suffix)
     if world.behaviour.midtrans_notifies_pending:
-        webhooks.announce(world, order.id, [bodies.order_webhook(order)])
-    reply = bodies.transaction(order) | {"status_message": "The transaction is created"}
+        webhooks.announce(world, order.id, [bodies.order_webhook(world.behaviour, order)])
+    reply = bodies.transaction(world.behaviour, order) | {"status_message": "The transaction is created"}
     del reply["signature_key"]
     if channel == "qris":  # only this reply ever carries the code
         image_url = f"{request.url.origin()}/midtrans/v2/qris/{order.id}/qr-code"
-        reply |= {"qr_string": order.code, "actions": [{"name": "generate-qr-code", "method": "GET", "url": image_url}]}
+        reply["actions"] = [{"name": "generate-qr-code", "method": "GET", "url": image_url}]
+        if world.behaviour.midtrans_sends_qr_string:
+            reply["qr_string"] = order.code
     return reply
 
 
 async def get_status(world: World, request: web.Request) -> Fields:
-    return bodies.transaction(*_transaction(world, request))
+    return bodies.transaction(world.behaviour, *_transaction(world, request))
 
 
 async def list_children(world: World, request: web.Request) -> Fields:
     order, _ = _transaction(world, request)
     page = Page.model_validate(dict(request.query))
-    newest_first = order.payment_ids[::-1] if order.reusable else order.payment_ids[:0:-1]
+    newest_first = [id for id in order.payment_ids[:0:-1] if not world.records.payments[id].hidden]
     shown = newest_first[page.page * page.per_page : (page.page + 1) * page.per_page]
-    children = [bodies.transaction(order, world.records.payments[id]) for id in shown]
+    children = [bodies.transaction(world.behaviour, order, world.records.payments[id]) for id in shown]
     return {"status_code": "200", "status_message": "Success, transactions are retrieved", "transactions": children}
 
 
 async def cancel(world: World, request: web.Request) -> Fields:
     order = _pending_order(world, request)
     payments.close_order(world, order, "cancelled")
-    webhooks.announce(world, order.id, [bodies.order_webhook(order)])
-    return bodies.transaction(order) | {"status_message": "Success, transaction is canceled"}
+    webhooks.announce(world, order.id, [bodies.order_webhook(world.behaviour, order)])
+    return bodies.transaction(world.behaviour, order) | {"status_message": "Success, transaction is canceled"}
 
 
 async def expire(world: World, request: web.Request) -> Fields:
     order = _pending_order(world, request)
     payments.expire(world, order)
-    return bodies.transaction(order) | {"status_message": "Success, transaction is expired"}
+    return bodies.transaction(world.behaviour, order) | {"status_message": "Success, transaction is expired"}
 
 
 async def get_qr_image(request: web.Request) -> web.Response:
@@ -204,8 +212,8 @@ def _channel(new: Charge) -> tuple[str, str | None]:
     raise MidtransError(402, "This payment channel is not activated.")
 
 
-def _expiry(custom: Expiry | None, channel: str, reusable: bool) -> datetime:
-    default, longest = (REUSABLE_LIFETIME,) * 2 if reusable else LIFETIMES.get(channel, VA_LIFETIMES)
+def _expiry(custom: Expiry | None, channel: str) -> datetime:
+    default, longest = LIFETIMES.get(channel, VA_LIFETIMES)
     lifetime = timedelta(**{f"{custom.unit}s": custom.expiry_duration}) if custom else default
     if not SHORTEST_LIFETIME <= lifetime <= longest:
         raise _invalid(f"custom_expiry must be from 20 seconds to {longest.days} days")
@@ -217,9 +225,10 @@ def _transaction(world: World, request: web.Request) -> tuple[Order, Payment | N
     payment = world.store.child_payments.get(id) or records.payments.get(id)
     order_id = payment.order_id if payment else id
     order = records.orders.get(order_id) or world.store.newest_orders.get(("midtrans", id))
-    if order is None or order.provider != "midtrans":
+    payment = payment or records.payments.get(order.id if order else "")
+    if order is None or order.provider != "midtrans" or (payment and payment.hidden):
         raise MidtransError(404, "Transaction doesn't exist.")
-    return order, payment or records.payments.get(order.id)
+    return order, payment
 
 
 def _pending_order(world: World, request: web.Request) -> Order:

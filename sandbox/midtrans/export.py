@@ -3,7 +3,7 @@
 from aiohttp import web
 
 from sandbox.midtrans import bodies
-from sandbox.records import Order, Payment
+from sandbox.records import Behaviour, Order, Payment
 from sandbox.wire import csv_reply
 from sandbox.world import WORLD
 
@@ -29,12 +29,13 @@ async def download(request: web.Request) -> web.Response:
         if order.provider == "midtrans":
             if order.id not in records.payments:
                 rows.append(_row(order, None))
-            rows += (_row(order, records.payments[id]) for id in order.payment_ids)
+            payments = (records.payments[id] for id in order.payment_ids)
+            rows += (_row(order, payment) for payment in payments if not payment.hidden)
     return csv_reply("midtrans-transactions.csv", HEADER, rows)
 
 
 def _row(order: Order, payment: Payment | None) -> tuple[object, ...]:
-    fields = bodies.transaction(order, payment)
+    fields = bodies.transaction(Behaviour(), order, payment)
     status = fields["transaction_status"]
     return (
         fields["order_id"],
@@ -42,7 +43,7 @@ def _row(order: Order, payment: Payment | None) -> tuple[object, ...]:
         "IDR",
         fields["gross_amount"],
         fields["transaction_id"],
-        STATUS_LABELS.get(status, status.title()),
+        STATUS_LABELS.get(status, status.replace("_", " ").title()),
         fields["transaction_time"],
         fields.get("settlement_time"),
         payment.fee_idr + payment.vat_idr if payment and not payment.reversed else 0,

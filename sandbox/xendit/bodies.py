@@ -3,6 +3,7 @@
 import json
 from datetime import timedelta
 from typing import Any
+from uuid import NAMESPACE_URL, uuid5
 
 from sandbox.records import Order, Payment, Payout, Webhook, new_uuid, now
 from sandbox.settings import XENDIT_CALLBACK_TOKEN
@@ -75,7 +76,7 @@ def payout(sent: Payout) -> dict[str, Any]:
 
 def transaction_status(movement: Movement) -> str:
     if isinstance(movement, Payment):
-        return "REVERSED" if movement.reversed else "SUCCESS"
+        return "SUCCESS" if not movement.reversed else "REVERSED" if movement.settled else "VOIDED"
     return PAYOUT_TRANSACTION_STATUSES.get(movement.status, "FAILED")
 
 
@@ -91,14 +92,26 @@ def account_identifier(store: Store, movement: Movement) -> str | None:
     return None if movement.channel == "qris" else store.records.orders[movement.order_id].code
 
 
+def listed_reference(store: Store, movement: Movement) -> str:
+    """In one merchant's real export, payments had a UUID here that matched none of the merchant's own ids."""
+    is_foreign = isinstance(movement, Payment) and store.records.behaviour.xendit_lists_reference == "foreign"
+    return str(uuid5(NAMESPACE_URL, movement.id)) if is_foreign else movement.reference
+
+
+def listed_product_id(store: Store, paid: Payment) -> str:
+    """With its prefix. That it is the payment's id is documented, but has not been seen in a real row."""
+    return paid.order_id if store.records.behaviour.xendit_lists_product_id == "request" else f"py-{paid.id}"
+
+
 def transaction(store: Store, movement: Movement) -> dict[str, Any]:
     status = transaction_status(movement)
     fee_idr, vat_idr = (0, 0) if status in ("FAILED", "VOIDED") else (movement.fee_idr, movement.vat_idr)
+    deducted_idr = fee_idr + vat_idr if store.records.behaviour.xendit_fee_deduction == "DIRECT" else 0
     fields: dict[str, Any] = {
         "id": f"txn_{movement.transaction_id}",
         "status": status,
         "channel_category": channel_category(movement),
-        "reference_id": movement.reference,
+        "reference_id": listed_reference(store, movement),
         "account_identifier": account_identifier(store, movement),
         "currency": "IDR",
         "amount": movement.amount_idr,
@@ -119,7 +132,7 @@ def transaction(store: Store, movement: Movement) -> dict[str, Any]:
             "type": "DISBURSEMENT",
             "product_id": movement.id,
             "channel_code": movement.bank,
-            "net_amount": movement.amount_idr + fee_idr + vat_idr,
+            "net_amount": movement.amount_idr + deducted_idr,
             "cashflow": "MONEY_OUT",
             "settlement_status": None,
         }
@@ -127,9 +140,9 @@ def transaction(store: Store, movement: Movement) -> dict[str, Any]:
     is_bare = spelling == "bare" or (spelling == "mixed" and movement.id[-1] < "8")
     return fields | {
         "type": "PAYMENT",
-        "product_id": movement.id if is_bare else f"py-{movement.id}",
+        "product_id": listed_product_id(store, movement)[3 if is_bare else 0 :],
         "channel_code": movement.channel.upper(),
-        "net_amount": movement.amount_idr - fee_idr - vat_idr,
+        "net_amount": movement.amount_idr - deducted_idr,
         "cashflow": "MONEY_IN",
         "settlement_status": "SETTLED" if movement.settled else "PENDING",
         "estimated_settlement_time": utc_text(movement.settles_at),

@@ -119,7 +119,7 @@ async def simulate_payment(world: World, request: web.Request) -> dict[str, Any]
 async def get_payment(world: World, request: web.Request) -> dict[str, Any]:
     prefix, _, payment_id = request.match_info["id"].partition("-")
     payment = world.records.payments.get(payment_id)
-    if prefix != "py" or payment is None or payment.provider != "xendit":
+    if prefix != "py" or payment is None or payment.provider != "xendit" or payment.hidden:
         raise not_found("payment")
     return bodies.payment(world.records.orders[payment.order_id], payment)
 

@@ -40,6 +40,13 @@ BALANCE_COLUMNS = (
     "Debit or Credit,Created Date ISO,Time Zone,Created Date,Payment Date,Settlement Date,Completed Date,Bank Code,"
     "Account Number,Channel Reference,Name,Description,Invoice ID,Ledger Sequence"
 )
+DETAILED_COLUMNS = (
+    "Status,Type,Payment Method,Payment Channel,Account Number,Currency,Amount,Total Fee Amount,Total VAT Amount,"
+    "Net Amount,Reference,Transaction ID,Invoice ID,Request Time,Payment Time,Timezone,Description,Settlement Status,"
+    "Actual Settlement Time,Estimated Settlement Time,Product ID,Payment Request ID"
+)
+DEDUCTION_COLUMN = "Transaction Fee Deduction Type"  # an optional one, which only the dashboard offers
+CHARGE_SUFFIXES = {"TRANSACTION": "", "FEE": " Fee", "VAT": " VAT"}
 BALANCE_TYPES = {"QR_CODE": "QR_CODE_PAYMENT", "VIRTUAL_ACCOUNT": "VA_PAYMENT"}
 
 Row = dict[str, object]
@@ -51,7 +58,7 @@ class Period(BaseModel):
 
 
 class Report(BaseModel):
-    type: Literal["TRANSACTIONS", "BALANCE_HISTORY"]
+    type: Literal["TRANSACTIONS", "DETAILED_TRANSACTIONS", "BALANCE_HISTORY"]
     filter: Period = Period()
     format: Literal["CSV"] = "CSV"
     currency: Literal["IDR"] = "IDR"
@@ -62,7 +69,7 @@ def routes() -> list[web.RouteDef]:
     return [
         route("POST", "/reports", create_report),
         route("GET", "/reports/{id}", get_report),
-        web.get("/files/xendit/{name:transactions|balance}.csv", export),
+        web.get("/files/xendit/{name:transactions|detailed|balance}.csv", export),
         web.get("/files/xendit/reports/{id}.csv", download),
     ]
 
@@ -93,14 +100,18 @@ async def download(request: web.Request) -> web.Response:
 
 
 async def export(request: web.Request) -> web.Response:
-    is_balance = request.match_info["name"] == "balance"
-    report = Report(type="BALANCE_HISTORY" if is_balance else "TRANSACTIONS", report_version="VERSION_2")
-    return _csv(request.app[WORLD].store, report, WIB)
+    types = {"transactions": "TRANSACTIONS", "detailed": "DETAILED_TRANSACTIONS", "balance": "BALANCE_HISTORY"}
+    report = Report.model_validate({"type": types[request.match_info["name"]], "report_version": "VERSION_2"})
+    return _csv(request.app[WORLD].store, report, WIB, DEDUCTION_COLUMN)
 
 
-def _csv(store: Store, report: Report, zone: timezone) -> web.Response:
+def _csv(store: Store, report: Report, zone: timezone, *optional_columns: str) -> web.Response:
     if report.type == "TRANSACTIONS":
-        header, rows = VERSIONS[report.report_version].split(","), _transaction_rows(store, report.filter, zone)
+        header = [*VERSIONS[report.report_version].split(","), *optional_columns]
+        rows = _transaction_rows(store, report.filter, zone)
+    elif report.type == "DETAILED_TRANSACTIONS":
+        header = DETAILED_COLUMNS.split(",")
+        rows = (_detailed(row, store, zone) for row in _transaction_rows(store, report.filter, zone))
     else:
         header, rows = BALANCE_COLUMNS.split(","), _balance_rows(store, report.filter, zone)
     return csv_reply(f"xendit-{report.type.lower()}.csv", header, ([row.get(name) for name in header] for row in rows))
@@ -124,15 +135,36 @@ def _transaction_rows(store: Store, period: Period, zone: timezone) -> Iterator[
             "Timestamp - Created": _local(movement.created_at, zone),
             "Timestamp - Updated": _local(movement.updated_at, zone),
             "Settlement Status": listed["settlement_status"],
+            DEDUCTION_COLUMN: store.records.behaviour.xendit_fee_deduction,
         }
+
+
+def _detailed(row: Row, store: Store, zone: timezone) -> Row:
+    movement = store.movements[str(row["Transaction ID"])]
+    is_payment, created_at = isinstance(movement, Payment), movement.created_at.astimezone(zone).isoformat()
+    order = store.records.orders[movement.order_id] if isinstance(movement, Payment) else None
+    return row | {
+        "Status": "SUCCESSFUL" if row["Status"] == "SUCCESS" else row["Status"],
+        "Payment Method": row["Channel"],
+        "Total Fee Amount": row["Total Fee"],
+        "Total VAT Amount": row["Total VAT"],
+        "Request Time": order.created_at.astimezone(zone).isoformat() if order else created_at,
+        "Payment Time": created_at if is_payment else None,
+        "Payment Request ID": order.id if order else None,
+    }
 
 
 def _balance_rows(store: Store, period: Period, zone: timezone) -> Iterator[Row]:
     for position in store.lines_by_time["xendit"].oldest_first(period.start, period.end):
         line = store.records.balance_lines[position]
         movement = store.movements[line.movement_id]
+        if isinstance(movement, Payment) and movement.hidden:
+            continue
+        its_type = BALANCE_TYPES.get(bodies.channel_category(movement), "DISBURSEMENT")
+        no_payment_date: Row = {} if line.kind == "TRANSACTION" else {"Payment Date": None}
         yield _shared_cells(store, movement, zone) | {
-            "Transaction Type": BALANCE_TYPES.get(bodies.channel_category(movement), "DISBURSEMENT"),
+            **no_payment_date,
+            "Transaction Type": its_type + CHARGE_SUFFIXES[line.kind],
             "Line Type": f"{line.kind}_REVERSAL" if line.reversal else line.kind,
             "Amount": abs(line.amount_idr),
             "Balance": line.balance_idr,
@@ -148,7 +180,7 @@ def _shared_cells(store: Store, movement: Movement, zone: timezone) -> Row:
     row: Row = {
         "Product ID": movement.id,
         "Transaction ID": movement.transaction_id,
-        "Reference": movement.reference,
+        "Reference": bodies.listed_reference(store, movement),
         "Currency": "IDR",
         "Account Number": bodies.account_identifier(store, movement),
         "Payment Date": _local(movement.created_at, zone),
@@ -156,6 +188,7 @@ def _shared_cells(store: Store, movement: Movement, zone: timezone) -> Row:
     }
     match movement:
         case Payment():
+            row["Product ID"] = bodies.listed_product_id(store, movement)[3:]
             row["Payment Channel"] = movement.channel.upper()
             row["Estimated Settlement Time"] = _local(movement.settles_at, zone)
             row["Settlement Date"] = row["Estimated Settlement Time"] if movement.settled else None

@@ -96,8 +96,9 @@ def search(store: Store, filters: Filters) -> Iterable[Movement]:
         and oldest < _position(movement) < newest
         and (not filters.statuses or bodies.transaction_status(movement) in filters.statuses)
         and (not filters.channel_categories or bodies.channel_category(movement) in filters.channel_categories)
-        and filters.reference_id in (None, movement.reference)
-        and filters.product_id in (None, movement.id, f"py-{movement.id}")
+        and filters.reference_id in (None, bodies.listed_reference(store, movement))
+        and (filters.product_id is None or filters.product_id in _product_ids(store, movement))
+        and not (isinstance(movement, Payment) and movement.hidden)
         and filters.account_identifier in (None, bodies.account_identifier(store, movement))
         and filters.amount in (None, movement.amount_idr)
         and filters.currency == "IDR"
@@ -124,6 +125,11 @@ def _candidates(
             *(map(store.movements.__getitem__, each) for each in ids), key=_position, reverse=newest_first
         )
     return sorted(few, key=_position, reverse=newest_first)
+
+
+def _product_ids(store: Store, movement: Movement) -> tuple[str, ...]:
+    prefixed = bodies.listed_product_id(store, movement) if isinstance(movement, Payment) else movement.id
+    return prefixed, prefixed[3:]
 
 
 def _position(movement: Movement) -> tuple[datetime, str]:

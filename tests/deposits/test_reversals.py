@@ -6,7 +6,6 @@ from cashier.core.errors import Refused
 from cashier.core.settings import settings
 from cashier.core.times import now
 from cashier.deposits.payments import record
-from cashier.gateways.transport import JsonApi
 from cashier.providers import routing
 from models.accounts import Keeper
 from models.deposits import Debt, DebtState, DepositState
@@ -19,7 +18,7 @@ from models.reviews import ReviewKind
 def reverse(world, deposit):
     receipt_id = world.sandbox.payments(deposit.reference)[-1].id
     world.sandbox.reverse_payment(receipt_id, deliveries=0)
-    reports = routing.gateways()[deposit.provider].order_payments(deposit.reference, reusable=False)
+    reports = routing.gateways()[deposit.provider].order_payments(deposit.reference)
     for _ in range(2):
         assert record(deposit.provider, reports).failed == []
 
@@ -96,23 +95,3 @@ def test_reversing_a_payment_in_review_closes_its_item(world):
     reverse(world, deposit)
     assert deposit.state is DepositState.CLOSED
     assert_nothing_is_left(world)
-
-
-@pytest.mark.parametrize("status", ["partial_refund", "partial_chargeback"])
-def test_a_payment_taken_back_in_part_goes_to_a_person(world, queue, monkeypatch, status):
-    world.use_provider("midtrans")
-    deposit, call = world.deposit(), JsonApi.call
-
-    def answer_with_the_status(*arguments, **options):
-        reply = call(*arguments, **options)
-        reply.body["transaction_status"] = status
-        return reply
-
-    monkeypatch.setattr(JsonApi, "call", answer_with_the_status)
-    for _ in range(2):
-        record("midtrans", routing.gateways()["midtrans"].order_payments(deposit.reference, reusable=False))
-    assert deposit.state is DepositState.REVERSED
-    assert [(item.kind, item.reference) for item in world.open_items()] == [
-        (ReviewKind.AMOUNT_DIFFERS, deposit.reference)
-    ]
-    assert status in queue.first.visit(queue.url()).words

@@ -53,6 +53,7 @@ def released_payout(gateway):
 
 
 def test_every_method_gives_the_code_and_expiry_that_the_provider_holds(gateway, outside):
+    outside.configure(midtrans_sends_qr_string=True)
     for number, method in enumerate(gateway.methods):
         instructions = order(gateway, method, f"REFERENCE{number}")
         (held,) = outside.orders(f"REFERENCE{number}")
@@ -65,7 +66,7 @@ def test_every_method_gives_the_code_and_expiry_that_the_provider_holds(gateway,
 def test_a_payment_has_one_id_whichever_way_it_is_read(gateway, outside, spelling):
     outside.configure(xendit_id_spelling=spelling)
     order(gateway, "va-bni")
-    assert gateway.order_payments(REFERENCE, reusable=False) == []
+    assert gateway.order_payments(REFERENCE) == []
     receipt = outside.pay(REFERENCE, AMOUNT_IDR - 1, deliveries=0)
 
     notice = gateway.read_webhook(receipt.webhook.headers, receipt.webhook.body.encode())
@@ -74,7 +75,7 @@ def test_a_payment_has_one_id_whichever_way_it_is_read(gateway, outside, spellin
     assert (payment.payment_id, payment.reference) == (receipt.payment_id, REFERENCE)
     assert (payment.amount_idr, payment.reversed) == (AMOUNT_IDR - 1, False)
     assert abs(payment.paid_at - outside.payments()[0].paid_at) < timedelta(seconds=1)
-    assert gateway.order_payments(REFERENCE, reusable=False) == [payment]
+    assert gateway.order_payments(REFERENCE) == [payment]
 
 
 def test_a_webhook_made_with_other_secrets_is_forged(gateway, outside, configure):
@@ -97,15 +98,15 @@ def test_a_reversal_is_seen(gateway, outside, mirrored):
     payment_id = outside.pay(REFERENCE, deliveries=0).payment_id
     outside.reverse_payment(payment_id, deliveries=0)
     assert gateway.get_payment(payment_id).reversed
-    assert [payment.reversed for payment in gateway.order_payments(REFERENCE, reusable=False)] == [True]
+    assert [payment.reversed for payment in gateway.order_payments(REFERENCE)] == [True]
 
 
 def test_each_payment_into_a_reusable_va_is_its_own(gateway, outside):
     gateway.create_order(OrderRequest(REFERENCE, "va-bri", "Contoh Satu", None, None))
-    assert gateway.order_payments(REFERENCE, reusable=True) == []
+    assert gateway.order_payments(REFERENCE) == []
     paid = {outside.pay(REFERENCE, amount, deliveries=0).payment_id: amount for amount in (70_000, 80_000)}
 
-    payments = gateway.order_payments(REFERENCE, reusable=True)
+    payments = gateway.order_payments(REFERENCE)
     assert {payment.payment_id: payment.amount_idr for payment in payments} == paid
     assert {payment.reference for payment in payments} == {REFERENCE}
     assert [gateway.get_payment(payment.payment_id) for payment in payments] == payments
@@ -116,7 +117,7 @@ def test_cancelling_twice_is_no_error(gateway, outside):
     gateway.cancel_order(order_id)
     gateway.cancel_order(order_id)
     assert outside.orders()[0].status == "cancelled"
-    assert gateway.order_payments(REFERENCE, reusable=False) == []
+    assert gateway.order_payments(REFERENCE) == []
 
 
 def test_the_list_pages_through_every_payment_where_there_is_one(gateway, outside):

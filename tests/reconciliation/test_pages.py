@@ -34,7 +34,7 @@ def test_run_now_starts_each_check_once(world, reconciler, sign_in):
     client.submit(PAGE, "Run now"), client.submit(PAGE, "Run now")
     assert len(world.all(Run)) == 7
     world.run_jobs("sweep", "reconciliation")
-    assert client.visit(PAGE).words.count("No new findings") == 6
+    assert client.visit(PAGE).words.count("Nothing to review") == 6
 
 
 def test_support_only_reads(world, sign_in):

@@ -9,14 +9,14 @@ from decimal import Decimal
 from uuid import uuid4
 
 import pytest
-from sqlalchemy import text
+from sqlalchemy import select, text
 
 from admin.commands import verify
 from cashier.accounts import operations, reviews
 from cashier.controls import review_labels
 from cashier.core.times import now
-from cashier.db.transactions import transaction
-from cashier.deposits import fixed_vas
+from cashier.db.transactions import lock, transaction
+from cashier.deposits import fixed_vas, suspense
 from cashier.deposits.payments import record
 from cashier.gateways.provider import PayoutRequest, ProviderPayment
 from cashier.providers.routing import gateways
@@ -277,10 +277,10 @@ def reversed_after_its_refund(world, reconciler):
 
 @case(Kind.AMOUNT_DIFFERS)
 def smaller_payment(world, reconciler):
-    world.deposit()
-    report = reconciler.export("xendit").replace("5000000", "4999000")
-    shows = "Amount at the provider Rp 4,999,000 Amount expected Rp 5,000,000"
-    return Break(shows, WRITE_OFF, "312.50", report=report, only_reported_idr=-1000)
+    reference = world.start_deposit(method="va-bni").reference
+    receipt = world.pay(reference, 4_999_000, deliveries=0)
+    record("xendit", [ProviderPayment(receipt.payment_id, reference, 5_000_000, now())])
+    return Break("Amount in Kasir Rp 5,000,000 Amount in the report Rp 4,999,000", WRITE_OFF, "312.50")
 
 
 @case(Kind.AMOUNT_DIFFERS)
@@ -288,7 +288,7 @@ def larger_payout(world, reconciler):
     world.use_provider("midtrans")
     world.deposit()
     report = iris_row(reconciler.pay_out(world.withdraw(100)).payout_id, "Payout", "Debit", 1_601_000)
-    return Break("less than the ledger by Rp 1,000", WRITE_OFF, "212.50", report=report, only_reported_idr=-1000)
+    return Break("the provider holds less by Rp 1,000", DISMISS, "212.50", report=report)
 
 
 @case(Kind.AMOUNT_DIFFERS)
@@ -304,7 +304,30 @@ def larger_fee(world, reconciler):
 @case(Kind.MISSING_AT_PROVIDER)
 def never_received(world, _):
     record("xendit", [ProviderPayment(str(uuid4()), world.start_deposit().reference, 5_000_000, now())])
-    return Break("less than the ledger by Rp 5,000,000", "Reverse the payment", "0")
+    return Break("the provider holds less by Rp 5,000,000", "Reverse the payment", "0")
+
+
+def reverse_by_mistake(world):
+    with transaction():
+        suspense.reverse_by_provider(lock(Payment, db.session.scalars(select(Payment.id)).one()))
+
+
+@case(Kind.WRONG_REMEDY)
+def reversed_by_mistake(world, _):
+    world.deposit()
+    reverse_by_mistake(world)
+    return Break("The payment was reversed", "Undo it", "312.50")
+
+
+@case(Kind.REVERSAL_UNDONE)
+def reversal_of_a_short_payment_undone(world, reconciler):
+    paid(world, 4_000_000)
+    world.run_jobs()
+    reverse_by_mistake(world)
+    reconciler.reconcile()
+    by_staff(world, Remedy.UNDO)
+    applying.confirm(world.all(Proposal)[0].id, world.second_staff)
+    return Break("Amount received Rp 4,000,000", CREDIT, "250")
 
 
 @case(Kind.MISSING_IN_KASIR)

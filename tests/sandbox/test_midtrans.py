@@ -43,7 +43,7 @@ def test_signatures_match_known_vectors():
 @pytest.mark.parametrize(
     ("charge", "field"),
     [
-        (order("qris"), "qr_string"),
+        (order("qris"), "actions"),
         (order(bank_transfer={"bank": "bca"}), "va_numbers"),
         (order(bank_transfer={"bank": "permata"}), "permata_va_number"),
         (order("echannel", echannel={"bill_info1": "Deposit", "bill_info2": "1"}), "bill_key"),
@@ -58,7 +58,7 @@ def test_the_official_client_charges_and_reads_a_notification_back(official, sta
     assert notification["signature_key"] == sha512(b"DEP-12001500000.00SB-Mid-server-sandbox").hexdigest()
     status = official.transactions.notification(notification)
     assert (status["transaction_status"], status["transaction_id"]) == ("settlement", created["transaction_id"])
-    assert "qr_string" not in status
+    assert "qr_string" not in created and "actions" not in status
 
 
 def test_the_official_client_finds_errors_inside_http_200(official):
@@ -96,14 +96,14 @@ def test_a_settlement_can_turn_to_deny(official, standins):
     assert (row["Order ID"], row["Transaction status"]) == ("DEP-1", "Failure")
 
 
-def test_payments_into_a_reusable_va_are_its_children(official, standins):
-    official.charge(order(bank_transfer={"bank": "bni"}, metadata={"reusable": True}))
-    standins.pay_many({"reference": "DEP-1", "amount": amount} for amount in (10_000, 20_000))
+def test_later_payments_into_a_reusable_va_are_its_children(official, standins):
+    official.charge(order(bank_transfer={"bank": "bni"}))
+    standins.pay_many({"reference": "DEP-1", "amount": amount} for amount in (5_000, 10_000, 20_000))
     newer, older = official.transactions.statusb2b("DEP-1")["transactions"]
     assert (newer["gross_amount"], older["gross_amount"]) == ("20000.00", "10000.00")
     assert re.fullmatch(r"DEP-1-\d{15}", newer["order_id"])
     assert official.transactions.status(older["order_id"]) == older
-    assert official.transactions.status("DEP-1")["transaction_status"] == "pending"
+    assert official.transactions.status("DEP-1")["gross_amount"] == "5000.00"
 
 
 def test_a_charge_key_replays_its_reply_even_for_another_body(call):

@@ -1,7 +1,9 @@
 """Midtrans: QRIS and virtual accounts, Iris payouts, and uploaded settlement files."""
 
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from datetime import datetime
+from decimal import Decimal
 from hashlib import sha512
 from typing import IO, Self
 
@@ -25,7 +27,7 @@ class Midtrans(payments.MidtransPayments, payouts.MidtransPayouts):
     def __init__(self, settings: MidtransSettings, transport: Transport) -> None:
         server_key, creator_key = settings.server_key.get_secret_value(), settings.iris_creator_key.get_secret_value()
         approver_key = settings.iris_approver_key.get_secret_value()
-        self._settings = settings
+        self._settings, self._transport = settings, transport
         self._core = JsonApi(payments.LABEL, settings.url, server_key, transport)
         self._creator = JsonApi(payouts.LABEL, settings.iris_url, creator_key, transport)
         self._approver = JsonApi(payouts.LABEL, settings.iris_url, approver_key, transport)
@@ -42,16 +44,24 @@ class Midtrans(payments.MidtransPayments, payouts.MidtransPayouts):
         if (signature := header(headers, "iris-signature")) is not None:
             return self._read_payout_notification(signature, body)
         content = webhook_object(body)
-        signed = [content.get(name) for name in SIGNED_FIELDS]
-        if not all(isinstance(value, str) for value in signed):
-            raise ForgedWebhook
-        signed_text = "".join(map(str, signed)) + self._settings.server_key.get_secret_value()
-        require_secret(content.get("signature_key"), sha512(signed_text.encode(errors="replace")).hexdigest())
+        self._require_signature(content)
         status, payment_id = webhook_text(content, "transaction_status") or "", webhook_text(content, "transaction_id")
         reference = payments.reference_from(webhook_text(content, "order_id") or "") or None
         if payment_id is None:
             return Notice("other", status, reference=reference)
         return Notice("payment", status, payment_id, reference, says_paid=status == "settlement")
+
+    def _require_signature(self, content: Mapping[str, object]) -> None:
+        """Check a notification's signature. An amount that is a JSON number may have been signed with its decimals."""
+        order_id, code, amount = (content.get(name) for name in SIGNED_FIELDS)
+        if not isinstance(order_id, str) or type(code) not in (str, int) or type(amount) not in (str, int, Decimal):
+            raise ForgedWebhook
+        key = self._settings.server_key.get_secret_value()
+        for text in [amount] if isinstance(amount, str) else [amount, f"{str(amount).removesuffix('.0')}.00"]:
+            with suppress(ForgedWebhook):
+                signed = f"{order_id}{code}{text}{key}".encode(errors="replace")
+                return require_secret(content.get("signature_key"), sha512(signed).hexdigest())
+        raise ForgedWebhook
 
     def _read_payout_notification(self, signature: str, body: bytes) -> Notice:
         merchant_key = self._settings.iris_merchant_key.get_secret_value()

@@ -4,12 +4,13 @@ from collections.abc import Iterator
 from datetime import UTC
 
 from cashier.gateways.fields import WIB
-from cashier.gateways.midtrans.payments import TAKEN_BACK_STATUSES, reference_from
+from cashier.gateways.midtrans.payments import PARTIAL_STATUSES, TAKEN_BACK_STATUSES, reference_from
 from cashier.gateways.provider import SettlementKind as Kind
 from cashier.gateways.provider import SettlementLine
 from cashier.gateways.report_table import EMPTY_CELLS, Layout, Table, keyword
 
-PAID_STATUSES = frozenset({"SETTLEMENT", "SETTLED", "SUCCESS"})
+PARTLY_REFUNDED_STATUSES = frozenset(map(str.upper, PARTIAL_STATUSES)) | {"PARTIALLY_REFUNDED"}
+PAID_STATUSES = PARTLY_REFUNDED_STATUSES | {"SETTLEMENT", "SETTLED", "SUCCESS"}
 REVERSED_STATUSES = frozenset(map(str.upper, TAKEN_BACK_STATUSES)) | {"REFUNDED"}
 DENIED_STATUSES = frozenset({"DENY", "DENIED", "FAILURE", "FAILED"})
 UNPAID_STATUSES = DENIED_STATUSES | {
@@ -56,6 +57,8 @@ def _read_transactions(table: Table) -> Iterator[SettlementLine]:
         yield SettlementLine(row, Kind.PAYMENT, subject_id, reference, amount, at)
         if is_reversed:
             yield SettlementLine(row, Kind.PAYMENT_REVERSAL, subject_id, reference, amount, at)
+        elif status in PARTLY_REFUNDED_STATUSES:
+            yield SettlementLine(row, Kind.PARTIAL_REFUND, subject_id, reference, amount, at)
         if fee_idr := table.charge("fee", fee):
             yield SettlementLine(row, Kind.FEE, subject_id, reference, fee_idr, at)
 

@@ -1,0 +1,45 @@
+"""Undoing the write-off of a difference with a provider. Callers hold the transaction."""
+
+from collections.abc import Sequence
+
+from sqlalchemy import select
+
+from cashier.core.money import Money
+from cashier.db import audit
+from cashier.ledger import entries
+from models.audit import Event
+from models.base import db
+from models.ledger import Entry
+from models.payments import Payment
+from models.proposals import Proposal, ProposalKind, ProposalState
+from models.reviews import ReviewItem, ReviewKind
+from models.users import User
+
+# A review item that was settled by writing off a missing or different amount. One with a `why` is about a fee.
+IS_WRITTEN_OFF = (
+    ReviewItem.kind.in_((ReviewKind.MISSING_AT_PROVIDER, ReviewKind.AMOUNT_DIFFERS))
+    & (ReviewItem.resolution == "written_off")
+    & ~ReviewItem.evidence.has_key("why")
+)
+
+
+def of_payment(payment: Payment) -> Sequence[ReviewItem]:
+    return db.session.scalars(select(ReviewItem).where(ReviewItem.payment_id == payment.id, IS_WRITTEN_OFF)).all()
+
+
+def undo(item: ReviewItem, by: User | None = None, reason: str | None = None) -> None:
+    """Post the opposite of the item's write-off, and mark the item as undone."""
+    proposals = select(Proposal.reference).filter_by(
+        kind=ProposalKind.REMEDY, subject_id=item.id, state=ProposalState.CONFIRMED
+    )
+    cause = db.session.scalars(proposals.order_by(Proposal.id.desc()).limit(1)).one()
+    entry = db.session.scalars(select(Entry).filter_by(cause=cause, step="written_off")).one()
+    money = Money(entry.amount, entry.currency)
+    entries.post(cause, "write_off_undone", money, entry.credit, entry.debit, provider=entry.provider)
+    mark_undone(item, by, reason)
+
+
+def mark_undone(item: ReviewItem, by: User | None, reason: str | None) -> None:
+    item.resolution = "undone"
+    about = {"kind": item.kind, "resolution": item.resolution, "reason": reason}
+    audit.record(Event.REVIEW_RESOLVED, by, customer_id=item.customer_id, reference=item.reference, **about)
