@@ -77,6 +77,8 @@ def main(only: tuple[str, ...], rounds: int) -> None:
     if parts - {"large"} and not baseline.is_present():
         click.echo(f"The pipeline needs Node and the baseline in {baseline.FOLDER} (or in $BASELINE).", err=True)
         parts &= {"large"}
+    if parts - {"large"} and not baseline.has_batch_user_read():
+        click.echo("This trade server lacks MT5's user/get_batch, so Kasir reads each login's group by itself.")
     measured = against_the_baseline(rounds) if "pipeline" in parts else {}
     if "scaling" in parts:
         show_scaling(rounds)

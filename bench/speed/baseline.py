@@ -38,6 +38,10 @@ def is_present() -> bool:
     return (FOLDER / "run").exists() and shutil.which("node") is not None
 
 
+def has_batch_user_read() -> bool:
+    return "/api/user/get_batch" in (FOLDER / "trade-server.js").read_text()
+
+
 def measure(load: Load) -> Figures:
     port = next(port for port in iter(free_port, None) if is_free(port + 1))
     options = {**vars(load), "port": port}

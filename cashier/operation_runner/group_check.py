@@ -3,7 +3,7 @@
 import logging
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from concurrent.futures import Future
+from concurrent.futures import Future, wait
 from functools import partial
 
 from sqlalchemy import bindparam, select
@@ -19,6 +19,7 @@ from models.servers import Group
 log = logging.getLogger(__name__)
 
 MOST_FAILED_READS = 3  # each may cost a reconnect
+READS_AT_ONCE = 16  # so that another batch's claimed deals never queue behind them all
 Users = Mapping[str, Mt5User | None]  # None: MT5 does not have the login. Absent: it could not be read
 _OF_SERVER = select(Group.name, Group.denomination, Group.multiplier).where(Group.server_id == bindparam("on_server"))
 
@@ -46,6 +47,9 @@ class GroupCheck:
         except Mt5Error as error:
             log.warning("could not read groups: %s", error)
             return []
+        # After the deals, only a debit is worth a call of its own, because a payout follows it.
+        needed = {str(operation.login) for operation in batch if not was_sent or operation.amount < 0}
+        users = {**users, **_read_each(self._pool, sorted(needed - users.keys()))}
         passed, failed = [], defaultdict(list)
         for operation in (each for each in batch if each.login in users):
             user = users[str(operation.login)]
@@ -62,25 +66,32 @@ class GroupCheck:
 
 
 def _read(logins: Sequence[str], connection: Connection) -> Users:
-    """One call, or if that fails one for each login, so that an unreadable record holds up only its own."""
+    """Read these logins together. The caller asks alone for any that this leaves out."""
+    if len(logins) == 1:
+        return {logins[0]: connection.user(logins[0])}
     try:
-        found = connection.users(logins)
+        return connection.listed_users(logins)
     except Mt5Error as error:
         if isinstance(error, NotSent) or not connection.is_usable():
             raise
-        return _read_each(logins, connection)
-    return {login: found.get(login) for login in logins}
+        return {}
 
 
-def _read_each(logins: Sequence[str], connection: Connection) -> Users:
-    users, failures = {}, 0
-    for login in logins:
-        try:
-            users[login] = connection.user(login)
-        except Mt5Error as error:
-            log.warning("could not read a login's group: %s", error)
-            if (failures := failures + 1) == MOST_FAILED_READS:
-                break
+def _read_each(pool: Pool, logins: Sequence[str]) -> Users:
+    """Read each login alone, on all the pool's connections, so that an unreadable record holds up only its own."""
+    users: dict[str, Mt5User | None] = {}
+    failed: list[str] = []
+
+    def read(login: str, connection: Connection) -> None:
+        if len(failed) < MOST_FAILED_READS:
+            try:
+                users[login] = connection.user(login)
+            except Mt5Error as error:
+                log.warning("could not read a login's group: %s", error)
+                failed.append(login)
+
+    for first in range(0, len(logins), READS_AT_ONCE):
+        wait([pool.submit(partial(read, login)) for login in logins[first : first + READS_AT_ONCE]])
     return users
 
 

@@ -131,6 +131,22 @@ def test_no_deal_is_sent_while_the_group_cannot_be_read(world, sandbox):
     world.run_until(lambda: deposit.state is DepositState.CREDITED)
 
 
+@pytest.mark.parametrize("retcode", [13, 8])
+def test_without_the_batch_call_each_login_is_read_once_and_a_moved_one_still_waits(world, cent, sandbox, retcode):
+    def single_reads():
+        return sum(count for call, count in sandbox.counts().calls.items() if call.endswith("/user/get"))
+
+    deposits = [world.start_deposit(), *(world.start_deposit(account=world.new_account()) for _ in range(3))]
+    move(world, CENT)
+    for deposit in deposits:
+        world.pay(deposit.reference)
+    sandbox.add_fault("mt5", "user/get_batch", "retcode_before", retcode=retcode, count=1000)
+    before = single_reads()
+    world.run_jobs("payments", "operations", rounds=1)
+    assert [deposit.state for deposit in deposits] == [DepositState.PAID, *[DepositState.CREDITED] * 3]
+    assert single_reads() - before == 4
+
+
 def in_background(world):
     def run():
         with world.app.app_context():
@@ -144,7 +160,7 @@ def in_background(world):
 def test_the_group_is_read_while_the_history_is_searched(world, sandbox):
     world.pay(world.start_deposit().reference)
     world.run_jobs("payments")
-    for path in ("user/get_batch", "deal/get_batch"):
+    for path in ("user/get", "deal/get_batch"):
         sandbox.add_fault("mt5", path, "hold_request")
     worker = in_background(world)
     wait_until(lambda: len(sandbox.held()) == 2, timeout_seconds=10)  # neither waits for the other's answer

@@ -112,14 +112,18 @@ class Connection(Wire):
     def user(self, login: str) -> Mt5User | None:
         return self._find("user/get", Mt5User.read, login=login)
 
-    def users(self, logins: Sequence[str]) -> dict[str, Mt5User]:
-        """The user records of these logins. One is missing only if MT5 says that the login does not exist."""
-        distinct = list(dict.fromkeys(logins))
+    def listed_users(self, logins: Sequence[str]) -> dict[str, Mt5User]:
+        """The user records that batch calls give. What they do about an unknown login is undocumented."""
         found: dict[str, Mt5User] = {}
-        for first in range(0, len(distinct), LOGINS_PER_REQUEST):
-            batch = ",".join(distinct[first : first + LOGINS_PER_REQUEST])
+        for first in range(0, len(logins), LOGINS_PER_REQUEST):
+            batch = ",".join(logins[first : first + LOGINS_PER_REQUEST])
             found |= {user.login: user for user in self._find("user/get_batch", Mt5User.read_all, login=batch) or ()}
-        # What a batch does about an unknown login is undocumented, so each absent one is asked for alone.
+        return found
+
+    def users(self, logins: Sequence[str]) -> dict[str, Mt5User]:
+        """The user records of these logins. One is missing only if MT5, asked for it alone, says it does not exist."""
+        distinct = list(dict.fromkeys(logins))
+        found = self.listed_users(distinct)
         alone = {login: self.user(login) for login in distinct if login not in found}
         return found | {login: user for login, user in alone.items() if user}
 
