@@ -13,7 +13,7 @@ from models.accounts import Account
 from models.audit import AuditEntry
 from models.bank import StatementLine
 from models.base import db
-from models.deposits import Deposit, FixedVa
+from models.deposits import Debt, Deposit, FixedVa
 from models.desk import Note
 from models.destinations import Destination, DestinationState
 from models.ledger import Entry
@@ -54,6 +54,13 @@ def _statement_lines(subject: by_reference.Subject, payments: Sequence[Payment])
     return _latest(StatementLine, (StatementLine.movement == subject.reference) | paid_by)
 
 
+def _related_causes(row: Any) -> Sequence[str]:
+    """Return the other names that a movement is booked under: a deposit's partial refunds, or a payout's fee."""
+    if isinstance(row, Deposit) and row.refunded_idr:
+        return db.session.scalars(select(Debt.reference).filter_by(deposit_reference=row.reference)).all()
+    return [f"{row.provider}:{row.payout_id}"] if isinstance(row, Withdrawal) and row.payout_id else []
+
+
 def story_of(reference: str) -> Story:
     subject = subject_of(reference)
     paid_with = getattr(subject.row, "payment_id", None) if not isinstance(subject.row, Payment) else None
@@ -66,10 +73,11 @@ def story_of(reference: str) -> Story:
         events += [event for event in _payout_events(subject.row) if event not in events]
     placed = select(Deposit.payment_id, Deposit.reference).where(text(by_reference.IS_PLACED))
     placed = placed.where(is_in(Deposit.payment_id, [payment.id for payment in payments]))
-    operations = _latest(Operation, Operation.reference == reference)
+    causes = [reference, *_related_causes(subject.row)]
+    operations = _latest(Operation, is_in(Operation.reference, causes))
     audit_entries = _latest(AuditEntry, AuditEntry.reference == reference, joinedload(AuditEntry.actor))
-    items = _latest(ReviewItem, ReviewItem.reference == reference)
-    entries = _latest(Entry, is_in(Entry.cause, [reference, *(payment.key for payment in payments)]))
+    items = _latest(ReviewItem, is_in(ReviewItem.reference, causes))
+    entries = _latest(Entry, is_in(Entry.cause, [*causes, *(payment.key for payment in payments)]))
     # Rows of one transaction share their time, and then keep this order.
     happenings = sorted([*events, *payments, *audit_entries, *items], key=lambda row: row.created_at)
     return Story(

@@ -47,7 +47,11 @@ def standing_alarms() -> list[tuple[Alarm, int]]:
 
 def suspense() -> tuple[int, int]:
     """How many payments wait in suspense, up to SHOWN_UP_TO, and their rupiah."""
-    waiting = select(Payment.amount_idr).where(text("state = 'suspense'")).order_by(Payment.id)
+    waiting = (
+        select((Payment.amount_idr - Payment.refunded_idr).label("amount_idr"))
+        .where(text("state = 'suspense'"))
+        .order_by(Payment.id)
+    )
     rows = waiting.limit(SHOWN_UP_TO).subquery()
     count, amount_idr = db.session.execute(select(func.count(), func.sum(rows.c.amount_idr))).one()
     return count, int(amount_idr or 0)

@@ -22,7 +22,7 @@ def describe(proposal: Proposal) -> Summary:
 
 def _worth(item: ReviewItem) -> Money | None:
     if item.payment:
-        return rupiah(item.payment.amount_idr)
+        return rupiah(item.payment.remaining_idr)
     if item.operation:
         return Money(item.operation.amount, item.operation.currency)
     amount_idr = item.evidence.get("amount_idr") or item.evidence.get("expected_idr")

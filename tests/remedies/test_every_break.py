@@ -234,7 +234,7 @@ def paid_after_refund(world, _):
 def unknown_payout(world, _):
     world.deposit()
     send_unknown_payout(world)
-    return Break("Amount at the provider Rp 70,000", WRITE_OFF, "312.50")
+    return Break("Amount in the report Rp 70,000", WRITE_OFF, "312.50")
 
 
 @case(Kind.DUPLICATE_DEAL)
