@@ -43,8 +43,8 @@ FROM generate_series(0, {count} - 1) n;
 INSERT INTO accounts (customer_id, type, keeper) SELECT id, 'LIVE', 'kasir' FROM users WHERE email LIKE 'bank%';
 INSERT INTO bank_transfers (created_at, reference, customer_id, account_id, denomination, sent_as, instructions, amount,
     state, bank_account_id, coded_amount_idr, unique_code, expires_at)
-SELECT now() - interval '30 days', 'B' || (100000000 + n), u.id, a.id, 'FIAT USD', 'FIAT IDR', '', {first} + n, 'waiting',
-    (SELECT id FROM bank_accounts), {first} + n, 1, now() + interval '1 day'
+SELECT now() - interval '30 days', 'B' || (100000000 + n), u.id, a.id, 'FIAT USD', 'FIAT IDR', '', {first} + n,
+    'waiting', (SELECT id FROM bank_accounts), {first} + n, 1, now() + interval '1 day'
 FROM generate_series(0, {count} - 1) n
 JOIN users u ON u.email = 'bank' || n || '@example.com' JOIN accounts a ON a.customer_id = u.id;
 ANALYZE

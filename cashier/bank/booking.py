@@ -19,7 +19,7 @@ from models.bank_transfers import BankTransfer
 from models.base import db
 from models.reviews import LINE_KINDS, ReviewKind
 
-BATCH = 100
+BATCH = 500
 RETRY_SECONDS = 60
 OLDEST_FIRST = (StatementLine.day, StatementLine.id)
 

@@ -2,9 +2,10 @@
 
 from collections.abc import Collection, Sequence
 from datetime import date
+from typing import Any
 
 from flask_babel import gettext as _
-from sqlalchemy import select
+from sqlalchemy import Result, select
 
 from cashier.bank import labels, recording
 from cashier.bank.comparing import Comparison, compare, days_of
@@ -26,13 +27,18 @@ MOST_TICKS = 500  # nobody really checks more by eye
 
 def as_read(statement: Statement) -> BankStatement:
     """Return the file's dated rows. A row's position in the file is its index among the lines."""
-    rows = select(*(getattr(StatementRow, name) for name in BankLine._fields))
+    return _with_lines(statement, [BankLine(*row) for row in _dated_rows(statement, BankLine._fields)])
+
+
+def _dated_rows(statement: Statement, columns: Sequence[str]) -> Result[*tuple[Any, ...]]:
+    rows = select(*(getattr(StatementRow, name) for name in columns))
     rows = rows.where(StatementRow.statement_id == statement.id, StatementRow.day.is_not(None))
-    found = db.session.execute(rows.order_by(StatementRow.position).execution_options(yield_per=5_000))
-    lines = [BankLine(*row) for row in found]
-    return BankStatement(
-        statement.first_day, statement.last_day, statement.whole_through, statement.opening_balance, lines
-    )
+    return db.session.execute(rows.order_by(StatementRow.position).execution_options(yield_per=5_000))
+
+
+def _with_lines(statement: Statement, lines: Sequence[BankLine]) -> BankStatement:
+    days = (statement.first_day, statement.last_day, statement.whole_through)
+    return BankStatement(*days, statement.opening_balance, lines)
 
 
 def waiting(account: BankAccount) -> Sequence[Statement]:
@@ -54,24 +60,26 @@ def credits_to_tick(account: BankAccount, read: BankStatement, comparison: Compa
     return [at for at, _place in comparison.new if read.lines[at].amount > 0 and read.lines[at].day >= start_day]
 
 
-def _bears_out(download: BankStatement, statement: Statement) -> bool:
-    """Whether a download shows all that the stored file says. It may start earlier and run later."""
+def _borne_out_by(download: BankStatement, statement: Statement) -> BankStatement | None:
+    """Return what the stored file says, if the download shows all of it. The download may cover more days.
+
+    Descriptions change overnight, so the download's are taken. The time decides the rate, and the name decides whose
+    money it is, so those must agree.
+    """
     if download.first_day > statement.first_day or download.last_day < statement.last_day:
-        return False
+        return None
     if statement.opening_balance is not None:
         earlier = sum(line.amount for line in download.lines if line.day < statement.first_day)
         if download.opening_balance != statement.opening_balance - earlier:
-            return False
+            return None
     shown = [line for line in download.lines if line.day >= statement.first_day]
-    claimed = as_read(statement).lines
-    left_out = shown[len(claimed) : len(claimed) + 1]
-    if len(shown) < len(claimed) or any(line.day <= statement.whole_through for line in left_out):
-        return False
-    # Descriptions change overnight. The time decides the rate, and the name decides whose money it is.
-    return all(
-        (one.day, one.amount, one.at, one.party) == (other.day, other.amount, other.at, other.party)
-        for one, other in zip(claimed, shown, strict=False)
-    )
+    left_out = shown[statement.lines : statement.lines + 1]
+    if len(shown) < statement.lines or any(line.day <= statement.whole_through for line in left_out):
+        return None
+    with _dated_rows(statement, ("day", "amount", "at", "party")) as claimed:
+        if any(row != (line.day, line.amount, line.at, line.party) for row, line in zip(claimed, shown, strict=False)):
+            return None
+    return _with_lines(statement, shown[: statement.lines])
 
 
 def waiting_copy(account: BankAccount, read: BankStatement, by: User | None) -> Statement | None:
@@ -79,7 +87,7 @@ def waiting_copy(account: BankAccount, read: BankStatement, by: User | None) -> 
     same = (by.id if by else None, read.first_day, read.last_day, len(read.lines))
     for statement in waiting(account):
         facts = (statement.uploaded_by_id, statement.first_day, statement.last_day, statement.lines)
-        if facts == same and _bears_out(read, statement):
+        if facts == same and _borne_out_by(read, statement):
             return statement
     return None
 
@@ -89,9 +97,9 @@ def confirm_matching(account: BankAccount, download: BankStatement, by: User) ->
     has_confirmed = False
     for statement in waiting(account):
         proposal = two_person.open_proposal(KIND, statement.id)
-        if proposal and _may_confirm(proposal, by) and _bears_out(download, statement):
+        if proposal and _may_confirm(proposal, by) and (read := _borne_out_by(download, statement)):
             two_person.accept(KIND, proposal.id, by)
-            _record(statement, as_read(statement), by)
+            _record(statement, read, by)
             has_confirmed = True
     return has_confirmed
 

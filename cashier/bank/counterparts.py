@@ -171,5 +171,6 @@ def _returns(amounts: set[int]) -> Iterator[Counterpart]:
             days_after=timedelta.max.days,
             reference=line.reference,
             name=line.party,
+            marks=() if line.party else (line.reference,),
             needs_evidence=True,
         )

@@ -67,12 +67,14 @@ def upload(file: IO[bytes], file_name: str, by: User | None, number: str | None 
         contents = reading.with_parties(contents, account.bank)
         comparison = compare(account, contents.statement)
         report = _report(account, contents, comparison)
-        statement = confirming.waiting_copy(account, contents.statement, by) or _store(report, file_name, by)
-        _compare_with_feed(account, comparison, statement)
         has_confirmed = by is not None and confirming.confirm_matching(account, contents.statement, by)
         if has_confirmed:
             comparison = compare(account, contents.statement)
         is_waiting = confirming.has_news(account, contents.statement, comparison)
+        statement = confirming.waiting_copy(account, contents.statement, by) or _store(
+            report, file_name, by, with_lines=is_waiting or bool(report.differing_days)
+        )
+        _compare_with_feed(account, comparison, statement)
         if not is_waiting:
             confirming.close_as_compared(statement, by)
         elif not two_person.open_proposal(confirming.KIND, statement.id):
@@ -117,16 +119,15 @@ def _report(account: BankAccount, contents: StatementFile, comparison: Compariso
     stored = select(StatementRow.day, StatementRow.amount, StatementRow.place).where(
         StatementRow.statement_id.in_(waiting), StatementRow.day.between(statement.first_day, statement.last_day)
     )
-    in_other_files = {tuple(row) for row in db.session.execute(stored)}
-    new = sum(
-        (statement.lines[at].day, statement.lines[at].amount, place) not in in_other_files
-        for at, place in comparison.new
-    )
+    unseen = {(statement.lines[at].day, statement.lines[at].amount, place) for at, place in comparison.new}
+    unseen.difference_update(map(tuple, db.session.execute(stored.execution_options(yield_per=5_000))))
+    new = len(unseen)
     missing_days = coverage.missing_days(account, with_also=statement)
     return Report(account, contents, new, sorted(comparison.differing_days), len(comparison.vanished), missing_days)
 
 
-def _store(report: Report, file_name: str, by: User | None) -> Statement:
+def _store(report: Report, file_name: str, by: User | None, *, with_lines: bool) -> Statement:
+    """Rows that only repeat recorded lines need not be kept. Pending rows always are."""
     read = report.contents.statement
     statement = Statement(
         bank_account=report.account,
@@ -145,7 +146,8 @@ def _store(report: Report, file_name: str, by: User | None) -> Statement:
     )
     db.session.add(statement)
     db.session.flush()
-    for position, (line, identity) in enumerate(zip(read.lines, identities(read.lines), strict=True)):
+    kept = read.lines if with_lines else []
+    for position, (line, identity) in enumerate(zip(kept, identities(kept), strict=True)):
         _store_row(statement.id, position, line, line.day, identity.place)
     for position, line in enumerate(report.contents.pending, start=len(read.lines)):
         _store_row(statement.id, position, line, None, 0)

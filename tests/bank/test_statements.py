@@ -101,7 +101,8 @@ def test_staff_preview_upload_and_tick_a_file(world, sign_in):
     first.forge(f"{page.path}/confirm", ticked=["0", "1"], expect=403)
     assert "Credits not ticked: 1" in second.forge(f"{page.path}/confirm", ticked=["0"], expect=422).words
     assert bank.lines(world) == []
-    assert "Confirmed" in second.forge(f"{page.path}/confirm", ticked=["0", "1"]).words
+    second.forge(f"{page.path}/confirm", ticked=["0", "1"], expect=302)
+    assert "Confirmed" in second.visit(page.path).words
     bank.run(world)
     assert (len(world.deals()), bank.item_kinds(world)) == (1, [Kind.UNREQUESTED_TRANSFER])
     assert "Agrees" in first.visit("/admin/bank").words

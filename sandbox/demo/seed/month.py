@@ -18,7 +18,7 @@ from cashier.rates import sources
 from cashier.reconciliation import schedule, settlement, steps
 from models.base import db
 from models.mail import Mail
-from sandbox.demo.seed import broker, people
+from sandbox.demo.seed import bank, broker, people
 from sandbox.demo.seed import movements as do
 from sandbox.demo.seed.people import FIXED_RATE, KASIR_KEPT
 from sandbox.demo.seed.scene import TRADER, Scene, run_jobs
@@ -85,6 +85,7 @@ def live(scene: Scene) -> None:
         scene.calendar.let_pass(length - ago - scene.calendar.passed)
         act(scene)
     scene.calendar.let_pass(length - scene.calendar.passed)
+    bank.live(scene)
     _catch_up(scene, length)
 
 
