@@ -1,7 +1,6 @@
 """/admin/bank: the segregated accounts, their settings and rules, and their lines."""
 
 from datetime import date
-from decimal import Decimal
 from typing import Any
 
 from flask import Blueprint, Response, flash, redirect, url_for
@@ -18,7 +17,6 @@ from admin.notices import flash_done_or_proposed
 from cashier.bank import accounts, coverage, feed, items, labels, rules
 from cashier.bank.files import reading
 from cashier.controls.permissions import Permission
-from cashier.parsing.amounts import read_amount
 from cashier.parsing.banks import BANKS
 from cashier.parsing.text import tidy
 from cashier.web.access import me, staff_only
@@ -64,10 +62,6 @@ class LineFilter(FilterForm):
     day = DateField(_l("Day"), [Optional()])
 
 
-def _balance_in(field: StringField) -> Decimal | None:
-    return read_amount(field.data, "IDR", 2, allow_zero=True) if field.data else None
-
-
 @blueprint.get("")
 @staff_only(Permission.VIEW)
 def index() -> Response:
@@ -104,15 +98,11 @@ def _overview(account: BankAccount) -> dict[str, Any]:
 def add() -> ResponseReturnValue:
     form = AccountForm()
     if form.validate_on_submit():
-        opening = None
-        with refusals(form, "opening_balance"):
-            opening = _balance_in(form.opening_balance)
-        if not form.errors:
-            with refusals(form, "number"):
-                named = (form.bank.data, form.number.data or "", form.holder.data or "")
-                draft = accounts.Draft(*named, form.start_day.data, opening)
-                flash_done_or_proposed(accounts.add(draft, me(), form.reason.data or ""), _("Saved."))
-                return redirect(url_for(".index"))
+        with refusals(form, "number"):
+            named = (form.bank.data, form.number.data or "", form.holder.data or "")
+            draft = accounts.Draft(*named, form.start_day.data, accounts.read_balance(form.opening_balance.data))
+            flash_done_or_proposed(accounts.add(draft, me(), form.reason.data or ""), _("Saved."))
+            return redirect(url_for(".index"))
     return render("admin/bank/new.html", form=form)
 
 
@@ -155,7 +145,7 @@ def change(bank_account_id: int) -> ResponseReturnValue:
         with refusals(form):
             wanted: dict[str, Any] = {name: form[name].data for name in ("takes_deposits", "credits_automatically")}
             wanted["holder"] = tidy(form.holder.data or "")
-            if (opening := _balance_in(form.opening_balance)) is not None:
+            if (opening := accounts.read_balance(form.opening_balance.data)) is not None:
                 wanted["opening_balance"] = opening
             flash_done_or_proposed(accounts.change(account.id, wanted, form.reason.data or "", me()), _("Saved."))
             return redirect(url_for(".show", bank_account_id=account.id))

@@ -8,7 +8,6 @@ from pathlib import Path
 import click
 
 from cashier.bank import accounts, labels, uploads
-from cashier.parsing.amounts import read_amount
 
 
 @click.group("bank")
@@ -24,7 +23,7 @@ def command() -> None:
 @click.option("--opening-balance", help="In rupiah, at the start of that day. By default, the first statement's.")
 def add(bank: str, number: str, holder: str, start_day: datetime | None, opening_balance: str | None) -> None:
     """Add a rupiah account, as in `kasir bank add bca 0123456789`."""
-    opening = read_amount(opening_balance, "IDR", 2, allow_zero=True) if opening_balance else None
+    opening = accounts.read_balance(opening_balance)
     accounts.add(accounts.Draft(bank, number, holder, start_day.date() if start_day else None, opening), None)
     account = accounts.all_accounts()[-1]
     offer = "Customers are now asked to pay into it" if account.takes_deposits else "It is not offered to customers yet"

@@ -10,7 +10,7 @@ from flask_babel import gettext as _
 from sqlalchemy import select
 
 from cashier.bank import labels
-from cashier.bank.files.cells import EARLIEST_DAY
+from cashier.bank.files.cells import EARLIEST_DAY, CellReader
 from cashier.bank_transfers.requests import names_account
 from cashier.controls import first_setup, two_person
 from cashier.controls.policy import denomination
@@ -53,6 +53,16 @@ def all_accounts() -> Sequence[BankAccount]:
 def with_number(number: str) -> BankAccount | None:
     """Leading zeros do not count, because spreadsheets drop them."""
     return next((each for each in all_accounts() if each.number.lstrip("0") == number.lstrip("0")), None)
+
+
+def read_balance(typed: str | None) -> Decimal | None:
+    """Read a balance as a statement writes it. Unlike a customer's rupiah, it can have sen. Blank is None."""
+    try:
+        return CellReader().amount(tidy(typed)) if typed else None
+    except ValueError:
+        raise Refused(
+            _("Enter the balance as the statement shows it, such as 250.000.000,50."), "opening_balance"
+        ) from None
 
 
 def add(draft: Draft, by: User | None, reason: str = "") -> Proposal | None:
