@@ -8,7 +8,9 @@ from io import BytesIO
 from random import Random
 
 import pytest
+from click.testing import CliRunner
 
+from app import cli
 from cashier.bank import accounts, coverage, feed, health
 from cashier.core.errors import Refused
 from cashier.core.periods import start_of, today
@@ -205,7 +207,7 @@ def test_the_commands_add_an_account_and_import_a_file(world, tmp_path):
     run_kasir("bank", "add", "BNI", BANK_ACCOUNTS["bni"])
 
     def totals(*options):
-        return json.loads(run_kasir("bank", "import", str(file), *options).splitlines()[-1])
+        return json.loads(CliRunner().invoke(cli, ["bank", "import", str(file), *options]).stdout.splitlines()[-1])
 
     expected = {"lines": 2, "new": 2, "credits_idr": 1_500_123, "debits_idr": 2_500.5, "pending": 0}
     assert (totals("--dry-run"), world.all(Statement)) == (expected, [])
