@@ -1,9 +1,9 @@
 """Booking new lines, oldest first: each becomes a payment, a matched movement, a house item or a review item."""
 
 from collections.abc import Sequence
+from operator import attrgetter
 
 from sqlalchemy import select, update
-from sqlalchemy.orm import selectinload
 
 from cashier.bank import matching, postings
 from cashier.bank.matching import Match
@@ -37,9 +37,9 @@ def book_due() -> bool:
 
 
 def match_new(line_ids: Sequence[int]) -> list[Match]:
-    new = select(StatementLine).where(is_in(StatementLine.id, line_ids), StatementLine.state == LineState.NEW)
-    lines = db.session.scalars(new.order_by(*OLDEST_FIRST).options(selectinload(StatementLine.bank_account)))
-    return matching.match(lines.all())
+    # By id alone: just after a large file, the planner does not know how many lines are new.
+    lines = db.session.scalars(select(StatementLine).where(is_in(StatementLine.id, line_ids)))
+    return matching.match(sorted((line for line in lines if line.state is LineState.NEW), key=attrgetter("day", "id")))
 
 
 def _book_all(line_ids: Sequence[int]) -> None:

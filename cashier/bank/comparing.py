@@ -3,12 +3,14 @@
 A line's identity is its account, day, signed amount and place among that day's equal lines, counted oldest first.
 """
 
-from collections import Counter
+from bisect import bisect_right
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from datetime import date, timedelta
 from decimal import Decimal
-from typing import Any, NamedTuple
+from itertools import groupby
+from operator import attrgetter
+from typing import NamedTuple
 
 from sqlalchemy import select
 
@@ -18,12 +20,20 @@ from models.bank import BankAccount, BankDay, LineState, StatementLine
 from models.base import db
 
 FEED_IS_LIVE_FOR = timedelta(minutes=10)
+LINES_AT_ONCE = 5_000
 
 
 class Identity(NamedTuple):
     day: date
     amount: Decimal
     place: int
+
+
+class _Recorded(NamedTuple):
+    id: int
+    has_vanished: bool
+    is_from_feed: bool
+    is_early: bool
 
 
 @dataclass
@@ -38,10 +48,11 @@ class Comparison:
 
 
 def identities(lines: Iterable[BankLine]) -> Iterator[Identity]:
-    seen: Counter[tuple[date, Decimal]] = Counter()
-    for line in lines:
-        seen[line.day, line.amount] += 1
-        yield Identity(line.day, line.amount, seen[line.day, line.amount])
+    for day, its_lines in groupby(lines, attrgetter("day")):
+        seen: dict[Decimal, int] = {}
+        for line in its_lines:
+            seen[line.amount] = place = seen.get(line.amount, 0) + 1
+            yield Identity(day, line.amount, place)
 
 
 def days_of(statement: BankStatement) -> list[date]:
@@ -61,38 +72,65 @@ def compare(account: BankAccount, statement: BankStatement, *, is_feed: bool = F
     feed_days = {day for day, each in known.items() if each.is_from_feed and (each.is_whole or is_live) and not is_feed}
     result = Comparison(known, feed_days)
 
-    columns = (StatementLine.day, StatementLine.amount, StatementLine.place, StatementLine.id)
-    facts = (StatementLine.vanished_at.is_not(None), StatementLine.statement_id.is_(None), StatementLine.state)
-    recorded = select(*columns, *facts).where(
-        StatementLine.bank_account_id == account.id, StatementLine.day.between(*period)
-    )
-    unseen: dict[tuple[date, Decimal, int], Any] = {
-        (day, amount, place): rest for day, amount, place, *rest in db.session.execute(recorded)
-    }
-    differing = set[date]()
-    for position, identity in enumerate(identities(statement.lines)):
-        line_id, has_vanished, *_ = unseen.pop(identity, (None, False))
-        if identity.day in feed_days:
-            if line_id is None or has_vanished:
-                differing.add(identity.day)
-        elif line_id is None:
-            result.new.append((position, identity.place))
-        elif has_vanished:
-            result.reappeared.append(line_id)
-
-    for (day, _amount, _place), (line_id, has_vanished, is_from_feed, state) in unseen.items():
-        # A file may have been downloaded before the line came. The feed's answer is always the newest.
-        is_expected = day <= statement.whole_through or (is_feed and is_from_feed)
-        if has_vanished or not is_expected or state is LineState.EARLY:
-            continue
-        if day in feed_days:
-            differing.add(day)
-        else:
-            result.vanished.append(line_id)
-
-    whole_in_feed = {day for day in feed_days if known[day].is_whole}
-    result.differing_days = differing & whole_in_feed
-    lacks_lines = {day for (day, _amount, _place), (_id, has_vanished, *_) in unseen.items() if not has_vanished}
-    agreed = ({line.day for line in statement.lines} & whole_in_feed) - differing - lacks_lines
-    result.agreed_day = max(agreed, default=None)
+    for first_day, last_day, positions in _in_parts(statement):
+        unseen = _recorded(account, first_day, last_day)
+        shown = list(identities(statement.lines[positions.start : positions.stop]))
+        differing = _compare_shown(result, zip(positions, shown, strict=True), unseen)
+        lacking = _compare_unseen(result, unseen, statement.whole_through, is_feed=is_feed)
+        whole_in_feed = {day for day in feed_days if known[day].is_whole and first_day <= day <= last_day}
+        result.differing_days |= whole_in_feed & (
+            differing | {day for day in lacking if day <= statement.whole_through}
+        )
+        agreed = (whole_in_feed & {identity.day for identity in shown}) - differing - lacking
+        result.agreed_day = max(agreed, default=result.agreed_day)
     return result
+
+
+def _in_parts(statement: BankStatement) -> Iterator[tuple[date, date, range]]:
+    """Split the statement into runs of whole days, so that a long one is compared in little memory."""
+    first_day, start, lines = statement.first_day, 0, statement.lines
+    while start + LINES_AT_ONCE < len(lines) and (last_day := lines[start + LINES_AT_ONCE].day) < statement.last_day:
+        stop = bisect_right(lines, last_day, key=attrgetter("day"))
+        yield first_day, last_day, range(start, stop)
+        first_day, start = last_day + timedelta(days=1), stop
+    yield first_day, statement.last_day, range(start, len(lines))
+
+
+def _recorded(account: BankAccount, first_day: date, last_day: date) -> dict[Identity, _Recorded]:
+    line = StatementLine
+    facts = (line.id, line.vanished_at.is_not(None), line.statement_id.is_(None), line.state == LineState.EARLY)
+    its_own = (line.bank_account_id == account.id, line.day.between(first_day, last_day))
+    rows = db.session.execute(select(line.day, line.amount, line.place, *facts).where(*its_own))
+    return {Identity(*row[:3]): _Recorded(*row[3:]) for row in rows}
+
+
+def _compare_shown(
+    result: Comparison, shown: Iterable[tuple[int, Identity]], unseen: dict[Identity, _Recorded]
+) -> set[date]:
+    """Take the shown lines out of `unseen`. Return the feed's days on which the file has a line of its own."""
+    differing = set()
+    for position, identity in shown:
+        recorded = unseen.pop(identity, None)
+        if identity.day in result.feed_days:
+            if recorded is None or recorded.has_vanished:
+                differing.add(identity.day)
+        elif recorded is None:
+            result.new.append((position, identity.place))
+        elif recorded.has_vanished:
+            result.reappeared.append(recorded.id)
+    return differing
+
+
+def _compare_unseen(
+    result: Comparison, unseen: dict[Identity, _Recorded], whole_through: date, *, is_feed: bool
+) -> set[date]:
+    """Note the recorded lines that have vanished. Return the days on which the statement lacks any."""
+    lacking = set()
+    for identity, recorded in unseen.items():
+        if not recorded.has_vanished and not recorded.is_early:
+            lacking.add(identity.day)
+            # A file may have been downloaded before the line came. The feed's answer is always the newest.
+            is_expected = identity.day <= whole_through or (is_feed and recorded.is_from_feed)
+            if is_expected and identity.day not in result.feed_days:
+                result.vanished.append(recorded.id)
+    return lacking

@@ -11,7 +11,7 @@ import pytest
 from click.testing import CliRunner
 
 from app import cli
-from cashier.bank import accounts, coverage, feed, health
+from cashier.bank import accounts, comparing, coverage, feed, health
 from cashier.core.errors import Refused
 from cashier.core.periods import start_of, today
 from cashier.core.times import now
@@ -51,7 +51,8 @@ def test_each_layout_credits_its_sure_match_only_after_a_second_person(world, na
 
 
 @pytest.mark.parametrize("seed", range(6))
-def test_overlapping_files_and_the_feed_in_any_order_end_with_the_same_lines(world, seed):
+def test_overlapping_files_and_the_feed_in_any_order_end_with_the_same_lines(world, seed, monkeypatch):
+    monkeypatch.setattr(comparing, "LINES_AT_ONCE", 3)
     chance, days = Random(seed), 8
     its_bank = ("bca", "bca", "bca", "mandiri", "bri", "bni")[seed]
     names = [name for name, (of, _write) in FILES.items() if of == its_bank]

@@ -155,7 +155,7 @@ def _read_row(number: int, named: Cells, bank: str, cells: CellReader) -> _Row:
         )
         raise Refused(message) from None
     credit, debit = _amount(named.credit, number, cells), _amount(named.debit, number, cells)
-    if (credit and debit) or credit < 0 or debit < 0 or not (named.credit or named.debit):
+    if (credit and debit) or credit < 0 or debit < 0 or not (credit or debit or (named.credit and named.debit)):
         raise Refused(_("Row %(row)s must have either a credit or a debit, with no minus sign.", row=number))
     amount = credit or -debit
     balance = _amount(named.balance, number, cells) if named.balance else None

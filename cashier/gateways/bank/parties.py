@@ -40,7 +40,7 @@ def party_in(bank: str, description: str, *, is_credit: bool) -> tuple[str | Non
     if bank == "bri" and not is_credit:
         return None, None  # its patterns read the sender, which on a debit is the broker
     for rail in _RAILS.get(bank, ()):
-        if found := rail.pattern.match(description):
+        if found := rail.pattern.match(description.replace("\xa0", " ")):
             note = _LEADING_NOTE if rail.note_comes_first else _TRAILING_NOTE
             name = note.sub("", found[1].strip(), count=1).strip(" -/,")
             return (name, rail.name_limit) if name else (None, None)
