@@ -8,7 +8,7 @@ from dataclasses import astuple
 import click
 import psutil
 
-from bench.speed import baseline, large, pipeline
+from bench.speed import bank, baseline, large, pipeline
 from bench.speed.baseline import Figures, Load
 
 BURST = Load(deposits=3000, latency_ms=20)
@@ -17,7 +17,8 @@ QUIET = Load(deposits=200, latency_ms=20, senders=1, gap_ms=50)
 MT5_BOUND = Load(deposits=1000, latency_ms=20, connections=2)
 SLOW_SERVER_MS = 2000
 RATIOS = ("burst_ratio", "cpu_ratio", "ack_ratio", "quiet_ratio")
-PARTS = ("pipeline", "scaling", "large")
+PARTS = ("pipeline", "scaling", "large", "bank")
+OWN_PARTS = {"large", "bank"}  # these need no baseline
 
 
 def stolen_percent() -> float:
@@ -74,18 +75,19 @@ def show_scaling(rounds: int) -> None:
 def main(only: tuple[str, ...], rounds: int) -> None:
     """Time Kasir. A figure that was not measured is null."""
     parts = set(only or PARTS)
-    if parts - {"large"} and not baseline.is_present():
+    if parts - OWN_PARTS and not baseline.is_present():
         click.echo(f"The pipeline needs Node and the baseline in {baseline.FOLDER} (or in $BASELINE).", err=True)
-        parts &= {"large"}
-    if parts - {"large"} and not baseline.has_batch_user_read():
+        parts &= OWN_PARTS
+    if parts - OWN_PARTS and not baseline.has_batch_user_read():
         click.echo("This trade server lacks MT5's user/get_batch, so Kasir reads each login's group by itself.")
     measured = against_the_baseline(rounds) if "pipeline" in parts else {}
     if "scaling" in parts:
         show_scaling(rounds)
-    if "large" in parts:
-        figures = large.measure()
-        measured |= figures | {"peak_rss_mb": max(figures["peak_rss_mb"], measured.get("peak_rss_mb", 0))}
-    keys = (*RATIOS, "page_p95_ms", "page_growth", "settlement_rows_per_s", "peak_rss_mb")
+    for name, part in (("large", large), ("bank", bank)):
+        if name in parts:
+            figures = part.measure()
+            measured |= figures | {"peak_rss_mb": max(figures["peak_rss_mb"], measured.get("peak_rss_mb", 0))}
+    keys = (*RATIOS, "page_p95_ms", "page_growth", "settlement_rows_per_s", "bank_lines_per_s", "peak_rss_mb")
     click.echo(json.dumps({key: round(measured[key], 2) if key in measured else None for key in keys}))
 
 

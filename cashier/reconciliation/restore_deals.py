@@ -11,6 +11,7 @@ from cashier.accounts.binding import denomination_of, takes
 from cashier.controls import review_items
 from cashier.core import references
 from cashier.core.money import IDR, round_down
+from cashier.db.queries import any_row
 from cashier.db.transactions import as_json, lock, lock_customers, transaction
 from cashier.deposits import crediting, suspense
 from cashier.deposits.payments import record
@@ -23,10 +24,12 @@ from cashier.providers.routing import gateways
 from cashier.rates.quotes import Market, Quote
 from cashier.reconciliation import runs
 from models.accounts import Account, AccountType, Keeper
+from models.bank_transfers import BankTransfer
 from models.base import db
 from models.deposits import Deposit, DepositState
 from models.operations import UNFINISHED, Flow, Operation
 from models.payments import Payment, PaymentState
+from models.providers import BANK
 from models.rates import RateSource
 from models.reconciliation import Run
 from models.reviews import ReviewItem
@@ -139,7 +142,9 @@ def _deposit_for(deal: Deal, payment: Payment, account: Account) -> Deposit | No
     if own := db.session.scalar(select(Deposit).filter_by(reference=payment.reference)):
         is_same = (own.reference, own.account_id, own.payment_id) == (reference, account.id, payment.id)
         return own if is_same and own.state is DepositState.REVIEW else None
-    if reference not in (payment.reference, references.reference_for(payment.cause)):
+    # A statement line names no deposit, so only the deal still knows the reference of a lost transfer request.
+    is_for_lost_request = payment.provider.startswith(f"{BANK}-") and not any_row(BankTransfer.reference == reference)
+    if reference not in (payment.reference, references.reference_for(payment.cause)) and not is_for_lost_request:
         return None
     with db.session.no_autoflush:
         deposit = crediting.new_deposit(payment, account, code, RESTORED)
