@@ -61,6 +61,14 @@ ACTIONS = {
     "admin_pool.preview": NO_MONEY,
     "admin_pool.load": bounded("logins that nobody has held; a connected server must show them empty"),
     "admin_pool.check_again": NO_MONEY,
+    # Client money and accounting
+    "client_money.sign_off": NO_MONEY,
+    "dealer_deals.explain": bounded("only deals that took money out of a login", Kind.DEALER_DEAL),
+    "dealer_deals.add_rule": two_people(Kind.DEALER_RULE),
+    "dealer_deals.end_rule": NO_MONEY,
+    "accounting.opening_balances": two_people(Kind.OPENING_BALANCE),
+    "accounting.close_month": NO_MONEY,
+    "accounting.account_codes": NO_MONEY,
     # Client imports
     "admin_clients.index": NO_MONEY,
     "admin_clients.start": bounded("only the first import, during the first setup", Kind.CLIENT_IMPORT),

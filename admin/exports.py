@@ -8,7 +8,7 @@ from cashier.controls.permissions import Permission
 from cashier.exports import catalogue
 from cashier.web.access import me, staff_only
 from cashier.web.downloads import PeriodForm, download
-from cashier.web.forms import render
+from cashier.web.forms import refusals, render
 from cashier.web.rate_limits import limiter
 
 blueprint = Blueprint("exports", __name__)
@@ -28,6 +28,7 @@ class ExportForm(PeriodForm):
 def choose() -> Response:
     form = ExportForm()
     if "export" in request.args and form.validate():
-        return download(catalogue.start(form.export.data, form.period(), me()), form.export.data, form)
+        with refusals(form):
+            return download(catalogue.start(form.export.data, form.period(), me()), form.export.data, form)
     hints = {name: export.hint for name, export in catalogue.EXPORTS.items()}
     return render("desk/exports.html", form=form, hints=hints)

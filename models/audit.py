@@ -52,6 +52,11 @@ class Event(StrEnum):
     ALARM_ACKNOWLEDGED = auto()
     NOTE_ADDED = auto()
     EXPORTED = auto()
+    DAY_SIGNED_OFF = auto()
+    MONTH_CLOSED = auto()
+    ACCOUNT_CODES_CHANGED = auto()
+    DEALER_DEAL_EXPLAINED = auto()
+    DEALER_RULE_ENDED = auto()
     KEYS_ROTATED = auto()
 
 

@@ -89,6 +89,11 @@ class Deposit(Work, Order, Converted, Stateful):
         Index(None, "state", "id"),
         Index(None, "order_id", postgresql_using="hash"),
         partial_index("uq_deposits_payment", "payment_id", where="state IN ('paid', 'credited')", unique=True),
+        partial_index(
+            "ix_deposits_other_payment",
+            "payment_id",
+            where="payment_id IS NOT NULL AND state NOT IN ('paid', 'credited')",
+        ),
         due_index("deposits"),
     )
     MOVES: ClassVar = {
@@ -102,6 +107,7 @@ class Deposit(Work, Order, Converted, Stateful):
 
     state: Mapped[DepositState]
     amount_idr: Mapped[int]  # asked for; once paid, received
+    ordered_idr: Mapped[int | None]  # what was asked for, where another amount was credited
     amount: Mapped[Decimal | None]  # quoted; once paid, the result, or None while it waits for a rate
     refunded_idr: Mapped[Counter]  # the part of amount_idr that the provider took back after the conversion
     quote_expires_at: Mapped[datetime | None]

@@ -9,7 +9,6 @@ from sqlalchemy.orm import Mapped, mapped_column, relationship
 from models.audit import AuditEntry
 from models.base import Base, Details, Row, UserId, Work, due_index
 from models.deposits import Deposit
-from models.ledger import Entry
 from models.users import User
 from models.withdrawals import Withdrawal
 
@@ -77,5 +76,4 @@ Index("ix_deposits_va_number", Deposit.code, Deposit.id, postgresql_where=text(H
 Index("ix_withdrawals_amount", Withdrawal.amount, Withdrawal.id)
 Index("ix_withdrawals_amount_idr", Withdrawal.amount_idr, Withdrawal.id)
 Index("ix_withdrawals_finished", Withdrawal.finished_at, postgresql_where=text("finished_at IS NOT NULL"))
-Index("ix_entries_fees", Entry.created_at, Entry.id, postgresql_where=text(IS_FEE))
 Index("ix_audit_entries_created_at", AuditEntry.created_at)

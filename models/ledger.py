@@ -25,6 +25,7 @@ class Book(StrEnum):
     PROVIDER_BILLS = "provider_bills"  # fees and VAT that a provider bills monthly, and that are not paid yet
     ADJUSTMENTS = "adjustments"
     WRITE_OFFS = "write_offs"
+    OPENING = "opening"  # what the providers and the clearing house held before Kasir
     TREASURY = "treasury"  # the broker's own top-ups and sweeps
     # The other side of a bank account's lines.
     BANK_OPENING = "bank_opening"

@@ -6,6 +6,7 @@ from datetime import datetime
 import click
 from sqlalchemy import func, select
 
+from cashier.accounts import dealer_deals
 from cashier.controls import pauses
 from cashier.core.times import WIB, now
 from cashier.db.enqueue import redis
@@ -68,6 +69,8 @@ def show(run: Run) -> Run:
         items = select(ReviewItem).join(Finding).where(Finding.run_id == run.id).order_by(Finding.id)
         for item in db.session.scalars(items.limit(MOST_FINDINGS_SHOWN)):
             click.echo(f"  {item.kind} {item.cause!r}: /admin/review/{item.id}")
+    if count := run.progress.get("dealer_deals"):
+        click.echo(f"  dealers' deals found: {count}. Explain them at {dealer_deals.PAGE}")
     if run.error:
         click.echo(f"  failed: {run.error}")
     return run

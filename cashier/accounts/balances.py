@@ -1,12 +1,14 @@
 """What an account holds and what can leave it. A job reads MT5; pages show its last reading."""
 
 import logging
+import time
+from collections.abc import Sequence
 from datetime import timedelta
 from decimal import Decimal
 from functools import partial
 
 from flask_babel import gettext as _
-from sqlalchemy import ColumnElement, func, select
+from sqlalchemy import ColumnElement, bindparam, func, select, update
 
 from cashier.accounts import group_changes
 from cashier.accounts.binding import denomination_of
@@ -14,15 +16,15 @@ from cashier.controls import review_items
 from cashier.controls.policy import denomination
 from cashier.core.errors import Refused
 from cashier.core.money import Money, round_down
-from cashier.core.times import now
+from cashier.core.times import in_seconds, now
 from cashier.db.enqueue import enqueue
-from cashier.db.transactions import each_alone, lock, take_due, transaction, update_rows
+from cashier.db.transactions import each_alone, is_among, is_in, lock, lock_all, run, take_due, transaction, update_rows
 from cashier.gateways.mt5 import Connection, Mt5Account, Mt5Error, Mt5User
-from cashier.gateways.mt5.connection import NOT_FOUND
+from cashier.gateways.mt5.connection import LOGINS_PER_REQUEST, NOT_FOUND
 from cashier.providers.mt5_servers import pool_for
-from models.accounts import Account, Keeper
+from models.accounts import Account, AccountType, Keeper
 from models.base import db
-from models.operations import UNFINISHED, Operation
+from models.operations import UNFINISHED, Operation, OperationState
 from models.policy import currency_of
 from models.reviews import ReviewItem, ReviewKind
 
@@ -30,6 +32,15 @@ log = logging.getLogger(__name__)
 
 FRESH_FOR = timedelta(seconds=30)
 BATCH = 20
+LONGEST_WAIT_SECONDS = 2.0
+BURST, AFTER_A_BURST_SECONDS = 8, 60  # so that reading balances takes nothing from a burst of credits
+
+_IS_DEMO = Account.type == AccountType.DEMO
+_MAKE_DUE = (
+    update(Account)
+    .where(is_among(Account.id, "ids"), Account.mt5_read_at.is_not(None), Account.due_at.is_(None))
+    .values(due_at=bindparam("due"))
+)
 
 
 def is_fresh(account: Account) -> bool:
@@ -74,10 +85,47 @@ def ask_for_reading(account: Account) -> None:
             enqueue(f"balances:{account.server_id}")
 
 
+def refresh_live_account(customer_id: int, *, wait: bool) -> None:
+    """Ask for a reading, and with `wait` give the job a moment to bring it."""
+    is_live = (Account.customer_id == customer_id, Account.type == AccountType.LIVE, Account.deleted_at.is_(None))
+    if account := db.session.scalar(select(Account).where(*is_live)):
+        ask_for_reading(account)
+        deadline = time.monotonic() + LONGEST_WAIT_SECONDS
+        while wait and not is_fresh(account) and time.monotonic() < deadline:
+            db.session.rollback()  # which also has the account read again
+            time.sleep(0.1)
+
+
+def read_again_after(finished: Sequence[Operation]) -> None:
+    """Have each balance that pages show read again, once Kasir's own deal has changed it."""
+    if on_mt5 := [each for each in finished if each.server_id and each.state is OperationState.DONE]:
+        is_burst = len(on_mt5) >= BURST
+        due_at = in_seconds(AFTER_A_BURST_SECONDS if is_burst else 0)
+        if run(_MAKE_DUE, ids=[each.account_id for each in on_mt5], due=due_at).rowcount and not is_burst:
+            enqueue(f"balances:{on_mt5[0].server_id}")
+
+
 def read_due(server_id: int) -> bool:
-    accounts = take_due(Account, Account.server_id == server_id, limit=BATCH)
+    accounts = take_due(Account, Account.server_id == server_id, ~_IS_DEMO, limit=BATCH)
     each_alone(partial(_read, server_id), accounts)
-    return len(accounts) == BATCH
+    if demos := take_due(Account, Account.server_id == server_id, _IS_DEMO, limit=LOGINS_PER_REQUEST):
+        _copy_practice_money(server_id, demos)
+    return len(accounts) == BATCH or len(demos) == LOGINS_PER_REQUEST
+
+
+def _copy_practice_money(server_id: int, demos: Sequence[Account]) -> None:
+    """An imported DEMO account starts with the balance that its login has."""
+    logins = [str(demo.login) for demo in demos]
+    try:
+        users = pool_for(server_id).call(lambda connection: connection.users(logins))
+    except Mt5Error as error:
+        log.warning("could not read DEMO balances: %s", error)
+        return  # their lease brings them back
+    with transaction():
+        for demo in lock_all(Account, is_in(Account.id, [demo.id for demo in demos]), _IS_DEMO):
+            demo.due_at = None
+            if user := users.get(str(demo.login)):
+                demo.balance = max(user.balance, Decimal(0))
 
 
 def _ask(login: str, connection: Connection) -> tuple[Mt5Account, Mt5User] | None:
@@ -96,7 +144,9 @@ def _read(server_id: int, seen: Account) -> None:
         reading, has_answered = None, False
     with transaction():
         account = lock(Account, seen.id)
-        if has_answered or not account.blocker:  # a blocked account is read until its group is right again
+        if has_answered and account.moved_at and account.moved_at > asked_at:
+            account.due_at = now()  # a deal came after this reading
+        elif has_answered or not account.blocker:  # a blocked account is read until its group is right again
             account.due_at = None  # the next visit asks again
         if (account.server_id, account.login) != (seen.server_id, seen.login):
             return

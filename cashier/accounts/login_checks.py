@@ -143,6 +143,9 @@ def _pass(account: Account, finding: Finding, group: Group | None) -> None:
     account.mt5_name = finding.user.name if finding.user else None
     if group and account.type is AccountType.LIVE:
         keeper.hand_to_mt5(account, group)
+        if finding.funds and account.customer_id and account.keeper is Keeper.MT5:
+            account.mt5_balance, account.mt5_read_at = finding.funds.balance / group.multiplier, finding.asked_at
+            account.mt5_free_margin = finding.funds.margin_free / group.multiplier
     else:
         account.checked_at, account.problem = now(), None
 

@@ -18,6 +18,7 @@ from cashier.db.enqueue import enqueue
 from cashier.db.queries import as_columns, insert_columns, insert_rows
 from cashier.db.transactions import is_in, lock_customers
 from cashier.providers import routing
+from cashier.providers.mt5_servers import connected_server_ids
 from cashier.users import verification
 from cashier.users.credentials import end_sessions, new_session_key
 from models.accounts import Account, AccountType, LoginSource
@@ -131,11 +132,15 @@ def _store_people(additions: Sequence[Addition], levels: dict[str, Level], by: U
 def _store_logins(additions: Sequence[Addition], ids: Ids, alone_by_id: int | None) -> None:
     names = {login.server for each in additions for login in each.logins}
     server_ids = {name: server_named(name).id for name in sorted(names)}
+    connected = connected_server_ids()
 
     def values(login: Login) -> Values:
         copied = ("login", "password", "type", "mt_version", "leverage", "fixed_rate")
         given = {"active": True, "login_source": LoginSource.TWO_PEOPLE, "set_up_by_id": alone_by_id}
-        return {"server_id": server_ids[login.server], **given} | {name: getattr(login, name) for name in copied}
+        # A LIVE login's balance comes with its check. A DEMO one is not checked, so its balance is asked for.
+        is_readable = login.type is AccountType.DEMO and login.mt_version == 5 and server_ids[login.server] in connected
+        added = {"server_id": server_ids[login.server], "due_at": now() if is_readable else None, **given}
+        return added | {name: getattr(login, name) for name in copied}
 
     new: list[Values] = []
     for each in additions:
@@ -148,6 +153,7 @@ def _store_logins(additions: Sequence[Addition], ids: Ids, alone_by_id: int | No
     _inherit_caps([each.person.id for each in additions if each.person and _gets_a_new_live_account(each)])
     for server_id in server_ids.values():
         enqueue(f"logins:{server_id}")
+        enqueue(f"balances:{server_id}")
 
 
 def _gets_a_new_live_account(addition: Addition) -> bool:

@@ -1,8 +1,9 @@
 """Whole days in WIB, as staff and customers ask for them."""
 
+from calendar import monthrange
 from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta
-from typing import Any
+from typing import Any, Self
 
 from sqlalchemy import ColumnElement
 from sqlalchemy.orm import QueryableAttribute
@@ -28,6 +29,10 @@ class Period:
     first_day: date
     last_day: date
 
+    @classmethod
+    def month_of(cls, day: date) -> Self:
+        return cls(day.replace(day=1), day.replace(day=monthrange(day.year, day.month)[1]))
+
     @property
     def start(self) -> datetime:
         return start_of(self.first_day)
@@ -36,5 +41,5 @@ class Period:
     def end(self) -> datetime:
         return end_of(self.last_day)
 
-    def holds(self, column: QueryableAttribute[Any]) -> ColumnElement[bool]:
+    def holds(self, column: QueryableAttribute[Any] | ColumnElement[Any]) -> ColumnElement[bool]:
         return (column >= self.start) & (column < self.end)

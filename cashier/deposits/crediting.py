@@ -62,6 +62,8 @@ def place(
     if stated or payment.remaining_idr != deposit.amount_idr:
         deposit.quote_expires_at = None  # the quote was for the amount ordered
     deposit.amount = None
+    if payment.remaining_idr != deposit.amount_idr:
+        deposit.ordered_idr = deposit.amount_idr
     deposit.payment, deposit.paid_at, deposit.amount_idr = payment, payment.paid_at, payment.remaining_idr
     audit.move(deposit, DepositState.PAID, by)
     _convert(deposit, payment, market, stated)

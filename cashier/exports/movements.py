@@ -1,10 +1,12 @@
 """A row for each deposit, withdrawal or other movement that was started in a period, as it stands now."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import chain
 from typing import Any
 
 from flask_babel import gettext as _
-from sqlalchemy import Text, cast, func, select
+from sqlalchemy import Text, case, cast, exists, func, select, text
 from sqlalchemy.orm import aliased
 
 from cashier.core.periods import Period
@@ -16,10 +18,15 @@ from models.bank_transfers import BankTransfer
 from models.deposits import Deposit
 from models.destinations import Destination
 from models.investments import Investment, Plan
-from models.payments import Payment
+from models.payments import Payment, PaymentState
 from models.transfers import Transfer
 from models.users import User
 from models.withdrawals import Withdrawal
+
+IS_STANDING = "state IN ('paid', 'credited')"
+_TAKEN_BACK_IDR = case(
+    (Payment.state == PaymentState.REVERSED, Payment.amount_idr), else_=func.nullif(Payment.refunded_idr, 0)
+)
 
 
 def _currency(denomination: Any) -> Any:
@@ -52,12 +59,17 @@ def _sheet(title: str, model: Any, period: Period, columns: dict[str, Any], *joi
 
 
 def deposits(period: Period) -> Sheet:
+    """A payment's rupiah are on one row only: its own deposit's, or a row of its own when it came without one."""
+    ordered_idr = func.coalesce(Deposit.ordered_idr, Deposit.amount_idr)
+    came_with_it = Deposit.created_at <= Payment.created_at
     columns = {
         _("Method"): Deposit.method,
         _("Provider"): Deposit.provider,
         _("Provider's id"): Payment.payment_id,
-        _("Ordered (IDR)"): Deposit.amount_idr,
-        _("Received (IDR)"): Payment.amount_idr,
+        _("Ordered (IDR)"): case(
+            (Deposit.payment_id.is_(None) | (Deposit.created_at < Payment.created_at), ordered_idr)
+        ),
+        _("Received (IDR)"): case((came_with_it, Payment.amount_idr)),
         _("Rate"): Deposit.rate,
         _("Spread (percent)"): Deposit.spread_percent,
         _("After conversion"): Deposit.amount,
@@ -65,8 +77,30 @@ def deposits(period: Period) -> Sheet:
         _("Paid (WIB)"): Deposit.paid_at,
         _("Credited (WIB)"): Deposit.credited_at,
         _("Ticket"): cast(Deposit.ticket, Text),
+        _("Taken back (IDR)"): case((came_with_it, _TAKEN_BACK_IDR)),
+        _("Payment's status"): case(_payment_states(), value=cast(Payment.state, Text)),
     }
-    return _sheet(_("Deposits"), Deposit, period, columns, (Payment, Payment.id == Deposit.payment_id))
+    sheet = _sheet(_("Deposits"), Deposit, period, columns, (Payment, Payment.id == Deposit.payment_id))
+    # Two conditions, because each has its own index.
+    is_standing = text(f"deposits.{IS_STANDING}"), text(f"NOT (deposits.{IS_STANDING})")
+    has_none = (~exists().where(Deposit.payment_id == Payment.id, came_with_it, each) for each in is_standing)
+    who = select(User.legal_name, User.email).select_from(Payment).outerjoin(User, User.id == Payment.customer_id)
+    about = (Payment.reference, Payment.state, Payment.created_at, Payment.provider, Payment.payment_id)
+    query = who.add_columns(*about, Payment.amount_idr, Payment.paid_at, _TAKEN_BACK_IDR)
+    states = _payment_states()
+
+    def payments_without_a_deposit() -> Iterator[Sequence[Cell]]:
+        for name, email, reference, state, created_at, *its_key, amount_idr, paid_at, taken_back_idr in in_batches(
+            query.where(period.holds(Payment.paid_at), *has_none), Payment.paid_at, Payment.id
+        ):
+            start = (reference, states[state], created_at, name, email, None, None, *its_key, None, amount_idr)
+            yield *start, None, None, None, None, paid_at, None, None, taken_back_idr, states[state]
+
+    return replace(sheet, rows=chain(sheet.rows, payments_without_a_deposit()))
+
+
+def _payment_states() -> dict[str, str]:
+    return {str(state): wording.state(state)[0] for state in PaymentState}
 
 
 def withdrawals(period: Period) -> Sheet:

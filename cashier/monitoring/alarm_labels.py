@@ -61,6 +61,26 @@ WORDING = {
         _l("A job is stuck or keeps failing"),
         _l("Its work waits, and none is lost. Read the worker's log, and restart the worker if the job hangs."),
     ),
+    Kind.CLIENT_MONEY_SHORT: (
+        _l("Customers are owed more than the broker holds"),
+        _l("Check the figures under Client money, and pay in the shortfall. The next close that is covered ends this."),
+    ),
+    Kind.MONEY_MISSING: (
+        _l("A bank or provider holds less than the ledger says"),
+        _l("Import its latest report or statement, and look for money that left without Kasir."),
+    ),
+    Kind.LOGINS_UNEXPLAINED: (
+        _l("A login's balance does not follow from its deals"),
+        _l("Open the close's logins, and ask the dealers whether a deal or a login was edited or deleted."),
+    ),
+    Kind.CLOSE_INCOMPLETE: (
+        _l("The close is incomplete"),
+        _l("The close names the source that did not answer. Fix that, and then run kasir close."),
+    ),
+    Kind.DEALER_DEALS: (
+        _l("A dealer's deal needs an explanation"),
+        _l("Ask the dealer what it was for. Then explain it, or add a rule for deals of that kind."),
+    ),
     Kind.POOL_LOW: (
         _l("The account pool is running low"),
         _l("Import more logins, or raise the server's pool target."),

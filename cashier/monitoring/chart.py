@@ -1,4 +1,4 @@
-"""The geometry of the bar chart of money in and out. Lengths are percentages, so that its text never scales."""
+"""The geometry of the bar charts, which have two bars a day. Lengths are percentages, so that its text never scales."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -17,8 +17,8 @@ SMALLEST_STEP_IDR = 250_000
 @dataclass(frozen=True)
 class Bars:
     day: date
-    received_idr: int
-    paid_out_idr: int
+    first_idr: int
+    second_idr: int
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,11 @@ class Chart:
 
 def chart_of(totals: Sequence[DailyTotal]) -> Chart:
     counted = {total.day: (total.received_idr, total.paid_out_idr) for total in totals}
-    highest_idr = max((max(pair) for pair in counted.values()), default=0)
+    return scaled([Bars(day, *counted.get(day, (0, 0))) for day in recent_days()])
+
+
+def scaled(days: list[Bars]) -> Chart:
+    highest_idr = max(max(bars.first_idr, bars.second_idr) for bars in days)
     round_steps = (int(digits * 10**power) for power in range(5, 19) for digits in (1, 1.5, 2, 2.5, 3, 4, 5, 7.5))
     step_idr = next(step for step in round_steps if step >= SMALLEST_STEP_IDR and step * GRID_STEPS >= highest_idr)
-    return Chart([Bars(day, *counted.get(day, (0, 0))) for day in recent_days()], step_idr * GRID_STEPS)
+    return Chart(days, step_idr * GRID_STEPS)

@@ -4,8 +4,10 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from datetime import timedelta
 
+from cashier.accounts import dealer_deals
 from cashier.accounts.operations import DIGEST_LENGTH
 from cashier.core.times import now
+from cashier.db.transactions import transaction
 from cashier.gateways.mt5 import Connection, Deal, Pool
 from cashier.operation_runner.outcomes import Outcome, Result
 from models.operations import Operation, OperationState
@@ -26,6 +28,12 @@ def search(pool: Pool, batch: Sequence[Operation]) -> dict[int, Outcome]:
     end = int((searched_at + MARGIN).timestamp()) + offset_seconds
     logins = sorted({str(operation.login) for operation in batch})
     deals = pool.call(lambda connection: connection.deals(logins, start, end))
+
+    # A dealer's deposit makes a withdrawal take two approvers, so it must be known before the debit is done.
+    debited = {operation.login for operation in batch if operation.amount < 0}
+    if on_debited := [deal for deal in deals if deal.login in debited]:
+        with transaction():
+            dealer_deals.record(batch[0].server_id or 0, on_debited, offset_seconds)
 
     by_digest = defaultdict(list)
     for deal in deals:

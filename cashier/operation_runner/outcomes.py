@@ -1,12 +1,12 @@
 """Recording what became of operations: their state, their ledger entry and their flow's next step, in one commit."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from enum import Enum, auto
 
-from cashier.accounts import operations
+from cashier.accounts import balances, operations
 from cashier.controls import review_items
 from cashier.core.money import Money
 from cashier.core.settings import settings
@@ -50,12 +50,13 @@ def record(outcomes: Sequence[Outcome]) -> None:
         tell_owners([by_id[o.operation_id] for o in outcomes if _apply(by_id[o.operation_id], o)])
 
 
-def tell_owners(finished: Iterable[Operation]) -> None:
+def tell_owners(finished: Sequence[Operation]) -> None:
     by_flow = defaultdict(list)
     for operation in finished:
         by_flow[operation.flow].append(operation)
     for flow, its_operations in by_flow.items():
         ON_FINISHED[flow](its_operations)
+    balances.read_again_after(finished)
 
 
 def _apply(operation: Operation, outcome: Outcome) -> bool:

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from cashier.account_admin import cap_changes, fixed_rates, login_confirmation
+from cashier.accounting import explanations, opening
 from cashier.accounts import adjustments, keeper
 from cashier.bank import accounts as bank_accounts
 from cashier.bank import confirming, decisions, rules
@@ -36,6 +37,9 @@ KINDS = {
     ProposalKind.LOGIN: Kind(login_confirmation.describe, login_confirmation.confirm),
     ProposalKind.LOGIN_REMOVAL: Kind(wrong_logins.describe, wrong_logins.confirm),
     ProposalKind.GROUP: Kind(moved_logins.describe, moved_logins.confirm),
+    ProposalKind.OPENING_BALANCE: Kind(opening.describe, opening.confirm),
+    ProposalKind.DEALER_DEAL: Kind(explanations.describe, explanations.confirm),
+    ProposalKind.DEALER_RULE: Kind(explanations.describe_rule, explanations.confirm_rule),
     ProposalKind.REMEDY: Kind(summaries.describe, applying.confirm),
     ProposalKind.BANK_TRANSFER: Kind(booking.describe, booking.confirm),
     ProposalKind.WITHDRAWAL: Kind(approval.describe, approval.confirm),

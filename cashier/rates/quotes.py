@@ -17,6 +17,11 @@ from models.rates import Converted, Rate, RateSource
 _RANK = {RateSource.OVERRIDE: 3, RateSource.MT5: 2, RateSource.JISDOR: 1}
 
 
+def precedence(rate: Rate) -> tuple[int, datetime]:
+    """Of the rates in force at one moment, the highest by this key applies."""
+    return _RANK[rate.source], rate.valid_from
+
+
 @dataclass(frozen=True, slots=True)
 class Quote:
     rate: Decimal  # rupiah for one unit, spread included
@@ -54,7 +59,7 @@ class Market:
             self._rates = list(db.session.scalars(select(Rate).where(Rate.valid_until > self._earliest)))
         its_own = (rate for rate in self._rates if rate.currency == currency and rate.source in sources)
         valid = (rate for rate in its_own if rate.valid_from <= moment < rate.valid_until)
-        return max(valid, key=lambda rate: (_RANK[rate.source], rate.valid_from), default=None)
+        return max(valid, key=precedence, default=None)
 
     def worth_idr(self, money: Money) -> int | None:
         """The market's rupiah value, without a spread. None when the currency has no fresh rate."""

@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 
 from sqlalchemy import func, select
 
+from cashier.accounts import dealer_deals
 from cashier.controls import review_items
 from cashier.core import references
 from cashier.core.settings import settings
@@ -53,8 +54,11 @@ def step(run: Run) -> bool:
         _close_gone(run, pool)
     factor = 2 if len(deals) < FEW_DEALS else 0.5 if len(deals) > MANY_DEALS else 1
     slice_seconds = min(max(int(slice_seconds * factor), SHORTEST_SLICE_SECONDS), LONGEST_SLICE_SECONDS)
+    offset_seconds = pool.server_offset_seconds()
     with transaction():
-        runs.note(run, checked=ours, reached=end, slice_seconds=slice_seconds)
+        others = [deal for deal in deals if not OUR_COMMENT.match(deal.comment)]
+        new = dealer_deals.record(int(run.subject), others, offset_seconds) + run.progress.get("dealer_deals", 0)
+        runs.note(run, checked=ours, reached=end, slice_seconds=slice_seconds, dealer_deals=new)
     return end == run.until
 
 

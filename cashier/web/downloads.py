@@ -14,6 +14,7 @@ from cashier.exports.files import FORMATS, Sheet
 from cashier.web.forms import FilterForm
 
 YEARS = range(2000, 2100)
+FILE_TYPES = [SelectChoice("xlsx", "Excel (xlsx)"), SelectChoice("csv", "CSV")]
 
 
 class DayField(DateField):
@@ -45,17 +46,25 @@ def _first_of_the_month() -> date:
 class PeriodForm(FilterForm):
     first_day = DayField(_l("First day"), default=_first_of_the_month)
     last_day = DayField(_l("Last day"), [not_before_first_day], default=today)
-    format = SelectField(
-        _l("File type"), choices=[SelectChoice("xlsx", "Excel (xlsx)"), SelectChoice("csv", "CSV")], default="xlsx"
-    )
+    format = SelectField(_l("File type"), choices=FILE_TYPES, default="xlsx")
 
     def period(self) -> Period:
         return Period(self.first_day.data or _first_of_the_month(), self.last_day.data or today())
 
 
 def download(sheet: Sheet, name: str, form: PeriodForm) -> Response:
-    period, (media_type, write) = form.period(), FORMATS[form.format.data]
-    response = Response(stream_with_context(write(sheet)), content_type=media_type)
-    filename = f"{name}_{period.first_day}_{period.last_day}.{form.format.data}"
+    return send_sheet(sheet, file_name(name, form.period()), form.format.data)
+
+
+def file_name(name: str, period: Period) -> str:
+    return f"{name}_{period.first_day}_{period.last_day}"
+
+
+def send_sheet(sheet: Sheet, name: str, file_type: str) -> Response:
+    media_type, write = FORMATS[file_type]
+    return attachment(Response(stream_with_context(write(sheet)), content_type=media_type), f"{name}.{file_type}")
+
+
+def attachment(response: Response, filename: str) -> Response:
     response.headers.set("Content-Disposition", "attachment", filename=filename)
     return response

@@ -9,6 +9,7 @@ from flask_babel import gettext as _
 from sqlalchemy import ColumnElement, func, or_, select
 from sqlalchemy.orm import QueryableAttribute
 
+from cashier.accounts import dealer_deals
 from cashier.controls import two_person
 from cashier.controls.policy import denomination, policy
 from cashier.core.money import Money, round_down, rupiah
@@ -48,6 +49,7 @@ class Rules:
             Withdrawal.customer_id, is_in(Withdrawal.customer_id, {each.customer_id for each in withdrawals})
         )
         self._paid_destination_ids = _destinations_with_a_payout(withdrawals)
+        self._funded_by_a_dealer = dealer_deals.with_an_unexplained_deposit(each.customer_id for each in withdrawals)
         self._same_person_ids: set[int] = set()
         self._approved_alone_idr = 0
         if by:
@@ -65,6 +67,8 @@ class Rules:
             yield _("This is the first payout to a destination that you approved alone.")
         if account and self._is_the_approver(account.set_up_by_id):
             yield _("This is the first withdrawal from an account whose login or rate you set up alone.")
+        if withdrawal.customer_id in self._funded_by_a_dealer:
+            yield _("A dealer made a deposit for this customer on MT5, and it has not been explained.")
         if withdrawal.payment and not _returns_to_its_own_customer(withdrawal):
             yield _("Staff chose whose money this payment is.")
 

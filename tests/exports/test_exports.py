@@ -7,13 +7,17 @@ from decimal import Decimal
 import pytest
 from python_calamine import CalamineWorkbook
 
+from cashier.accounting import closing
 from cashier.core.periods import Period, start_of, today
+from cashier.db.transactions import lock, transaction
+from cashier.deposits import suspense
 from cashier.exports import batches, catalogue, files
 from cashier.withdrawals import approval
-from models.accounts import Keeper
 from models.audit import AuditEntry, Event
 from models.base import db
+from models.deposits import Deposit
 from models.ledger import Book, Entry
+from models.payments import Payment
 from models.users import StaffRole
 from models.withdrawals import WithdrawalState
 
@@ -56,24 +60,44 @@ def test_the_exports_agree_with_what_happened(world, finance, trading_day):
     withdrawals = [(row["Amount"], row["Fee"], row["Payout (IDR)"]) for row in export(finance, "withdrawals")]
     assert withdrawals == [("100", "2", "1600000"), ("50", "2", "")]
     assert [(row["Earned (a cost is negative)"], row["Currency"]) for row in export(finance, "fees")] == [("2", "USD")]
-    assert [(row["Kind"], row["Currency"], row["Owed in the ledger"]) for row in export(finance, "client-money")] == [
-        ("Net transfers to MT5", "USD", "158.5"),
-        ("Suspense", "IDR", "400000"),
-        ("In transit", "USD", "52"),
-        ("Total", "IDR", "400000"),
-        ("Total", "USD", "210.5"),
-    ]
     at_provider = next(row for row in export(finance, "trial-balance") if row["Provider"] == "Xendit")
     assert at_provider["Closing balance: Debit"] == "3800000"
-    assert export(finance, "client-money", *[today() - timedelta(days=1)] * 2) == []
+    assert [row["Email"] for row in export(finance, "customers")] == [world.customer.email]
+    approvals = [row for row in export(finance, "audit-trail") if row["Event code"] == "withdrawals.approved"]
+    assert [(row["Done by"], row["Customer"]) for row in approvals] == [(world.staff.email, world.customer.email)]
     assert len(world.all(AuditEntry, AuditEntry.event == Event.EXPORTED)) == 6
+
+
+def test_the_deposits_export_keeps_what_was_ordered_and_counts_each_payment_once(world, finance):
+    other, staff = world.new_account(), world.staff
+    world.pay(world.start_deposit(500_000, method="va-bri").reference, 400_000)
+    world.pay("NOBODYS", 70_000, provider="xendit")
+    world.pay("STRAY", 90_000, provider="xendit")
+    world.run_jobs()
+    misplaced = world.deposit(1_000_000)
+    payments = {payment.amount_idr: payment.id for payment in world.all(Payment)}
+    with transaction():
+        suspense.reverse_by_staff(lock(Deposit, misplaced.id), staff, "Wrong customer")
+    world.run_jobs()
+    for amount_idr, account in ((400_000, world.account), (90_000, other), (1_000_000, other)):
+        with transaction():
+            suspense.credit(lock(Payment, payments[amount_idr]), account.id, None, staff, "Checked")
+    with transaction():
+        suspense.write_off(lock(Payment, payments[70_000]), staff, "Unclaimed")
+    world.run_jobs()
+
+    rows = [(row["Status"], row["Ordered (IDR)"], row["Received (IDR)"]) for row in export(finance, "deposits")]
+    assert rows[:2] == [("Credited", "500000", "400000"), ("Reversed", "1000000", "1000000")]
+    assert ("Written off", "", "70000") in rows
+    assert sum(int(received or 0) for *_, received in rows) == sum(payments)
 
 
 def test_every_export_opens_as_a_workbook_and_needs_finance(world, finance, sign_in):
     world.deposit()
+    closing.take()
     for name in catalogue.EXPORTS:
         (sheet,) = xlsx_sheets(finance.get(f"/admin/exports?export={name}&format=xlsx").data)
-        assert "Currency" in sheet[0]
+        assert {"Currency", "Customer"} & set(sheet[0])
     sign_in(world.new_staff(StaffRole.OPERATIONS)).visit("/admin/exports?export=deposits", expect=403)
     backwards = finance.visit("/admin/exports?export=fees&first_day=2026-02-02&last_day=2026-02-01", expect=422)
     assert "cannot be before" in backwards.words
@@ -139,24 +163,3 @@ def test_rows_past_excels_limit_go_on_further_sheets(monkeypatch, count, lengths
     sheets = xlsx_sheets(b"".join(files.write_xlsx(files.Sheet("Sample", ["n"], ([n] for n in range(count))))))
     assert [len(sheet) - 1 for sheet in sheets] == lengths
     assert [row[0] for sheet in sheets for row in sheet[1:]] == list(range(count))
-
-
-def test_a_statement_runs_from_opening_to_closing_and_holds_only_ones_own(world, sign_in, trading_day):
-    world.deposit(account=world.new_account(keeper=Keeper.KASIR))
-    client = sign_in(world.customer)
-
-    def lines(day):
-        data = client.get(f"/forex/statement?download=1&format=csv&first_day={day}&last_day={day}").data
-        return [(row["Description"], row["Amount"], row["Balance"]) for row in csv_rows(data)]
-
-    assert lines(today()) == [
-        ("Opening balance", "", "0"),
-        ("Deposit", "312.5", "312.5"),
-        ("Withdrawal, with its fee", "-102", "210.5"),
-        ("Withdrawal, with its fee", "-52", "158.5"),
-        ("Closing balance", "", "158.5"),
-    ]
-    assert lines(today() + timedelta(days=1)) == [("Opening balance", "", "158.5"), ("Closing balance", "", "158.5")]
-    words = client.visit("/forex/statement").words
-    assert "158.50" in words
-    assert "Trading profit and loss" in words

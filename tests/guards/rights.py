@@ -30,6 +30,8 @@ OWNER = """
 
 # Under /admin. Each role also has the rights of those before it.
 SUPPORT = """
+    GET /client-money, GET /client-money/closes/*, GET /client-money/closes/*/logins, GET /client-money/figures/*,
+    GET /client-money/dealer-deals,
     GET , GET /days, GET /search, GET /audit, GET /customers, GET /customers/*, GET /movements/*, GET /deposits,
     GET /restored-withdrawals, GET /restored-withdrawals/*,
     GET /withdrawals, GET /withdrawals/*, GET /bank-transfers, GET /bank-transfers/*, GET /destinations,
@@ -41,6 +43,7 @@ SUPPORT = """
 """
 OPERATIONS = """
     POST /destinations/*/reopen,
+    POST /client-money/dealer-deals/rules/*/end,
     POST /alarms/*/acknowledge, POST /customers/*, POST /movements/*, POST /ask-provider/*, GET /customers/*/access,
     POST /customers/*/access/second-factor, POST /customers/*/access/email, POST /customers/*/access/level,
     GET /verifications/*/*, POST /verifications/*/approve, POST /verifications/*/reject, GET /destinations/*/proof,
@@ -54,6 +57,9 @@ OPERATIONS = """
 """
 FINANCE = """
     GET /clients/import/*, GET /clients/import/*/list,
+    POST /client-money/closes/*/sign-off, GET /client-money/closes/*/export.*, BOTH /client-money/opening, GET /income,
+    POST /client-money/dealer-deals/explain, POST /client-money/dealer-deals/rules, GET /months, POST /months/close,
+    BOTH /months/codes,
     POST /restored-withdrawals, POST /restored-withdrawals/*,
     POST /withdrawals, POST /withdrawals/*/*, BOTH /deposits/*/reverse, POST /review/*/*, POST /review/*/proposals/*/*,
     POST /bank-transfers/*, POST /bank-transfers/*/reject, POST /bank-transfers/records/*/*, POST /investments/*,

@@ -14,6 +14,7 @@ from sqlalchemy import text
 from werkzeug.routing import AnyConverter
 
 from cashier.account_admin import uploads
+from cashier.accounting import closing
 from cashier.accounts import adjustments
 from cashier.bank import decisions
 from cashier.bank_transfers import requests as bank_transfers
@@ -30,6 +31,7 @@ from cashier.remedies import applying
 from cashier.remedies.offers import Remedy
 from cashier.users import verification
 from cashier.withdrawals.destinations import saving
+from models.accounting import DealerRule
 from models.alarms import Alarm, AlarmKind
 from models.bank import BankRule, HouseClass, StatementLine
 from models.base import Base, db
@@ -116,6 +118,11 @@ class Scene:
             )
             self.run = runs.start(RunKind.SWEEP, "xendit", now() - timedelta(days=1))
         self.alarm = world.all(Alarm)[-1]
+        world.sandbox.add_deal(int(self.account.login), -5, "Inactivity fee")
+        self.nightly_close = closing.take(is_interim=False)
+        self.dealer_rule = world.add(
+            DealerRule(words="REBATE", is_deposit=True, currency="USD", daily_limit=50, explanation="Rebates")
+        )
         pool_file = f"login,password,server,type\n900001,Trader#123,{world.server.name},DEMO\n".encode()
         self.staged_id = uploads.stage(pool_file, self.staff[StaffRole.ADMINISTRATOR])
         client_file = b"email\nclient@example.com\n"
@@ -142,6 +149,7 @@ class Scene:
             "/": {
                 "account_id": self.account.id,
                 "alarm_id": self.alarm.id,
+                "close_id": self.nightly_close.id,
                 "customer_id": self.owner.id,
                 "destination_id": self.unreviewed.id,
                 "group_id": self.world.group.id,
@@ -174,6 +182,10 @@ class Scene:
                 "statement_id": self.statement_id,
             },
             "/admin/bank-transfers": {"reference": self.submitted.reference, "proposal_id": self.arrival.id},
+            "/admin/client-money": {
+                "line_id": closing.lines_of(self.nightly_close)[0].id,
+                "rule_id": self.dealer_rule.id,
+            },
             "/admin/customers": {"user_id": self.owner.id},
             "/admin/deposits": {"reference": self.credited.reference},
             "/admin/investments": {"reference": self.investment.reference, "proposal_id": self.result.id},

@@ -46,6 +46,8 @@ SOURCES = {
     "items": "SELECT id, customer_id FROM review_items",
     "open_items": "SELECT id, customer_id FROM review_items WHERE resolved_at IS NULL",
     "audit": f"SELECT id, customer_id, event, {_DAY} FROM audit_entries TABLESAMPLE SYSTEM (20)",
+    "closes": "SELECT id, 0 AS customer_id FROM closes",
+    "figures": "SELECT id, 0 AS customer_id FROM close_lines",
     "imports": "SELECT id, 0 AS customer_id FROM client_imports",
     "runs": "SELECT id, 0 AS customer_id FROM reconciliation_runs WHERE id <= 100",
 }
@@ -146,6 +148,8 @@ ADDRESSES = {
         "/admin/audit?first_day=2020-01-01&last_day={day}",
         "/admin/audit?actor=staff2@example.com&event={event}",
     ],
+    "closes": _each("/admin/client-money/closes/{id}*", "? /logins /logins?show=unexplained"),
+    "figures": ["/admin/client-money/figures/{id}"],
     "imports": ["/admin/clients/import/{id}"],
     "runs": ["/admin/reconciliation/{id}"],
 }
@@ -153,6 +157,7 @@ ADDRESSES = {
 NOT_PAGES = {
     "profile.home",
     "brand.logo",
+    "client_money.export",
     "security.logout",
     "security.two_factor_setup",
     "security.confirm_email",

@@ -32,6 +32,10 @@ SELECT 'xendit', md5('more' || n)::uuid, 'Z' || (100000000 + n), 100000 + n,
 FROM generate_series(1, {rows} - (SELECT count(*) FROM payments WHERE provider = 'xendit' AND state <> 'reversed')) n;
 ANALYZE deposits, payments
 """
+PAYMENTS_WITHOUT_A_DEPOSIT = """
+SELECT count(*) FROM payments p
+WHERE NOT EXISTS (SELECT FROM deposits WHERE payment_id = p.id AND created_at <= p.created_at)
+"""
 _TIME = "to_char(paid_at AT TIME ZONE INTERVAL '7 h', 'DD Mon YYYY, HH24:MI:SS')"
 REPORT_CELLS = {
     "Status": "'SUCCESS'",
@@ -111,6 +115,7 @@ def export_deposits(app: Flask, stack: Stack, rows: int, file_type: str) -> Cost
     with staff_browser(app, stack) as staff, saved.open("wb") as file:
         file.writelines(ask(staff, "GET", url, stream=True).iter_content(1 << 16))
     cost = since(began_at, stack)
+    rows += rows_of(stack, PAYMENTS_WITHOUT_A_DEPOSIT)[0]["count"]
     if (found := _count_rows(saved) - 1) != rows:
         raise RuntimeError(f"the {file_type} export has {found} of {rows} rows")
     return cost

@@ -15,6 +15,7 @@ from psycopg import sql
 from psycopg.rows import DictRow, dict_row
 
 from bench.inside import app_on
+from cashier.accounting import closing, valuation
 from cashier.controls.policy import denomination
 from cashier.db.transactions import transaction
 from cashier.monitoring import totals
@@ -24,6 +25,7 @@ from models.encrypted import cipher
 from models.policy import FIAT_IDR, FIAT_USD
 from models.servers import Group, Server
 from models.users import StaffRole
+from sandbox.control import SandboxControl
 from sandbox.demo.stack import Stack
 from sandbox.settings import MT5_MANAGER, MT5_PASSWORD
 
@@ -97,6 +99,17 @@ def generate(stack: Stack, scale: float) -> None:
             add_staff(f"staff{number}@example.com", StaffRole.ADMINISTRATOR, None, stack.settings["DEMO_PASSWORD"])
         while totals.refresh():
             pass
+        _close_yesterday(stack)
+        valuation.refresh()
+
+
+def _close_yesterday(stack: Stack) -> None:
+    """The sandbox has the logins only for this. Later parts of the benchmark add those that they need."""
+    sandbox = SandboxControl(stack.sandbox_url)
+    logins = rows_of(stack, "SELECT login FROM accounts WHERE keeper = 'mt5' AND deleted_at IS NULL")
+    sandbox.add_logins([int(row["login"]) for row in logins], balance=1000)
+    closing.take(is_interim=False)
+    sandbox.reset()
 
 
 def _set_up_the_house(stack: Stack) -> None:

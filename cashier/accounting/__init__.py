@@ -1,0 +1,1 @@
+"""The daily close that proves client money, and the figures for the accountant."""

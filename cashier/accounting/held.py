@@ -1,0 +1,171 @@
+"""What the broker holds for its customers at a close, and how far the ledger explains each outside balance."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from datetime import datetime
+from decimal import Decimal
+
+from sqlalchemy import ColumnElement, String, case, cast, func, literal, or_, select
+
+from cashier.accounting.market import in_rupiah
+from cashier.core.money import IDR
+from cashier.core.periods import start_of
+from cashier.core.times import WATCH_PERIOD, now
+from cashier.db.transactions import is_in, transaction
+from cashier.gateways.provider import PAYOUT_BALANCE_PREFIX, Gateway, Holdings, ProviderError
+from cashier.reconciliation import charges, runs
+from models.accounting import CloseLine, OpeningBalance, Part
+from models.bank import BankAccount, LineState, StatementLine
+from models.base import db
+from models.ledger import DATED_AT, Book, Entry
+from models.proposals import Proposal, ProposalKind
+from models.providers import BANK
+from models.reviews import ReviewItem
+from models.withdrawals import IN_FLIGHT, Withdrawal, WithdrawalState
+
+ZERO = Decimal(0)
+
+
+@dataclass(frozen=True)
+class ProviderReading:
+    at: datetime
+    holdings: Holdings | None
+    error: str | None = None
+
+
+def read_provider(gateway: Gateway) -> ProviderReading:
+    """Ask the provider, outside any transaction, and book the fees and top-ups that only this answer has."""
+    with transaction():
+        opened_at = db.session.scalar(select(OpeningBalance.held_at).filter_by(source=gateway.name))
+        since = max(opened_at or runs.first_movement_at(), now() - WATCH_PERIOD)
+    at = now()
+    try:
+        holdings = gateway.read_holdings(at, since)
+    except ProviderError as error:
+        return ProviderReading(at, None, str(error))
+    if holdings.lines:
+        with transaction():
+            charges.book_lines(gateway.name, holdings.lines)
+    return ProviderReading(at, holdings)
+
+
+def change_in(book: Book) -> ColumnElement[Decimal]:
+    """What an entry adds to a book of assets."""
+    return case((Entry.debit == book, Entry.amount), (Entry.credit == book, -Entry.amount), else_=0)
+
+
+def balance_in(book: Book, *where: ColumnElement[bool]) -> Decimal:
+    in_it = (Entry.currency == IDR, (Entry.debit == book) | (Entry.credit == book))
+    return db.session.scalar(select(func.sum(change_in(book))).where(*in_it, *where)) or ZERO
+
+
+def opening_cause(source: str) -> str:
+    return f"opening:{source}"
+
+
+def is_of_payout_balance(provider: str) -> ColumnElement[bool]:
+    """For a provider that pays out from a balance of its own, apart from the payments that it has received."""
+    payouts = select(literal(f"{provider}:") + Withdrawal.payout_id).where(Withdrawal.provider == provider)
+    written_off_payouts = (
+        select(Proposal.reference)
+        .join(ReviewItem, ReviewItem.id == Proposal.subject_id)
+        .where(Proposal.kind == ProposalKind.REMEDY, cast(ReviewItem.evidence["payout_id"], String).is_not(None))
+    )
+    return or_(
+        Entry.step.startswith("paid"),
+        Entry.cause == opening_cause(provider),
+        Entry.cause.startswith(f"{provider}:{PAYOUT_BALANCE_PREFIX}"),
+        Entry.cause.in_(payouts.where(Withdrawal.payout_id.is_not(None))),
+        Entry.cause.in_(written_off_payouts),
+    )
+
+
+def lines(readings: Mapping[str, ProviderReading], rates: Mapping[str, Decimal]) -> list[CloseLine]:
+    """The caller's transaction sees the ledger at one moment."""
+    keys = (Entry.provider, Entry.currency)
+    sums = select(*keys, func.sum(change_in(Book.PROVIDER))).where(Entry.provider.is_not(None)).group_by(*keys)
+    books = {(str(provider), currency): amount for provider, currency, amount in db.session.execute(sums)}
+    found: list[CloseLine] = []
+    accounts = db.session.scalars(select(BankAccount).order_by(BankAccount.id)).all()
+    for account in accounts:
+        found.append(_of_bank_account(account, books.pop((account.provider, IDR), ZERO)))
+    if start_days := [account.start_day for account in accounts if account.start_day]:
+        # Transfers recorded by hand before then are in that account's opening balance.
+        books[BANK, IDR] = balance_in(Book.PROVIDER, Entry.provider == BANK, start_of(min(start_days)) <= DATED_AT)
+    for name, reading in readings.items():
+        found += _of_provider(name, reading, books.pop((name, IDR), ZERO))
+    for (name, currency), amount in sorted(books.items()):
+        if amount:
+            found.append(CloseLine(part=Part.BY_THE_BOOKS, source=name, currency=currency, amount=amount))
+    if margin_idr := balance_in(Book.CLEARING_HOUSE):
+        found.append(_line(Part.CLEARING_HOUSE, "", margin_idr))
+    for line in found:
+        line.amount_idr = in_rupiah(line.amount, line.currency, rates.get(line.currency))
+    return found
+
+
+def _line(part: Part, source: str, amount_idr: Decimal, **more: object) -> CloseLine:
+    return CloseLine(part=part, source=source, currency=IDR, amount=amount_idr, **more)
+
+
+def _of_bank_account(account: BankAccount, in_ledger: Decimal) -> CloseLine:
+    if account.balance is None or account.balance_at is None:
+        return _line(Part.BY_THE_BOOKS, account.provider, in_ledger)
+    moved_since = balance_in(Book.PROVIDER, Entry.provider == account.provider, account.balance_at < DATED_AT)
+    amount = account.balance + moved_since
+    # The bank's book takes every statement line, also a debit that nobody has accounted for.
+    waiting = select(func.sum(StatementLine.amount)).filter_by(bank_account_id=account.id, state=LineState.UNEXPLAINED)
+    in_ledger -= db.session.scalar(waiting) or 0
+    explained = {"moved_since": moved_since, "in_ledger": in_ledger, "unexplained": amount - in_ledger}
+    return _line(Part.BANK, account.provider, amount, read_at=account.balance_at, **explained)
+
+
+def _of_provider(name: str, reading: ProviderReading, in_ledger: Decimal) -> Iterator[CloseLine]:
+    holdings = reading.holdings
+    if holdings is None:
+        yield _rolled_forward(name, in_ledger, reading.error)
+        return
+    if holdings.balance_idr is None:
+        yield _line(Part.BY_THE_BOOKS, name, in_ledger)
+        return
+    in_the_reading = [Entry.provider == name]
+    if holdings.unsettled_idr is None:
+        in_the_reading.append(is_of_payout_balance(name))
+        of_payouts = balance_in(Book.PROVIDER, *in_the_reading)
+        yield _line(Part.UNSETTLED, name, in_ledger - of_payouts)
+        in_ledger = of_payouts
+    else:
+        yield _line(Part.UNSETTLED, name, holdings.unsettled_idr, read_at=reading.at)
+    if sent_idr := _payouts_sent(name, reading.at):
+        yield _line(Part.PAYOUTS_SENT, name, sent_idr)
+    moved_since = balance_in(Book.PROVIDER, *in_the_reading, reading.at < DATED_AT)
+    amount, unbooked_fees = holdings.balance_idr + moved_since, _unbooked_fees(name, holdings.charges_idr)
+    unexplained = amount + (holdings.unsettled_idr or 0) + sent_idr + unbooked_fees - in_ledger
+    explained = {"moved_since": moved_since, "in_ledger": in_ledger, "unbooked_fees": unbooked_fees}
+    yield _line(Part.PROVIDER_BALANCE, name, amount, read_at=reading.at, unexplained=unexplained, **explained)
+
+
+def _rolled_forward(name: str, in_ledger: Decimal, error: str | None) -> CloseLine:
+    """A provider that did not answer holds what it last said, plus what the ledger has moved since."""
+    readings = select(CloseLine).filter_by(part=Part.PROVIDER_BALANCE, source=name)
+    last = db.session.scalar(readings.order_by(CloseLine.id.desc()).limit(1))
+    beyond_ledger = (last.unexplained or 0) if last else 0
+    return _line(Part.BY_THE_BOOKS, name, in_ledger + beyond_ledger, read_at=last and last.read_at, error=error)
+
+
+def _payouts_sent(name: str, read_at: datetime) -> Decimal:
+    """Those that the provider had taken from its balance by the reading, and that the ledger had not booked by then."""
+    was_unbooked = Withdrawal.state.in_(IN_FLIGHT) | (
+        (Withdrawal.state == WithdrawalState.PAID) & (Withdrawal.finished_at > read_at)
+    )
+    was_taken = (Withdrawal.provider == name, Withdrawal.payout_id.is_not(None), Withdrawal.sent_at < read_at)
+    total = func.sum(func.coalesce(Withdrawal.amount_idr, Withdrawal.amount))
+    return db.session.scalar(select(total).where(was_unbooked, *was_taken)) or ZERO
+
+
+def _unbooked_fees(name: str, charges_idr: Mapping[str, Decimal]) -> Decimal:
+    """The ledger learns a fee from the next settlement report, after the provider has taken it."""
+    by_cause = {f"{name}:{subject_id}": amount for subject_id, amount in charges_idr.items()}
+    is_a_charge = Entry.debit.in_((Book.PROVIDER_FEES, Book.VAT))
+    booked = set(db.session.scalars(select(Entry.cause).where(is_in(Entry.cause, by_cause), is_a_charge)))
+    return sum((amount for cause, amount in by_cause.items() if cause not in booked), ZERO)

@@ -1,0 +1,91 @@
+"""What the providers and the clearing house held when Kasir's books took over. It takes two people."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from decimal import Decimal
+
+from flask_babel import gettext as _
+from sqlalchemy import ColumnElement, select
+
+from cashier.accounting import held
+from cashier.controls import two_person
+from cashier.core.errors import Refused
+from cashier.core.money import rupiah
+from cashier.core.times import now
+from cashier.db.locks import Lock, acquire
+from cashier.db.transactions import transaction
+from cashier.ledger import entries
+from cashier.providers.routing import gateways
+from models.accounting import OpeningBalance
+from models.base import db
+from models.ledger import DATED_AT, Book, Entry
+from models.proposals import Proposal, ProposalKind
+from models.users import User
+
+PAGE = "/admin/client-money/opening"
+
+
+@dataclass(frozen=True)
+class Source:
+    label: str
+    book: Book
+    provider: str | None = None
+    entries: tuple[ColumnElement[bool], ...] = ()
+
+
+def sources() -> dict[str, Source]:
+    found = {}
+    for name, gateway in gateways().items():
+        its_own, of_payouts = Entry.provider == name, held.is_of_payout_balance(name)
+        if gateway.lists_payments:
+            label = _("%(provider)s: balance and unsettled payments", provider=gateway.label)
+            found[name] = Source(label, Book.PROVIDER, name, (its_own,))
+            continue
+        label = _("%(provider)s: payments not yet withdrawn", provider=gateway.label)
+        found[f"{name}-payments"] = Source(label, Book.PROVIDER, name, (its_own, ~of_payouts))
+        if gateway.payout_banks:
+            label = _("%(provider)s: balance for payouts", provider=gateway.label)
+            found[name] = Source(label, Book.PROVIDER, name, (its_own, of_payouts))
+    return found | {"clearing-house": Source(_("Margin at the clearing house"), Book.CLEARING_HOUSE)}
+
+
+def entered() -> dict[str, OpeningBalance]:
+    return {balance.source: balance for balance in db.session.scalars(select(OpeningBalance))}
+
+
+def propose(source: str, amount_idr: Decimal, held_at: datetime, reason: str, by: User) -> Proposal:
+    """Entering a source again corrects its opening balance."""
+    if held_at > now():
+        raise Refused(_("That time has not come yet."), "held_at")
+    with transaction():
+        terms = {"source": source, "amount_idr": amount_idr, "held_at": held_at}
+        return two_person.propose(
+            ProposalKind.OPENING_BALANCE, two_person.subject_id_for(source), None, by, reason, **terms
+        )
+
+
+def describe(proposal: Proposal) -> two_person.Summary:
+    source, amount_idr = sources().get(proposal.terms["source"]), Decimal(proposal.terms["amount_idr"])
+    title = _("Opening balance of %(source)s", source=source.label if source else proposal.terms["source"])
+    details = {"amount_idr": amount_idr, "held_at": proposal.terms["held_at"]}
+    return two_person.Summary(title, PAGE, details, rupiah(amount_idr))
+
+
+def confirm(proposal_id: int, by: User) -> None:
+    """Post what the source held beyond the ledger at that time, so that a ledger with history can be opened too."""
+    with transaction():
+        if (proposal := two_person.accept(ProposalKind.OPENING_BALANCE, proposal_id, by)) is None:
+            return
+        name, held_at = proposal.terms["source"], datetime.fromisoformat(proposal.terms["held_at"])
+        if (source := sources().get(name)) is None:
+            raise two_person.Lapsed
+        acquire(Lock.CLOSE, name)
+        cause, amount_idr = held.opening_cause(name), Decimal(proposal.terms["amount_idr"])
+        by_then = (held_at >= DATED_AT) | (Entry.late_from <= held_at) | (Entry.cause == cause)
+        unbooked = rupiah(amount_idr - held.balance_in(source.book, *source.entries, by_then))
+        entries.post(
+            cause, proposal.reference, unbooked, source.book, Book.OPENING, provider=source.provider, on=held_at
+        )
+        balance = entered().get(name) or OpeningBalance(source=name)
+        balance.amount_idr, balance.held_at = amount_idr, held_at
+        db.session.add(balance)

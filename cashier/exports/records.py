@@ -1,0 +1,74 @@
+"""Customers, dealers' deals and the audit trail."""
+
+import json
+from collections.abc import Iterator, Sequence
+
+from flask_babel import gettext as _
+from sqlalchemy import Text, cast, select
+from sqlalchemy.orm import aliased
+
+from cashier.accounts.dealer_deals import IS_A_DEALERS
+from cashier.core.periods import Period
+from cashier.exports.batches import AnySelect, in_batches
+from cashier.exports.files import Cell, Sheet
+from cashier.history import labels
+from models.accounting import DealerDeal
+from models.accounts import Account, AccountType
+from models.audit import AuditEntry
+from models.servers import Server
+from models.users import Level, User
+
+
+def customers(period: Period) -> Sheet:
+    """Everyone who had registered by the end of the period, as they are now."""
+    columns = {
+        _("Customer number"): cast(User.id, Text),
+        _("Customer"): User.legal_name,
+        _("Email"): User.email,
+        _("Phone"): User.phone,
+        _("Registered (WIB)"): User.created_at,
+        _("Level"): Level.name,
+        _("Server"): Server.name,
+        _("Login"): Account.login,
+        _("Denomination"): Account.denomination,
+        _("Fixed rate"): Account.fixed_rate,
+    }
+    is_live = (Account.customer_id == User.id) & (Account.type == AccountType.LIVE) & Account.deleted_at.is_(None)
+    query: AnySelect = select(*(column.label(None) for column in columns.values())).select_from(User)
+    query = query.outerjoin(Level, Level.id == User.level_id).outerjoin(Account, is_live)
+    query = query.outerjoin(Server, Server.id == Account.server_id).where(
+        User.created_at < period.end, ~User.roles.any()
+    )
+    return Sheet(_("Customers"), list(columns), in_batches(query, User.id))
+
+
+def dealer_deals(period: Period) -> Sheet:
+    columns = {
+        _("Time (WIB)"): DealerDeal.booked_at,
+        _("Server"): Server.name,
+        _("Login"): DealerDeal.login,
+        _("Ticket"): cast(DealerDeal.ticket, Text),
+        _("Amount"): DealerDeal.amount,
+        _("Currency"): DealerDeal.currency,
+        _("Comment"): DealerDeal.comment,
+        _("Explanation"): DealerDeal.explanation,
+    }
+    query: AnySelect = select(*(column.label(None) for column in columns.values())).join_from(DealerDeal, Server)
+    rows = in_batches(query.where(period.holds(DealerDeal.booked_at), IS_A_DEALERS), DealerDeal.id)
+    return Sheet(_("Dealers' deals"), list(columns), rows)
+
+
+def audit_trail(period: Period) -> Sheet:
+    actor, entry = aliased(User), AuditEntry
+    columns = (entry.created_at, entry.event, actor.email.label("actor"), User.email, entry.reference, entry.details)
+    query = select(*columns).select_from(entry).outerjoin(actor, actor.id == entry.actor_id)
+    query = query.outerjoin(User, User.id == entry.customer_id).where(period.holds(entry.created_at))
+
+    def rows() -> Iterator[Sequence[Cell]]:
+        names: dict[str, str] = {}
+        for at, event, *about, details in in_batches(query, entry.created_at, entry.id):
+            name = names.get(event) or names.setdefault(event, labels.event(event))
+            yield at, event, name, *about, json.dumps(details, ensure_ascii=False) if details else None
+
+    header = [_("Time (WIB)"), _("Event code"), _("Event"), _("Done by"), _("Customer"), _("Reference"), _("Details")]
+    return Sheet(_("Audit trail"), header, rows())
