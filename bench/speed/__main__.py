@@ -8,7 +8,7 @@ from dataclasses import astuple
 import click
 import psutil
 
-from bench.speed import bank, baseline, large, pipeline
+from bench.speed import bank, baseline, close, large, pipeline
 from bench.speed.baseline import Figures, Load
 
 BURST = Load(deposits=3000, latency_ms=20)
@@ -17,8 +17,8 @@ QUIET = Load(deposits=200, latency_ms=20, senders=1, gap_ms=50)
 MT5_BOUND = Load(deposits=1000, latency_ms=20, connections=2)
 SLOW_SERVER_MS = 2000
 RATIOS = ("burst_ratio", "cpu_ratio", "ack_ratio", "quiet_ratio")
-PARTS = ("pipeline", "scaling", "large", "bank")
-OWN_PARTS = {"large", "bank"}  # these need no baseline
+PARTS = ("pipeline", "scaling", "large", "bank", "close")
+OWN_PARTS = {"large", "bank", "close"}  # these need no baseline
 
 
 def stolen_percent() -> float:
@@ -83,11 +83,12 @@ def main(only: tuple[str, ...], rounds: int) -> None:
     measured = against_the_baseline(rounds) if "pipeline" in parts else {}
     if "scaling" in parts:
         show_scaling(rounds)
-    for name, part in (("large", large), ("bank", bank)):
+    for name, part in (("large", large), ("bank", bank), ("close", close)):
         if name in parts:
             figures = part.measure()
             measured |= figures | {"peak_rss_mb": max(figures["peak_rss_mb"], measured.get("peak_rss_mb", 0))}
-    keys = (*RATIOS, "page_p95_ms", "page_growth", "settlement_rows_per_s", "bank_lines_per_s", "peak_rss_mb")
+    rates = ("settlement_rows_per_s", "bank_lines_per_s", "close_logins_per_s")
+    keys = (*RATIOS, "page_p95_ms", "page_growth", *rates, "peak_rss_mb")
     click.echo(json.dumps({key: round(measured[key], 2) if key in measured else None for key in keys}))
 
 
