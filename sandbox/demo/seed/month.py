@@ -9,6 +9,7 @@ from operator import itemgetter
 
 from sqlalchemy import delete
 
+from cashier.accounting import closing, valuation
 from cashier.accounts import balances
 from cashier.core.times import WIB, now
 from cashier.db.transactions import transaction
@@ -18,7 +19,7 @@ from cashier.rates import sources
 from cashier.reconciliation import schedule, settlement, steps
 from models.base import db
 from models.mail import Mail
-from sandbox.demo.seed import bank, broker, people
+from sandbox.demo.seed import bank, books, broker, people
 from sandbox.demo.seed import movements as do
 from sandbox.demo.seed.people import FIXED_RATE, KASIR_KEPT
 from sandbox.demo.seed.scene import TRADER, Scene, run_jobs
@@ -79,6 +80,7 @@ BY_MINUTES_AGO: dict[int, Act] = {
 
 def live(scene: Scene) -> None:
     broker.open_for_business(scene)
+    books.enter_opening_balances(scene)
     acts = sorted(_acts(scene), key=itemgetter(0), reverse=True)
     length = acts[0][0]
     for ago, act in acts:
@@ -101,8 +103,13 @@ def _acts(scene: Scene) -> Iterator[tuple[timedelta, Act]]:
 
     for days in range(DAYS, 0, -1):
         yield ago(days, 8, 14), partial(trade_and_deposit, days_ago=days)
+        yield since_midnight + timedelta(days=days - 1), books.close_the_day
         if days in BY_DAYS_AGO:
             yield ago(days, 14, 20), BY_DAYS_AGO[days]
+    for days in (27, 17, 7):
+        yield ago(days, 3, 4), books.book_xendits_fees
+    yield ago(20, 15, 16), partial(books.compensate_by_hand, number=2, amount=35)
+    yield ago(19, 9, 10), books.explain_dealers_deals
     for minutes, act in BY_MINUTES_AGO.items():
         yield timedelta(minutes=minutes), act
 
@@ -133,7 +140,9 @@ def _catch_up(scene: Scene, length: timedelta) -> None:
     with transaction():
         parts = schedule.payment_parts() + schedule.nightly_parts()
     list(schedule.complete(parts, since=now() - length - timedelta(hours=1)))
+    closing.take()
     with transaction():
         db.session.execute(delete(Mail))  # a month of mail would arrive at once, dated today
     run_jobs("alerts", "mail")
     totals.refresh(budget_seconds=60)
+    valuation.refresh()
