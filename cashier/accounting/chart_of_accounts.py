@@ -41,7 +41,7 @@ def accounts() -> dict[str, JournalAccount]:
     providers = {*gateways(), *(account.provider for account in db.session.scalars(select(BankAccount)))}
     providers.update(filter(None, db.session.scalars(select(JournalTotal.provider).distinct())))
     keys = [f"{Book.PROVIDER}:{provider}" for provider in sorted(providers)]
-    keys += [*(str(book) for book in Book if book not in (Book.PROVIDER, Book.EXCHANGE)), *EXCHANGE_RESULTS]
+    keys += [*(str(book) for book in Book if book is not Book.PROVIDER), *EXCHANGE_RESULTS]
     codes = {row.account: row.code for row in db.session.scalars(select(AccountCode))}
     return {key: JournalAccount(name_of(key), codes.get(key, key)) for key in keys}
 

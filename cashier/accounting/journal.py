@@ -35,7 +35,7 @@ class Posting:
     credit: str
     amount_idr: Decimal | None  # None when the currency has no rate
     currency: str = IDR
-    amount: Decimal | None = None  # None for a revaluation
+    amount: Decimal | None = None  # None for a result that is worked out, and has no entries
     late_from: date | None = None
 
 
@@ -91,9 +91,15 @@ def _either_way(day: date, debit: str, credit: str, amount_idr: Decimal, currenc
 
 
 def account_of(book: Book, total: Any) -> str:
-    if book is Book.EXCHANGE:  # a fixed rate has no spread, and leaves only the rounding of each conversion
-        return REALISED if total.is_fixed_rate else SPREAD
     return f"{book}:{total.provider}" if book is Book.PROVIDER else str(book)
+
+
+def _clear_exchange(day: date, totals: Sequence[Any]) -> Iterator[Posting]:
+    """Move what the day's conversions left in the exchange book. A fixed rate leaves no spread, only rounding."""
+    for account, is_fixed_rate in ((SPREAD, False), (REALISED, True)):
+        valued = [total for total in totals if total.is_fixed_rate == is_fixed_rate and total.amount_idr]
+        left_idr = sum(t.amount_idr * ((t.credit is Book.EXCHANGE) - (t.debit is Book.EXCHANGE)) for t in valued)
+        yield from _either_way(day, str(Book.EXCHANGE), account, Decimal(left_idr), IDR)
 
 
 def postings(period: Period) -> list[Posting]:
@@ -112,6 +118,7 @@ def postings(period: Period) -> list[Posting]:
             )
             for t in by_day[day]
         ]
+        of_day += _clear_exchange(day, by_day[day])
         for currency in sorted(rates.keys() - {IDR}):
             floating = [
                 t for t in by_day[day] if t.currency == currency and t.amount_idr is not None and not t.is_fixed_rate

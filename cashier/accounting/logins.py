@@ -74,7 +74,9 @@ def read(close_id: int, server_id: int) -> set[int]:
     pool = Pool(endpoint, size)  # its own connections, so that neither credits nor balance reads wait behind it
     try:
         reading.offset_seconds = pool.server_offset_seconds()
-        logins = sorted({*pool.call(lambda connection: connection.logins(REAL_GROUPS)), *_kept_logins(server_id)})
+        logins = sorted(
+            {*pool.call(lambda connection: connection.logins(REAL_GROUPS)), *_kept_logins(server_id)}, key=int
+        )
         ask = partial(_ask, int(since.timestamp()) + reading.offset_seconds, reading.offset_seconds)
         for some, answers in _answers(pool, ask, logins):
             with transaction():
@@ -187,7 +189,7 @@ def _previous_readings(reading: _Reading, logins: Sequence[str]) -> dict[str, An
     query = select(row.login, row.balance, row.unexplained, row.last_ticket, row.read_at, row.currency).where(
         row.close_id == reading.previous_close_id,
         row.server_id == reading.server_id,
-        is_in(row.login, map(int, logins)),
+        row.login.between(int(logins[0]), int(logins[-1])),  # a range uses the index however old the statistics are
     )
     return {str(found.login): found for found in run(query) if found.currency}
 

@@ -39,8 +39,10 @@ def _describe(posting: journal.Posting) -> str:
         return str(_("No rupiah rate: value this by hand"))
     if posting.amount is not None:
         return str(_("The day's entries"))
-    is_realised = journal.REALISED in (posting.debit, posting.credit)
-    return str(_("Realised exchange result") if is_realised else _("Revaluation at the day's last rate"))
+    for result in (journal.SPREAD, journal.REALISED):
+        if result in (posting.debit, posting.credit):
+            return chart_of_accounts.name_of(result)
+    return str(_("Revaluation at the day's last rate"))
 
 
 def income_lines(period: Period) -> Sheet:

@@ -88,7 +88,7 @@ def test_the_journal_balances_uses_the_brokers_codes_and_agrees_with_the_income(
         net[row["Account code"]] += Decimal(row["Credit (IDR)"] or 0) - Decimal(row["Debit (IDR)"] or 0)
     assert sum(net.values()) == 0
     assert (net["4-100"], net["1-210"]) == (226_000, -16_160_000 + 400 * 16_335)
-    assert (net["customer"], net["transit"]) == (598 * 16_500, 0)
+    assert (net["customer"], net["transit"], net["exchange"]) == (598 * 16_500, 0, 0)
     assert "241,000" in finance.visit(f"/admin/income?first_day={two_days}").words
 
 
