@@ -56,6 +56,7 @@ class BankDay(Base):
     is_from_feed: Mapped[bool]
     opening_balance: Mapped[Decimal | None]
     closing_balance: Mapped[Decimal | None]
+    recorded_idr: Mapped[Decimal]  # the sum of all its recorded lines, so that a balance need not read them
 
 
 class StatementState(StrEnum):

@@ -4,28 +4,25 @@ A file that large is confirmed by a second person's own download, so the time in
 """
 
 import json
-import os
 import subprocess
 import sys
 import tempfile
-import time
 from datetime import timedelta
 from decimal import Decimal
 from pathlib import Path
 from random import Random
+from subprocess import PIPE
 
-from sqlalchemy import select, text
+from sqlalchemy import text
 
-from app import create_app
 from bench.inside import app_on
 from bench.speed.memory import peak_rss_mb
-from cashier.bank import accounts, booking, uploads
+from cashier.bank import accounts
 from cashier.core.times import WIB, now
 from cashier.db.transactions import transaction
 from cashier.users.invitations import add_staff
-from models.bank import StatementLine
 from models.base import db
-from models.users import StaffRole, User
+from models.users import StaffRole
 from sandbox.bank import books, files
 from sandbox.demo.stack import SOURCE_FOLDER, Stack
 from sandbox.records import BankLine, Records
@@ -63,9 +60,11 @@ def measure(lines: int = LINES) -> dict[str, float]:
             with transaction():
                 db.session.execute(text(REQUESTS.format(count=requests, first=FIRST_CODED_IDR)))
         # In a process of its own, so that its size is that of the work alone.
-        command = [sys.executable, "-m", __name__, str(file)]
-        done = subprocess.run(command, env=stack.environment, cwd=SOURCE_FOLDER, stdout=subprocess.PIPE, check=True)
-    result = json.loads(done.stdout.splitlines()[-1])
+        command = [sys.executable, "-m", "bench.speed.bank_work", str(file)]
+        with subprocess.Popen(command, env=stack.environment, cwd=SOURCE_FOLDER, stdin=PIPE, stdout=PIPE) as process:
+            assert process.stdout
+            result = json.loads(process.stdout.readline())
+            result["peak_rss_mb"] = peak_rss_mb([process.pid])
     if (result["matched"], result["sure"]) != (lines, requests):
         raise RuntimeError(f"expected {lines} lines and {requests} sure matches, and got {result}")
     steps = ", ".join(f"{step} {seconds:.1f} s" for step, seconds in result["seconds"].items())
@@ -84,27 +83,3 @@ def _statement(count: int) -> bytes:
         lines.append(BankLine(id=number, bank="bca", at=at, amount=amount, name=name, note="deposit"))
     days = began_at.astimezone(WIB).date(), now().astimezone(WIB).date()
     return files.contents(LAYOUT, books.period(Records(bank_lines=lines), "bca", *days))
-
-
-def _work(file: Path) -> dict[str, object]:
-    staff = db.session.scalars(select(User).where(User.email.startswith("finance")).order_by(User.id)).all()
-    seconds, matched, sure = {}, 0, 0
-    for step, by in zip(("first upload", "second upload and recording"), staff, strict=True):
-        began_at = time.perf_counter()
-        with file.open("rb") as opened:
-            uploads.upload(opened, file.name, by)
-        seconds[step] = time.perf_counter() - began_at
-    began_at = time.perf_counter()
-    line_ids = db.session.scalars(select(StatementLine.id).order_by(*booking.OLDEST_FIRST)).all()
-    for start in range(0, len(line_ids), booking.BATCH):
-        with transaction():
-            matches = booking.match_new(line_ids[start : start + booking.BATCH])
-            matched += len(matches)
-            sure += sum(found.request is not None and found.objection is None for found in matches)
-    seconds["matching"] = time.perf_counter() - began_at
-    return {"seconds": seconds, "matched": matched, "sure": sure, "peak_rss_mb": peak_rss_mb([os.getpid()])}
-
-
-if __name__ == "__main__":
-    with create_app().app_context():
-        print(json.dumps(_work(Path(sys.argv[1]))))

@@ -9,10 +9,11 @@ from sqlalchemy import func, select
 
 from cashier.bank.comparing import days_of
 from cashier.gateways.bank.statement import BankStatement
-from models.bank import UNBOOKED, BankAccount, BankDay, LineState, StatementLine
+from models.bank import BankAccount, BankDay, LineState, StatementLine
 from models.base import db
 
 ONE_DAY = timedelta(days=1)
+_NOT_COUNTED = (LineState.DOUBTED, LineState.VOID)
 
 
 @dataclass(frozen=True)
@@ -67,14 +68,23 @@ def _balances_by_day(statement: BankStatement, seen: Balances) -> Balances:
 def standing(account: BankAccount) -> Standing:
     its_days = select(BankDay).where(BankDay.bank_account_id == account.id, BankDay.closing_balance.is_not(None))
     last = db.session.scalar(its_days.order_by(BankDay.day.desc()).limit(1))
-    total, state = func.sum(StatementLine.amount), StatementLine.state
-    # A line that waits for the booking job is as good as booked.
-    counted = (state.not_in(UNBOOKED) | (state == LineState.NEW), StatementLine.day <= (last.day if last else date.min))
-    sums = select(total.filter(state.not_in(UNBOOKED)), total.filter(*counted))
-    booked, up_to_then = db.session.execute(sums.where(StatementLine.bank_account_id == account.id)).one()
-    book = (account.opening_balance or Decimal(0)) + (booked or 0)
+    booked = _total(account, date.max, without=(LineState.NEW, *_NOT_COUNTED))
+    book = (account.opening_balance or Decimal(0)) + booked
     if last is None or last.closing_balance is None:
         return Standing(book, None, None, None)
-    is_comparable = account.opening_balance is not None and last.day >= (account.start_day or date.max)
-    difference = last.closing_balance - (account.opening_balance or 0) - (up_to_then or 0) if is_comparable else None
-    return Standing(book, last.day, last.closing_balance, difference)
+    if account.opening_balance is None or last.day < (account.start_day or date.max):
+        return Standing(book, last.day, last.closing_balance, None)
+    # A line that waits for the booking job is as good as booked.
+    by_the_lines = account.opening_balance + _total(account, last.day, without=_NOT_COUNTED)
+    return Standing(book, last.day, last.closing_balance, last.closing_balance - by_the_lines)
+
+
+def _total(account: BankAccount, last_day: date, without: tuple[LineState, ...]) -> Decimal:
+    """Sum the lines from the start day to that day. It reads only the days' totals and the few lines left out."""
+    days = (account.start_day or date.max, last_day)
+    recorded = select(func.sum(BankDay.recorded_idr)).filter_by(bank_account_id=account.id)
+    left_out = select(func.sum(StatementLine.amount)).filter_by(bank_account_id=account.id)
+    left_out = left_out.where(StatementLine.state.in_(without), StatementLine.day.between(*days))
+    sums = select(recorded.where(BankDay.day.between(*days)).scalar_subquery(), left_out.scalar_subquery())
+    all_lines, excluded = db.session.execute(sums).one()
+    return Decimal(all_lines or 0) - (excluded or 0)

@@ -173,17 +173,20 @@ def _record_days(account: BankAccount, statement: BankStatement, comparison: Com
     moved: defaultdict[date, Decimal] = defaultdict(Decimal)
     for line in statement.lines:
         moved[line.day] += line.amount
-    grown = {statement.lines[position].day for position, _place in comparison.new}
+    grown: defaultdict[date, Decimal] = defaultdict(Decimal)
+    for position, _place in comparison.new:
+        grown[statement.lines[position].day] += statement.lines[position].amount
     closing = statement.opening_balance
     for day in days_of(statement):
         opening, closing = closing, None if closing is None else closing + moved[day]
         is_whole, known = day <= statement.whole_through, comparison.known_days.get(day)
         if known is None:
-            known = BankDay(bank_account_id=account.id, day=day)
+            known = BankDay(bank_account_id=account.id, day=day, recorded_idr=Decimal(0))
             db.session.add(known)
         elif day in comparison.feed_days or not (is_feed or is_whole or day in grown):
             continue  # what is known already is at least as complete
         known.is_whole, known.is_from_feed = is_whole, is_feed
+        known.recorded_idr += grown.get(day, 0)
         if opening is not None or day in grown:
             known.opening_balance, known.closing_balance = opening, closing
 

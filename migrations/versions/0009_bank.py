@@ -74,6 +74,7 @@ def _create_accounts() -> None:
         _required("is_from_feed", sa.Boolean()),
         sa.Column("opening_balance", AMOUNT),
         sa.Column("closing_balance", AMOUNT),
+        _required("recorded_idr", AMOUNT),
         sa.PrimaryKeyConstraint("bank_account_id", "day", name=op.f("pk_bank_days")),
     )
     _create(

@@ -3,6 +3,7 @@
 import re
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
+from functools import lru_cache
 
 from cashier.core.periods import today
 from cashier.core.times import WIB
@@ -13,6 +14,7 @@ PENDING = frozenset({"PEND", "NEXT"})
 FURTHEST_AHEAD = timedelta(days=14)
 EARLIEST_DAY = date(2000, 1, 1)
 LARGEST_IDR = Decimal(10) ** 15
+_USUAL_AMOUNT = re.compile(r"(?:[0-9]{0,15}|[0-9]{1,3}(?:,[0-9]{3}){1,4})\.[0-9]{2}")
 _WITHOUT_YEAR = re.compile("([0-9]{1,2})[/-]([0-9]{1,2})")
 
 
@@ -21,12 +23,19 @@ class CellReader:
         self._amounts, self._times = Amounts(), Times(WIB)
         self._times.learn_from("31/01/2000")  # every bank here writes the day first
         self._latest = today() + FURTHEST_AHEAD
+        self._has_seen_usual = False
         self.period_end: date | None = None
+        self.day_and_time = lru_cache(1)(self._day_and_time)  # rows come in date order
 
     def amount(self, cell: str) -> Decimal:
         """An empty cell is zero. Banks write zero as `.00`."""
         if cell in ("", "-"):
             return Decimal(0)
+        # Nearly every cell is in the banks' own style. The first goes the long way, which learns the decimal mark.
+        is_usual = _USUAL_AMOUNT.fullmatch(cell) is not None
+        if is_usual and self._has_seen_usual:
+            return Decimal(cell.replace(",", ""))
+        self._has_seen_usual |= is_usual
         amount = self._amounts.read(f"0{cell}" if cell[0] in ".," else cell)
         if abs(amount) >= LARGEST_IDR or amount != round(amount, 2):
             raise ValueError("not an amount of rupiah")
@@ -35,7 +44,7 @@ class CellReader:
     def day(self, cell: str) -> date:
         return self._times.read(cell).astimezone(WIB).date()
 
-    def day_and_time(self, cell: str) -> tuple[date, datetime | None]:
+    def _day_and_time(self, cell: str) -> tuple[date, datetime | None]:
         cell = cell.lstrip("'")
         if short := _WITHOUT_YEAR.fullmatch(cell):
             return self._last_such_day(int(short[1]), int(short[2])), None
