@@ -122,10 +122,11 @@ def _account_page(account: BankAccount, form: ChangeForm) -> Response:
         in_suspense = select(StatementLine.id).join(Payment).where(Payment.state == PaymentState.SUSPENSE)
         undecided = select(StatementLine.id).where(StatementLine.state.in_((LineState.UNEXPLAINED, LineState.DOUBTED)))
         lines = lines.where(StatementLine.id.in_(in_suspense.union_all(undecided)))
-    latest_file = select(Statement.id).filter_by(bank_account_id=account.id)
+    latest_file = select(Statement.id, Statement.lines).filter_by(bank_account_id=account.id)
     latest_file = latest_file.where(Statement.state != StatementState.DECLINED)
     latest_file = latest_file.order_by(Statement.last_day.desc(), Statement.id.desc()).limit(1)
-    pending = select(StatementRow).filter_by(statement_id=latest_file.scalar_subquery(), day=None)
+    file_id, dated_rows = db.session.execute(latest_file).first() or (0, 0)
+    pending = select(StatementRow).where(StatementRow.statement_id == file_id, StatementRow.position >= dated_rows)
     return render(
         "admin/bank/account.html",
         **_overview(account),

@@ -40,7 +40,7 @@ class _Recorded(NamedTuple):
 class Comparison:
     known_days: dict[date, BankDay]
     feed_days: set[date]  # the days on which a file is only compared with the feed
-    new: list[tuple[int, int]] = field(default_factory=list)  # each one's position in the statement, and its place
+    new: dict[int, int] = field(default_factory=dict)  # from a line's position in the statement to its place
     vanished: list[int] = field(default_factory=list)  # ids of recorded lines that the statement should show, and lacks
     reappeared: list[int] = field(default_factory=list)
     differing_days: set[date] = field(default_factory=set)  # whole days on which a file and the feed disagree
@@ -115,7 +115,7 @@ def _compare_shown(
             if recorded is None or recorded.has_vanished:
                 differing.add(identity.day)
         elif recorded is None:
-            result.new.append((position, identity.place))
+            result.new[position] = identity.place
         elif recorded.has_vanished:
             result.reappeared.append(recorded.id)
     return differing

@@ -33,7 +33,7 @@ def as_read(statement: Statement) -> BankStatement:
 def _dated_rows(statement: Statement, columns: Sequence[str]) -> Result[*tuple[Any, ...]]:
     rows = select(*(getattr(StatementRow, name) for name in columns))
     rows = rows.where(StatementRow.statement_id == statement.id, StatementRow.day.is_not(None))
-    return db.session.execute(rows.order_by(StatementRow.position).execution_options(yield_per=5_000))
+    return db.session.execute(rows.order_by(StatementRow.position).execution_options(yield_per=1_000))
 
 
 def _with_lines(statement: Statement, lines: Sequence[BankLine]) -> BankStatement:
@@ -57,7 +57,7 @@ def has_news(account: BankAccount, read: BankStatement, comparison: Comparison) 
 def credits_to_tick(account: BankAccount, read: BankStatement, comparison: Comparison) -> list[int]:
     """Return the positions of the credits that confirming would book."""
     start_day = account.start_day or date.min
-    return [at for at, _place in comparison.new if read.lines[at].amount > 0 and read.lines[at].day >= start_day]
+    return [at for at in comparison.new if read.lines[at].amount > 0 and read.lines[at].day >= start_day]
 
 
 def _borne_out_by(download: BankStatement, statement: Statement) -> BankStatement | None:

@@ -24,7 +24,7 @@ from models.reviews import ReviewKind
 
 BOOKING_JOB = "bank_lines"
 NEARBY = timedelta(days=7)  # how far a bank may move a line, as from a holiday to the next working day
-ROWS_PER_INSERT = 5_000
+ROWS_PER_INSERT = 1_000
 _TWIN = "line:"
 
 
@@ -94,7 +94,7 @@ def _twins(account: BankAccount, statement: BankStatement, comparison: Compariso
     if not comparison.new:
         return {}
     whole_days = {day for day, known in comparison.known_days.items() if known.is_whole}
-    late_amounts = {line.amount for at, _ in comparison.new if (line := statement.lines[at]).day in whole_days}
+    late_amounts = {line.amount for at in comparison.new if (line := statement.lines[at]).day in whole_days}
     other = aliased(StatementLine)
     nearby = select(StatementLine).where(
         StatementLine.bank_account_id == account.id,
@@ -113,7 +113,7 @@ def _twins(account: BankAccount, statement: BankStatement, comparison: Compariso
     for candidate in candidates:
         by_amount[candidate.amount].append(candidate)
     twins = {}
-    for position, _place in comparison.new:
+    for position in comparison.new:
         line = statement.lines[position]
         for candidate in by_amount.get(line.amount, ()):
             if abs(candidate.day - line.day) <= NEARBY and (candidate.vanished_at or line.day in whole_days):
@@ -139,7 +139,7 @@ def _insert(
     recorded_at, due_at = file.created_at if file else now(), now()
     account_id, provider, start_day = account.id, account.provider, account.start_day or date.min
     statement_id = file.id if file else None
-    for count, (position, place) in enumerate(comparison.new, start=1):
+    for count, (position, place) in enumerate(comparison.new.items(), start=1):
         line, state = statement.lines[position], LineState.DOUBTED if position in twins else LineState.NEW
         state = LineState.EARLY if line.day < start_day else state
         append(
@@ -174,7 +174,7 @@ def _record_days(account: BankAccount, statement: BankStatement, comparison: Com
     for line in statement.lines:
         moved[line.day] += line.amount
     grown: defaultdict[date, Decimal] = defaultdict(Decimal)
-    for position, _place in comparison.new:
+    for position in comparison.new:
         grown[statement.lines[position].day] += statement.lines[position].amount
     closing = statement.opening_balance
     for day in days_of(statement):

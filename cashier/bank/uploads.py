@@ -119,8 +119,8 @@ def _report(account: BankAccount, contents: StatementFile, comparison: Compariso
     stored = select(StatementRow.day, StatementRow.amount, StatementRow.place).where(
         StatementRow.statement_id.in_(waiting), StatementRow.day.between(statement.first_day, statement.last_day)
     )
-    unseen = {(statement.lines[at].day, statement.lines[at].amount, place) for at, place in comparison.new}
-    unseen.difference_update(map(tuple, db.session.execute(stored.execution_options(yield_per=5_000))))
+    unseen = {(statement.lines[at].day, statement.lines[at].amount, place) for at, place in comparison.new.items()}
+    unseen.difference_update(map(tuple, db.session.execute(stored.execution_options(yield_per=1_000))))
     new = len(unseen)
     missing_days = coverage.missing_days(account, with_also=statement)
     return Report(account, contents, new, sorted(comparison.differing_days), len(comparison.vanished), missing_days)

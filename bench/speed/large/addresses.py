@@ -35,6 +35,8 @@ SOURCES = {
     "payouts": "SELECT customer_id, payout_id FROM withdrawals WHERE payout_id IS NOT NULL",
     "transfers": "SELECT customer_id, reference FROM transfers",
     "bank_transfers": "SELECT id, customer_id, reference FROM bank_transfers",
+    "statement_lines": "SELECT id, 0 AS customer_id, reference, day, bank_account_id, statement_id"
+    " FROM statement_lines",
     "unbooked_transfers": "SELECT customer_id, reference FROM bank_transfers WHERE state <> 'deposited'",
     "transfer_proofs": "SELECT customer_id, reference FROM bank_transfers WHERE proof IS NOT NULL",
     "investments": f"SELECT id, customer_id, reference, plan_id, proposal_id, {_CURSOR} FROM investments",
@@ -123,6 +125,14 @@ ADDRESSES = {
     "bank_transfers": [
         "/admin/bank-transfers/{reference}",
         "/admin/bank-transfers?show=all&after={id}",
+    ],
+    "statement_lines": [
+        "/admin/bank/{bank_account_id}",
+        "/admin/bank/{bank_account_id}?day={day}",
+        "/admin/bank/{bank_account_id}?show=waiting",
+        "/admin/bank/lines/{id}",
+        "/admin/bank/statements/{statement_id}",
+        *_searches("reference"),
     ],
     "unbooked_transfers": ["/forex/bank-transfer/{reference}"],
     "transfer_proofs": ["/admin/bank-transfers/{reference}/proof"],

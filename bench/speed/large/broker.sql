@@ -281,3 +281,22 @@ FROM generate_series(now() - interval '365 days', now(), '1 day') day,
     (VALUES ('sweep', 'xendit'), ('payouts', 'xendit'), ('deals', '1'), ('books', '')) parts (kind, subject)
 ORDER BY day;
 INSERT INTO reconciliation_findings (run_id, item_id) SELECT 1 + id % 100, id FROM review_items;
+
+-- A bank account with a line for every tenth movement. All are bank charges, so that the other books need no change.
+INSERT INTO bank_accounts (id, bank, number, holder, start_day, opening_balance)
+VALUES (1, 'mandiri', '0000000000003', 'CONTOH BERJANGKA PT', current_date - 365, 0);
+INSERT INTO bank_statements (id, bank_account_id, state, file_name, layout, first_day, last_day, whole_through, lines, new,
+    credits_idr, debits_idr)
+VALUES (1, 1, 'confirmed', 'mutasi.csv', 'Mandiri MCM', current_date - 365, current_date, current_date - 1,
+    {movements} / 10, 0, 0, 0);
+INSERT INTO statement_lines (bank_account_id, statement_id, day, amount, place, reference, description, state, house_class,
+    book, postings)
+SELECT 1, 1, current_date - (n % 366)::int, -n, 1, pg_temp.reference('line' || n), 'Biaya Adm', 'house', 'charges',
+    'bank_charges', 1
+FROM generate_series(1, ({movements} / 10)::bigint) n;
+INSERT INTO bank_statement_rows (statement_id, position, day, amount, place, description)
+SELECT 1, -amount - 1, day, amount, place, description FROM statement_lines;
+INSERT INTO bank_days (bank_account_id, day, is_whole, is_from_feed, recorded_idr)
+SELECT 1, day, true, false, sum(amount) FROM statement_lines GROUP BY day;
+INSERT INTO entries (cause, step, debit, credit, amount, currency, provider)
+SELECT reference, 'line_1', 'bank_charges', 'provider', -amount, 'IDR', 'bank-mandiri-0000000000003' FROM statement_lines;

@@ -43,7 +43,7 @@ UNDATED = date.max
 class _Row(NamedTuple):
     number: int
     line: BankLine
-    balance: Decimal | None
+    balance_sen: int | None  # a small int, because a long file keeps every row until it has been checked
 
 
 def read(rows: Iterator[Row]) -> StatementFile:
@@ -134,7 +134,7 @@ def _read_rows(
             ) from None
         read_row = _read_row(number, named, layout.bank, cells)
         # With no running balance, nothing else would show that two joined downloads overlap.
-        if follows_header and read_row.balance is None and read_row.line.day <= last_day:
+        if follows_header and read_row.balance_sen is None and read_row.line.day <= last_day:
             raise Refused(_("Another download starts at row %(row)s. Upload each file by itself.", row=number))
         last_day, follows_header = read_row.line.day, False
         number_cells.add(named.number)
@@ -163,7 +163,7 @@ def _read_row(number: int, named: Cells, bank: str, cells: CellReader) -> _Row:
         _require_balance(number, _amount(named.balance_before, number, cells) + amount, balance)
     words = named.description if named.bank_words is None else named.bank_words
     line = BankLine(day, amount, at, named.description, *party_in(bank, words, is_credit=amount > 0))
-    return _Row(number, line, balance)
+    return _Row(number, line, None if balance is None else int(balance * 100))
 
 
 def _amount(cell: str, number: int, cells: CellReader) -> Decimal:
@@ -187,13 +187,13 @@ def _runs_backwards(table: Sequence[_Row]) -> bool:
     first, last = table[0].line, table[-1].line
     if first.day != last.day:
         return first.day > last.day
-    if table[0].balance is not None:
+    if table[0].balance_sen is not None:
         return not _balances_follow(table) and _balances_follow(table[::-1])
     return bool(first.at and last.at and first.at > last.at)
 
 
 def _balances_follow(table: Sequence[_Row]) -> bool:
-    return all((one.balance or 0) + next_one.line.amount == next_one.balance for one, next_one in pairwise(table))
+    return all((one.balance_sen or 0) + 100 * after.line.amount == after.balance_sen for one, after in pairwise(table))
 
 
 def _checked_opening(table: Sequence[_Row]) -> Decimal | None:
@@ -201,10 +201,11 @@ def _checked_opening(table: Sequence[_Row]) -> Decimal | None:
     opening, moved = None, Decimal(0)
     for row in table:
         moved += row.line.amount
-        if row.balance is not None:
+        if row.balance_sen is not None:
+            balance = Decimal(row.balance_sen).scaleb(-2)
             if opening is None:
-                opening = row.balance - moved
-            _require_balance(row.number, opening + moved, row.balance)
+                opening = balance - moved
+            _require_balance(row.number, opening + moved, balance)
     return opening
 
 
