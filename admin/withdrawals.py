@@ -142,6 +142,7 @@ def _act(withdrawal: Withdrawal, action: str, form: ActionForm) -> tuple[str, st
             return _("It is yours to pay. Make the transfer, then enter its reference."), "success"
         case "paid":
             if not manual_payouts.mark_paid(withdrawal.id, form.bank_reference.data or "", me()):
+                Watch(redis()).beat()  # this takes it too, if nobody had
                 return _("Recorded. A second person must find the transfer at the bank and confirm it."), "info"
             return _("Marked as paid."), "success"
         case "failed":

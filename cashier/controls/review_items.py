@@ -18,6 +18,9 @@ from models.proposals import ProposalKind
 from models.reviews import ReviewItem, ReviewKind
 from models.users import User
 
+GONE = "gone"  # the resolution of an item that closed itself
+UNDONE = "undone"  # the resolution of an item whose remedy proved wrong
+
 
 def open_item(
     kind: ReviewKind,
@@ -43,6 +46,13 @@ def open_item(
     if is_new:
         enqueue("alerts")
     return is_new
+
+
+def reopen(kind: ReviewKind, cause: str, evidence: dict[str, Any]) -> int | None:
+    """Open an item again because its cause is back, and return its id. None if it is open, or staff's decision stands."""
+    its_item = update(ReviewItem).filter_by(kind=kind, cause=cause).where(ReviewItem.resolution.in_((GONE, UNDONE)))
+    cleared = dict.fromkeys(("resolved_at", "resolved_by_id", "resolution", "reason", "notified_at"))
+    return db.session.scalar(its_item.values(evidence=as_json(evidence), **cleared).returning(ReviewItem.id))
 
 
 def open_for_payment(kind: ReviewKind, payment: Payment, **evidence: Any) -> bool:

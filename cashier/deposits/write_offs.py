@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from sqlalchemy import select
+from sqlalchemy import ColumnElement, select
 
 from cashier.core.money import Money
 from cashier.db import audit
@@ -21,10 +21,21 @@ IS_WRITTEN_OFF = (
     & (ReviewItem.resolution == "written_off")
     & ~ReviewItem.evidence.has_key("why")
 )
+EXTRA_PAYOUT_KINDS = (ReviewKind.UNKNOWN_PAYOUT, ReviewKind.PAID_AFTER_REFUND)
 
 
 def of_payment(payment: Payment) -> Sequence[ReviewItem]:
     return db.session.scalars(select(ReviewItem).where(ReviewItem.payment_id == payment.id, IS_WRITTEN_OFF)).all()
+
+
+def of_payout(reference: str, payout_id: str) -> Sequence[ReviewItem]:
+    """Return the items that wrote off one of a withdrawal's payouts, as missing, different or paid by mistake."""
+    is_extra = ReviewItem.kind.in_(EXTRA_PAYOUT_KINDS) & (ReviewItem.resolution == "written_off")
+    return db.session.scalars(select(ReviewItem).where(is_about(reference, payout_id), IS_WRITTEN_OFF | is_extra)).all()
+
+
+def is_about(reference: str, payout_id: str) -> ColumnElement[bool]:
+    return (ReviewItem.reference == reference) & ReviewItem.evidence.contains({"payout_id": payout_id})
 
 
 def undo(item: ReviewItem, by: User | None = None, reason: str | None = None) -> None:

@@ -60,6 +60,10 @@ _GIVE_BACK_CANCELLED = f"""
 UPDATE lines SET fee_idr = -booked.fee_idr, vat_idr = -booked.vat_idr, is_billed = booked.is_billed
 FROM settlement_subjects booked WHERE kind = 'charges_cancelled' AND booked.key = {_key("subject_id", "false")}
 """
+# With nothing to give back, the charges are remembered as nil, so that an older report cannot book them afterwards.
+_CANCEL_UNBOOKED = """
+UPDATE lines SET fee_idr = coalesce(fee_idr, 0), vat_idr = coalesce(vat_idr, 0) WHERE kind = 'charges_cancelled'
+"""
 # DISTINCT, because joined exports repeat rows.
 _FIND_NEWS = f"""
 CREATE TEMPORARY TABLE news ON COMMIT DROP AS
@@ -153,8 +157,8 @@ SET fee_idr = coalesce(own.fee_idr, excluded.fee_idr), vat_idr = coalesce(own.va
 def book(provider: str) -> Booked:
     """Post the staged charges, top-ups and sweeps that are new. The table `news` stays, for finding differences."""
     doubled_idr = correct_doubles(provider)
-    prepare = (_NAME_THE_REST, _DATE_BY_THEIR_MOVEMENTS, _GIVE_BACK_CANCELLED, _FIND_NEWS, _REMEMBER, _REMEMBER_MORE)
-    for statement in (*prepare, _BOOK_CHARGES, _MOVE_TO_OR_FROM_BILLS, _BOOK_TREASURY):
+    prepare = (_NAME_THE_REST, _DATE_BY_THEIR_MOVEMENTS, _GIVE_BACK_CANCELLED, _CANCEL_UNBOOKED, _FIND_NEWS)
+    for statement in (*prepare, _REMEMBER, _REMEMBER_MORE, _BOOK_CHARGES, _MOVE_TO_OR_FROM_BILLS, _BOOK_TREASURY):
         db.session.execute(text(statement), {"provider": provider})
     fee_idr, vat_idr, billed_idr = db.session.execute(text(_TOTALS)).one()
     return Booked(fee_idr, vat_idr, billed_idr, doubled_idr)

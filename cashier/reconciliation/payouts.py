@@ -42,7 +42,7 @@ def step(run: Run) -> bool:
                 holder.payout_id == ReviewItem.evidence["payout_id"].astext,
             )
             if holder is EndedAttempt:  # an item that following an ended attempt opened says that it was paid after all
-                is_known = is_known.where(ReviewItem.created_at < EndedAttempt.created_at)
+                is_known = is_known.where(ReviewItem.evidence["why"].astext.is_distinct_from(EndedAttempt.payout_id))
             review_items.close(ReviewItem.kind == ReviewKind.UNKNOWN_PAYOUT, is_known, resolution=runs.GONE)
     return True
 

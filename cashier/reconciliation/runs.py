@@ -21,8 +21,7 @@ from models.withdrawals import Withdrawal
 
 JOB = "reconciliation"
 PAGE = "/admin/reconciliation"
-GONE = "gone"  # the resolution of an item that closed itself
-UNDONE = "undone"  # the resolution of an item whose remedy proved wrong
+GONE = review_items.GONE
 
 
 def start(kind: RunKind, subject: str, since: datetime, until: datetime | None = None, **columns: Any) -> Run:
@@ -85,14 +84,12 @@ def report_operation(run: Run, kind: ReviewKind, operation: Operation, evidence:
 
 
 def _link(run: Run, kind: ReviewKind, cause: str, evidence: dict[str, Any], *, is_new: bool) -> None:
-    # The evidence is stored here because its `payment_id` is the provider's, and `open_item` means Kasir's own.
-    its_item = update(ReviewItem).filter_by(kind=kind, cause=cause).values(evidence=as_json(evidence))
-    if not is_new:  # an item opens again when its cause comes back, unless staff's decision on it stands
-        its_item = its_item.where(ReviewItem.resolution.in_((GONE, UNDONE)))
-        its_item = its_item.values(
-            resolved_at=None, resolved_by_id=None, resolution=None, reason=None, notified_at=None
-        )
-    if item_id := db.session.scalar(its_item.returning(ReviewItem.id)):
+    if is_new:  # the evidence is stored here because its `payment_id` is the provider's, and `open_item` means Kasir's
+        its_item = update(ReviewItem).filter_by(kind=kind, cause=cause).values(evidence=as_json(evidence))
+        item_id = db.session.scalar(its_item.returning(ReviewItem.id))
+    else:
+        item_id = review_items.reopen(kind, cause, evidence)
+    if item_id:
         list_finding(run, item_id, is_new=True)
     elif item_id := db.session.scalar(select(ReviewItem.id).filter_by(kind=kind, cause=cause, resolved_at=None)):
         list_finding(run, item_id, is_new=False)

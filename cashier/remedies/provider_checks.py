@@ -7,14 +7,26 @@ from contextlib import suppress
 from decimal import Decimal
 
 from flask_babel import gettext as _
+from sqlalchemy import select
 
 from cashier.core.errors import Refused
 from cashier.core.money import rupiah
+from cashier.db.transactions import transaction
 from cashier.deposits import payments
-from cashier.gateways.provider import Gateway, ProviderError, ProviderPayment, ProviderPayout, ProviderRefused
+from cashier.gateways.provider import (
+    Gateway,
+    PayoutStatus,
+    ProviderError,
+    ProviderPayment,
+    ProviderPayout,
+    ProviderRefused,
+)
 from cashier.providers.routing import gateways
 from cashier.remedies import differences
+from cashier.withdrawals import payout_calls, payout_status
+from models.base import db
 from models.reviews import ReviewItem
+from models.withdrawals import Withdrawal
 
 Answer = ProviderPayment | ProviderPayout | None
 
@@ -27,7 +39,14 @@ def refresh_payment(item: ReviewItem) -> None:
 
 
 def require_missing(item: ReviewItem) -> None:
-    if _ask(item) is not None:
+    answer = _ask(item)
+    if answer is not None and not _is_standing(answer):
+        message = _(
+            "%(provider)s has taken this transaction back, and Kasir has now booked that. Close the item as explained.",
+            provider=_label(item),
+        )
+        raise Refused(message, status=409)
+    if answer is not None:
         message = _(
             "%(provider)s confirms this transaction, so only the report lacks it. "
             "Upload a complete report, or close the item as explained.",
@@ -96,7 +115,9 @@ def require_not_confirmed(item: ReviewItem) -> None:
 
 
 def _is_standing(answer: Answer) -> bool:
-    return answer is not None and not (isinstance(answer, ProviderPayment) and answer.reversed)
+    if isinstance(answer, ProviderPayout):
+        return answer.status not in (PayoutStatus.FAILED, PayoutStatus.UNFUNDED, PayoutStatus.RETURNED)
+    return answer is not None and not answer.reversed
 
 
 def _is_about_the_amount(item: ReviewItem) -> bool:
@@ -128,13 +149,22 @@ def _ask(item: ReviewItem) -> Answer:
     gateway = gateways()[_provider(item)]
     try:
         if payout_id := item.evidence.get("payout_id"):
-            with suppress(ProviderRefused):
-                return gateway.get_payout(payout_id)
-            return None
+            return _read_payout(gateway, payout_id)
         return _read_payment(gateway, item.payment.payment_id if item.payment else item.evidence["payment_id"])
     except ProviderError:
         message = _("%(provider)s did not answer, so nothing was changed. Try again soon.", provider=gateway.label)
         raise Refused(message, status=409) from None
+
+
+def _read_payout(gateway: Gateway, payout_id: str) -> ProviderPayout | None:
+    with transaction():
+        withdrawal = db.session.scalar(select(Withdrawal).filter_by(provider=gateway.name, payout_id=payout_id))
+        seen = withdrawal and payout_calls.snapshot(withdrawal)
+    try:
+        report = gateway.get_payout(payout_id)
+    except ProviderRefused:
+        return None
+    return payout_status.apply(seen, report) if seen else report
 
 
 def _read_payment(gateway: Gateway, payment_id: str) -> ProviderPayment | None:

@@ -3,6 +3,7 @@
 from sqlalchemy import select
 
 from cashier.accounts.binding import takes
+from cashier.accounts.reviews import holds_back_payments
 from cashier.controls import review_items
 from cashier.db import audit
 from cashier.db.queries import any_row
@@ -66,7 +67,7 @@ def _deposit_to_repeat(payment: Payment) -> Deposit | None:
     """Return the deposit that the reversal took back, if crediting it again leaves the customer as they were."""
     reversed_deposits = select(Deposit).filter_by(customer_id=payment.customer_id, payment_id=payment.id)
     deposit = db.session.scalar(reversed_deposits.filter_by(state=DepositState.REVERSED).order_by(Deposit.id.desc()))
-    if deposit is None or deposit.account.customer_id != deposit.customer_id:
+    if deposit is None or deposit.account.customer_id != deposit.customer_id or holds_back_payments(deposit.account):
         return None
     was_reversed_by_staff = any_row(
         ReviewItem.payment_id == payment.id,

@@ -114,6 +114,9 @@ def _require_owed(withdrawal: Withdrawal) -> None:
     restore_holds.require_cleared(withdrawal)
     if withdrawal.payment and withdrawal.payment.state is PaymentState.REVERSED:
         raise Refused(_("The provider has taken this payment back, so reject its refund."), status=409)
+    if withdrawal.payment and withdrawal.payment.remaining_idr < withdrawal.amount:
+        message = _("The provider has refunded a part of this payment. Reject this refund, and then refund the rest.")
+        raise Refused(message, status=409)
     debts.require_none(withdrawal.customer_id)
     if withdrawal.account:
         require_usable(withdrawal.account)

@@ -7,6 +7,7 @@ from cashier.core.money import Money, rupiah
 from cashier.core.times import now
 from cashier.db import audit
 from cashier.db.transactions import lock_where
+from cashier.deposits import write_offs
 from cashier.gateways.provider import ProviderPayout
 from cashier.ledger import entries
 from cashier.withdrawals import approval, refunds, trading_checks
@@ -65,9 +66,18 @@ def came_back(withdrawal: Withdrawal, state: State, failure_code: str | None, by
     if withdrawal.state is State.PAID:
         state = State.RETURNED
         _post_payout(withdrawal, undo=True)
+        forget_loss(withdrawal, str(withdrawal.payout_id), by)
     withdrawal.failure_code = failure_code
     refunds.end(withdrawal, state, by)
     close_doubt(withdrawal, by)
+
+
+def forget_loss(withdrawal: Withdrawal, payout_id: str, by: User | None = None) -> None:
+    """Undo the write-offs of a payout that has come back, and close the items that say that it was paid."""
+    for item in write_offs.of_payout(withdrawal.reference, payout_id):
+        write_offs.undo(item, by)
+    says_paid = ReviewItem.kind.in_((*write_offs.EXTRA_PAYOUT_KINDS, ReviewKind.WRONG_REMEDY))
+    review_items.close(write_offs.is_about(withdrawal.reference, payout_id), says_paid, resolution=review_items.GONE)
 
 
 def _post_payout(withdrawal: Withdrawal, *, undo: bool = False) -> None:
@@ -105,7 +115,7 @@ def open_item(kind: ReviewKind, withdrawal: Withdrawal, why: str, **evidence: ob
     cause = f"{withdrawal.reference}#{why}"
     if kind is ReviewKind.PAYOUT_IN_DOUBT:  # each attempt can be in doubt, and again after it is booked as paid
         cause = f"{withdrawal.payout_reference}#{why}{'#paid' if withdrawal.state is State.PAID else ''}"
-    review_items.open_item(
+    is_new = review_items.open_item(
         kind,
         cause,
         customer_id=withdrawal.customer_id,
@@ -115,6 +125,8 @@ def open_item(kind: ReviewKind, withdrawal: Withdrawal, why: str, **evidence: ob
         why=why,
         **evidence,
     )
+    if not is_new:
+        review_items.reopen(kind, cause, {"why": why, **evidence})
 
 
 def is_open_doubt(withdrawal: Withdrawal) -> ColumnElement[bool]:

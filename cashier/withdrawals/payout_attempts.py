@@ -7,16 +7,19 @@ from datetime import datetime
 
 from sqlalchemy import select
 
-from cashier.controls import alarms
+from cashier.controls import alarms, review_items
 from cashier.core.settings import settings
 from cashier.core.times import WATCH_PERIOD, in_seconds, next_try, now
 from cashier.db import audit
+from cashier.db.queries import any_row
 from cashier.db.transactions import lease_end
+from cashier.deposits import write_offs
 from cashier.gateways.provider import PayoutStatus, ProviderPayout
 from cashier.withdrawals import approval, outcomes
 from models.alarms import AlarmKind
 from models.base import db
 from models.payout_attempts import EndedAttempt, attempt_reference
+from models.reviews import ReviewItem, ReviewKind
 from models.withdrawals import IN_FLIGHT, WaitReason, Withdrawal
 from models.withdrawals import WithdrawalState as State
 
@@ -53,18 +56,37 @@ def find_ended(provider: str | None, payout_id: str) -> EndedAttempt | None:
 
 
 def apply_to_earlier(withdrawal: Withdrawal, provider: str, number: int, report: ProviderPayout) -> None:
-    """Act on the status of an attempt before the live one. Only `paid` is news: any other may be a stale reading."""
+    """Act on the status of an attempt before the live one. A failure is no news: it may be a stale reading."""
     ended = find_ended(provider, report.payout_id) or _add_ended(withdrawal, provider, number, report.payout_id)
     ended.failure_code = ended.failure_code or report.failure_code
     ended.due_at = next_watch(ended.created_at)
-    if report.status is not PayoutStatus.PAID:
-        return
-    if withdrawal.state is State.APPROVED:  # nothing else has been sent, so this payout pays the withdrawal
-        withdrawal.provider, withdrawal.payout_id = provider, report.payout_id
-        db.session.delete(ended)
-        approval.record_as_sent(withdrawal)
-    else:
+    if report.status is PayoutStatus.RETURNED:
+        outcomes.forget_loss(withdrawal, report.payout_id)
+    elif report.status is PayoutStatus.PAID and withdrawal.state is State.APPROVED:  # nothing else has been sent
+        _make_live(withdrawal, ended)
+    elif report.status is PayoutStatus.PAID:
         outcomes.report_extra_payout(withdrawal, provider, report)
+
+
+def fall_back_on_paid(withdrawal: Withdrawal, failure_code: str | None) -> bool:
+    """Replace a failed live attempt with an earlier one that turned out paid. False if there is none."""
+    for ended in db.session.scalars(select(EndedAttempt).filter_by(withdrawal_id=withdrawal.id)).all():
+        says_paid = write_offs.is_about(withdrawal.reference, ended.payout_id) & (
+            ReviewItem.kind == ReviewKind.UNKNOWN_PAYOUT
+        )
+        if any_row(says_paid, ReviewItem.resolved_at.is_(None)):
+            review_items.close(says_paid, resolution=review_items.GONE)
+            end_live(withdrawal, failure_code, next_number=withdrawal.attempt + 1)
+            _make_live(withdrawal, ended)
+            return True
+    return False
+
+
+def _make_live(withdrawal: Withdrawal, ended: EndedAttempt) -> None:
+    """Let an ended attempt pay the approved withdrawal. Its status is read once more before it is booked."""
+    withdrawal.provider, withdrawal.payout_id = ended.provider, ended.payout_id
+    db.session.delete(ended)
+    approval.record_as_sent(withdrawal)
 
 
 def next_watch(ended_at: datetime) -> datetime | None:

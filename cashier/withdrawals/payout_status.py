@@ -55,6 +55,8 @@ def apply_locked(withdrawal: Withdrawal, report: ProviderPayout) -> ProviderPayo
     elif is_open and report.status is PayoutStatus.PAID:
         withdrawal.failure_code = None
         outcomes.paid(withdrawal)
+    elif is_open and report.status in _CAME_BACK and payout_attempts.fall_back_on_paid(withdrawal, report.failure_code):
+        return report
     elif is_open and report.status is PayoutStatus.UNFUNDED:
         payout_attempts.wait_for_funds(withdrawal, report.failure_code)
         return report
@@ -65,6 +67,8 @@ def apply_locked(withdrawal: Withdrawal, report: ProviderPayout) -> ProviderPayo
             _doubt_failure(withdrawal, report.failure_code)
         elif withdrawal.state is State.UNKNOWN and withdrawal.replay_until:
             audit.move(withdrawal, State.SENDING)
+    elif report.status is PayoutStatus.RETURNED:  # it may have been paid after its refund
+        outcomes.forget_loss(withdrawal, report.payout_id)
     withdrawal.due_at = next_look(withdrawal)
     return report
 

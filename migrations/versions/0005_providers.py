@@ -18,12 +18,14 @@ FROM (
 ) uploaded, generate_series(first_at, last_at, interval '90 days') AS since
 WHERE since < last_at
 """
-# A payment that was written off as missing, and then reversed by its provider, came off the provider's book twice.
-UNDO_WRITE_OFFS_OF_REVERSED_PAYMENTS = """
+# A payment or payout that was written off as missing, and then undone by its provider, was taken off the books twice.
+UNDO_WRITE_OFFS_OF_REVERSALS = """
 WITH undone AS (
     UPDATE review_items SET resolution = 'undone'
     WHERE kind IN ('missing_at_provider', 'amount_differs') AND resolution = 'written_off' AND NOT evidence ? 'why'
-        AND payment_id IN (SELECT id FROM payments WHERE state = 'reversed')
+        AND (payment_id IN (SELECT id FROM payments WHERE state = 'reversed')
+            OR (reference, evidence ->> 'payout_id') IN (
+                SELECT reference, payout_id FROM withdrawals WHERE state = 'returned'))
     RETURNING id
 )
 INSERT INTO entries (cause, step, debit, credit, amount, currency, provider)
@@ -31,6 +33,12 @@ SELECT cause, 'write_off_undone', credit, debit, amount, currency, provider
 FROM undone
 JOIN proposals p ON p.kind = 'remedy' AND p.subject_id = undone.id AND p.state = 'confirmed'
 JOIN entries ON cause = p.reference AND step = 'written_off'
+"""
+# A partial refund used to reverse its whole payment. Reading the order again opens the item that can undo that.
+POLL_PARTLY_REFUNDED_ORDERS = """
+UPDATE order_watches SET due_at = now() WHERE provider = 'midtrans' AND reference IN (
+    SELECT reference FROM review_items
+    WHERE kind = 'amount_differs' AND evidence ->> 'error' IN ('partial_refund', 'partial_chargeback'))
 """
 
 
@@ -41,7 +49,8 @@ def upgrade() -> None:
     op.add_column("deposits", sa.Column("qr_image", sa.LargeBinary()))
     op.add_column("settlement_subjects", sa.Column("is_billed", sa.Boolean()))
     op.execute(CHECK_UPLOADED_FEES)
-    op.execute(UNDO_WRITE_OFFS_OF_REVERSED_PAYMENTS)
+    op.execute(UNDO_WRITE_OFFS_OF_REVERSALS)
+    op.execute(POLL_PARTLY_REFUNDED_ORDERS)
 
 
 def _counter(name: str) -> sa.Column[int]:

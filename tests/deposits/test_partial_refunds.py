@@ -8,7 +8,7 @@ from cashier.core.errors import Refused
 from cashier.deposits.payments import record
 from cashier.gateways.transport import JsonApi
 from cashier.providers.routing import gateways
-from cashier.withdrawals import requests
+from cashier.withdrawals import approval, requests
 from models.ledger import Book
 from models.withdrawals import Withdrawal
 
@@ -105,6 +105,20 @@ def test_a_part_taken_from_a_payment_that_kasir_is_refunding_is_no_loss_once_tha
     assert world.book(Book.WRITE_OFFS) == -3_000_000
     requests.reject(world.all(Withdrawal)[0].id, "the provider refunded a part", world.second_staff)
     assert (world.book(Book.WRITE_OFFS), world.book(Book.SUSPENSE)) == (0, 5_000_000)
+
+
+def test_kasir_does_not_refund_in_full_a_payment_that_the_provider_has_refunded_in_part(world, queue):
+    world.deposit(10_000_000)
+    deposit, bank = world.start_deposit(method="va-bri"), world.new_destination(world.customer)
+    world.pay(deposit.reference, 8_000_000)
+    world.run_jobs()
+    queue.use("Refund to the bank", destination=bank.id)
+    (withdrawal,) = world.all(Withdrawal)
+    for by in (world.second_staff, world.staff):
+        approval.approve(withdrawal.id, by)
+    refund(world, deposit, 3_000_000)
+    world.run_jobs()
+    assert (withdrawal.state, world.sandbox.payouts()) == ("approved", [])
 
 
 def test_a_refund_of_no_stated_amount_moves_nothing_and_goes_to_staff(world, queue, monkeypatch):

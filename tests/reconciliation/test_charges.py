@@ -134,3 +134,13 @@ def test_a_payment_that_is_voided_before_it_settles_costs_no_fee(world, reconcil
     for layout in LAYOUTS:
         reconciler.import_report(reconciler.export(layout))
     assert (charged(world), world.book(Book.PROVIDER), deposit.state) == (0, 0, "reversed")
+
+
+def test_an_older_report_books_no_fee_for_a_payment_that_is_known_to_be_voided(world, reconciler):
+    world.sandbox.configure(instant_settlement=False)
+    deposit = world.deposit(method="qris")
+    older = reconciler.export("xendit")
+    world.sandbox.reverse_payment(deposit.reference)
+    for content in (reconciler.export("xendit"), older, reconciler.export("xendit"), older):
+        reconciler.import_report(content)
+        assert (charged(world), world.book(Book.PROVIDER)) == (0, 0)

@@ -140,3 +140,12 @@ def test_a_failover_that_loses_a_payout_taken_by_hand_counts_as_a_restore(funded
     funded.change(db.session.get_one(DatabaseIdentity, 1), beats=beats)  # the standby is from just before
     promote()
     assert_waits_for_an_operator(funded)
+
+
+def test_a_failover_that_loses_a_transfer_marked_as_paid_counts_as_a_restore(funded, promote, sign_in):
+    withdrawal, beats = approved(funded), db.session.get_one(DatabaseIdentity, 1).beats
+    sign_in(funded.staff).forge(f"/admin/withdrawals/{withdrawal.reference}/paid", bank_reference="FT0001")
+    assert withdrawal.provider == "bank"
+    funded.change(db.session.get_one(DatabaseIdentity, 1), beats=beats)
+    promote()
+    assert_waits_for_an_operator(funded)

@@ -1,18 +1,22 @@
 """After a restore, a withdrawal is paid once, whether the lost database paid it by hand or in a later attempt."""
 
+from dataclasses import replace
+
 import pytest
 
 from cashier.core.errors import Refused
+from cashier.gateways.provider import PayoutStatus
 from cashier.proposals import deciding
 from cashier.withdrawals import approval, manual_payouts, requests, restore_clearing
 from models.base import db
 from models.ledger import Book
+from models.policy import Pause
 from models.proposals import Proposal
 from models.reviews import ReviewKind as Kind
 from models.withdrawals import Withdrawal
 from models.withdrawals import WithdrawalState as State
 from tests.reconciliation.test_restore import backup  # noqa: F401  (a fixture)
-from tests.support.withdrawals import START, approved, assert_paid_once, on_mt5, run_short, settle, top_up
+from tests.support.withdrawals import START, approved, assert_paid_once, gateway, on_mt5, run_short, settle, top_up
 
 PAGE = "/admin/restored-withdrawals"
 
@@ -178,3 +182,24 @@ def test_a_later_attempt_made_in_the_gap_is_taken_over(funded, provider, second_
     assert (withdrawal.state, withdrawal.payout_id, withdrawal.attempt) == (State.PAID, second.id, 2)
     assert [ended.payout_id for ended in withdrawal.ended_attempts] == [first.id]
     assert (funded.open_items(), on_mt5(funded), len(funded.all(Withdrawal))) == ([], START - 102, 1)
+
+
+def test_two_attempts_that_were_both_paid_in_the_gap_go_to_staff(funded, restore, monkeypatch):
+    withdrawal = approved(funded)
+    restore.make()
+    run_short(funded, withdrawal)
+    top_up(funded, "xendit")
+    funded.run_until(lambda: withdrawal.state is State.PAID)
+    xendit, first = gateway("xendit"), funded.sandbox.payouts()[0]
+    listed, read = xendit.list_payouts, xendit.get_payout
+
+    def as_paid(report):
+        return replace(report, status=PayoutStatus.PAID)
+
+    monkeypatch.setattr(xendit, "list_payouts", lambda since: ((ref, as_paid(one)) for ref, one in listed(since)))
+    monkeypatch.setattr(xendit, "get_payout", lambda payout_id: as_paid(read(payout_id)))
+    restore(withdrawal)
+    assert [(item.kind, item.evidence["payout_id"]) for item in funded.open_items()] == [
+        (Kind.UNKNOWN_PAYOUT, first.id)
+    ]
+    assert len(funded.all(Pause)) == 1

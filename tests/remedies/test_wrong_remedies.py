@@ -7,10 +7,12 @@ from decimal import Decimal
 import pytest
 from sqlalchemy import text
 
+from cashier.controls import review_items
 from cashier.core.times import now
 from cashier.db.transactions import lock, transaction
 from cashier.deposits import suspense, write_offs
 from cashier.history import provider_refresh
+from models.accounts import Blocker
 from models.base import db
 from models.ledger import Book
 from models.payments import Payment
@@ -19,7 +21,7 @@ from models.reviews import ReviewItem
 from models.reviews import ReviewKind as Kind
 from tests.reconciliation.test_settlement import edited, without
 from tests.remedies.test_every_break import DISMISS, WRITE_OFF, assert_all_agree
-from tests.support.withdrawals import approved
+from tests.support.withdrawals import approved, settle
 
 REVERSE, UNDO = "Reverse the payment", "Undo it"
 ALL_THREE = Decimal("937.50")
@@ -46,6 +48,11 @@ def settle_while_the_provider_denies_it(world, queue, deposit, button):
     world.sandbox.hide_payment(deposit.reference)
     agree(queue, button)
     world.sandbox.hide_payment(deposit.reference, hidden=False)
+
+
+def upgrade(statement):
+    with transaction():
+        db.session.execute(text(getattr(importlib.import_module("migrations.versions.0005_providers"), statement)))
 
 
 def refusal(queue, remedy):
@@ -118,9 +125,7 @@ def test_the_upgrade_takes_back_a_loss_that_was_booked_twice(world, queue, omitt
     with monkeypatch.context() as as_before, transaction():
         as_before.setattr(write_offs, "of_payment", lambda _: [])
         suspense.reverse_by_provider(lock(Payment, omitted.payment_id))
-    migration = importlib.import_module("migrations.versions.0005_providers")
-    with transaction():
-        db.session.execute(text(migration.UNDO_WRITE_OFFS_OF_REVERSED_PAYMENTS))
+    upgrade("UNDO_WRITE_OFFS_OF_REVERSALS")
     world.run_jobs()
     assert_all_agree(world)
 
@@ -140,21 +145,88 @@ def test_an_amount_that_only_the_file_gives_is_not_written_off(world, provider, 
     assert "does not confirm the report's amount" in refusal(queue, "write_off")
 
 
-def test_a_payout_that_was_written_off_as_missing_is_reopened_by_its_row(world, reconciler, queue):
+@pytest.fixture
+def omitted_payout(world, reconciler):
+    """A paid withdrawal, which a report lacked."""
     world.use_provider("xendit")
     world.deposit()
     withdrawal = reconciler.pay_out(world.withdraw(100))
-    report = reconciler.export("xendit")
     evidence = {"provider": "xendit", "payout_id": withdrawal.payout_id, "amount_idr": 1_600_000}
     cause = f"xendit:{withdrawal.payout_id}"
     world.add(ReviewItem(kind=Kind.MISSING_AT_PROVIDER, cause=cause, reference=withdrawal.reference, evidence=evidence))
-    assert "only the report lacks it" in refusal(queue, "write_off")
+    return withdrawal
+
+
+def write_off_while_the_provider_denies_it(queue):
     with pytest.MonkeyPatch.context() as denying:
         denying.setattr("cashier.remedies.provider_checks._ask", lambda _: None)
         agree(queue, WRITE_OFF)
-    reconciler.import_report(report)
+
+
+def test_a_payout_that_was_written_off_as_missing_is_reopened_by_its_row(world, reconciler, queue, omitted_payout):
+    assert "only the report lacks it" in refusal(queue, "write_off")
+    write_off_while_the_provider_denies_it(queue)
+    reconciler.import_report(reconciler.export("xendit"))
     agree(queue, UNDO)
     assert (world.book(Book.WRITE_OFFS), world.open_items()) == (0, [])
+
+
+@pytest.mark.parametrize("is_reopened_first", [False, True])
+def test_a_payout_that_was_written_off_and_then_comes_back_is_booked_once(
+    world, reconciler, queue, omitted_payout, is_reopened_first
+):
+    write_off_while_the_provider_denies_it(queue)
+    if is_reopened_first:
+        reconciler.import_report(reconciler.export("xendit"))
+    world.sandbox.finish_payout(omitted_payout.payout_id, "reversed")
+    settle(world)
+    assert (omitted_payout.state, world.book(Book.WRITE_OFFS), world.open_items()) == ("returned", 0, [])
+
+
+def test_the_upgrade_takes_back_the_write_off_of_a_payout_that_came_back(world, queue, omitted_payout, monkeypatch):
+    write_off_while_the_provider_denies_it(queue)
+    world.sandbox.finish_payout(omitted_payout.payout_id, "reversed")
+    monkeypatch.setattr(write_offs, "undo", lambda *_: None)
+    settle(world)
+    assert world.book(Book.WRITE_OFFS) == 1_600_000
+    upgrade("UNDO_WRITE_OFFS_OF_REVERSALS")
+    assert (world.book(Book.WRITE_OFFS), world.book(Book.PROVIDER)) == (0, -5_000_000)
+
+
+def test_a_remedy_that_learns_of_a_payouts_return_refunds_the_customer(world, queue, omitted_payout):
+    world.change(omitted_payout, due_at=None)  # it is no longer watched
+    world.sandbox.finish_payout(omitted_payout.payout_id, "reversed", webhooks="lost")
+    agree(queue, DISMISS)
+    assert (omitted_payout.state, world.account.balance) == ("returned", Decimal("312.50"))
+
+
+def test_a_remedy_that_learns_of_a_reversal_does_not_say_that_the_provider_has_the_payment(world, queue, omitted):
+    world.sandbox.reverse_payment(omitted.reference, deliveries=0)
+    assert "Kasir has now booked that" in refusal(queue, "never_received")
+    assert omitted.state == "reversed"
+
+
+def test_undoing_leaves_the_rupiah_in_suspense_when_the_account_is_stopped(world, provider, reconciler, queue, omitted):
+    settle_while_the_provider_denies_it(world, queue, omitted, REVERSE)
+    world.change(world.account, blocker=Blocker.OWNER)
+    reconciler.import_report(reconciler.export(provider))
+    agree(queue, UNDO)
+    assert (world.book(Book.SUSPENSE), reconciler.open_kinds()) == (5_000_000, [Kind.REVERSAL_UNDONE])
+
+
+def test_the_upgrade_finds_an_old_partial_refund_that_took_a_whole_deposit(world, reconciler, queue):
+    world.use_provider("midtrans")
+    deposit = world.deposit(10_000_000)
+    world.sandbox.refund_payment(deposit.reference, 50_000, deliveries=0)
+    with transaction():  # as earlier versions booked it, over 30 days ago
+        payment = lock(Payment, deposit.payment_id)
+        suspense.reverse_by_provider(payment)
+        review_items.open_for_payment(Kind.AMOUNT_DIFFERS, payment, error="partial_refund")
+        db.session.execute(text("UPDATE order_watches SET due_at = NULL"))
+    upgrade("POLL_PARTLY_REFUNDED_ORDERS")
+    world.run_jobs()
+    agree(queue, UNDO, Kind.WRONG_REMEDY)
+    assert (world.account.balance, -world.book(Book.PROVIDER)) == (Decimal("621.87"), 9_950_000)
 
 
 def test_a_missing_payment_shows_no_amount_at_the_provider(queue, omitted):

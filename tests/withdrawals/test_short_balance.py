@@ -7,6 +7,7 @@ import pytest
 from cashier.gateways.provider import PayoutStatus, ProviderPayout
 from cashier.withdrawals import manual_payouts, payout_calls, payout_status, requests
 from models.alarms import Alarm, AlarmKind
+from models.ledger import Book
 from models.mail import Mail
 from models.reviews import ReviewKind
 from models.withdrawals import WaitReason
@@ -32,11 +33,11 @@ def low_balance_alarms(world):
     return world.all(Alarm, Alarm.kind == AlarmKind.PROVIDER_BALANCE_LOW, Alarm.cleared_at.is_(None))
 
 
-def provider_says_paid(monkeypatch, provider, payout_id):
+def provider_says(monkeypatch, provider, payout_id, status=PayoutStatus.PAID):
     """No provider is documented to pay what it has failed, so the sandbox cannot do this."""
     read = gateway(provider).get_payout
-    paid = ProviderPayout(payout_id, PayoutStatus.PAID, 1_600_000)
-    monkeypatch.setattr(gateway(provider), "get_payout", lambda asked: paid if asked == payout_id else read(asked))
+    said = ProviderPayout(payout_id, status, 1_600_000)
+    monkeypatch.setattr(gateway(provider), "get_payout", lambda asked: said if asked == payout_id else read(asked))
 
 
 def test_a_late_shortage_waits_alerts_staff_and_is_paid_at_the_same_rate_under_a_new_key(funded, provider):
@@ -107,7 +108,7 @@ def test_a_worker_that_stalled_during_an_earlier_attempt_sends_nothing(funded):
 
 def test_an_earlier_attempt_that_turns_out_paid_pays_the_waiting_withdrawal(funded, monkeypatch):
     withdrawal = run_short(funded, approved(funded))
-    provider_says_paid(monkeypatch, "xendit", funded.sandbox.payouts()[0].id)
+    provider_says(monkeypatch, "xendit", funded.sandbox.payouts()[0].id)
     funded.run_until(lambda: withdrawal.state is State.PAID)
     top_up(funded, "xendit")
     settle(funded)
@@ -123,7 +124,7 @@ def test_an_earlier_attempt_that_turns_out_paid_after_the_end_goes_to_staff(fund
     top_up(funded, "xendit")
     funded.run_until(lambda: withdrawal.finished_at)
     first_id = funded.sandbox.payouts()[0].id
-    provider_says_paid(monkeypatch, "xendit", first_id)
+    provider_says(monkeypatch, "xendit", first_id)
     settle(funded)
     assert [(item.kind, item.evidence["payout_id"]) for item in funded.open_items()] == [(kind, first_id)]
 
@@ -184,3 +185,35 @@ def test_a_report_that_brings_the_first_news_of_a_shortage_opens_no_item(funded,
     funded.sandbox.finish_payout(withdrawal.payout_id, "failed", failure_code="INSUFFICIENT_BALANCE", webhooks="lost")
     reconciler.import_report(reconciler.export("xendit/balance"))
     assert (withdrawal.state, funded.open_items()) == (State.APPROVED, [])
+
+
+def paid_after_all_during_the_next_attempt(world, monkeypatch):
+    withdrawal = run_short(world, approved(world))
+    top_up(world, "xendit", outcome="hold")
+    world.run_until(lambda: withdrawal.payout_id)
+    provider_says(monkeypatch, "xendit", world.sandbox.payouts()[0].id)
+    settle(world)
+    assert [item.kind for item in world.open_items()] == [ReviewKind.UNKNOWN_PAYOUT]
+    return withdrawal
+
+
+@pytest.mark.parametrize("code", ["INVALID_DESTINATION", "INSUFFICIENT_BALANCE"])
+def test_a_failure_after_an_earlier_attempt_turned_out_paid_is_neither_refunded_nor_resent(funded, monkeypatch, code):
+    withdrawal = paid_after_all_during_the_next_attempt(funded, monkeypatch)
+    first, second = funded.sandbox.payouts()
+    funded.sandbox.finish_payout(second.id, "failed", failure_code=code)
+    settle(funded)
+    assert (withdrawal.state, withdrawal.payout_id, len(sent(funded))) == (State.PAID, first.id, 2)
+    assert (on_mt5(funded), funded.open_items()) == (START - 102, [])
+
+
+def test_a_second_payout_that_was_written_off_is_no_loss_once_it_comes_back(funded, monkeypatch, queue):
+    paid_after_all_during_the_next_attempt(funded, monkeypatch)
+    first, second = funded.sandbox.payouts()
+    funded.sandbox.finish_payout(second.id, "succeeded")
+    queue.use("Write off")
+    queue.confirm()
+    assert funded.book(Book.WRITE_OFFS) == -1_600_000
+    provider_says(monkeypatch, "xendit", first.id, PayoutStatus.RETURNED)
+    settle(funded)
+    assert (funded.book(Book.WRITE_OFFS), on_mt5(funded), funded.open_items()) == (0, START - 102, [])
