@@ -115,11 +115,11 @@ ACTIONS = {
     "admin_reconciliation.upload": bounded("books a provider's fees; a customer's money moves only on its API's word"),
     "admin_reconciliation.run_now": bounded("books only what a provider or MT5 confirms"),
     "timelines.ask_provider": bounded("books only what the provider confirms"),
-    "morning.acknowledge": NO_MONEY,
+    "dashboard.acknowledge": NO_MONEY,
     # Pauses
-    "switches.pause": NO_MONEY,
-    "switches.pause_customer": NO_MONEY,
-    "switches.resume": bounded("lets only what was already requested or approved go on"),
+    "pauses.pause": NO_MONEY,
+    "pauses.pause_customer": NO_MONEY,
+    "pauses.resume": bounded("lets only what was already requested or approved go on"),
     # Settings
     "settings.brand": NO_MONEY,
     "settings.logo": NO_MONEY,

@@ -39,4 +39,4 @@ def show() -> Response:
         with refusals(filters):
             page = paginate(audit_trail.matching(**filters.data), AuditEntry.id)
     customers = users_by_id(entry.customer_id for entry in page)
-    return render("desk/audit.html", filters=filters, page=page, customers=customers)
+    return render("admin/records/audit.html", filters=filters, page=page, customers=customers)

@@ -12,7 +12,7 @@ from admin.detail_labels import DETAILS, SUBJECTS, VALUES
 from admin.settings.forms import field_labels
 from admin.staff import ROLE_NAMES
 from cashier.bank import labels as bank_labels
-from cashier.configuration import pauses as switches
+from cashier.configuration import pause_scopes
 from cashier.controls import pauses, review_labels
 from cashier.deposits.labels import method_label
 from cashier.exports.catalogue import EXPORTS
@@ -69,7 +69,7 @@ def _change(name: str, old: object, new: object, currency: str | None) -> str:
 
 
 def _label(name: str) -> str:
-    if name in switches.provider_methods():
+    if name in pause_scopes.provider_methods():
         return method_label(name)
     return str(DETAILS.get(name) or field_labels().get(name) or readable(name))
 
@@ -118,12 +118,12 @@ def _words(name: str, value: Any) -> str:
         case "export":
             return str(EXPORTS[value].label)
         case "scope":  # the entry names its customer, whom `describe` would load again
-            return str(_("Customer")) if pauses.customer_in(value) else switches.describe(value)
+            return str(_("Customer")) if pauses.customer_in(value) else pause_scopes.describe(value)
         case "subject":
             kind, _space, its_name = value.partition(" ")
             return str(SUBJECTS.get(value) or f"{SUBJECTS[kind]} {its_name}")
         case "features":
             return str(get_template_attribute("verification/parts.html", "feature_name")(value))
         case "resolution":
-            return str(get_template_attribute("review/parts.html", "resolution")({"resolution": value}))
+            return str(get_template_attribute("admin/review/parts.html", "resolution")({"resolution": value}))
     return str(VALUES.get(name, {}).get(value, value))

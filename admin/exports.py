@@ -31,4 +31,4 @@ def choose() -> Response:
         with refusals(form):
             return download(catalogue.start(form.export.data, form.period(), me()), form.export.data, form)
     hints = {name: export.hint for name, export in catalogue.EXPORTS.items()}
-    return render("desk/exports.html", form=form, hints=hints)
+    return render("admin/records/exports.html", form=form, hints=hints)

@@ -86,7 +86,7 @@ def queue() -> Response:
     amounts = select(Withdrawal.reference, Withdrawal.amount_idr)
     amounts = amounts.where(is_in(Withdrawal.reference, [item.reference for item in page if item.reference]))
     return render(
-        "review/queue.html",
+        "admin/review/queue.html",
         payout_amounts_idr=dict(db.session.execute(amounts).all()),
         page=page,
         is_settled=is_settled,
@@ -156,7 +156,7 @@ def _reviewed_banks(item: ReviewItem, form: RefundForm) -> list[Destination]:
 def _page(item: ReviewItem, posted: dict[Remedy, RemedyForm]) -> Response:
     forms = {remedy: _form(item, remedy, is_posted=False) for remedy in offered(item)} | posted
     return render(
-        "review/item.html",
+        "admin/review/item.html",
         item=item,
         forms=forms,
         posted=next(iter(posted.values()), None),

@@ -26,11 +26,11 @@ def results() -> ResponseReturnValue:
             return redirect(url_for("timelines.customer", customer_id=customer_id))
         case [], [reference] if reference:
             return redirect(url_for("timelines.movement", reference=reference))
-    return render("desk/search.html", typed=typed, hits=hits)
+    return render("admin/records/search.html", typed=typed, hits=hits)
 
 
 @blueprint.get("/customers")
 @staff_only(Permission.VIEW)
 def customers() -> Response:
     page = paginate(select(User).where(~User.roles.any()).options(joinedload(User.level)), User.id)
-    return render("desk/customers.html", page=page, starting_level=level_of(User()))
+    return render("admin/records/customers.html", page=page, starting_level=level_of(User()))

@@ -51,7 +51,7 @@ def customer(customer_id: int, form: NoteForm | None = None) -> Response:
     page = paginate(*movements.listing(person.id), size=ROWS_ON_A_PAGE, prefix="movements_")
     trail = select(AuditEntry).where(AuditEntry.customer_id == person.id).options(joinedload(AuditEntry.actor))
     return render(
-        "desk/customer.html",
+        "admin/records/customer.html",
         customer=person,
         level=level_of(person),
         is_paused=bool(pauses.paused_among(pauses.of_customer(person.id))),
@@ -80,7 +80,10 @@ def note_on_customer(customer_id: int) -> ResponseReturnValue:
 def movement(reference: str, form: NoteForm | None = None) -> Response:
     story = timelines.story_of(reference)
     return render(
-        "desk/movement.html", story=story, can_ask=provider_refresh.can_ask(story.subject.row), form=form or NoteForm()
+        "admin/records/movement.html",
+        story=story,
+        can_ask=provider_refresh.can_ask(story.subject.row),
+        form=form or NoteForm(),
     )
 
 

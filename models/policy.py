@@ -1,4 +1,4 @@
-"""What staff change: the one row of policy, the denominations and the stop switches."""
+"""What staff change: the one row of policy, the denominations and the pauses."""
 
 from decimal import Decimal
 from enum import StrEnum
@@ -79,7 +79,7 @@ class Policy(Base):
 
 
 class Pause(Row):
-    """A stop switch that is on."""
+    """A pause that is active."""
 
     __tablename__ = "pauses"
 

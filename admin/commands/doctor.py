@@ -6,10 +6,10 @@ import click
 from flask.cli import ScriptInfo, pass_script_info
 
 from cashier.core.startup import read_settings
-from cashier.doctor.findings import Verdict
+from cashier.doctor.findings import Result
 from cashier.doctor.run import examine
 
-COLOURS = {Verdict.OK: "green", Verdict.WARNING: "yellow", Verdict.FAILED: "red"}
+COLOURS = {Result.OK: "green", Result.WARNING: "yellow", Result.FAILED: "red"}
 
 
 @click.command("doctor")
@@ -27,17 +27,17 @@ def doctor(info: ScriptInfo, test_login: int | None, server: str | None) -> None
         raise click.UsageError("--server needs --test-login.")
     if info.create_app is None:
         raise click.UsageError("Run this as: kasir doctor")
-    reading, counts = read_settings(), Counter[Verdict]()
+    reading, counts = read_settings(), Counter[Result]()
     with info.create_app(reading.settings).app_context():
         for subject, finding in examine(reading, str(test_login) if test_login else None, server):
-            counts[finding.verdict] += 1
-            verdict = click.style(f"{finding.verdict:4}", fg=COLOURS.get(finding.verdict))
-            click.echo(f"{verdict}  {subject}: {finding.text}")
-            if finding.mend:
-                click.echo(f"      -> {finding.mend}")
+            counts[finding.result] += 1
+            result = click.style(f"{finding.result:4}", fg=COLOURS.get(finding.result))
+            click.echo(f"{result}  {subject}: {finding.text}")
+            if finding.fix:
+                click.echo(f"      -> {finding.fix}")
     click.echo(
-        f"\nPassed {counts[Verdict.OK]}, warned {counts[Verdict.WARNING]}, "
-        f"skipped {counts[Verdict.SKIPPED]}, failed {counts[Verdict.FAILED]}."
+        f"\nPassed {counts[Result.OK]}, warned {counts[Result.WARNING]}, "
+        f"skipped {counts[Result.SKIPPED]}, failed {counts[Result.FAILED]}."
     )
-    if counts[Verdict.FAILED]:
+    if counts[Result.FAILED]:
         raise SystemExit(1)

@@ -5,14 +5,14 @@ from collections.abc import Callable
 import click
 from flask_babel import force_locale
 
-from cashier.configuration import pauses as switches
+from cashier.configuration import pause_scopes
 from cashier.controls import pauses
 from cashier.core.times import WIB
 
 Command = Callable[..., None]
 
 
-def switch_options(function: Command) -> Command:
+def scope_options(function: Command) -> Command:
     for option in (
         click.option("--customer", metavar="EMAIL_OR_ID", multiple=True, help="One customer's money."),
         click.option("--provider", metavar="NAME", multiple=True, help="A provider, such as xendit."),
@@ -24,31 +24,31 @@ def switch_options(function: Command) -> Command:
 
 
 def chosen_scopes(payouts: bool, method: list[str], provider: list[str], customer: list[str]) -> list[str]:
-    """Every name is checked before any switch moves."""
+    """Every name is checked before anything is paused or resumed."""
     scopes = [pauses.PAYOUTS] if payouts else []
     scopes += [pauses.of_method(name.strip().lower()) for name in method]
     scopes += [pauses.of_provider(name.strip().lower()) for name in provider]
     for scope in scopes:
-        switches.require_known(scope)
-    return scopes + [pauses.of_customer(switches.find_customer(each).id) for each in customer] or [pauses.MONEY]
+        pause_scopes.require_known(scope)
+    return scopes + [pauses.of_customer(pause_scopes.find_customer(each).id) for each in customer] or [pauses.MONEY]
 
 
-def print_standing() -> None:
-    standing = switches.standing()
-    click.echo("Paused:" if standing else "Nothing is paused.")
-    for pause, _paused_by, _customer in standing:
+def print_active() -> None:
+    active = pause_scopes.active()
+    click.echo("Paused:" if active else "Nothing is paused.")
+    for pause, _paused_by, _customer in active:
         since = f"{pause.created_at.astimezone(WIB):%Y-%m-%d %H:%M} WIB"
-        click.echo(f"  {switches.describe(pause.scope)}, since {since}: {pause.reason}")
+        click.echo(f"  {pause_scopes.describe(pause.scope)}, since {since}: {pause.reason}")
         if pause.scope == pauses.RESTORE:
             click.echo("    Only `kasir reconcile` lifts this.")
 
 
 @click.command("pause")
-@switch_options
+@scope_options
 @click.option("--reason", default="Paused from the command line", help="Shown to staff and kept in the audit trail.")
 def command(reason: str, payouts: bool, method: list[str], provider: list[str], customer: list[str]) -> None:
     """Stop all money, or only what the options name. Incoming payments are still recorded."""
     with force_locale("en"):
         for scope in chosen_scopes(payouts, method, provider, customer):
             pauses.pause(scope, reason, by=None)
-        print_standing()
+        print_active()

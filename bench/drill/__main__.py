@@ -31,18 +31,18 @@ def main(seed: int, movements: int) -> None:
     logging.getLogger("sandbox.demo.processes").setLevel(logging.ERROR)  # here a restart is no news
     folder = Path(tempfile.mkdtemp(prefix="kasir-drill-"))
     say(f"seed {seed}, {movements} movements; the logs are in {folder / 'logs'}")
-    verdict = run(Drill(seed, movements), folder)
-    for kind, count in verdict.faults.items():
+    result = run(Drill(seed, movements), folder)
+    for kind, count in result.faults.items():
         print(f"{count:6} {kind}")
-    for finding in verdict.findings[:MOST_EXPLAINED]:
+    for finding in result.findings[:MOST_EXPLAINED]:
         print(finding)
-    if verdict.findings:
-        (folder / "findings.txt").write_text("".join(f"{finding}\n" for finding in verdict.findings))
-        print(f"All {len(verdict.findings)} findings, the logs, the database and the sandbox's records are in {folder}")
+    if result.findings:
+        (folder / "findings.txt").write_text("".join(f"{finding}\n" for finding in result.findings))
+        print(f"All {len(result.findings)} findings, the logs, the database and the sandbox's records are in {folder}")
     else:
         shutil.rmtree(folder)
-    print(json.dumps(verdict.figures()))
-    sys.exit(1 if verdict.findings else 0)
+    print(json.dumps(result.figures()))
+    sys.exit(1 if result.findings else 0)
 
 
 if __name__ == "__main__":

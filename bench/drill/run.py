@@ -1,4 +1,4 @@
-"""One drill, from starting the processes to the verdict."""
+"""One drill, from starting the processes to the result."""
 
 import sys
 import time
@@ -44,7 +44,7 @@ class Drill:
 
 
 @dataclass(frozen=True)
-class Verdict:
+class Result:
     record: Record
     evidence: Evidence
     faults: Counter[str]  # by kind, with 0 for one that was planned and never fired
@@ -59,7 +59,7 @@ def say(progress: str) -> None:
     print(time.strftime("%H:%M:%S"), progress, file=sys.stderr, flush=True)
 
 
-def run(drill: Drill, folder: Path) -> Verdict:
+def run(drill: Drill, folder: Path) -> Result:
     schedule = schedule_for(drill.movements, drill.chance("schedule")) if drill.schedule is None else drill.schedule
     with _staged(drill, folder) as (stage, cast):
         staff = Staff(stage.site, cast.staff_emails, stage.record)
@@ -82,7 +82,7 @@ def run(drill: Drill, folder: Path) -> Verdict:
             chaos.wait()
         for clerk in clerks:
             clerk.result()
-    return Verdict(stage.record, evidence, faults, findings)
+    return Result(stage.record, evidence, faults, findings)
 
 
 @contextmanager

@@ -61,9 +61,9 @@ def set_scene(stack: Stack, sandbox: SandboxControl, customers: int) -> Scene:
 
 
 def _set_terms() -> None:
-    house, dollars = policy(), denomination(FIAT_USD)
-    house.provider_order = PROVIDER_ORDER
-    house.deposit_spread_percent = house.withdrawal_spread_percent = record.SPREAD_PERCENT
+    terms, dollars = policy(), denomination(FIAT_USD)
+    terms.provider_order = PROVIDER_ORDER
+    terms.deposit_spread_percent = terms.withdrawal_spread_percent = record.SPREAD_PERCENT
     dollars.daily_cap = dollars.monthly_cap = NO_CAP
     dollars.withdrawal_fee, dollars.transfer_fee_percent = record.WITHDRAWAL_FEE, record.TRANSFER_FEE_PERCENT
     dollars.second_approval_above = record.SECOND_APPROVAL_ABOVE

@@ -19,7 +19,7 @@ from cashier.parsing.names import compare_names
 from models.bank import StatementLine
 from models.bank_transfers import OPEN, RECEIVED, BankTransfer
 from models.base import db
-from models.desk import NAME_WORDS
+from models.monitoring import NAME_WORDS
 from models.payments import Payment, PaymentState
 from models.policy import FIAT_IDR
 from models.users import User

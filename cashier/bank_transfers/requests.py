@@ -30,7 +30,7 @@ from models.policy import FIAT_IDR, Denomination, WalletType
 from models.proposals import ProposalKind
 from models.users import User
 
-METHOD = "bank-transfer"  # of the deposit that rupiah become, and of the stop switch
+METHOD = "bank-transfer"  # of the deposit that rupiah become, and of the pause
 MOST_OPEN = 10
 MOST_IN_A_DAY = 30  # each request keeps its unique code from everyone else for days
 

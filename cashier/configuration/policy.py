@@ -4,7 +4,7 @@ import hashlib
 
 from flask_babel import gettext as _
 
-from cashier.configuration import edits, pauses
+from cashier.configuration import edits, pause_scopes
 from cashier.configuration.edits import Change, Edit
 from cashier.controls.policy import policy
 from cashier.core.errors import Refused
@@ -49,7 +49,8 @@ def change_terms(edit: Edit) -> Change:
 def provider_orders() -> dict[str, list[str]]:
     """For each method and for payouts, the configured providers that can do it, in the staff's order."""
     able = {
-        method: [name for name, g in gateways().items() if method in g.methods] for method in pauses.provider_methods()
+        method: [name for name, g in gateways().items() if method in g.methods]
+        for method in pause_scopes.provider_methods()
     }
     able[PAYOUT] = [name for name, gateway in gateways().items() if gateway.payout_banks]
     chosen = policy().provider_order

@@ -1,4 +1,4 @@
-"""Stop switches. They stop new requests and sending; incoming payments are always recorded."""
+"""Pauses. They stop new requests and sending; incoming payments are always recorded."""
 
 from typing import Any
 

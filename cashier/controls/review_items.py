@@ -49,7 +49,10 @@ def open_item(
 
 
 def reopen(kind: ReviewKind, cause: str, evidence: dict[str, Any]) -> int | None:
-    """Open an item again because its cause is back, and return its id. None if it is open, or staff's decision stands."""
+    """Open an item again because its cause is back, and return its id.
+
+    Return None if the item is already open, or if staff closed it.
+    """
     its_item = update(ReviewItem).filter_by(kind=kind, cause=cause).where(ReviewItem.resolution.in_((GONE, UNDONE)))
     cleared = dict.fromkeys(("resolved_at", "resolved_by_id", "resolution", "reason", "notified_at"))
     return db.session.scalar(its_item.values(evidence=as_json(evidence), **cleared).returning(ReviewItem.id))

@@ -46,7 +46,7 @@ T = TypeVar("T")
 P = ParamSpec("P")
 S = TypeVar("S", bound=ClauseElement)
 
-REMEMBERED_STATEMENTS = 128
+CACHED_STATEMENTS = 128
 NO_CUSTOMER = 0  # the lock for money that belongs to nobody yet
 _LOCK_CUSTOMERS = text("SELECT count(pg_advisory_xact_lock(id)) FROM unnest(CAST(:ids AS bigint[])) AS id")
 
@@ -148,7 +148,7 @@ def _forget_reads() -> None:
     db.session.expire_all()
 
 
-def remembered(build: Callable[P, S]) -> Callable[P, S]:
+def cached_statement(build: Callable[P, S]) -> Callable[P, S]:
     """Cache the statements that a function builds, for all threads to share. The slowest page takes 14% longer without.
 
     SQLAlchemy completes a CTE, subquery or alias on first use, without a lock, and threads that race to do so leave
@@ -161,7 +161,7 @@ def remembered(build: Callable[P, S]) -> Callable[P, S]:
         (select(statement) if isinstance(statement, FromClause) else statement).compile(db.engine)
         return statement
 
-    return cast(Callable[P, S], lru_cache(REMEMBERED_STATEMENTS)(finish))
+    return cast(Callable[P, S], lru_cache(CACHED_STATEMENTS)(finish))
 
 
 def is_in(column: QueryableAttribute[Any], values: Iterable[Any]) -> ColumnElement[bool]:
@@ -192,7 +192,7 @@ def lock_all(model: type[R], *where: ColumnElement[bool], **parameters: Any) -> 
     return db.session.scalars(rows, parameters).all()
 
 
-@lru_cache(REMEMBERED_STATEMENTS)
+@lru_cache(CACHED_STATEMENTS)
 def _locking(model: type[Row], *where: ColumnElement[bool]) -> tuple[Executable | None, Executable]:
     customer_id = getattr(model, "customer_id", None)
     rows = select(model).where(*where).order_by(model.id).with_for_update(key_share=True, of=model)
@@ -238,7 +238,7 @@ def _leasing(model: type[Work], limit: int, *where: ColumnElement[bool]) -> Exec
     return select(model).from_statement(lease.returning(*undeferred))
 
 
-_cached_leasing = remembered(_leasing)
+_cached_leasing = cached_statement(_leasing)
 
 
 def update_rows(model: type[R], rows: Iterable[R], *where: ColumnElement[bool], **values: Any) -> None:
@@ -247,7 +247,7 @@ def update_rows(model: type[R], rows: Iterable[R], *where: ColumnElement[bool], 
         run(_updating(model, *where), ids=ids, **values)
 
 
-@lru_cache(REMEMBERED_STATEMENTS)
+@lru_cache(CACHED_STATEMENTS)
 def _updating(model: type[Row], *where: ColumnElement[bool]) -> Executable:
     return update(model).where(is_among(model.id, "ids"), *where)
 

@@ -1,1 +1,1 @@
-"""`kasir doctor`: trying each setting and connection, and saying how to mend what fails."""
+"""`kasir doctor`: trying each setting and connection, and saying how to fix what fails."""

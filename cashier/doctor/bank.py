@@ -24,8 +24,8 @@ def check_accounts() -> Iterator[Finding]:
     for account in known:
         name = labels.account_name(account)
         if feed and feed.reads(account.bank, account.number):
-            mend = "Check the BCA_* settings, the public key and IP list that BCA holds, and this host's clock."
-            yield from attempt(f"reading {name}", _read(feed, account), mend)
+            fix = "Check the BCA_* settings, the public key and IP list that BCA holds, and this host's clock."
+            yield from attempt(f"reading {name}", _read(feed, account), fix)
         else:
             yield skipped(f"{name} has no feed, so its statements are uploaded as files")
         if gaps := coverage.missing_days(account):

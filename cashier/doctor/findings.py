@@ -15,7 +15,7 @@ from models.base import db
 _WITHOUT_SECRETS = (MailError, Mt5Error, ProviderError, RateSourceError)
 
 
-class Verdict(StrEnum):
+class Result(StrEnum):
     OK = "ok"
     WARNING = "warn"
     FAILED = "FAIL"
@@ -24,33 +24,33 @@ class Verdict(StrEnum):
 
 @dataclass(frozen=True)
 class Finding:
-    verdict: Verdict
+    result: Result
     text: str
-    mend: str = ""
+    fix: str = ""
 
 
 def ok(text: str) -> Finding:
-    return Finding(Verdict.OK, text)
+    return Finding(Result.OK, text)
 
 
-def warning(text: str, mend: str) -> Finding:
-    return Finding(Verdict.WARNING, text, mend)
+def warning(text: str, fix: str) -> Finding:
+    return Finding(Result.WARNING, text, fix)
 
 
-def failed(text: str, mend: str) -> Finding:
-    return Finding(Verdict.FAILED, text, mend)
+def failed(text: str, fix: str) -> Finding:
+    return Finding(Result.FAILED, text, fix)
 
 
 def skipped(text: str) -> Finding:
-    return Finding(Verdict.SKIPPED, text)
+    return Finding(Result.SKIPPED, text)
 
 
-def attempt(what: str, check: Iterable[Finding], mend: str) -> Iterator[Finding]:
+def attempt(what: str, check: Iterable[Finding], fix: str) -> Iterator[Finding]:
     """A check that raises becomes one failure, so that the next still runs."""
     try:
         yield from check
     except Exception as error:
-        yield failed(f"{what}: {_cause(error)}", mend)
+        yield failed(f"{what}: {_cause(error)}", fix)
     finally:
         db.session.close()
 

@@ -32,12 +32,12 @@ def most_database_connections(given: Settings) -> int:
 
 
 def check_settings(reading: Reading) -> Iterator[Finding]:
-    mend = "Correct the environment and restart. docs/settings.md lists every variable."
+    fix = "Correct the environment and restart. docs/settings.md lists every variable."
     for problem in reading.problems:
-        yield failed(problem, mend if problem == reading.problems[-1] else "")
+        yield failed(problem, fix if problem == reading.problems[-1] else "")
     if not reading.settings.is_production:
-        mend = "Before going live, set BASE_URL to the public https:// address."
-        yield warning("BASE_URL is this machine, so production's safeguards are off", mend)
+        fix = "Before going live, set BASE_URL to the public https:// address."
+        yield warning("BASE_URL is this machine, so production's safeguards are off", fix)
     elif not reading.problems:
         yield ok(f"fit for production at {reading.settings.base_url}")
 
@@ -51,8 +51,8 @@ def check_database() -> Iterator[Finding]:
         yield warning("a crash could lose committed money movements", "Turn fsync and synchronous_commit on.")
     limit, needed = db.session.scalar(_CONNECTION_LIMIT), most_database_connections(settings())
     summary = f"it allows {limit} connections, and one of each process opens up to {needed}"
-    mend = "Choose a larger plan, or lower DATABASE_CONNECTIONS or WEB_CONCURRENCY."
-    yield ok(summary) if needed < limit else failed(summary, mend)
+    fix = "Choose a larger plan, or lower DATABASE_CONNECTIONS or WEB_CONCURRENCY."
+    yield ok(summary) if needed < limit else failed(summary, fix)
 
 
 def check_migrations() -> Iterator[Finding]:
@@ -74,7 +74,7 @@ def check_readiness() -> Iterator[Finding]:
         yield warning("there is no administrator", "Run: kasir staff add EMAIL --role administrator")
     for scope in sorted(pauses.paused_among(pauses.MONEY, pauses.PAYOUTS, pauses.RESTORE)):
         command = "reconcile" if scope == pauses.RESTORE else "resume"
-        yield warning(f"the {scope} stop switch is on", f"When it is safe, see: kasir {command} --help")
+        yield warning(f"the {scope} pause is active", f"When it is safe, see: kasir {command} --help")
 
 
 def check_redis() -> Iterator[Finding]:
@@ -82,19 +82,19 @@ def check_redis() -> Iterator[Finding]:
         redis().ping()
     except RedisError as error:
         if "CERTIFICATE_VERIFY_FAILED" in str(error):
-            mend = "Add ?ssl_ca_certs=FILE to REDIS_URL. Heroku's is self-signed: set REDIS_VERIFY_TLS=false."
-            yield failed("its certificate is not trusted", mend)
+            fix = "Add ?ssl_ca_certs=FILE to REDIS_URL. Heroku's is self-signed: set REDIS_VERIFY_TLS=false."
+            yield failed("its certificate is not trusted", fix)
         else:
             yield failed(f"no answer: {type(error).__name__}", "Check REDIS_URL, and that Redis is running.")
         return
     yield ok("it answers")
     if settings().redis_is_unverified:
-        mend = "Expected on Heroku. Elsewhere, unset REDIS_VERIFY_TLS and add ?ssl_ca_certs=FILE to REDIS_URL."
-        yield warning("the connection is encrypted, but the certificate is not verified", mend)
+        fix = "Expected on Heroku. Elsewhere, unset REDIS_VERIFY_TLS and add ?ssl_ca_certs=FILE to REDIS_URL."
+        yield warning("the connection is encrypted, but the certificate is not verified", fix)
 
 
 def check_processes() -> Iterator[Finding]:
     alive = heartbeats.alive() or {}
     for process, name in PROCFILE_NAMES.items():
-        mend = f"Start the Procfile's `{name}` process (heroku ps:scale {name}=1), and read its log."
-        yield ok(f"{name} is running") if alive.get(process) else failed(f"{name} is not running", mend)
+        fix = f"Start the Procfile's `{name}` process (heroku ps:scale {name}=1), and read its log."
+        yield ok(f"{name} is running") if alive.get(process) else failed(f"{name} is not running", fix)

@@ -19,7 +19,7 @@ from cashier.monitoring import health_checks
 from cashier.providers.mt5_servers import endpoint_of
 from models.accounts import Account
 from models.base import db
-from models.desk import ServerProbe
+from models.monitoring import ServerProbe
 from models.policy import currency_of
 from models.servers import Server
 
@@ -58,23 +58,23 @@ def check_money_connections(server_id: int) -> Iterator[Finding]:
     elif is_up:
         yield ok("the money worker is connected")
     else:
-        mend = f"It retries by itself, slowly after a refusal. Save the server at {SERVERS_PAGE} to retry at once."
-        yield failed(f"the money worker is not connected, so money waits: {last.error}", mend)
+        fix = f"It retries by itself, slowly after a refusal. Save the server at {SERVERS_PAGE} to retry at once."
+        yield failed(f"the money worker is not connected, so money waits: {last.error}", fix)
 
 
 def check_server(server_id: int, test_login: str | None) -> Iterator[Finding]:
     try:
         setup = _read_setup(server_id)
     except InvalidToken:
-        mend = f"Put the old key back in ENCRYPTION_KEYS, or enter the password again at {SERVERS_PAGE}."
-        yield failed("the manager's password cannot be decrypted", mend)
+        fix = f"Put the old key back in ENCRYPTION_KEYS, or enter the password again at {SERVERS_PAGE}."
+        yield failed("the manager's password cannot be decrypted", fix)
         return
     with closing(Connection(setup.endpoint)) as connection:
         try:
             connection.open()
         except SignInRefused as error:
-            mend = f"Correct the manager's login and API password at {SERVERS_PAGE}, and have this address permitted."
-            yield failed(str(error), f"{mend} Repeated tries get the address banned.")
+            fix = f"Correct the manager's login and API password at {SERVERS_PAGE}, and have this address permitted."
+            yield failed(str(error), f"{fix} Repeated tries get the address banned.")
             return
         except NotSent as error:
             yield failed(str(error), f"Check the address and certificate at {SERVERS_PAGE}, and MT5_PROXY_URL.")
@@ -123,10 +123,10 @@ def _check_clock(connection: Connection) -> Iterator[Finding]:
 def judge_clock(offset_seconds: int) -> Finding:
     zone_seconds = round(offset_seconds / ZONE_STEP_SECONDS) * ZONE_STEP_SECONDS
     summary = f"its clock is UTC{zone_seconds / 3600:+g}, off by {abs(offset_seconds - zone_seconds)} s"
-    mend = "Have the MT5 operator check its time, and run NTP on this machine."
+    fix = "Have the MT5 operator check its time, and run NTP on this machine."
     if abs(zone_seconds) > WIDEST_ZONE_SECONDS:
-        return failed(summary, mend)
-    return warning(summary, mend) if abs(offset_seconds - zone_seconds) > LARGEST_DRIFT_SECONDS else ok(summary)
+        return failed(summary, fix)
+    return warning(summary, fix) if abs(offset_seconds - zone_seconds) > LARGEST_DRIFT_SECONDS else ok(summary)
 
 
 def _check_accounts(connection: Connection, login: str | None) -> Iterator[Finding]:
@@ -140,8 +140,8 @@ def _check_accounts(connection: Connection, login: str | None) -> Iterator[Findi
 
 def _check_group(connection: Connection, group: GroupSetup) -> Iterator[Finding]:
     if (found := connection.group(group.name)) is None:
-        mend = f"Correct its spelling at {SERVERS_PAGE}, or have the MT5 operator give it to the manager."
-        yield failed(f"group {group.name} is unknown to the server", mend)
+        fix = f"Correct its spelling at {SERVERS_PAGE}, or have the MT5 operator give it to the manager."
+        yield failed(f"group {group.name} is unknown to the server", fix)
         return
     yield judge_group(group, found)
     server_time = connection.server_time()
@@ -154,8 +154,8 @@ def judge_group(group: GroupSetup, found: Mt5Group) -> Finding:
     currency = CENT_CURRENCIES.get(found.currency, found.currency)
     multiplier = 100 if found.currency in CENT_CURRENCIES else 1
     if currency == group.currency and (multiplier, group.multiplier) == (1, 100):
-        mend = "Right only for a cent group. Confirm that with the MT5 operator, or each deposit is credited 100 times."
-        return warning(summary, mend)
+        fix = "Right only for a cent group. Confirm that with the MT5 operator, or each deposit is credited 100 times."
+        return warning(summary, fix)
     if (currency, multiplier) != (group.currency, group.multiplier):
         return failed(summary, f"At {SERVERS_PAGE}, give it a {currency} denomination and multiplier {multiplier}.")
     if Decimal(multiplier).scaleb(found.digits - group.places) < 1:

@@ -35,10 +35,10 @@ def try_login(connection: Connection, endpoint: Endpoint, login: str) -> Iterato
     yield from attempt("reading what is not there", _check_empty_answers(connection, login), DO_NOT_GO_LIVE)
 
     trial = Trial(connection, endpoint, login)
-    mend = "Code 8 is a missing right: ask the MT5 operator to allow the manager balance operations."
+    fix = "Code 8 is a missing right: ask the MT5 operator to allow the manager balance operations."
     try:
         # Gathered first, so that a reader who stops listening cannot leave money behind.
-        findings = list(attempt("posting", trial.run(user.group, is_enabled=user.enabled), mend))
+        findings = list(attempt("posting", trial.run(user.group, is_enabled=user.enabled), fix))
     finally:
         by_hand = f"Have a dealer reverse the deals on {login} whose comment starts with {trial.tag}"
         taken_back = list(attempt("taking it back", trial.take_back(before.balance, by_hand), by_hand))
@@ -106,8 +106,8 @@ class Trial:
         if 0 < (surplus := self._balance() - balance_before) <= MOST_POSTED:
             self._post(-surplus, self._comment("out"))
         if was_in_doubt:
-            mend = f"Look again after the quiet period. If the balance is not {balance_before}: {by_hand}"
-            yield failed("a posting got no answer, so it could still be booked late", mend)
+            fix = f"Look again after the quiet period. If the balance is not {balance_before}: {by_hand}"
+            yield failed("a posting got no answer, so it could still be booked late", fix)
         if (balance := self._balance()) == balance_before:
             yield ok(f"the balance of {self.login} is back at {balance}")
         else:
@@ -184,7 +184,7 @@ def judge_lag(connection_name: str, lag_seconds: float | None) -> Finding:
     measured = f"over {allowed:g}" if lag_seconds is None else f"{lag_seconds:.2f}"
     summary = f"history lag on {connection_name} connection is {measured} s"
     summary += f"; a quiet period of {quiet:g} s allows {allowed:g} s"
-    mend = f"Raise MT5_QUIET_SECONDS to {HANG_UP_SECONDS} plus several times the lag, or a deal could be booked twice."
+    fix = f"Raise MT5_QUIET_SECONDS to {HANG_UP_SECONDS} plus several times the lag, or a deal could be booked twice."
     if lag_seconds is None or lag_seconds >= allowed:
-        return failed(summary, mend)
-    return warning(summary, mend) if lag_seconds > allowed / 4 else ok(summary)
+        return failed(summary, fix)
+    return warning(summary, fix) if lag_seconds > allowed / 4 else ok(summary)

@@ -6,7 +6,7 @@ from sqlalchemy import select
 
 from cashier.core.startup import Reading
 from cashier.doctor import bank, infrastructure, services
-from cashier.doctor.findings import Finding, Verdict, attempt, failed, skipped, warning
+from cashier.doctor.findings import Finding, Result, attempt, failed, skipped, warning
 from cashier.doctor.mt5_server import SERVERS_PAGE, check_money_connections, check_server
 from cashier.gateways.registry import PROVIDERS
 from models.accounts import Account
@@ -29,10 +29,10 @@ def examine(reading: Reading, test_login: str | None = None, server_name: str | 
     no_redis = yield from _part("redis", infrastructure.check_redis(), "Check REDIS_URL.", unreadable("redis_url"))
     yield from _part("processes", infrastructure.check_processes(), "Check REDIS_URL.", no_redis)
     yield from _part("staff", infrastructure.check_readiness(), MEND_DATABASE, no_tables)
-    mend = "Check SMTP_URL's host, port and password. Use smtps:// for port 465."
-    yield from _part("mail", services.check_mail(), mend, unreadable("smtp_url"))
-    mend = "Check JISDOR_URL and PROVIDER_PROXY_URL. Until it answers, staff can set a rate."
-    yield from _part("jisdor", services.check_jisdor(), mend, unreadable("jisdor_url"))
+    fix = "Check SMTP_URL's host, port and password. Use smtps:// for port 465."
+    yield from _part("mail", services.check_mail(), fix, unreadable("smtp_url"))
+    fix = "Check JISDOR_URL and PROVIDER_PROXY_URL. Until it answers, staff can set a rate."
+    yield from _part("jisdor", services.check_jisdor(), fix, unreadable("jisdor_url"))
     yield from _part("rates", services.check_rate_in_force(), MEND_DATABASE, no_tables)
     for name in PROVIDERS:
         yield from _part(name, services.check_provider(name))
@@ -53,15 +53,15 @@ def examine(reading: Reading, test_login: str | None = None, server_name: str | 
 
 
 def _part(
-    subject: str, check: Iterable[Finding], mend: str = "", obstacle: str | None = None
+    subject: str, check: Iterable[Finding], fix: str = "", obstacle: str | None = None
 ) -> Generator[Line, None, str | None]:
     """Returns the obstacle for the checks that stand on this one: there is one when nothing here passed."""
     if obstacle:
         yield subject, skipped(obstacle)
         return obstacle
     has_passed = False
-    for finding in attempt("the check stopped", check, mend):
-        has_passed |= finding.verdict is Verdict.OK
+    for finding in attempt("the check stopped", check, fix):
+        has_passed |= finding.result is Result.OK
         yield subject, finding
     return None if has_passed else f"needs the {subject} check to pass"
 
@@ -72,21 +72,21 @@ def _find_servers(connected: dict[str, int]) -> Iterator[Finding]:
     if not rows:
         yield warning("no server is set up", f"Add one at {SERVERS_PAGE}.")
     for name in (row.name for row in rows if not row.api_url):
-        mend = f"Right for MT4. For MT5, enter them at {SERVERS_PAGE}."
-        yield warning(f"{name} has no Web API credentials, so deposits do not reach its terminal", mend)
+        fix = f"Right for MT4. For MT5, enter them at {SERVERS_PAGE}."
+        yield warning(f"{name} has no Web API credentials, so deposits do not reach its terminal", fix)
 
 
 def _choose_server(login: str, name: str | None, servers: dict[str, int], chosen: list[str]) -> Iterator[Finding]:
     # On any server, and deleted ones too: two rows can describe one machine.
     owners = db.session.scalars(select(Account.customer_id).where(Account.login == login)).all()
     matching = [known for known in servers if name is None or known.casefold() == name.casefold()]
-    mend = "Have the MT5 operator make a login for tests, and keep it out of Kasir."
+    fix = "Have the MT5 operator make a login for tests, and keep it out of Kasir."
     if any(owners):
-        yield failed(f"{login} belongs to a customer, so nothing was posted", mend)
+        yield failed(f"{login} belongs to a customer, so nothing was posted", fix)
     elif owners:
-        yield failed(f"{login} is in the pool and could go to a customer, so nothing was posted", mend)
+        yield failed(f"{login} is in the pool and could go to a customer, so nothing was posted", fix)
     elif len(matching) != 1:
-        mend = f"Give --server with one of: {', '.join(servers)}" if servers else f"Connect one at {SERVERS_PAGE}."
-        yield failed("it is not clear which connected server to use, so nothing was posted", mend)
+        fix = f"Give --server with one of: {', '.join(servers)}" if servers else f"Connect one at {SERVERS_PAGE}."
+        yield failed("it is not clear which connected server to use, so nothing was posted", fix)
     else:
         chosen.extend(matching)

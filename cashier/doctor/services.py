@@ -35,8 +35,8 @@ def check_rate_in_force() -> Iterator[Finding]:
     if rate := Market().rate(USD):
         yield ok(f"conversions use {rate.rate:,.2f} from {rate.source}")
     else:
-        mend = f"Start the background worker and the clock, which fetch it, or set one at {RATES_PAGE}."
-        yield failed("no dollar rate is in force, so conversions wait", mend)
+        fix = f"Start the background worker and the clock, which fetch it, or set one at {RATES_PAGE}."
+        yield failed("no dollar rate is in force, so conversions wait", fix)
 
 
 def check_provider(name: str) -> Iterator[Finding]:
@@ -48,9 +48,9 @@ def check_provider(name: str) -> Iterator[Finding]:
     if gateway is None:
         yield skipped("not set up")
         return
-    mend = f"Check the {name.upper()}_* keys and address, and the keys' rights and IP list in its dashboard."
-    yield from attempt("reading payments", _read_payments(gateway), mend)
-    yield from attempt("reading the balance", _read_balance(gateway), mend)
+    fix = f"Check the {name.upper()}_* keys and address, and the keys' rights and IP list in its dashboard."
+    yield from attempt("reading payments", _read_payments(gateway), fix)
+    yield from attempt("reading the balance", _read_balance(gateway), fix)
     if not gateway.is_live:
         yield warning("these are test keys, so no real money moves", "Before going live, set the production keys.")
     yield skipped(f"webhooks cannot be tried from here; they must go to {settings().base_url}/webhooks/{name}")

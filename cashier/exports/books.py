@@ -14,8 +14,8 @@ from cashier.core.periods import Period
 from cashier.exports.batches import in_batches, read
 from cashier.exports.files import Cell, Sheet
 from cashier.history import labels
-from models.desk import IS_FEE
 from models.ledger import DATED_AT, Book, Entry
+from models.monitoring import IS_FEE
 
 ZERO = Decimal(0)
 FEE_BOOKS = (Book.FEES, Book.PROVIDER_FEES, Book.VAT)

@@ -12,7 +12,7 @@ from sqlalchemy.orm import aliased
 from cashier.core.periods import Period
 from cashier.exports.batches import in_batches
 from cashier.exports.files import Cell, Sheet
-from cashier.history import labels as wording
+from cashier.history import labels
 from models.accounts import Account
 from models.bank_transfers import BankTransfer
 from models.deposits import Deposit
@@ -46,7 +46,7 @@ def _sheet(title: str, model: Any, period: Period, columns: dict[str, Any], *joi
     query = select(*(column.label(None) for column in columns.values())).select_from(model)
     for table, on in ((User, User.id == model.customer_id), (Account, Account.id == model.account_id), *joins):
         query = query.outerjoin(table, on)
-    states = {state: wording.state(state)[0] for state in model.state.type.enum_class}
+    states = {state: labels.state(state)[0] for state in model.state.type.enum_class}
     # The smaller tables have no index on their time, and are read once through by id.
     keys = (model.created_at, model.id) if model in (Deposit, Withdrawal) else (model.id,)
 
@@ -100,7 +100,7 @@ def deposits(period: Period) -> Sheet:
 
 
 def _payment_states() -> dict[str, str]:
-    return {str(state): wording.state(state)[0] for state in PaymentState}
+    return {str(state): labels.state(state)[0] for state in PaymentState}
 
 
 def withdrawals(period: Period) -> Sheet:

@@ -9,7 +9,7 @@ from typing import Any
 from sqlalchemy import ARRAY, Select, Text, any_, bindparam, func, select
 
 from cashier.core.money import Money, rupiah
-from cashier.db.transactions import is_in, remembered
+from cashier.db.transactions import cached_statement, is_in
 from models.audit import AuditEntry
 from models.bank import StatementLine
 from models.bank_transfers import BankTransfer
@@ -86,7 +86,7 @@ def describe(references: Iterable[str]) -> dict[str, Subject]:
     return {reference: Subject(row, customers.get(owner_ids[reference])) for reference, row in rows.items()}
 
 
-@remembered
+@cached_statement
 def _firsts(model: Any) -> Select[Any]:
     is_wanted = model.reference == any_(bindparam("references", type_=ARRAY(Text)))
     first_ids = select(func.min(model.id)).where(is_wanted).group_by(model.reference)

@@ -8,12 +8,12 @@ from typing import Any
 from flask_babel import pgettext
 from sqlalchemy import Select, Subquery, Text, literal_column, select, true, union_all
 
-from cashier.bank_transfers import labels as bank_transfer_wording
+from cashier.bank_transfers import labels as bank_transfer_labels
 from cashier.core.money import Money, rupiah
-from cashier.db.transactions import is_in, remembered
+from cashier.db.transactions import cached_statement, is_in
 from cashier.deposits import labels
-from cashier.investments import labels as investment_wording
-from cashier.wallets import labels as transfer_wording
+from cashier.investments import labels as investment_labels
+from cashier.wallets import labels as transfer_labels
 from models.bank_transfers import BankTransfer, BankTransferState
 from models.base import db
 from models.deposits import Deposit, DepositState
@@ -70,7 +70,7 @@ def _transfer(transfer: Transfer) -> Movement:
         transfer.created_at,
         pgettext("movement", "Wallet to account"),
         Money(transfer.amount, transfer.currency),
-        transfer_wording.status(transfer),
+        transfer_labels.status(transfer),
         f"/forex/transfer/{transfer.reference}",
         "arrow-left-right",
     )
@@ -80,9 +80,9 @@ def _bank_transfer(transfer: BankTransfer) -> Movement:
     return Movement(
         transfer.reference,
         transfer.created_at,
-        bank_transfer_wording.title(transfer.sent_as),
+        bank_transfer_labels.title(transfer.sent_as),
         Money(transfer.amount, transfer.currency),
-        bank_transfer_wording.status(transfer),
+        bank_transfer_labels.status(transfer),
         f"/forex/bank-transfer/{transfer.reference}",
         "bank",
     )
@@ -96,7 +96,7 @@ def _investment(investment: Investment) -> Movement:
         investment.created_at,
         pgettext("movement", "Investment"),
         Money((investment.payout if is_completed else 0) - investment.principal, investment.currency),
-        investment_wording.status(investment),
+        investment_labels.status(investment),
         f"/forex/investments/{investment.reference}",
         "graph-up-arrow",
     )
@@ -120,7 +120,7 @@ FILTERS = {
 _LISTED = {"bank-transfer": BankTransfer.state != BankTransferState.DEPOSITED}
 
 
-@remembered
+@cached_statement
 def _index() -> Subquery:
     """No part has a WHERE of its own, which lets PostgreSQL merge their indexes and stop when it has a page."""
     parts = [

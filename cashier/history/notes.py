@@ -6,7 +6,7 @@ from cashier.db import audit
 from cashier.db.transactions import lock_customers, transaction
 from models.audit import Event
 from models.base import db
-from models.desk import Note
+from models.monitoring import Note
 from models.users import User
 
 

@@ -12,7 +12,7 @@ from sqlalchemy import ARRAY, CompoundSelect, Select, Text, any_, bindparam, fun
 
 from cashier.core import references
 from cashier.core.errors import Refused
-from cashier.db.transactions import is_in, remembered
+from cashier.db.transactions import cached_statement, is_in
 from cashier.history.by_reference import IS_PLACED, MODELS, Subject, describe
 from cashier.parsing.amounts import read_amount
 from cashier.parsing.identity import read_phone
@@ -22,8 +22,8 @@ from models.bank import StatementLine
 from models.bank_transfers import BankTransfer
 from models.base import db
 from models.deposits import Deposit, FixedVa
-from models.desk import HAS_VA_NUMBER, NAME_WORDS
 from models.destinations import Destination
+from models.monitoring import HAS_VA_NUMBER, NAME_WORDS
 from models.operations import Operation
 from models.payments import Payment
 from models.payout_attempts import EndedAttempt, split_attempt_reference
@@ -109,7 +109,7 @@ def _named(typed: str) -> set[str]:
     return set(db.session.scalars(_by_name(), {"spellings": list(spellings), "ids": list(ids)}))
 
 
-@remembered  # every search runs it, and building it takes longer than that
+@cached_statement  # every search runs it, and building it takes longer than that
 def _by_name() -> CompoundSelect[Any]:
     spelling, an_id = (any_(bindparam(name, type_=ARRAY(Text))) for name in ("spellings", "ids"))
     return _first_hits(

@@ -14,9 +14,9 @@ from models.audit import AuditEntry
 from models.bank import StatementLine
 from models.base import db
 from models.deposits import Debt, Deposit, FixedVa
-from models.desk import Note
 from models.destinations import Destination, DestinationState
 from models.ledger import Entry
+from models.monitoring import Note
 from models.operations import Operation
 from models.payments import Payment
 from models.providers import BANK, IS_ABOUT_A_PAYOUT, ProviderEvent

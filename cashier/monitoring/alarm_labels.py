@@ -87,7 +87,7 @@ WORDING = {
     ),
     Kind.POOL_LOGIN_UNFIT: (
         _l("A login in the pool cannot be given out"),
-        _l("Check its group, balance and password in MT5, then mend or delete it."),
+        _l("Check its group, balance and password in MT5, then fix or delete it."),
     ),
     Kind.POOL_REFILL_FAILED: (
         _l("The pool could not be refilled"),
@@ -112,7 +112,7 @@ WORDING = {
     Kind.WAITING_TOO_LONG: (_l("Work has waited too long"), _l("Open the list and decide the oldest first.")),
     Kind.RECONCILIATION_FAILED: (
         _l("A reconciliation could not finish"),
-        _l("Read the run's error, mend its cause, and run it again."),
+        _l("Read the run's error, fix its cause, and run it again."),
     ),
     Kind.INVESTMENT_WITHOUT_RESULT: (
         _l("An investment has ended with no result"),

@@ -20,7 +20,7 @@ from cashier.mail import outbox
 from cashier.monitoring import alarm_labels
 from models.alarms import Alarm
 from models.base import db
-from models.desk import Alert
+from models.monitoring import Alert
 from models.reviews import ReviewItem, ReviewKind
 from models.users import User, user_roles
 

@@ -143,7 +143,7 @@ QUEUES = {
     ),
     "operations": Queue(
         _l("Credits and debits under way"),
-        _l("Check the MT5 server and the stop switches. Do not book the deal by hand: Kasir is still trying."),
+        _l("Check the MT5 server and the pauses. Do not book the deal by hand: Kasir is still trying."),
         MINUTES_15,
         None,
         Operation.state.in_(UNFINISHED),
@@ -153,7 +153,7 @@ QUEUES = {
     ),
     "approved_withdrawals": Queue(
         _l("Approved withdrawals not sent"),
-        _l("Check the stop switches and the provider's balance, or pay it by hand."),
+        _l("Check the pauses and the provider's balance, or pay it by hand."),
         MINUTES_15,
         None,
         Withdrawal.state == WithdrawalState.APPROVED,

@@ -8,7 +8,7 @@ from babel.numbers import format_compact_decimal
 from flask_babel import get_locale
 
 from cashier.monitoring.totals import recent_days
-from models.desk import DailyTotal
+from models.monitoring import DailyTotal
 
 GRID_STEPS = 4
 SMALLEST_STEP_IDR = 250_000

@@ -17,7 +17,7 @@ from cashier.monitoring import backlogs, heartbeats
 from cashier.providers.mt5_servers import pool_for
 from models.alarms import Alarm, AlarmKind
 from models.base import db
-from models.desk import ServerProbe
+from models.monitoring import ServerProbe
 from models.servers import Server
 
 SERVER_GRACE = timedelta(seconds=30)  # one dropped connection is no outage

@@ -8,8 +8,7 @@ from sqlalchemy import func, select
 
 from cashier.core.periods import today
 from cashier.core.times import now
-from cashier.monitoring import backlogs as queues
-from cashier.monitoring import dashboard, health_checks, heartbeats, totals
+from cashier.monitoring import backlogs, dashboard, health_checks, heartbeats, totals
 from cashier.rates.quotes import Market
 from models.alarms import Alarm, AlarmKind
 from models.base import db
@@ -32,9 +31,9 @@ def _single(name: str, meaning: str, value: object) -> GaugeMetricFamily:
 
 class Readings:
     def collect(self) -> Iterator[GaugeMetricFamily]:
-        backlogs = queues.backlogs(COUNTED_UP_TO)
-        lengths = {backlog.name: backlog.count for backlog in backlogs}
-        ages = {backlog.name: backlog.age.total_seconds() for backlog in backlogs}
+        waiting = backlogs.backlogs(COUNTED_UP_TO)
+        lengths = {backlog.name: backlog.count for backlog in waiting}
+        ages = {backlog.name: backlog.age.total_seconds() for backlog in waiting}
         yield _gauge("queue_length", f"Rows waiting, counted up to {COUNTED_UP_TO}.", "queue", lengths)
         yield _gauge("queue_oldest_seconds", "How long the oldest row has waited.", "queue", ages)
 

@@ -16,8 +16,8 @@ from cashier.core.times import now
 from cashier.db.transactions import is_in, transaction
 from models.alarms import Alarm
 from models.base import Row, db
-from models.desk import Alert
 from models.mail import Mail
+from models.monitoring import Alert
 from models.providers import OrderWatch, ProviderEvent
 from models.reconciliation import Finding, Run, RunKind, RunState
 from models.reviews import ReviewItem

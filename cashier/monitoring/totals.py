@@ -12,7 +12,7 @@ from cashier.core.times import now
 from cashier.db.transactions import transaction
 from models.base import db
 from models.deposits import Deposit
-from models.desk import DailyTotal
+from models.monitoring import DailyTotal
 from models.payments import Payment, PaymentState
 from models.withdrawals import Withdrawal, WithdrawalState
 

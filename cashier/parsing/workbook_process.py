@@ -10,6 +10,7 @@ import sys
 from datetime import time, timedelta
 from decimal import Decimal
 from io import BytesIO
+from typing import Any
 from zipfile import ZipFile
 
 from python_calamine import CalamineWorkbook, CellError, SheetTypeEnum, SheetVisibleEnum
@@ -72,7 +73,7 @@ def write_visible_sheets(data: bytes, max_cells: int) -> None:
             continue
         if (sheet.end[0] + 1) * (sheet.end[1] + 1) > max_cells:
             sys.exit(TOO_MANY_CELLS)
-        rows = sheet.iter_rows(preserve_errors=True)
+        rows: Any = sheet.iter_rows(preserve_errors=True)  # the library types it as `object`
         for number, row in enumerate(rows, start=1):
             if any(cells := [cell_text(value) for value in row]):
                 sys.stdout.write(json.dumps([about.name, number, cells]) + "\n")

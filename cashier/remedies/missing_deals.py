@@ -32,6 +32,6 @@ def _require_explained(unexplained: Decimal | None) -> None:
     if unexplained != 0:
         message = _(
             "The login's history does not add up to its balance, so Kasir cannot tell whether the money is missing. "
-            "Have a dealer check and mend the balance, then close the item as explained."
+            "Have a dealer check and fix the balance, then close the item as explained."
         )
         raise Refused(message, status=409)

@@ -1,1 +1,1 @@
-"""The frame that every page is built in. docs/pages.md is its guide."""
+"""What every page shares: sign-in, forms, templates and headers. docs/pages.md is its guide."""

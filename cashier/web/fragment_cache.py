@@ -15,21 +15,21 @@ def install(environment: Environment) -> None:
     """The keys come from the code alone, never from a visitor, so there is a fixed number of them."""
     kept: dict[Hashable, str] = {}
 
-    def remembered(*key: Hashable, caller: Callable[[], str]) -> str:
-        """`{% call remembered(...) %}` takes everything but the language that its body depends on."""
+    def cached(*key: Hashable, caller: Callable[[], str]) -> str:
+        """`{% call cached(...) %}` takes everything but the language that its body depends on."""
         key = (get_locale(), *key)
         if (text := kept.get(key)) is None:
             text = kept[key] = caller()
         return text
 
-    def remembering(translate: Any) -> Callable[..., str]:
+    def caching(translate: Any) -> Callable[..., str]:
         @pass_context
         def translated(context: Context, /, *words: str, **variables: object) -> Any:
             if variables:
                 return translate(context, *words, **variables)
-            return remembered(context.eval_ctx.autoescape, *words, caller=lambda: translate(context, *words))
+            return cached(context.eval_ctx.autoescape, *words, caller=lambda: translate(context, *words))
 
         return translated
 
     known = environment.globals
-    known.update(remembered=remembered, _=remembering(known["gettext"]), pgettext=remembering(known["pgettext"]))
+    known.update(cached=cached, _=caching(known["gettext"]), pgettext=caching(known["pgettext"]))

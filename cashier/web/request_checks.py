@@ -65,7 +65,7 @@ def _keep_session(user: User) -> bool:
     idle_seconds = time.time() - session.get(SEEN_AT, 0)
     if user.is_staff and (idle_seconds > STAFF_IDLE_SECONDS or not session.get(SECOND_FACTOR_SHOWN)):
         return False
-    # A page that refreshes itself is not a person at the desk.
+    # A page that refreshes itself does not show that a person is there.
     if idle_seconds > 60 and "X-Live-Refresh" not in request.headers:
         session[SEEN_AT] = time.time()
     return True

@@ -1,4 +1,4 @@
-"""Fitting the frame to the app."""
+"""Adding sign-in, templates, headers and request checks to the app."""
 
 from datetime import timedelta
 

@@ -94,7 +94,7 @@ def ensure_installed(*packages: Package) -> None:
         # A failed index update need not stop the installation: what counts is whether the programs are there after it.
         subprocess.run(command, check=False)
     if not all(package.find() for package in missing):
-        raise CannotStart(f"Installing {labels} failed. Mend what is reported above, then run: {line}")
+        raise CannotStart(f"Installing {labels} failed. Fix what is reported above, then run: {line}")
 
 
 @click.command()

@@ -14,7 +14,7 @@ from models.providers import ProviderEvent
 THREADS = 4
 
 
-def test_a_remembered_lease_takes_each_calls_values_and_reads_held_rows_afresh(world):
+def test_a_cached_lease_takes_each_calls_values_and_reads_held_rows_afresh(world):
     held = [
         world.add(ProviderEvent(provider=provider, subject="payment", event="paid", body=b"{}", due_at=now()))
         for provider in ("xendit", "midtrans")
@@ -34,7 +34,7 @@ def test_a_remembered_lease_takes_each_calls_values_and_reads_held_rows_afresh(w
 
 
 @pytest.mark.filterwarnings("error::sqlalchemy.exc.SAWarning")  # such as a cartesian product
-def test_threads_that_first_use_a_remembered_lease_together_all_get_sound_sql(app, world):
+def test_threads_that_first_use_a_cached_lease_together_all_get_sound_sql(app, world):
     """Each limit is a new statement, which no thread has run yet."""
     together = Barrier(THREADS, timeout=20)
 

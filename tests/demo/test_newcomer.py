@@ -114,7 +114,7 @@ def test_the_seeded_month_is_varied_and_holds_only_the_trouble_that_was_planted(
 
 
 def test_a_newcomer_registers_is_verified_and_sees_five_million_rupiah_credited_once(demo, outside, bank, open_browser):
-    phone, desk = open_browser(demo["BASE_URL"]), open_browser(demo["BASE_URL"], "desktop")
+    phone, staff = open_browser(demo["BASE_URL"]), open_browser(demo["BASE_URL"], "desktop")
     phone.goto("/register")
     phone.fill("[name=email]", NEWCOMER)
     phone.fill("[name=password]", PASSWORD)
@@ -148,10 +148,10 @@ def test_a_newcomer_registers_is_verified_and_sees_five_million_rupiah_credited_
 
     bank.goto("/")
     next_code = bank.locator("#codes li", has_text=demo["DEMO_STAFF_EMAIL"]).inner_text().split()[-1]
-    sign_in_in_english(desk, demo["DEMO_STAFF_EMAIL"], demo["DEMO_PASSWORD"], next_code)
-    desk.goto("/admin/verifications")
-    desk.get_by_role("link", name="Contoh Baru").click()
-    press(desk, "Approve identity")
+    sign_in_in_english(staff, demo["DEMO_STAFF_EMAIL"], demo["DEMO_PASSWORD"], next_code)
+    staff.goto("/admin/verifications")
+    staff.get_by_role("link", name="Contoh Baru").click()
+    press(staff, "Approve identity")
 
     reference = start_qris_deposit(phone)
     press_in_row(bank, "orders", reference, "Pay")

@@ -5,7 +5,7 @@ from click.testing import CliRunner
 from cryptography.fernet import Fernet
 
 from app import cli
-from cashier.doctor.findings import Verdict
+from cashier.doctor.findings import Result
 from cashier.doctor.mt5_server import GroupSetup, judge_clock, judge_group
 from cashier.doctor.mt5_test_login import PREFIX
 from cashier.gateways.mt5 import Mt5Group
@@ -138,23 +138,23 @@ def test_with_two_servers_the_test_login_needs_one_named(world, doctor):
 
 
 @pytest.mark.parametrize(
-    ("currency", "digits", "multiplier", "verdict"),
+    ("currency", "digits", "multiplier", "result"),
     [
-        ("USD", 2, 1, Verdict.OK),
-        ("USC", 0, 100, Verdict.OK),
-        ("USD", 2, 100, Verdict.WARNING),
-        ("USD", 2, 10, Verdict.FAILED),
-        ("USC", 2, 1, Verdict.FAILED),
-        ("IDR", 2, 1, Verdict.FAILED),
-        ("USD", 0, 1, Verdict.FAILED),
+        ("USD", 2, 1, Result.OK),
+        ("USC", 0, 100, Result.OK),
+        ("USD", 2, 100, Result.WARNING),
+        ("USD", 2, 10, Result.FAILED),
+        ("USC", 2, 1, Result.FAILED),
+        ("IDR", 2, 1, Result.FAILED),
+        ("USD", 0, 1, Result.FAILED),
     ],
 )
-def test_a_dollar_group_is_judged_by_currency_multiplier_and_digits(currency, digits, multiplier, verdict):
-    assert judge_group(GroupSetup("real", "USD", 2, multiplier), Mt5Group(currency, digits)).verdict is verdict
+def test_a_dollar_group_is_judged_by_currency_multiplier_and_digits(currency, digits, multiplier, result):
+    assert judge_group(GroupSetup("real", "USD", 2, multiplier), Mt5Group(currency, digits)).result is result
 
 
 @pytest.mark.parametrize(
-    ("offset_seconds", "verdict"), [(10_801, Verdict.OK), (11_100, Verdict.WARNING), (86_400, Verdict.FAILED)]
+    ("offset_seconds", "result"), [(10_801, Result.OK), (11_100, Result.WARNING), (86_400, Result.FAILED)]
 )
-def test_a_servers_clock_may_be_in_any_zone_but_must_not_drift(offset_seconds, verdict):
-    assert judge_clock(offset_seconds).verdict is verdict
+def test_a_servers_clock_may_be_in_any_zone_but_must_not_drift(offset_seconds, result):
+    assert judge_clock(offset_seconds).result is result

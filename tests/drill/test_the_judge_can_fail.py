@@ -28,11 +28,11 @@ ONE_WITHDRAWAL = replace(
 
 
 def without(guard, drill, folder):
-    verdict = run(
+    result = run(
         replace(drill, worker_program=(sys.executable, Path(__file__).with_name("sabotage.py"), guard)), folder
     )
-    assert verdict.figures()["duplicated"] == 1, verdict.findings
-    return verdict.evidence
+    assert result.figures()["duplicated"] == 1, result.findings
+    return result.evidence
 
 
 def test_without_the_claim_a_deposit_is_booked_twice(tmp_path):
@@ -59,9 +59,9 @@ def test_without_the_payout_key_a_withdrawal_is_paid_twice(tmp_path):
 
 
 def test_with_its_guards_kasir_passes_and_each_altered_record_fails(tmp_path):
-    verdict = run(replace(ONE_WITHDRAWAL, schedule=[DEAL_UNANSWERED, PAYOUT_UNANSWERED]), tmp_path)
-    assert verdict.figures() == {"movements": 3, "faults": 2, "duplicated": 0, "lost": 0, "stuck": 0, "needed_staff": 0}
-    record, evidence = verdict.record, verdict.evidence
+    result = run(replace(ONE_WITHDRAWAL, schedule=[DEAL_UNANSWERED, PAYOUT_UNANSWERED]), tmp_path)
+    assert result.figures() == {"movements": 3, "faults": 2, "duplicated": 0, "lost": 0, "stuck": 0, "needed_staff": 0}
+    record, evidence = result.record, result.evidence
 
     def harms(**changes):
         return [finding.harm for finding in judge.findings(record, replace(evidence, **changes))]

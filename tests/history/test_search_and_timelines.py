@@ -9,8 +9,8 @@ from cashier.history import labels
 from cashier.withdrawals import approval
 from models.audit import Event
 from models.deposits import Deposit, DepositState, FixedVa
-from models.desk import Note
 from models.ledger import Book
+from models.monitoring import Note
 from models.operations import Flow, Operation
 from models.users import StaffRole
 from models.withdrawals import WithdrawalState

@@ -10,8 +10,8 @@ from cashier.db.transactions import transaction
 from cashier.monitoring import alerts, backlogs, health_checks, heartbeats
 from cashier.withdrawals import approval
 from models.alarms import Alarm, AlarmKind
-from models.desk import Alert
 from models.destinations import DestinationState
+from models.monitoring import Alert
 from models.reviews import ReviewKind
 from models.users import StaffRole
 

@@ -81,7 +81,7 @@ def test_a_masked_name_needs_proof_which_is_encrypted_and_whose_viewing_is_audit
     destination = added(world, bank="gopay", number="081234567890")
     with pytest.raises(Refused, match="not sent proof"):
         review.approve(destination.id, world.staff)
-    trader, desk, path = sign_in(world.customer), sign_in(world.staff), f"/admin/destinations/{destination.id}"
+    trader, staff, path = sign_in(world.customer), sign_in(world.staff), f"/admin/destinations/{destination.id}"
     assert (
         "not a JPEG"
         in trader.submit("/forex/destinations", "Send proof", proof=(BytesIO(b"x"), "a.png"), expect=422).words
@@ -90,11 +90,11 @@ def test_a_masked_name_needs_proof_which_is_encrypted_and_whose_viewing_is_audit
 
     assert b"JFIF" not in db.session.scalar(text("SELECT proof FROM destinations"))
     sign_in(world.new_staff(StaffRole.SUPPORT)).visit(f"{path}/proof", expect=403)
-    assert b"JFIF" in desk.visit(f"{path}/proof").data
+    assert b"JFIF" in staff.visit(f"{path}/proof").data
     assert [entry.actor_id for entry in world.all(AuditEntry, AuditEntry.event == Event.DOCUMENT_VIEWED)] == [
         world.staff.id
     ]
-    desk.submit(path, "Approve destination")
+    staff.submit(path, "Approve destination")
     assert [mail.subject for mail in sent_mail(world.customer.email)][1:] == [
         "Please send proof for GoPay ••7890",
         "GoPay ••7890 is ready for withdrawals",

@@ -176,12 +176,12 @@ def test_a_worker_that_stalls_after_getting_leave_sends_nothing(funded, provider
 
 
 def test_asking_the_provider_from_the_page_sends_nothing_and_books_what_it_finds(funded, provider, sign_in):
-    withdrawal, desk = unanswered(funded, provider), sign_in(funded.staff)
-    asked = desk.submit(f"/admin/withdrawals/{withdrawal.reference}", "Ask the provider now")
+    withdrawal, staff = unanswered(funded, provider), sign_in(funded.staff)
+    asked = staff.submit(f"/admin/withdrawals/{withdrawal.reference}", "Ask the provider now")
     assert "no such payout" in asked.words
     assert "review queue" in asked.words
     assert not funded.sandbox.payouts()
     land_late(funded, withdrawal)
     wait_until(lambda: funded.sandbox.payouts()[0].status == "succeeded")
-    assert "Money delivered" in desk.submit(asked, "Ask the provider now").words
+    assert "Money delivered" in staff.submit(asked, "Ask the provider now").words
     assert not funded.open_items()

@@ -82,12 +82,12 @@ def test_nobody_else_sees_or_cancels_a_withdrawal(funded, sign_in):
 
 def test_money_goes_to_the_wallet_and_leaves_it_after_its_denomination_is_disabled(funded, trader, sign_in):
     wallet = funded.add(Account(customer=funded.customer, type=AccountType.WALLET, denomination="FIAT USD"))
-    desk = sign_in(funded.staff)
+    staff = sign_in(funded.staff)
 
     def withdraw(url, amount):
         shown = trader.submit(review(trader, amount, url), "Confirm withdrawal", password=PASSWORD)
         funded.run_jobs()
-        desk.submit(shown.path.replace("/forex/withdraw", "/admin/withdrawals"), "Approve withdrawal")
+        staff.submit(shown.path.replace("/forex/withdraw", "/admin/withdrawals"), "Approve withdrawal")
         funded.run_until(lambda: funded.all(Withdrawal)[-1].state is State.PAID)
 
     withdraw(f"/forex/withdraw?wallet={wallet.id}", "100")
@@ -116,13 +116,13 @@ def test_a_debit_that_mt5_refuses_is_explained(funded, trader):
 def test_a_bulk_decision_reports_each_outcome_and_the_customer_reads_the_reason(funded, trader, sign_in, sent_mail):
     funded.set_denomination(daily_cap=150)
     first, second = funded.withdraw(100), funded.withdraw(100)
-    desk = sign_in(funded.staff)
-    queue = desk.submit("/admin/withdrawals", "Approve selected", references=[first.reference, second.reference])
+    staff = sign_in(funded.staff)
+    queue = staff.submit("/admin/withdrawals", "Approve selected", references=[first.reference, second.reference])
     assert f"{first.reference}: Approved." in queue.words
     assert f"{second.reference}: That passes the 24-hour cap" in queue.words
     assert all(fact in queue.words for fact in ("Over the cap", "Rp 5,000,000 (1", "Cap left: USD 48.00"))
-    no_reason = desk.submit(queue, "Reject selected", references=[second.reference], expect=422)
-    desk.submit(no_reason, "Reject selected", reason="<b>Over</b> the cap")
+    no_reason = staff.submit(queue, "Reject selected", references=[second.reference], expect=422)
+    staff.submit(no_reason, "Reject selected", reason="<b>Over</b> the cap")
     assert "<b>Over</b> the cap" in trader.visit(f"/forex/withdraw/{second.reference}").words
     (mail,) = [mail for mail in sent_mail(funded.customer.email) if second.reference in mail.subject]
     assert "rejected" in mail.subject
@@ -154,7 +154,7 @@ def test_staff_see_why_an_approved_payout_waits_and_it_goes_when_the_cause_ends(
 
     block(True)
     settle(funded)
-    why = {"balance": "Provider balance low", "pause": "Stop switch is on", "destination": "Destination not cleared"}
+    why = {"balance": "Provider balance low", "pause": "Held by a pause", "destination": "Destination not cleared"}
     for path in ("/admin/withdrawals?state=approved", f"/admin/withdrawals/{withdrawal.reference}"):
         assert why[cause] in sign_in(funded.staff).visit(path).words
     assert not funded.sandbox.payouts()
@@ -163,15 +163,15 @@ def test_staff_see_why_an_approved_payout_waits_and_it_goes_when_the_cause_ends(
 
 
 def test_a_payout_taken_by_hand_is_kept_from_the_worker_and_needs_its_own_reference(funded, sign_in, confirm_all):
-    desk = sign_in(funded.staff)
+    staff = sign_in(funded.staff)
     first, second = funded.withdraw(100), funded.withdraw(50)
-    pages = [desk.submit(f"/admin/withdrawals/{w.reference}", "Approve and pay by hand") for w in (first, second)]
+    pages = [staff.submit(f"/admin/withdrawals/{w.reference}", "Approve and pay by hand") for w in (first, second)]
     settle(funded)
     sign_in(funded.second_staff).forge(f"{pages[0].path}/take", expect=409)
-    desk.submit(pages[0], "Mark as paid", bank_reference="ft-2701 0001")
+    staff.submit(pages[0], "Mark as paid", bank_reference="ft-2701 0001")
     confirm_all()
-    assert first.reference in desk.submit(pages[1], "Mark as paid", bank_reference="FT27010001", expect=409).words
-    desk.submit(pages[1], "Not paid: refund it", reason="The account is closed")
+    assert first.reference in staff.submit(pages[1], "Mark as paid", bank_reference="FT27010001", expect=409).words
+    staff.submit(pages[1], "Not paid: refund it", reason="The account is closed")
     confirm_all()
     settle(funded)
     assert (first.state, second.state, funded.account.balance) == (State.PAID, State.FAILED, Decimal("210.50"))
@@ -182,7 +182,7 @@ def test_a_payout_taken_by_hand_is_kept_from_the_worker_and_needs_its_own_refere
 def test_a_trader_adds_a_bank_and_withdraws_in_a_browser(funded, browse, javascript):
     funded.sandbox.set_holder_names({"0123456789": "Contoh Satu"})
     funded.change(funded.customer, credentials_changed_at=now())
-    phone, desk = browse(funded.customer, javascript=javascript), browse(funded.staff, "desktop", javascript)
+    phone, staff = browse(funded.customer, javascript=javascript), browse(funded.staff, "desktop", javascript)
 
     def press(page, name, role="button"):
         if javascript:
@@ -204,14 +204,14 @@ def test_a_trader_adds_a_bank_and_withdraws_in_a_browser(funded, browse, javascr
     funded.run_jobs()
     (withdrawal,) = funded.all(Withdrawal)
 
-    desk.goto("/admin/destinations")
-    press(desk, "BCA", "link")
-    press(desk, "Approve destination")
-    desk.goto("/admin/withdrawals")
-    assert desk.get_by_text("Sign-in changed lately").is_visible()
-    press(desk, withdrawal.reference, "link")
-    assert desk.get_by_text("a destination that you approved alone").is_visible()
-    press(desk, "Approve withdrawal")
+    staff.goto("/admin/destinations")
+    press(staff, "BCA", "link")
+    press(staff, "Approve destination")
+    staff.goto("/admin/withdrawals")
+    assert staff.get_by_text("Sign-in changed lately").is_visible()
+    press(staff, withdrawal.reference, "link")
+    assert staff.get_by_text("a destination that you approved alone").is_visible()
+    press(staff, "Approve withdrawal")
     colleague = browse(funded.second_staff, javascript=javascript)
     colleague.goto("/admin/proposals")
     colleague.check("[name=references]")

@@ -1,4 +1,4 @@
-"""What the staff's desk keeps for itself, and the indexes that its search and exports need on other tables."""
+"""Staff's notes, daily totals, probes and alerts, and the indexes that search and exports need on other tables."""
 
 from datetime import date, datetime
 from decimal import Decimal

@@ -1,43 +1,42 @@
-"""The morning page."""
+"""The staff's overview page."""
 
 from flask import Blueprint, flash, redirect, url_for
 from flask.typing import ResponseReturnValue
 from flask_babel import gettext as _
 
 from cashier.accounts import pool_stock
-from cashier.configuration import pauses, setup_checklist
+from cashier.configuration import pause_scopes, setup_checklist
 from cashier.controls import alarms
 from cashier.controls.permissions import Permission, can
-from cashier.monitoring import alarm_labels, alerts, dashboard, health_checks, heartbeats, totals
-from cashier.monitoring import backlogs as queues
+from cashier.monitoring import alarm_labels, alerts, backlogs, dashboard, health_checks, heartbeats, totals
 from cashier.monitoring.chart import chart_of
 from cashier.rates.quotes import Market
 from cashier.web.access import me, staff_only
 from cashier.web.forms import render
 
-blueprint = Blueprint("morning", __name__)
+blueprint = Blueprint("dashboard", __name__)
 blueprint.add_app_template_global(alerts.lines, "alert_lines")  # for the alert mail
 
 
 @blueprint.get("")
 @staff_only(Permission.VIEW)
 def show() -> ResponseReturnValue:
-    days, backlogs = totals.recent(), queues.backlogs()
+    days, waiting = totals.recent(), backlogs.backlogs()
     is_new = can(me(), Permission.ADMINISTER) and not any(day.payments for day in days)
     return render(
-        "desk/morning.html",
+        "admin/records/dashboard.html",
         setup_steps=setup_checklist.remaining_steps() if is_new else [],
         days=days,
         chart=chart_of(days),
-        backlogs=backlogs,
-        links={backlog.name: backlog.link for backlog in backlogs},
-        shown_up_to=queues.SHOWN_UP_TO,
+        backlogs=waiting,
+        links={backlog.name: backlog.link for backlog in waiting},
+        shown_up_to=backlogs.SHOWN_UP_TO,
         rate=Market().rate("USD"),
         alive=heartbeats.alive(),
         servers=[(name, probe, health_checks.is_up(probe)) for name, probe in health_checks.last_probes()],
         stock=pool_stock,
-        describe_switch=pauses.describe,
-        morning=dashboard,
+        describe_pause=pause_scopes.describe,
+        dashboard=dashboard,
         wording=alarm_labels,
     )
 
@@ -53,4 +52,4 @@ def acknowledge(alarm_id: int) -> ResponseReturnValue:
 @blueprint.get("/days")
 @staff_only(Permission.VIEW)
 def days() -> ResponseReturnValue:
-    return render("desk/days.html", days=totals.recent())
+    return render("admin/records/days.html", days=totals.recent())

@@ -1,4 +1,4 @@
-"""The stop switches that staff can work, by name. cashier.controls.pauses stores and enforces them."""
+"""What staff can pause, by name. cashier.controls.pauses stores and enforces them."""
 
 from collections.abc import Sequence
 
@@ -25,7 +25,7 @@ def provider_methods() -> list[str]:
 
 
 def shared_scopes() -> list[str]:
-    """Every switch but the customers' own."""
+    """Return everything that can be paused, except single customers."""
     methods = [*provider_methods(), bank_transfers.METHOD]
     return [pauses.MONEY, pauses.PAYOUTS, *map(pauses.of_provider, gateways()), *map(pauses.of_method, methods)]
 
@@ -55,18 +55,18 @@ def describe(scope: str) -> str:
     return str(names[scope])
 
 
-def standing() -> Sequence[Row[Pause, str, User]]:
-    """Each switch that is on, with the address of whoever paused it. Its customer is loaded for `describe`."""
+def active() -> Sequence[Row[Pause, str, User]]:
+    """Return each active pause, with the address of whoever paused it. Its customer is loaded for `describe`."""
     paused_by = select(User.email).where(User.id == Pause.paused_by_id).correlate(Pause).scalar_subquery()
     query = select(Pause, paused_by, User).outerjoin(User, User.id == pauses.PAUSED_CUSTOMER_ID)
     return db.session.execute(query.order_by(Pause.id)).all()
 
 
 def require_known(scope: str) -> None:
-    """A switch that is on stays known when its provider is no longer configured."""
+    """Refuse an unknown name. An active pause stays known when its provider is no longer configured."""
     if scope not in shared_scopes() and not pauses.paused_among(scope):
         known = ", ".join(shared_scopes())
-        raise Refused(_("There is no switch named %(name)s. The switches are: %(known)s.", name=scope, known=known))
+        raise Refused(_("There is no pause named %(name)s. The pauses are: %(known)s.", name=scope, known=known))
 
 
 def resume(scope: str, by: User | None) -> None:

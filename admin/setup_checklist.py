@@ -6,7 +6,7 @@ from cashier.configuration import setup_checklist
 from cashier.controls.permissions import Permission
 from cashier.web.access import staff_only
 
-blueprint = Blueprint("first_run", __name__)
+blueprint = Blueprint("setup_checklist", __name__)
 
 
 @blueprint.get("/setup")

@@ -1,4 +1,4 @@
-"""The page of stop switches."""
+"""The page of pauses."""
 
 from flask import Blueprint, Response, flash, redirect, request, url_for
 from flask.typing import ResponseReturnValue
@@ -7,17 +7,17 @@ from flask_babel import lazy_gettext as _l
 from wtforms import HiddenField, SelectChoice, SelectField
 from wtforms.validators import DataRequired
 
-from cashier.configuration import pauses as switches
+from cashier.configuration import pause_scopes
 from cashier.controls import pauses
 from cashier.controls.permissions import Permission
 from cashier.web.access import me, staff_only
 from cashier.web.forms import Form, ReadField, ReasonForm, render
 
-blueprint = Blueprint("switches", __name__, url_prefix="/switches")
+blueprint = Blueprint("pauses", __name__, url_prefix="/switches")
 
 
 def _scopes() -> list[SelectChoice]:
-    return [SelectChoice(scope, switches.describe(scope)) for scope in switches.shared_scopes()]
+    return [SelectChoice(scope, pause_scopes.describe(scope)) for scope in pause_scopes.shared_scopes()]
 
 
 class PauseForm(ReasonForm):
@@ -29,7 +29,7 @@ class PauseForm(ReasonForm):
 
 
 class CustomerPauseForm(ReasonForm):
-    customer = ReadField(_l("Customer's email or number"), switches.find_customer)
+    customer = ReadField(_l("Customer's email or number"), pause_scopes.find_customer)
 
 
 class ResumeForm(Form):
@@ -37,11 +37,11 @@ class ResumeForm(Form):
 
 
 def _page(form: PauseForm | None = None, customer_form: CustomerPauseForm | None = None) -> Response:
-    chosen = switches.find_customer(request.args["customer"]) if request.args.get("customer") else None
+    chosen = pause_scopes.find_customer(request.args["customer"]) if request.args.get("customer") else None
     return render(
-        "admin/switches.html",
-        standing=switches.standing(),
-        describe=switches.describe,
+        "admin/pauses.html",
+        active=pause_scopes.active(),
+        describe=pause_scopes.describe,
         chosen=chosen,
         form=form or PauseForm(formdata=None),
         customer_form=customer_form or CustomerPauseForm(formdata=None, customer=chosen and chosen.email),
@@ -50,7 +50,7 @@ def _page(form: PauseForm | None = None, customer_form: CustomerPauseForm | None
 
 def _pause(scope: str, reason: str) -> ResponseReturnValue:
     pauses.pause(scope, reason, me())
-    flash(_("Paused: %(what)s.", what=switches.describe(scope)), "success")
+    flash(_("Paused: %(what)s.", what=pause_scopes.describe(scope)), "success")
     return redirect(url_for(".show"))
 
 
@@ -83,8 +83,8 @@ def resume() -> ResponseReturnValue:
     form.require_valid()
     scope = str(form.scope.data)
     if pauses.paused_among(scope):
-        switches.resume(scope, me())
-        flash(_("Resumed: %(what)s.", what=switches.describe(scope)), "success")
+        pause_scopes.resume(scope, me())
+        flash(_("Resumed: %(what)s.", what=pause_scopes.describe(scope)), "success")
     else:
-        flash(_("That switch was not on."), "info")
+        flash(_("That was not paused."), "info")
     return redirect(url_for(".show"))
