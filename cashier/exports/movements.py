@@ -54,8 +54,8 @@ def _sheet(title: str, model: Any, period: Period, columns: dict[str, Any], *joi
         for state, reference, *rest in in_batches(query.where(period.holds(model.created_at)), *keys):
             yield reference, states[state], *rest
 
-    state_label, reference_label, *labels = columns
-    return Sheet(title, [reference_label, state_label, *labels], rows())
+    state_label, reference_label, *other_labels = columns
+    return Sheet(title, [reference_label, state_label, *other_labels], rows())
 
 
 def deposits(period: Period) -> Sheet:
