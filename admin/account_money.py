@@ -98,7 +98,7 @@ def correct_rate(account_id: int) -> ResponseReturnValue:
     error = None
     if (request.args or request.method == "POST") and asked.validate():
         with refusals(asked):
-            fixed_rates.require_sound(asked.fixed_rate.value)
+            fixed_rates.require_valid(asked.fixed_rate.value)
             error = fixed_rates.balance_error(account, asked.fixed_rate.value)
     suggested = error.amount if error else Decimal(0)
     form = CorrectionForm(direction="take" if suggested < 0 else "add", amount=for_typing(abs(suggested)))

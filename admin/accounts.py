@@ -175,12 +175,12 @@ def check_again(account_id: int) -> ResponseReturnValue:
 
 @blueprint.post("/forex/account/<int:account_id>/keeper")
 @staff_only(Permission.MOVE_MONEY)
-def settle_keeper(account_id: int) -> ResponseReturnValue:
+def resolve_keeper(account_id: int) -> ResponseReturnValue:
     account, form = trading_account(account_id), KeeperForm()
     if not form.validate_on_submit():
         return _page(account, keeper_form=form)
     seen, move = Decimal(str(form.ledger_seen.data)), form.choice.data == "move"
-    if keeper.settle_two_balances(account_id, seen, me(), form.reason.data or "", move=move):
+    if keeper.resolve_two_balances(account_id, seen, me(), form.reason.data or "", move=move):
         flash(_("Your choice is recorded. MT5 takes over this account's money."), "success")
     else:
         flash(_("Proposed. A second person must confirm it."), "success")

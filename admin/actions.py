@@ -50,7 +50,7 @@ ACTIONS = {
     "admin_accounts.set_status": NO_MONEY,
     "admin_accounts.delete": bounded("only an empty account with nothing open"),
     "admin_accounts.check_again": NO_MONEY,
-    "admin_accounts.settle_keeper": two_people(Kind.KEEPER),
+    "admin_accounts.resolve_keeper": two_people(Kind.KEEPER),
     "admin_accounts.unbind": bounded("only an empty account with nothing open"),
     "account_money.adjust": two_people(Kind.ADJUSTMENT),
     "account_money.correct_rate": two_people(Kind.FIXED_RATE),

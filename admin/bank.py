@@ -87,7 +87,7 @@ def index_page(form: UploadForm) -> Response:
 def _overview(account: BankAccount) -> dict[str, Any]:
     return {
         "account": account,
-        "standing": coverage.standing(account),
+        "balances": coverage.book_and_statement(account),
         "missing_days": coverage.missing_days(account),
         "is_fed": feed.is_fed(account),
     }

@@ -74,7 +74,7 @@ def _index(form: UploadForm) -> ResponseReturnValue:
         page=paginate(select(Run), Run.id),
         names=_subject_names(),
         gateways=gateways().values(),
-        swept_until=dict(db.session.execute(select(ProviderStatus.name, ProviderStatus.swept_until)).all()),
+        polled_until=dict(db.session.execute(select(ProviderStatus.name, ProviderStatus.polled_until)).all()),
         is_restored=bool(pauses.paused_among(pauses.RESTORE)),
         most_megabytes=settlement.MOST_UPLOAD_BYTES // 10**6,
     )

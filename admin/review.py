@@ -71,12 +71,12 @@ FORMS = {Remedy.CREDIT: CreditForm, Remedy.PLACE: PlaceForm, Remedy.REFUND: Refu
 @blueprint.get("")
 @staff_only(Permission.VIEW)
 def queue() -> Response:
-    is_settled = request.args.get("show") == "settled"
+    is_resolved = request.args.get("show") == "settled"
     query = select(ReviewItem).where(
-        ReviewItem.resolved_at.is_not(None) if is_settled else ReviewItem.resolved_at.is_(None)
+        ReviewItem.resolved_at.is_not(None) if is_resolved else ReviewItem.resolved_at.is_(None)
     )
     related = (selectinload(ReviewItem.customer), selectinload(ReviewItem.payment), selectinload(ReviewItem.operation))
-    page = paginate(query.options(*related), ReviewItem.id, descending=is_settled)
+    page = paginate(query.options(*related), ReviewItem.id, descending=is_resolved)
     proposed = select(Proposal.subject_id).filter_by(kind=ProposalKind.REMEDY, state=ProposalState.OPEN)
     about_a_payout = select(ReviewItem.id).join(Withdrawal, Withdrawal.reference == ReviewItem.reference)
     about_a_payout = about_a_payout.join(Proposal, Proposal.subject_id == Withdrawal.id).where(
@@ -89,7 +89,7 @@ def queue() -> Response:
         "admin/review/queue.html",
         payout_amounts_idr=dict(db.session.execute(amounts).all()),
         page=page,
-        is_settled=is_settled,
+        is_resolved=is_resolved,
         proposed=proposed_ids,
     )
 
@@ -116,7 +116,7 @@ def _notice(outcome: applying.Outcome) -> tuple[str, str]:
     return {
         applying.Outcome.DONE: (_("Done."), "success"),
         applying.Outcome.PROPOSED: (_("Proposed. A second person must confirm it."), "success"),
-        applying.Outcome.SETTLED_BEFORE: (_("This item had been settled already, as shown here."), "info"),
+        applying.Outcome.RESOLVED_BEFORE: (_("This item had been settled already, as shown here."), "info"),
     }[outcome]
 
 

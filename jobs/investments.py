@@ -5,5 +5,5 @@ from jobs.registry import job
 
 
 @job("investments")
-def settle_investments() -> bool:
-    return maturity.settle_due()
+def pay_out_matured_investments() -> bool:
+    return maturity.pay_out_due()

@@ -17,10 +17,10 @@ def _listing_providers() -> list[str]:
 
 
 @job("sweep", process=PAYMENTS, every_seconds=lambda: settings().sweep_seconds, arguments=_listing_providers)
-def sweep_payments(provider: str) -> None:
+def poll_recent_payments(provider: str) -> None:
     """One pass a turn, which leaves most of the provider's rate limit to the reads that webhooks prompt."""
     recent_payments.start_if_idle(provider)
-    steps.advance_due(Run.kind == RunKind.SWEEP, Run.subject == provider)
+    steps.advance_due(Run.kind == RunKind.PAYMENT_POLL, Run.subject == provider)
 
 
 @job("overdue_credits", every_seconds=lambda: settings().sweep_seconds)
@@ -37,4 +37,4 @@ def start_nightly_runs() -> None:
 @job(runs.JOB, workers=2, timeout_seconds=900)
 def advance_runs() -> bool:
     """Not after a restore, when they would report what `kasir reconcile` is about to put right."""
-    return steps.advance_due(Run.kind != RunKind.SWEEP, ~exists().where(Pause.scope == pauses.RESTORE))
+    return steps.advance_due(Run.kind != RunKind.PAYMENT_POLL, ~exists().where(Pause.scope == pauses.RESTORE))

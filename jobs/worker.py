@@ -63,9 +63,9 @@ class Workers:
         self._threads[worker].start()
         return worker
 
-    def report_stuck(self) -> None:
+    def mark_stuck(self) -> None:
         stuck = progress.stuck_queues() & {queue for queue, _ in self._serving}
-        heartbeats.report_jobs(stuck, recovered=self._stuck - stuck)
+        heartbeats.mark_jobs(stuck, recovered=self._stuck - stuck)
         self._stuck = stuck
 
     def finish(self, timeout_seconds: float) -> None:
@@ -83,7 +83,7 @@ def supervise(workers: Workers, processes: Collection[str]) -> None:
     """Send the heartbeats, and match the workers to the servers and providers that exist now."""
     for process in processes:
         heartbeats.beat(process)
-    workers.report_stuck()  # first, since stuck jobs may hold every database connection
+    workers.mark_stuck()  # first, since stuck jobs may hold every database connection
     with current_app.app_context():
         queues = {queue for job in JOBS.values() if job.process in processes for queue in job.queues()}
     # A dead clock enqueues no job and a dead background process runs none, so any living process stands in.

@@ -35,7 +35,7 @@ class NameCheck(StrEnum):
 
 
 S = DestinationState
-STANDING = (S.PENDING, S.APPROVED)
+ACTIVE_STATES = (S.PENDING, S.APPROVED)
 
 
 class Destination(Work, Stateful):

@@ -19,7 +19,7 @@ class ProviderStatus(Base):
     last_error: Mapped[str | None]
     balance_idr: Mapped[int | None]
     balance_read_at: Mapped[datetime | None]
-    swept_until: Mapped[datetime | None]
+    polled_until: Mapped[datetime | None] = mapped_column("swept_until", key="polled_until")
 
 
 class ProviderEvent(Work):

@@ -17,7 +17,7 @@ Index("ix_operations_finished_on_server", Operation.server_id, Operation.finishe
 
 
 class RunKind(StrEnum):
-    SWEEP = auto()  # a provider's list of payments
+    PAYMENT_POLL = "sweep"  # a provider's list of payments
     ORDERS = auto()  # the open orders at a provider that has no list
     REPORT = auto()  # a settlement report, fetched
     UPLOAD = auto()  # a settlement report, from staff

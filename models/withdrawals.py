@@ -101,14 +101,15 @@ class Withdrawal(Work, Converted, Stateful):
     state: Mapped[WithdrawalState]
     reason: Mapped[str | None]  # a member of staff's words
     failure_code: Mapped[str | None]
-    cancel_requested: Mapped[Flag]
+    cancel_requested: Mapped[Flag]  # it was called off while its debit was still open
+    called_off_as: Mapped[WithdrawalState | None]  # then `cancelled` or `rejected`: its state once the debit ends
     lone_approver_id: Mapped[UserId | None]  # the person who approved it with no second person
     worth_idr: Mapped[int | None]  # the gross amount, as counted against the limits on approval
     approved_at: Mapped[datetime | None]
     daily_anchor: Mapped[datetime | None]  # the cap windows that it was counted in
     monthly_anchor: Mapped[datetime | None]
 
-    hold: Mapped[WaitReason | None]
+    wait_reason: Mapped[WaitReason | None] = mapped_column("hold", key="wait_reason")
     taken_by_id: Mapped[UserId | None]  # who is paying it by hand
     attempt: Mapped[int] = mapped_column(server_default="1")  # the number of the live payout attempt, or of the next
     provider: Mapped[str | None]

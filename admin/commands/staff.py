@@ -20,7 +20,7 @@ def command() -> None:
 @click.option("--show-link", is_flag=True, help="Also print the invitation's link, for when mail is not set up yet.")
 def add(email: str, role: str, show_link: bool) -> None:
     """Give EMAIL a staff role. A new person is emailed a link that sets their password."""
-    user = add_staff(email, StaffRole(role), by=None)
+    user = add_staff(email, StaffRole(role))
     click.echo(f"{user.email} now has the role {role}, and needs an authenticator app to sign in.")
     if not user.password:
         click.echo("An invitation is in the outbox.")

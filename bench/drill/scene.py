@@ -50,7 +50,7 @@ def set_scene(stack: Stack, sandbox: SandboxControl, customers: int) -> Scene:
     sandbox.set_rate(record.USD_IDR)
     emails = [f"finance{number}@example.com" for number in range(STAFF)]
     with app_on(stack):
-        staff = [add_staff(email, StaffRole.FINANCE, None, record.PASSWORD, record.TOTP_SECRET) for email in emails]
+        staff = [add_staff(email, StaffRole.FINANCE, record.PASSWORD, record.TOTP_SECRET) for email in emails]
         plan_id = plans.save(None, PLAN, staff[0]).id
         refresh_jisdor()
         with transaction():

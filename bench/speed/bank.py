@@ -56,7 +56,7 @@ def measure(lines: int = LINES) -> dict[str, float]:
         with app_on(stack):
             accounts.add(accounts.Draft("bca", BANK_ACCOUNTS["bca"]), None)
             for number in (1, 2):
-                add_staff(f"finance{number}@example.com", StaffRole.FINANCE, None)
+                add_staff(f"finance{number}@example.com", StaffRole.FINANCE)
             with transaction():
                 db.session.execute(text(REQUESTS.format(count=requests, first=FIRST_CODED_IDR)))
         # In a process of its own, so that its size is that of the work alone.

@@ -36,7 +36,7 @@ def require_allowed(
         if account.denomination:
             message = _("Money has moved at this account's rate mode. Two people can correct a wrong fixed rate.")
             raise Refused(message, "rate_mode", 409)
-        fixed_rates.require_sound(draft.fixed_rate)
+        fixed_rates.require_valid(draft.fixed_rate)
 
 
 def _require_whole(draft: Draft, has_new_login: bool) -> None:

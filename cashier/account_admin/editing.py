@@ -100,7 +100,7 @@ def _save(account: Account, draft: Draft, owner: User | None, by: User) -> list[
     if changes.has_new_owner and not any(cap is not None for cap in draft.caps.values()):
         inherit_caps(account)
     has_new_password = account.password != old_password
-    _close_settled_items(account, changes, before, by, has_new_password=has_new_password)
+    _close_resolved_items(account, changes, before, by, has_new_password=has_new_password)
     _record(account, before, draft.reason, by, is_new=changes.is_new, has_new_password=has_new_password)
 
     proposals = [login_confirmation.propose_locked(account, draft.reason, by)] if doubts else []
@@ -167,7 +167,7 @@ def _doubts(draft: Draft, owner: User, server: Server) -> list[Doubt]:
     return [doubt for doubt, is_found in found.items() if is_found]
 
 
-def _close_settled_items(
+def _close_resolved_items(
     account: Account, changes: Changes, before: dict[str, object], by: User, *, has_new_password: bool
 ) -> None:
     if account.fixed_rate != before["fixed_rate"]:

@@ -26,7 +26,7 @@ from models.users import User
 from models.withdrawals import Withdrawal, WithdrawalState
 
 
-def require_sound(rate: Decimal | None) -> None:
+def require_valid(rate: Decimal | None) -> None:
     """Refuse an implausible rate. It is judged as dollars, which an unbound account may yet come to hold."""
     if rate is not None:
         try:
@@ -97,7 +97,7 @@ def require_correctable(account: Account) -> None:
 def propose_correction(account_id: int, rate: Decimal, change: Decimal, reason: str, by: User) -> Proposal:
     with transaction():
         account = lock(Account, account_id)
-        require_sound(rate)
+        require_valid(rate)
         require_correctable(account)
         if rate == account.fixed_rate and not reviews.open_item(account, ReviewKind.WRONG_FIXED_RATE):
             raise Refused(_("That is the account's present rate."), "fixed_rate")
@@ -125,7 +125,7 @@ def confirm(proposal_id: int, by: User) -> None:
         seen = (proposal.customer_id, terms["denomination"], old)
         if account.deleted_at or seen != (account.customer_id, account.denomination, account.fixed_rate):
             raise two_person.Lapsed
-        require_sound(rate)
+        require_valid(rate)
         if account.denomination:
             _correct(account, rate, proposal)
         else:

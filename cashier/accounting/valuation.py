@@ -71,8 +71,8 @@ def stale_days() -> tuple[list[date], int]:
     last_day, mark = db.session.execute(select(func.max(JournalDay.day), func.max(JournalDay.last_entry_id))).one()
     day = cast(func.timezone(WIB.key, DATED_AT), Date)
     # Ids are taken before commit, so a recent entry may still be followed by one with a lower id.
-    settled_id = func.max(Entry.id).filter(Entry.created_at < now() - LONGEST_TRANSACTION)
-    new = db.session.execute(select(day, settled_id).where(Entry.id > (mark or 0)).group_by(day)).all()
+    committed_id = func.max(Entry.id).filter(Entry.created_at < now() - LONGEST_TRANSACTION)
+    new = db.session.execute(select(day, committed_id).where(Entry.id > (mark or 0)).group_by(day)).all()
     days = {its_day for its_day, _ in new}
     first_known = db.session.scalar(select(func.min(JournalDay.day))) or today()
     days |= _days(min(days | {first_known}), first_known - DAY) | _days(min(last_day or today(), today()), today())

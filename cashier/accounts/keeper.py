@@ -63,7 +63,7 @@ def hand_to_mt5(account: Account, group: Group) -> None:
     operations.request(Flow.KEEPER, reference, account, group.denomination, account.balance, caused_at=account.moved_at)
 
 
-def settle_two_balances(account_id: int, ledger_seen: Decimal, by: User, reason: str, *, move: bool) -> bool:
+def resolve_two_balances(account_id: int, ledger_seen: Decimal, by: User, reason: str, *, move: bool) -> bool:
     """Staff say whether the ledger's money is still owed to the login, or is in it already.
 
     Either mistake doubles or loses a balance, so it is done, and this is True, only when two people have said the same.
@@ -112,7 +112,7 @@ def confirm(proposal_id: int, by: User) -> None:
         ledger_seen, move = Decimal(proposal.terms["ledger_balance"]), proposal.terms["move"]
         if db.session.get_one(Account, proposal.subject_id).balance != ledger_seen:
             raise two_person.Lapsed
-        settle_two_balances(proposal.subject_id, ledger_seen, by, proposal.reason, move=move)
+        resolve_two_balances(proposal.subject_id, ledger_seen, by, proposal.reason, move=move)
 
 
 def _join(account: Account, group: Group) -> None:

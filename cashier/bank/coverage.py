@@ -17,7 +17,7 @@ _NOT_COUNTED = (LineState.DOUBTED, LineState.VOID)
 
 
 @dataclass(frozen=True)
-class Standing:
+class BookAndStatement:
     """The account's book beside the latest balance on its statement."""
 
     book: Decimal
@@ -65,18 +65,18 @@ def _balances_by_day(statement: BankStatement, seen: Balances) -> Balances:
     return balances
 
 
-def standing(account: BankAccount) -> Standing:
+def book_and_statement(account: BankAccount) -> BookAndStatement:
     its_days = select(BankDay).where(BankDay.bank_account_id == account.id, BankDay.closing_balance.is_not(None))
     last = db.session.scalar(its_days.order_by(BankDay.day.desc()).limit(1))
     booked = _total(account, date.max, without=(LineState.NEW, *_NOT_COUNTED))
     book = (account.opening_balance or Decimal(0)) + booked
     if last is None or last.closing_balance is None:
-        return Standing(book, None, None, None)
+        return BookAndStatement(book, None, None, None)
     if account.opening_balance is None or last.day < (account.start_day or date.max):
-        return Standing(book, last.day, last.closing_balance, None)
+        return BookAndStatement(book, last.day, last.closing_balance, None)
     # A line that waits for the booking job is as good as booked.
     by_the_lines = account.opening_balance + _total(account, last.day, without=_NOT_COUNTED)
-    return Standing(book, last.day, last.closing_balance, last.closing_balance - by_the_lines)
+    return BookAndStatement(book, last.day, last.closing_balance, last.closing_balance - by_the_lines)
 
 
 def _total(account: BankAccount, last_day: date, without: tuple[LineState, ...]) -> Decimal:

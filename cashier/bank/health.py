@@ -16,5 +16,5 @@ def check() -> None:
                 feed.is_fed(account) and now() - (account.feed_read_at or account.created_at) > FEED_IS_LIVE_FOR
             )
             alarms.raise_while(has_stopped, AlarmKind.BANK_FEED_FAILING, *about, error=account.feed_error)
-            differs = bool(coverage.standing(account).difference or coverage.missing_days(account))
+            differs = bool(coverage.book_and_statement(account).difference or coverage.missing_days(account))
             alarms.raise_while(differs, AlarmKind.BANK_BOOK_DIFFERS, *about)

@@ -122,8 +122,10 @@ def receive(
         provider, payment_id = line.bank_account.provider, identity_text(Identity(line.day, line.amount, line.place))
         if line.postings and any_row(Payment.provider == provider, Payment.payment_id == payment_id):
             payment_id += f"-{line.postings}"  # its first payment was reversed
-        report = ProviderPayment(payment_id, reference or line.reference, int(line.amount), line.at or line.created_at)
-        line.payment = suspense.receive(provider, report, customer_id, on=line.at or line.day)
+        reported = ProviderPayment(
+            payment_id, reference or line.reference, int(line.amount), line.at or line.created_at
+        )
+        line.payment = suspense.receive(provider, reported, customer_id, on=line.at or line.day)
         _post_sen(line)
     line.movement = reference
     _enter(line, LineState.PAYMENT, None, by, reason)

@@ -93,8 +93,8 @@ def confirm(proposal_id: int, by: User) -> None:
         if _is_on_a_statement(transfer, received_at):
             raise two_person.Lapsed(_choose_the_line())
         if transfer.is_rupiah:
-            report = ProviderPayment(bank_reference, transfer.reference, int(amount), received_at)
-            _credit_rupiah(transfer, report, by, proposal.reason)
+            reported = ProviderPayment(bank_reference, transfer.reference, int(amount), received_at)
+            _credit_rupiah(transfer, reported, by, proposal.reason)
         else:
             _mark_received(transfer, amount, bank_reference, received_at, by)
             _credit_spot(transfer)
@@ -155,9 +155,9 @@ def deposit_for(transfer: BankTransfer, payment: Payment, bank_reference: str, b
     return deposit
 
 
-def _credit_rupiah(transfer: BankTransfer, report: ProviderPayment, by: User, note: str) -> None:
-    payment = suspense.receive(BANK, report, transfer.customer_id)
-    deposit = deposit_for(transfer, payment, report.payment_id, by)
+def _credit_rupiah(transfer: BankTransfer, reported: ProviderPayment, by: User, note: str) -> None:
+    payment = suspense.receive(BANK, reported, transfer.customer_id)
+    deposit = deposit_for(transfer, payment, reported.payment_id, by)
     if objection := objection_to(transfer):
         send_to_review(deposit, payment, objection, by)
     else:

@@ -22,11 +22,11 @@ BATCH = 100
 _IS_UNKNOWN = (ReviewItem.kind == ReviewKind.UNKNOWN_REFERENCE, ReviewItem.resolved_at.is_(None))
 
 
-def sweep_from(cut_over: datetime) -> None:
+def poll_from(cut_over: datetime) -> None:
     """Their webhooks may have gone to the previous system. Inside the caller's transaction."""
     for name, gateway in routing.gateways().items():
         if gateway.lists_payments and cut_over < now():
-            runs.start(RunKind.SWEEP, name, min(cut_over, recent_payments.goes_on_from(name)), due_at=now())
+            runs.start(RunKind.PAYMENT_POLL, name, min(cut_over, recent_payments.goes_on_from(name)), due_at=now())
             enqueue(f"sweep:{name}")
 
 

@@ -135,7 +135,7 @@ def _locked_plan(sheet: rows.Sheet, cut_over_at: datetime) -> Plan:
 
 def _store(record: ClientImport, plan: Plan) -> None:
     if plan.counts["vas"] or cut_over.first() is None:
-        early_payments.sweep_from(plan.cut_over)
+        early_payments.poll_from(plan.cut_over)
     by = record.by
     customer_ids = storing.store(plan, record)
     if record.invite:

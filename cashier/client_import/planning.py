@@ -180,19 +180,19 @@ def _is_unused(account: Found) -> bool:
 
 def _is_unheld(plan: Plan, login: Login, person: Found | None, held: Holdings) -> bool:
     accounts = held.by_login.get(login.key, ())
-    standing = next((account for account in accounts if not account.deleted_at), None)
-    if standing is None and not may_give(held.owners, login.server, login.login, person.id if person else None):
+    active = next((account for account in accounts if not account.deleted_at), None)
+    if active is None and not may_give(held.owners, login.server, login.login, person.id if person else None):
         message = _("Another customer has had this login. Leave it out, and give it in the account editor.")
         plan.faults.add(login.row, "Login", message)
         return False
-    if standing is None:
+    if active is None:
         return not (person and any(account.customer_id == person.id for account in accounts))  # staff deleted it
-    if standing.customer_id is None:
+    if active.customer_id is None:
         plan.faults.add(login.row, "Login", _("This login is in the pool. Delete it there first."))
-    elif person is None or standing.customer_id != person.id:
+    elif person is None or active.customer_id != person.id:
         plan.faults.add(login.row, "Login", _("This login belongs to another customer in Kasir."))
-    elif standing.type is not login.type:
-        plan.faults.add(login.row, "Type", _("Kasir already has this login as %(type)s.", type=standing.type))
+    elif active.type is not login.type:
+        plan.faults.add(login.row, "Type", _("Kasir already has this login as %(type)s.", type=active.type))
     return False
 
 

@@ -20,7 +20,7 @@ from cashier.parsing.workbook_process import EXACT_DIGITS
 from cashier.providers import routing
 from cashier.rates.plausibility import require_plausible
 from cashier.users.verification import Identity
-from cashier.withdrawals.destinations.saving import MOST_STANDING
+from cashier.withdrawals.destinations.saving import MOST_ACTIVE
 from models.accounts import AccountType
 from models.base import db
 from models.clients import RemarkKind
@@ -209,8 +209,8 @@ class _Reader:
             if account.holder and account.holder.casefold() != str(earlier.holder).casefold():
                 raise Refused(_("An earlier row with this email address has another value here."), "Bank holder")
             return
-        if len(client.banks) == MOST_STANDING:
-            raise Refused(_("A client can have at most %(most)s bank accounts.", most=MOST_STANDING), "Bank account")
+        if len(client.banks) == MOST_ACTIVE:
+            raise Refused(_("A client can have at most %(most)s bank accounts.", most=MOST_ACTIVE), "Bank account")
         client.banks += (account,)
 
     def _add_va(self, client: Client, row: int, record: Record) -> None:

@@ -48,7 +48,7 @@ def change_terms(edit: Edit, code: str) -> Change:
     _require_whole_rupiah(row.currency, row.places)
     if "places" in change.new and _is_used(code):
         raise Refused(_("%(name)s is in use, so its decimal places cannot change.", name=code), "places", 409)
-    _require_sound(row)
+    _require_valid(row)
     return change
 
 
@@ -63,7 +63,7 @@ def _is_used(code: str) -> bool:
     return any(any_row(column == code) for column in columns)
 
 
-def _require_sound(row: Denomination) -> None:
+def _require_valid(row: Denomination) -> None:
     for name in AMOUNTS:
         amount = getattr(row, name)
         if amount is None and row.enabled:

@@ -29,8 +29,8 @@ def clear(kind: AlarmKind, cause: str) -> None:
 
 
 def clear_all(kind: AlarmKind, *where: ColumnElement[bool]) -> None:
-    standing = update(Alarm).where(Alarm.kind == kind, Alarm.cleared_at.is_(None), *where)
-    db.session.execute(standing.values(cleared_at=now()))
+    active = update(Alarm).where(Alarm.kind == kind, Alarm.cleared_at.is_(None), *where)
+    db.session.execute(active.values(cleared_at=now()))
 
 
 def raise_while(condition: bool, kind: AlarmKind, cause: str, link: str, **evidence: Any) -> None:

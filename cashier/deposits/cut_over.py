@@ -71,16 +71,18 @@ def first() -> datetime | None:
 def previous_systems(unrecorded: Sequence[ProviderPayment]) -> set[str]:
     """The ids of those that were not Kasir's to credit."""
     latest = run(_LATEST).scalar() if unrecorded else None
-    early = [report for report in unrecorded if latest and report.paid_at < latest]
+    early = [reported for reported in unrecorded if latest and reported.paid_at < latest]
     if not early:
         return set()
-    counts_from: dict[str, datetime | None] = dict.fromkeys((report.reference for report in early), first())
+    counts_from: dict[str, datetime | None] = dict.fromkeys((reported.reference for reported in early), first())
     for reference in db.session.scalars(select(Deposit.reference).where(is_in(Deposit.reference, counts_from))):
         counts_from[reference] = None
     vas = select(FixedVa.reference, FixedVa.counts_from).where(is_in(FixedVa.reference, counts_from))
     counts_from.update({va.reference: va.counts_from for va in db.session.execute(vas)})
     return {
-        report.payment_id for report in early if (since := counts_from[report.reference]) and report.paid_at < since
+        reported.payment_id
+        for reported in early
+        if (since := counts_from[reported.reference]) and reported.paid_at < since
     }
 
 

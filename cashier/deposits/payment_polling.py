@@ -26,7 +26,7 @@ def poll_due(gateway: Gateway) -> bool:
     due = take_due(OrderWatch, OrderWatch.provider == gateway.name, limit=BATCH)
     for position, watch in enumerate(due):
         try:
-            reports = gateway.order_payments(watch.reference)
+            reported_payments = gateway.order_payments(watch.reference)
         except ProviderBusy as busy:
             with transaction():
                 update_rows(OrderWatch, due[position:], due_at=routing.resume_at(busy))
@@ -34,14 +34,14 @@ def poll_due(gateway: Gateway) -> bool:
         except ProviderError as error:  # its lease brings it back
             log.warning("could not poll an order: %s", error, extra={"reference": watch.reference})
         else:
-            each_alone(partial(_record, gateway, reports), [watch])
+            each_alone(partial(_record, gateway, reported_payments), [watch])
     return len(due) == BATCH
 
 
-def _record(gateway: Gateway, reports: Sequence[ProviderPayment], watch: OrderWatch) -> None:
-    if not record(gateway.name, reports).failed:
+def _record(gateway: Gateway, reported_payments: Sequence[ProviderPayment], watch: OrderWatch) -> None:
+    if not record(gateway.name, reported_payments).failed:
         with transaction():
-            paid_at = max((report.paid_at for report in reports), default=None)
+            paid_at = max((reported.paid_at for reported in reported_payments), default=None)
             update_rows(OrderWatch, [watch], due_at=_next_poll(watch, paid_at))
 
 

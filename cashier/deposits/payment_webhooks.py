@@ -104,9 +104,9 @@ def _read_list(gateway: Gateway, wanted: Wanted, handled: list[ProviderEvent], s
 
     def record_agreed() -> None:
         failed = record(gateway.name, agreed).failed if agreed else []
-        for report in agreed:
-            if report not in failed:
-                handled.extend(wanted.pop(report.payment_id))
+        for reported in agreed:
+            if reported not in failed:
+                handled.extend(wanted.pop(reported.payment_id))
         agreed.clear()
 
     arrivals = [its[0].created_at for its in wanted.values()]
@@ -157,9 +157,9 @@ def _read_one(gateway: Gateway, wanted: Wanted) -> list[ProviderEvent]:
     is_absent = False
     _called_at[gateway.name].append(time.monotonic())
     try:
-        report = gateway.get_payment(payment_id)
-        is_absent = report is None
-        is_handled = not record(gateway.name, [report]).failed if report else not any(e.says_paid for e in events)
+        reported = gateway.get_payment(payment_id)
+        is_absent = reported is None
+        is_handled = not record(gateway.name, [reported]).failed if reported else not any(e.says_paid for e in events)
     except (ProviderBusy, OperationalError):
         raise
     except ProviderError as error:

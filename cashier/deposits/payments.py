@@ -68,80 +68,88 @@ class Known(NamedTuple):
         """Whether the books say that the provider does not have it."""
         return self.state is PaymentState.REVERSED or self.is_written_off
 
-    def is_contradicted_by(self, report: ProviderPayment) -> bool:
-        return not report.reversed and (self.is_gone or (self.is_written_down and report.amount_idr == self.amount_idr))
+    def is_contradicted_by(self, reported: ProviderPayment) -> bool:
+        return not reported.reversed and (
+            self.is_gone or (self.is_written_down and reported.amount_idr == self.amount_idr)
+        )
 
-    def is_behind(self, report: ProviderPayment) -> bool:
+    def is_behind(self, reported: ProviderPayment) -> bool:
         is_reversed = self.state is PaymentState.REVERSED
-        if report.reversed:
+        if reported.reversed:
             return not is_reversed or self.awaits_undoing
-        has_new_refund = not is_reversed and (report.refunded_idr is None or report.refunded_idr > self.refunded_idr)
-        return has_new_refund or (self.is_contradicted_by(report) and not self.awaits_undoing)
+        has_new_refund = not is_reversed and (
+            reported.refunded_idr is None or reported.refunded_idr > self.refunded_idr
+        )
+        return has_new_refund or (self.is_contradicted_by(reported) and not self.awaits_undoing)
 
 
 def recorded_states(provider: str, payment_ids: Iterable[str]) -> dict[str, Known]:
     return {row[0]: Known(*row[1:]) for row in run(_STATES, provider=provider, payment_ids=list(payment_ids))}
 
 
-def _news_among(provider: str, reports: Iterable[ProviderPayment]) -> list[ProviderPayment]:
+def _news_among(provider: str, reported_payments: Iterable[ProviderPayment]) -> list[ProviderPayment]:
     """Return the payments that are new, or that differ from Kasir's record. Skip those made before the cut-over."""
-    by_id = {report.payment_id: report for report in sorted(reports, key=lambda r: (r.reversed, r.paid_at))}
+    by_id = {
+        reported.payment_id: reported for reported in sorted(reported_payments, key=lambda r: (r.reversed, r.paid_at))
+    }
     known = recorded_states(provider, by_id)
-    unknown = [_under_our_reference(provider, report) for report in by_id.values() if report.payment_id not in known]
-    by_id |= {report.payment_id: report for report in unknown}
+    unknown = [
+        _under_our_reference(provider, reported) for reported in by_id.values() if reported.payment_id not in known
+    ]
+    by_id |= {reported.payment_id: reported for reported in unknown}
     for payment_id in cut_over.previous_systems(unknown):
         del by_id[payment_id]
-    return [report for key, report in by_id.items() if key not in known or known[key].is_behind(report)]
+    return [reported for key, reported in by_id.items() if key not in known or known[key].is_behind(reported)]
 
 
-def _under_our_reference(provider: str, report: ProviderPayment) -> ProviderPayment:
+def _under_our_reference(provider: str, reported: ProviderPayment) -> ProviderPayment:
     """Midtrans may give its own id of the order where Kasir's reference should be."""
-    if len(report.reference) != REFERENCE_LENGTH:
+    if len(reported.reference) != REFERENCE_LENGTH:
         for model in (Deposit, FixedVa):
-            its_order = select(model.reference).filter_by(provider=provider, order_id=report.reference)
+            its_order = select(model.reference).filter_by(provider=provider, order_id=reported.reference)
             if reference := db.session.scalar(its_order):
-                return replace(report, reference=reference)
-    return report
+                return replace(reported, reference=reference)
+    return reported
 
 
-def record(provider: str, reports: Iterable[ProviderPayment]) -> Recorded:
+def record(provider: str, reported_payments: Iterable[ProviderPayment]) -> Recorded:
     """Book what is new in these payments. Safe to repeat and to race. Call it outside a transaction."""
     with transaction():
-        news = _news_among(provider, reports)
+        news = _news_among(provider, reported_payments)
     return Recorded(news, together_or_alone(partial(_record, provider), news))
 
 
-def _record(provider: str, reports: Sequence[ProviderPayment]) -> None:
-    paid_to = {report.reference for report in reports}
+def _record(provider: str, reported_payments: Sequence[ProviderPayment]) -> None:
+    paid_to = {reported.reference for reported in reported_payments}
     with transaction():
         _lock_owners(paid_to)
-        known = recorded_states(provider, [report.payment_id for report in reports])
+        known = recorded_states(provider, [reported.payment_id for reported in reported_payments])
         orders = _orders(paid_to)
-        market = Market(report.paid_at for report in reports)
-        for report in reports:
-            order = orders.get(report.reference)
-            if report.payment_id in known:
-                _update(provider, report)
-            elif not (isinstance(order, FixedVa) and order.counts_from and report.paid_at < order.counts_from):
-                payment = suspense.receive(provider, report, order.customer_id if order else None)
-                if report.reversed:
+        market = Market(reported.paid_at for reported in reported_payments)
+        for reported in reported_payments:
+            order = orders.get(reported.reference)
+            if reported.payment_id in known:
+                _update(provider, reported)
+            elif not (isinstance(order, FixedVa) and order.counts_from and reported.paid_at < order.counts_from):
+                payment = suspense.receive(provider, reported, order.customer_id if order else None)
+                if reported.reversed:
                     suspense.reverse_by_provider(payment)
                     continue
                 place_or_review(payment, order, market)
-                if report.refunded_idr != 0:
-                    partial_refunds.catch_up(payment, report.refunded_idr)
+                if reported.refunded_idr != 0:
+                    partial_refunds.catch_up(payment, reported.refunded_idr)
 
 
-def _update(provider: str, report: ProviderPayment) -> None:
+def _update(provider: str, reported: ProviderPayment) -> None:
     """Bring a recorded payment to the provider's state. Only staff can undo a reversal or a write-off."""
-    payment = lock_where(Payment, Payment.provider == provider, Payment.payment_id == report.payment_id)
-    known = recorded_states(provider, [report.payment_id])[report.payment_id]
+    payment = lock_where(Payment, Payment.provider == provider, Payment.payment_id == reported.payment_id)
+    known = recorded_states(provider, [reported.payment_id])[reported.payment_id]
     its_items = ReviewItem.payment_id == payment.id
-    if report.reversed:
+    if reported.reversed:
         suspense.reverse_by_provider(payment)
         review_items.close(its_items, _IS_WRONG_REMEDY, resolution="gone")
         return
-    if known.is_contradicted_by(report) and not known.awaits_undoing:
+    if known.is_contradicted_by(reported) and not known.awaits_undoing:
         earlier = db.session.scalar(select(func.count()).where(its_items))
         review_items.open_item(
             ReviewKind.WRONG_REMEDY,
@@ -149,12 +157,12 @@ def _update(provider: str, report: ProviderPayment) -> None:
             customer_id=payment.customer_id,
             reference=payment.reference,
             payment_id=payment.id,
-            amount_idr=report.amount_idr - (report.refunded_idr or 0),
+            amount_idr=reported.amount_idr - (reported.refunded_idr or 0),
             why="reversed" if payment.state is PaymentState.REVERSED else "written_off",
-            is_partly_refunded=report.refunded_idr != payment.refunded_idr,
+            is_partly_refunded=reported.refunded_idr != payment.refunded_idr,
         )
     if payment.state is not PaymentState.REVERSED:
-        partial_refunds.catch_up(payment, report.refunded_idr)
+        partial_refunds.catch_up(payment, reported.refunded_idr)
 
 
 def _lock_owners(references: set[str]) -> None:

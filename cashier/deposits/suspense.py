@@ -48,14 +48,14 @@ SUSPENSE_KINDS = (
 )
 
 
-def receive(provider: str, report: ProviderPayment, customer_id: int | None, on: date | None = None) -> Payment:
+def receive(provider: str, reported: ProviderPayment, customer_id: int | None, on: date | None = None) -> Payment:
     """Book a payment to suspense, dated when it was paid. `on` is the day of one whose true time is not known."""
     payment = Payment(
         provider=provider,
-        payment_id=report.payment_id,
-        reference=report.reference,
-        amount_idr=report.amount_idr,
-        paid_at=report.paid_at,
+        payment_id=reported.payment_id,
+        reference=reported.reference,
+        amount_idr=reported.amount_idr,
+        paid_at=reported.paid_at,
         state=PaymentState.SUSPENSE,
         customer_id=customer_id,
         releases=0,
@@ -160,8 +160,8 @@ def post_change(payment: Payment, step: str, amount_idr: int, debit: Book, credi
 
 def lock_deposit_of(payment: Payment) -> Deposit:
     """Lock the deposit that a placed payment is on."""
-    is_standing = Deposit.state.in_((DepositState.PAID, DepositState.CREDITED))
-    (deposit,) = lock_all(Deposit, Deposit.payment_id == payment.id, is_standing)
+    is_paid = Deposit.state.in_((DepositState.PAID, DepositState.CREDITED))
+    (deposit,) = lock_all(Deposit, Deposit.payment_id == payment.id, is_paid)
     return deposit
 
 

@@ -30,7 +30,7 @@ def check_accounts() -> Iterator[Finding]:
             yield skipped(f"{name} has no feed, so its statements are uploaded as files")
         if gaps := coverage.missing_days(account):
             yield warning(f"{name} lacks {gaps[0][0]} to {gaps[0][1]}", f"Upload those days at {PAGE}.")
-        elif difference := coverage.standing(account).difference:
+        elif difference := coverage.book_and_statement(account).difference:
             yield failed(f"{name} differs from its statement by IDR {difference:,.2f}", f"See {PAGE}.")
 
 

@@ -14,7 +14,7 @@ from models.base import db
 from models.servers import Server
 
 Line = tuple[str, Finding]
-MEND_DATABASE = "Check DATABASE_URL, and that PostgreSQL is running and accepts this address."
+FIX_DATABASE = "Check DATABASE_URL, and that PostgreSQL is running and accepts this address."
 
 
 def examine(reading: Reading, test_login: str | None = None, server_name: str | None = None) -> Iterator[Line]:
@@ -23,32 +23,30 @@ def examine(reading: Reading, test_login: str | None = None, server_name: str | 
 
     yield from _part("settings", infrastructure.check_settings(reading))
     no_database = yield from _part(
-        "database", infrastructure.check_database(), MEND_DATABASE, unreadable("database_url")
+        "database", infrastructure.check_database(), FIX_DATABASE, unreadable("database_url")
     )
-    no_tables = yield from _part("migrations", infrastructure.check_migrations(), MEND_DATABASE, no_database)
+    no_tables = yield from _part("migrations", infrastructure.check_migrations(), FIX_DATABASE, no_database)
     no_redis = yield from _part("redis", infrastructure.check_redis(), "Check REDIS_URL.", unreadable("redis_url"))
     yield from _part("processes", infrastructure.check_processes(), "Check REDIS_URL.", no_redis)
-    yield from _part("staff", infrastructure.check_readiness(), MEND_DATABASE, no_tables)
+    yield from _part("staff", infrastructure.check_readiness(), FIX_DATABASE, no_tables)
     fix = "Check SMTP_URL's host, port and password. Use smtps:// for port 465."
     yield from _part("mail", services.check_mail(), fix, unreadable("smtp_url"))
     fix = "Check JISDOR_URL and PROVIDER_PROXY_URL. Until it answers, staff can set a rate."
     yield from _part("jisdor", services.check_jisdor(), fix, unreadable("jisdor_url"))
-    yield from _part("rates", services.check_rate_in_force(), MEND_DATABASE, no_tables)
+    yield from _part("rates", services.check_rate_in_force(), FIX_DATABASE, no_tables)
     for name in PROVIDERS:
         yield from _part(name, services.check_provider(name))
-    yield from _part("bank", bank.check_accounts(), MEND_DATABASE, no_tables)
+    yield from _part("bank", bank.check_accounts(), FIX_DATABASE, no_tables)
 
     servers: dict[str, int] = {}
     obstacle = no_tables or unreadable("encryption_keys", "mt5_proxy_url")
-    yield from _part("mt5", _find_servers(servers), MEND_DATABASE, obstacle)
+    yield from _part("mt5", _find_servers(servers), FIX_DATABASE, obstacle)
     chosen: list[str] = []
     if test_login:
-        yield from _part(
-            "test login", _choose_server(test_login, server_name, servers, chosen), MEND_DATABASE, obstacle
-        )
+        yield from _part("test login", _choose_server(test_login, server_name, servers, chosen), FIX_DATABASE, obstacle)
     for name, server_id in servers.items():
         check = check_server(server_id, test_login if name in chosen else None)
-        yield from _part(f"mt5 {name}", check_money_connections(server_id), MEND_DATABASE)
+        yield from _part(f"mt5 {name}", check_money_connections(server_id), FIX_DATABASE)
         yield from _part(f"mt5 {name}", check, f"Check the server at {SERVERS_PAGE}.")
 
 

@@ -23,7 +23,7 @@ from models.transfers import Transfer
 from models.users import User
 from models.withdrawals import Withdrawal
 
-IS_STANDING = "state IN ('paid', 'credited')"
+IS_PAID_OR_CREDITED = "state IN ('paid', 'credited')"
 _TAKEN_BACK_IDR = case(
     (Payment.state == PaymentState.REVERSED, Payment.amount_idr), else_=func.nullif(Payment.refunded_idr, 0)
 )
@@ -82,8 +82,8 @@ def deposits(period: Period) -> Sheet:
     }
     sheet = _sheet(_("Deposits"), Deposit, period, columns, (Payment, Payment.id == Deposit.payment_id))
     # Two conditions, because each has its own index.
-    is_standing = text(f"deposits.{IS_STANDING}"), text(f"NOT (deposits.{IS_STANDING})")
-    has_none = (~exists().where(Deposit.payment_id == Payment.id, came_with_it, each) for each in is_standing)
+    is_paid = text(f"deposits.{IS_PAID_OR_CREDITED}"), text(f"NOT (deposits.{IS_PAID_OR_CREDITED})")
+    has_none = (~exists().where(Deposit.payment_id == Payment.id, came_with_it, each) for each in is_paid)
     who = select(User.legal_name, User.email).select_from(Payment).outerjoin(User, User.id == Payment.customer_id)
     about = (Payment.reference, Payment.state, Payment.created_at, Payment.provider, Payment.payment_id)
     query = who.add_columns(*about, Payment.amount_idr, Payment.paid_at, _TAKEN_BACK_IDR)

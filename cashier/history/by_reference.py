@@ -6,10 +6,10 @@ from datetime import datetime
 from decimal import Decimal
 from typing import Any
 
-from sqlalchemy import ARRAY, Select, Text, any_, bindparam, func, select
+from sqlalchemy import Select, func, select
 
 from cashier.core.money import Money, rupiah
-from cashier.db.transactions import cached_statement, is_in
+from cashier.db.transactions import cached_statement, is_among, is_in
 from models.audit import AuditEntry
 from models.bank import StatementLine
 from models.bank_transfers import BankTransfer
@@ -88,7 +88,7 @@ def describe(references: Iterable[str]) -> dict[str, Subject]:
 
 @cached_statement
 def _firsts(model: Any) -> Select[Any]:
-    is_wanted = model.reference == any_(bindparam("references", type_=ARRAY(Text)))
+    is_wanted = is_among(model.reference, "references")
     first_ids = select(func.min(model.id)).where(is_wanted).group_by(model.reference)
     return select(model).where(model.id.in_(first_ids.correlate(None)))
 

@@ -43,7 +43,7 @@ def ask_again(reference: str, by: User) -> str:
 
 
 def _ask_payments(gateway: Gateway, row: Deposit | FixedVa | Payment, payment_id: str | None) -> str:
-    found = [report] if payment_id and (report := gateway.get_payment(payment_id)) else []
+    found = [reported] if payment_id and (reported := gateway.get_payment(payment_id)) else []
     # A payment into a fixed VA makes a deposit that the provider has never heard of.
     if not isinstance(row, Payment) and (row.order_id or not payment_id):
         found += gateway.order_payments(row.reference, order_id=row.order_id)
@@ -51,7 +51,7 @@ def _ask_payments(gateway: Gateway, row: Deposit | FixedVa | Payment, payment_id
     if recorded.failed:
         raise Refused(_("The provider's answer could not be recorded. The log says why."), status=409)
     with transaction():
-        known = payments.recorded_states(gateway.name, [report.payment_id for report in found])
+        known = payments.recorded_states(gateway.name, [reported.payment_id for reported in found])
     if any(ours.awaits_undoing for ours in known.values()):
         message = _(
             "%(provider)s has this payment, and Kasir's books say that it is gone. A review item is open to undo that.",
@@ -60,7 +60,11 @@ def _ask_payments(gateway: Gateway, row: Deposit | FixedVa | Payment, payment_id
         return str(message)
     if recorded.news:
         return str(_("%(provider)s had news, and it is recorded below.", provider=gateway.label))
-    if any(report.amount_idr != known[report.payment_id].amount_idr for report in found if report.payment_id in known):
+    if any(
+        reported.amount_idr != known[reported.payment_id].amount_idr
+        for reported in found
+        if reported.payment_id in known
+    ):
         return str(_("%(provider)s gives another amount than is recorded here.", provider=gateway.label))
     if found:
         return str(_("%(provider)s confirms what is recorded here.", provider=gateway.label))
@@ -68,11 +72,11 @@ def _ask_payments(gateway: Gateway, row: Deposit | FixedVa | Payment, payment_id
 
 
 def _ask_payout(gateway: Gateway, seen: Withdrawal) -> str:
-    if (report := payout_calls.read_status(gateway, seen)) is None:
+    if (reported := payout_calls.read_status(gateway, seen)) is None:
         return str(
             _("%(provider)s shows no such payout. That is no proof that it was not paid.", provider=gateway.label)
         )
-    payout_status.apply(seen, report)
+    payout_status.apply(seen, reported)
     if db.session.get_one(Withdrawal, seen.id).state is not seen.state:
         return str(_("%(provider)s had news, and it is recorded below.", provider=gateway.label))
     return str(_("%(provider)s answered, and the status has not changed.", provider=gateway.label))

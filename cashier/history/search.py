@@ -8,11 +8,11 @@ from decimal import Decimal
 from functools import cached_property
 from typing import Any
 
-from sqlalchemy import ARRAY, CompoundSelect, Select, Text, any_, bindparam, func, literal_column, select, text, union
+from sqlalchemy import CompoundSelect, Select, func, literal_column, select, text, union
 
 from cashier.core import references
 from cashier.core.errors import Refused
-from cashier.db.transactions import cached_statement, is_in
+from cashier.db.transactions import cached_statement, is_among, is_in
 from cashier.history.by_reference import IS_PLACED, MODELS, Subject, describe
 from cashier.parsing.amounts import read_amount
 from cashier.parsing.identity import read_phone
@@ -111,14 +111,14 @@ def _named(typed: str) -> set[str]:
 
 @cached_statement  # every search runs it, and building it takes longer than that
 def _by_name() -> CompoundSelect[Any]:
-    spelling, an_id = (any_(bindparam(name, type_=ARRAY(Text))) for name in ("spellings", "ids"))
+    is_payment = is_among(Payment.payment_id, "ids")
     return _first_hits(
-        *(select(model.reference).where(model.reference == spelling) for model in MODELS),
-        select(Payment.reference).where(Payment.payment_id == an_id),
-        select(Deposit.reference).join(Payment).where(Payment.payment_id == an_id, text(IS_PLACED)),
-        select(Withdrawal.reference).where(Withdrawal.payout_id == an_id),
-        select(Withdrawal.reference).join(EndedAttempt).where(EndedAttempt.payout_id == an_id),
-        select(BankTransfer.reference).where(BankTransfer.bank_reference == an_id),
+        *(select(model.reference).where(is_among(model.reference, "spellings")) for model in MODELS),
+        select(Payment.reference).where(is_payment),
+        select(Deposit.reference).join(Payment).where(is_payment, text(IS_PLACED)),
+        select(Withdrawal.reference).where(is_among(Withdrawal.payout_id, "ids")),
+        select(Withdrawal.reference).join(EndedAttempt).where(is_among(EndedAttempt.payout_id, "ids")),
+        select(BankTransfer.reference).where(is_among(BankTransfer.bank_reference, "ids")),
     )
 
 

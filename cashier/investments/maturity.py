@@ -38,13 +38,13 @@ def on_debit_finished(debit: Operation) -> None:
         _tell(investment, "investment_started")
 
 
-def settle_due() -> bool:
+def pay_out_due() -> bool:
     due = take_due(Investment, pauses.is_running(Investment.customer_id), limit=BATCH)
-    each_alone(_settle, due)
+    each_alone(_pay_out, due)
     return len(due) == BATCH
 
 
-def _settle(due: Investment) -> None:
+def _pay_out(due: Investment) -> None:
     with transaction():
         investment = lock(Investment, due.id)  # against a cancellation, a result and a second worker
         matures_at, grace_ends_at = investment.matures_at, investment.grace_ends_at

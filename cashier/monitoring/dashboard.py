@@ -32,7 +32,7 @@ def providers() -> list[Provider]:
     return [Provider(name, gateway.label, name in failing, statuses.get(name)) for name, gateway in gateways().items()]
 
 
-def standing_alarms() -> list[tuple[Alarm, int]]:
+def active_alarms() -> list[tuple[Alarm, int]]:
     """The oldest few of each kind, so that a flood of one hides no other. The last says how many more there are."""
     of_kind = select(
         Alarm.id,

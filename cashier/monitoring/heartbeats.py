@@ -33,7 +33,7 @@ def alive() -> dict[str, bool] | None:
     return {process: beat is not None for process, beat in zip(PROCESSES, beats, strict=True)}
 
 
-def report_jobs(stuck: Collection[str], recovered: Collection[str]) -> None:
+def mark_jobs(stuck: Collection[str], recovered: Collection[str]) -> None:
     """Record which queues' jobs are stuck in this process. Like a heartbeat, a report lapses unless it is repeated."""
     with suppress(RedisError):
         if stuck:

@@ -53,6 +53,6 @@ class Readings:
 
         rate = Market().rate("USD")
         yield _single("rate_usable", "1 while there is a USD/IDR rate to convert at.", rate is not None)
-        standing = select(Alarm.kind, func.count()).where(Alarm.cleared_at.is_(None)).group_by(Alarm.kind)
-        counts = dict.fromkeys(AlarmKind, 0) | {row[0]: row[1] for row in db.session.execute(standing)}
+        active = select(Alarm.kind, func.count()).where(Alarm.cleared_at.is_(None)).group_by(Alarm.kind)
+        counts = dict.fromkeys(AlarmKind, 0) | {row[0]: row[1] for row in db.session.execute(active)}
         yield _gauge("alarms", "Alarms that stand.", "kind", counts)

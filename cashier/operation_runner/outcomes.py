@@ -78,7 +78,7 @@ def _apply(operation: Operation, outcome: Outcome) -> bool:
         case Result.NOT_FOUND, State.UNKNOWN:
             return _note_empty_search(operation, outcome.searched_at or operation.created_at)
         case Result.AMBIGUOUS, state if state in UNFINISHED:
-            _hold_for_review(operation, outcome.tickets)
+            _send_to_review(operation, outcome.tickets)
     return False
 
 
@@ -143,7 +143,7 @@ def _note_empty_search(operation: Operation, searched_at: datetime) -> bool:
     return False
 
 
-def _hold_for_review(operation: Operation, tickets: Sequence[int]) -> None:
+def _send_to_review(operation: Operation, tickets: Sequence[int]) -> None:
     if operation.state is not State.UNKNOWN:
         operation.move_to(State.UNKNOWN)
     operation.found_empty_at = None

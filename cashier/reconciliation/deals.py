@@ -98,12 +98,12 @@ def _judge(run: Run, deal: Deal) -> None:
         customer_id = db.session.scalar(on_this_server.order_by(Account.deleted_at.desc()).limit(1))
         match = OUR_COMMENT.match(deal.comment)
         about = {"customer_id": customer_id, "reference": match and match[2]}
-        runs.report(run, ReviewKind.STRAY_DEAL, f"{run.subject}:{deal.ticket}", evidence, **about)
+        runs.open_item(run, ReviewKind.STRAY_DEAL, f"{run.subject}:{deal.ticket}", evidence, **about)
     elif operation.state is OperationState.DONE:
         if operation.ticket != deal.ticket:
-            runs.report_operation(run, ReviewKind.DUPLICATE_DEAL, operation, evidence)
+            runs.open_operation_item(run, ReviewKind.DUPLICATE_DEAL, operation, evidence)
     elif operation.state not in UNFINISHED or operation.login != deal.login:  # else the runner's search will meet it
-        runs.report_operation(run, ReviewKind.STRAY_DEAL, operation, evidence)
+        runs.open_operation_item(run, ReviewKind.STRAY_DEAL, operation, evidence)
 
 
 def _is_held_as_similar(run: Run, deal: Deal) -> bool:
@@ -138,7 +138,9 @@ def _find_missing(run: Run, pool: Pool, deals: Sequence[Deal], start: datetime, 
             if not (deal and is_its_deal(operation, deal)):
                 amount = operation.mt5_amount or operation.amount
                 expected = Deal(ticket, str(operation.login), BALANCE_ACTION, amount, operation.comment, time=0)
-                runs.report_operation(run, ReviewKind.MISSING_DEAL, operation, restore_deals.evidence_of(run, expected))
+                runs.open_operation_item(
+                    run, ReviewKind.MISSING_DEAL, operation, restore_deals.evidence_of(run, expected)
+                )
             runs.note(run)
 
 
@@ -166,7 +168,7 @@ def _adds_up(pool: Pool, login: str) -> bool:
 
 def _close_gone(run: Run, pool: Pool) -> None:
     on_this_server = (Operation.server_id == int(run.subject)) | ReviewItem.cause.startswith(f"{run.subject}:")
-    standing = (
+    active = (
         select(
             ReviewItem.id,
             ReviewItem.kind,
@@ -178,9 +180,7 @@ def _close_gone(run: Run, pool: Pool) -> None:
     )
     with transaction():
         tickets = [
-            (item_id, kind, int(ticket), login)
-            for item_id, kind, ticket, login in db.session.execute(standing)
-            if ticket
+            (item_id, kind, int(ticket), login) for item_id, kind, ticket, login in db.session.execute(active) if ticket
         ]
     for item_id, kind, ticket, login in tickets:
         deal = _deal(pool, ticket)

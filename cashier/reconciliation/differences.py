@@ -64,46 +64,51 @@ def step(run: Run) -> bool:
 
 def _payment(run: Run, gateway: Gateway, line: Difference) -> None:
     if line.expected_idr is not None:
-        _report(run, ReviewKind.AMOUNT_DIFFERS, line)
-    elif not (report := _read_payment(run, gateway, line)):
+        _open_item(run, ReviewKind.AMOUNT_DIFFERS, line)
+    elif not (reported := _read_payment(run, gateway, line)):
         with transaction():
-            recent_payments.report_missing(
+            recent_payments.open_missing_item(
                 run, _id_of(line), line.reference, _plain(line.amount_idr), row=line.row_number
             )
-    elif report.amount_idr != line.amount_idr:
-        line.subject_id, line.expected_idr = report.payment_id, Decimal(report.amount_idr)
-        _report(run, ReviewKind.AMOUNT_DIFFERS, line)
+    elif reported.amount_idr != line.amount_idr:
+        line.subject_id, line.expected_idr = reported.payment_id, Decimal(reported.amount_idr)
+        _open_item(run, ReviewKind.AMOUNT_DIFFERS, line)
 
 
 def _reversal(run: Run, gateway: Gateway, line: Difference) -> None:
-    report = _read_payment(run, gateway, line)
+    reported = _read_payment(run, gateway, line)
     # A payment that nobody knows has its own item.
-    if not (report.reversed or report.refunded_idr != 0 if report else line.expected_idr is None):
+    if not (reported.reversed or reported.refunded_idr != 0 if reported else line.expected_idr is None):
         with transaction():
             amount_idr = _plain(line.amount_idr)
-            recent_payments.report_missing(
+            recent_payments.open_missing_item(
                 run, _id_of(line), line.reference, amount_idr, row=line.row_number, reversed=True
             )
 
 
 def _disputed_payment(run: Run, gateway: Gateway, line: Difference) -> None:
     """Ask about a reported payment that Kasir has as gone or missing. Recording the answer reopens a wrong remedy."""
-    report = _read_payment(run, gateway, line)
+    reported = _read_payment(run, gateway, line)
     with transaction():
-        _update_disputing_items(run, line, is_confirmed=report is not None)
+        _update_disputing_items(run, line, is_confirmed=reported is not None)
 
 
 def _disputed_payout(run: Run, gateway: Gateway, line: Difference) -> None:
-    report = _read_payout(run, gateway, line)
+    reported = _read_payout(run, gateway, line)
     with transaction():
         about = {"provider": run.subject, "payout_id": line.subject_id}
         written_off = select(ReviewItem).where(write_offs.IS_WRITTEN_OFF, ReviewItem.evidence.contains(about))
         for item in db.session.scalars(written_off).all():
-            if report and item.evidence.get("expected_idr") in (None, report.amount_idr):
-                evidence = {**about, "amount_idr": report.amount_idr, "why": "written_off", "written_off_item": item.id}
+            if reported and item.evidence.get("expected_idr") in (None, reported.amount_idr):
+                evidence = {
+                    **about,
+                    "amount_idr": reported.amount_idr,
+                    "why": "written_off",
+                    "written_off_item": item.id,
+                }
                 whose = {"reference": item.reference, "customer_id": item.customer_id}
-                runs.report(run, ReviewKind.WRONG_REMEDY, f"{item.cause}#{item.resolved_at}", evidence, **whose)
-        _update_disputing_items(run, line, is_confirmed=report is not None)
+                runs.open_item(run, ReviewKind.WRONG_REMEDY, f"{item.cause}#{item.resolved_at}", evidence, **whose)
+        _update_disputing_items(run, line, is_confirmed=reported is not None)
 
 
 def _update_disputing_items(run: Run, line: Difference, *, is_confirmed: bool) -> None:
@@ -125,8 +130,8 @@ def _read_payment(run: Run, gateway: Gateway, line: Difference) -> ProviderPayme
     with suppress(ProviderRefused):
         if not line.subject_id:
             found = gateway.order_payments(line.reference)
-        elif report := gateway.get_payment(line.subject_id):
-            found = [report]
+        elif reported := gateway.get_payment(line.subject_id):
+            found = [reported]
     recent_payments.record_all(run, found)
     if line.fee_idr and found:
         with transaction():
@@ -143,9 +148,9 @@ def _read_payment(run: Run, gateway: Gateway, line: Difference) -> ProviderPayme
 def _payout(run: Run, gateway: Gateway, line: Difference) -> None:
     if line.expected_idr is None:
         with transaction():
-            payouts.report_if_unknown(run, line.reference, line.subject_id, _plain(line.amount_idr), line.row_number)
+            payouts.open_item_if_unknown(run, line.reference, line.subject_id, _plain(line.amount_idr), line.row_number)
     elif line.expected_idr != line.amount_idr:
-        _report(run, ReviewKind.AMOUNT_DIFFERS, line)
+        _open_item(run, ReviewKind.AMOUNT_DIFFERS, line)
     else:
         _read_payout(run, gateway, line)
 
@@ -155,10 +160,10 @@ def _return(run: Run, gateway: Gateway, line: Difference) -> None:
         with transaction():
             is_unexplained = not payouts.is_followed(run, line.reference, line.subject_id)
     else:
-        report = _read_payout(run, gateway, line)
-        is_unexplained = report is None or report.status is PayoutStatus.PAID
+        reported = _read_payout(run, gateway, line)
+        is_unexplained = reported is None or reported.status is PayoutStatus.PAID
     if is_unexplained:
-        _report(run, ReviewKind.UNEXPLAINED_LINE, line, "#returned")
+        _open_item(run, ReviewKind.UNEXPLAINED_LINE, line, "#returned")
 
 
 def _read_payout(run: Run, gateway: Gateway, line: Difference) -> ProviderPayout | None:
@@ -169,13 +174,13 @@ def _read_payout(run: Run, gateway: Gateway, line: Difference) -> ProviderPayout
             return ProviderPayout(line.subject_id, PayoutStatus.UNFUNDED, int(line.amount_idr))
         db.session.expunge(seen)
     try:
-        report = gateway.get_payout(line.subject_id)
+        reported = gateway.get_payout(line.subject_id)
     except ProviderRefused:
         return None
-    payout_status.apply(seen, report)
+    payout_status.apply(seen, reported)
     with transaction():
         runs.note(run, repaired=int(db.session.get_one(Withdrawal, seen.id).state is not seen.state))
-    return report
+    return reported
 
 
 def _unreported(run: Run, gateway: Gateway, line: Difference) -> None:
@@ -185,18 +190,18 @@ def _unreported(run: Run, gateway: Gateway, line: Difference) -> None:
 
 
 def _omitted(run: Run, _gateway: Gateway, line: Difference) -> None:
-    _report(run, ReviewKind.MISSING_AT_PROVIDER, line)
+    _open_item(run, ReviewKind.MISSING_AT_PROVIDER, line)
 
 
 def _charge(run: Run, _gateway: Gateway, line: Difference) -> None:
-    _report(run, ReviewKind.AMOUNT_DIFFERS, line, "#charge")
+    _open_item(run, ReviewKind.AMOUNT_DIFFERS, line, "#charge")
 
 
 def _other(run: Run, _gateway: Gateway, line: Difference) -> None:
-    _report(run, ReviewKind.UNEXPLAINED_LINE, line, "#out" if line.amount_idr < 0 else "#in")
+    _open_item(run, ReviewKind.UNEXPLAINED_LINE, line, "#out" if line.amount_idr < 0 else "#in")
 
 
-def _report(run: Run, kind: ReviewKind, line: Difference, occasion: str = "") -> None:
+def _open_item(run: Run, kind: ReviewKind, line: Difference, occasion: str = "") -> None:
     evidence: dict[str, Any] = {
         "provider": run.subject,
         "payout_id" if line.question in _PAYOUT_QUESTIONS else "payment_id": line.subject_id,
@@ -209,7 +214,7 @@ def _report(run: Run, kind: ReviewKind, line: Difference, occasion: str = "") ->
         its_payment = select(Payment).filter_by(provider=run.subject, payment_id=line.subject_id)
         its_withdrawal = select(Withdrawal).filter_by(provider=run.subject, payout_id=line.subject_id)
         ours = db.session.scalar(its_payment) or db.session.scalar(its_withdrawal)
-        runs.report(
+        runs.open_item(
             run,
             kind,
             f"{run.subject}:{line.subject_id}{occasion}",

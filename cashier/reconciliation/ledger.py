@@ -17,7 +17,7 @@ def step(run: Run) -> bool:
     with transaction():
         for cause, one in breaks.items():
             evidence = {"check": one.check, "subject": one.subject, "found": one.found, "expected": one.expected}
-            runs.report(run, ReviewKind.BOOKS_BROKEN, cause, evidence)
+            runs.open_item(run, ReviewKind.BOOKS_BROKEN, cause, evidence)
         runs.note(run, checked=len(checks.CHECKS))
         if len(breaks) < MOST_BREAKS:
             review_items.close(

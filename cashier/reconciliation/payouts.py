@@ -28,11 +28,11 @@ def step(run: Run) -> bool:
     listed = gateways()[run.subject].list_payouts(run.since)
     while batch := list(islice(listed, BATCH)):
         with transaction():
-            known = _known_among(run.subject, [report.payout_id for _, report in batch])
+            known = _known_among(run.subject, [answer.payout_id for _, answer in batch])
             runs.note(run, checked=len(batch))
-        for reference, report in batch:
-            if report.payout_id not in known:
-                _explain(run, reference, report)
+        for reference, answer in batch:
+            if answer.payout_id not in known:
+                _explain(run, reference, answer)
     if run.is_restoring:
         payout_restore.read_every_attempt(gateways()[run.subject])
     with transaction():
@@ -52,16 +52,16 @@ def _known_among(provider: str, payout_ids: Sequence[str]) -> set[str | None]:
     return {payout_id for query in queries for payout_id in db.session.scalars(query)}
 
 
-def _explain(run: Run, reference: str, report: ProviderPayout | UnreadablePayout) -> None:
-    if isinstance(report, UnreadablePayout):
+def _explain(run: Run, reference: str, answer: ProviderPayout | UnreadablePayout) -> None:
+    if isinstance(answer, UnreadablePayout):
         with transaction():
-            _report_unknown(run, reference, report.payout_id, why=UNREADABLE)
-    elif run.is_restoring and payout_restore.adopt(run.subject, reference, report):
+            _open_unknown_item(run, reference, answer.payout_id, why=UNREADABLE)
+    elif run.is_restoring and payout_restore.adopt(run.subject, reference, answer):
         with transaction():
             runs.note(run, repaired=1)
-    elif report.status not in _MOVED_NOTHING:
+    elif answer.status not in _MOVED_NOTHING:
         with transaction():
-            report_if_unknown(run, reference, report.payout_id, report.amount_idr)
+            open_item_if_unknown(run, reference, answer.payout_id, answer.amount_idr)
 
 
 def is_followed(run: Run, payout_reference: str, payout_id: str) -> bool:
@@ -76,12 +76,12 @@ def is_followed(run: Run, payout_reference: str, payout_id: str) -> bool:
     return bool(db.session.scalar(select(is_its)))
 
 
-def report_if_unknown(run: Run, reference: str, payout_id: str, amount_idr: object, row: int | None = None) -> None:
+def open_item_if_unknown(run: Run, reference: str, payout_id: str, amount_idr: object, row: int | None = None) -> None:
     if not is_followed(run, reference, payout_id):
-        _report_unknown(run, reference, payout_id, amount_idr=amount_idr, **({"row": row} if row else {}))
+        _open_unknown_item(run, reference, payout_id, amount_idr=amount_idr, **({"row": row} if row else {}))
 
 
-def _report_unknown(run: Run, payout_reference: str, payout_id: str, **evidence: object) -> None:
+def _open_unknown_item(run: Run, payout_reference: str, payout_id: str, **evidence: object) -> None:
     reference, _ = split_attempt_reference(payout_reference)
     withdrawal = db.session.scalar(select(Withdrawal).filter_by(reference=reference))
     # Under a withdrawal's reference, the cause is the one that following its payout would give.
@@ -90,4 +90,4 @@ def _report_unknown(run: Run, payout_reference: str, payout_id: str, **evidence:
     if not db.session.scalar(select(has_its_item)):
         evidence = {"provider": run.subject, "payout_id": payout_id, **evidence}
         about = {"reference": reference or None, "customer_id": withdrawal.customer_id if withdrawal else None}
-        runs.report(run, ReviewKind.UNKNOWN_PAYOUT, cause, evidence, **about)
+        runs.open_item(run, ReviewKind.UNKNOWN_PAYOUT, cause, evidence, **about)

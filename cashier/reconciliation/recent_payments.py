@@ -24,12 +24,12 @@ ORDER_BATCH = 20
 
 def start_if_idle(provider: str) -> None:
     with transaction():
-        runs.start_if_idle(RunKind.SWEEP, provider, goes_on_from(provider))
+        runs.start_if_idle(RunKind.PAYMENT_POLL, provider, goes_on_from(provider))
 
 
 def goes_on_from(provider: str) -> datetime:
     status = db.session.get(ProviderStatus, provider)
-    return (status.swept_until if status and status.swept_until else runs.first_movement_at()) - OVERLAP
+    return (status.polled_until if status and status.polled_until else runs.first_movement_at()) - OVERLAP
 
 
 def step(run: Run) -> bool:
@@ -43,10 +43,12 @@ def step(run: Run) -> bool:
     _record_rows(run, page.payments)
     with transaction():
         for row in page.unreadable:
-            runs.report(run, ReviewKind.UNEXPLAINED_LINE, f"{run.subject}:{row}", {"provider": run.subject, "row": row})
+            runs.open_item(
+                run, ReviewKind.UNEXPLAINED_LINE, f"{run.subject}:{row}", {"provider": run.subject, "row": row}
+            )
         runs.note(run, checked=len(page.payments), cursor=page.cursor)
         if page.cursor is None:
-            set_status(run.subject, swept_until=run.until)
+            set_status(run.subject, polled_until=run.until)
     return page.cursor is None
 
 
@@ -67,7 +69,7 @@ def _record_rows(run: Run, rows: Sequence[ListedPayment]) -> None:
             not_ours = cut_over.previous_systems([row.as_payment() for row in unconfirmed])
             for row in unconfirmed:
                 if row.payment_id not in not_ours:
-                    report_missing(run, row.payment_id, row.reference, row.amount_idr, row_id=row.row_id)
+                    open_missing_item(run, row.payment_id, row.reference, row.amount_idr, row_id=row.row_id)
 
 
 def step_through_orders(run: Run) -> bool:
@@ -87,15 +89,17 @@ def step_through_orders(run: Run) -> bool:
     return len(orders) < ORDER_BATCH
 
 
-def record_all(run: Run, reports: Sequence[ProviderPayment]) -> None:
+def record_all(run: Run, reported_payments: Sequence[ProviderPayment]) -> None:
     """One that cannot be recorded becomes an item, and holds up no other."""
-    recorded = record(run.subject, reports)
+    recorded = record(run.subject, reported_payments)
     if not recorded.news:
         return
     with transaction():
-        for report in recorded.failed:
-            report_missing(run, report.payment_id, report.reference, report.amount_idr, reversed=report.reversed)
-        are_news = is_in(Payment.payment_id, [report.payment_id for report in recorded.news])
+        for reported in recorded.failed:
+            open_missing_item(
+                run, reported.payment_id, reported.reference, reported.amount_idr, reversed=reported.reversed
+            )
+        are_news = is_in(Payment.payment_id, [reported.payment_id for reported in recorded.news])
         reopened = select(ReviewItem.id).filter_by(kind=ReviewKind.WRONG_REMEDY, resolved_at=None)
         item_ids = db.session.scalars(reopened.join(Payment).where(Payment.provider == run.subject, are_news)).all()
         for item_id in item_ids:
@@ -103,10 +107,10 @@ def record_all(run: Run, reports: Sequence[ProviderPayment]) -> None:
         runs.note(run, repaired=max(0, len(recorded.news) - len(recorded.failed) - len(item_ids)))
 
 
-def report_missing(run: Run, payment_id: str, reference: str, amount_idr: object, **evidence: object) -> None:
+def open_missing_item(run: Run, payment_id: str, reference: str, amount_idr: object, **evidence: object) -> None:
     cause = f"{run.subject}:{payment_id}{'#reversed' if evidence.get('reversed') else ''}"
     evidence |= {"provider": run.subject, "payment_id": payment_id, "amount_idr": amount_idr}
-    runs.report(run, ReviewKind.MISSING_IN_KASIR, cause, evidence, reference=reference or None)
+    runs.open_item(run, ReviewKind.MISSING_IN_KASIR, cause, evidence, reference=reference or None)
 
 
 def close_recorded() -> None:

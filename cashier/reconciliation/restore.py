@@ -75,7 +75,7 @@ def cover(noticed_at: datetime, since: datetime | None) -> Iterator[Run]:
         if run.state is not RunState.DONE:
             return
     if not has_lost_nothing(noticed_at):
-        for scope, reference in _scopes_to_hold(since).items():
+        for scope, reference in _scopes_to_pause(since).items():
             pauses.pause(scope, f"Unexplained after the restore: {reference}. See {runs.PAGE}.", None)
         restore_holds.hold_all()
     lift_pause(noticed_at)
@@ -105,12 +105,12 @@ def lift_pause(noticed_at: datetime) -> None:
             alarms.clear_all(AlarmKind.DATABASE_FAILED_OVER)
 
 
-def _scopes_to_hold(since: datetime) -> dict[str, str | None]:
+def _scopes_to_pause(since: datetime) -> dict[str, str | None]:
     """Money that moved without a row could move again, so its customer waits for staff."""
-    standing = (ReviewItem.resolved_at.is_(None), ReviewItem.kind.in_(_UNEXPLAINED), ReviewItem.created_at >= since)
+    is_open = (ReviewItem.resolved_at.is_(None), ReviewItem.kind.in_(_UNEXPLAINED), ReviewItem.created_at >= since)
     scopes = {}
     with transaction():
-        items = db.session.scalars(select(ReviewItem).where(*standing)).all()
+        items = db.session.scalars(select(ReviewItem).where(*is_open)).all()
         owners = {item.reference: item.customer_id for item in items if item.reference and item.customer_id}
         for item in items:
             # A lost withdrawal's payout has the reference of its deal, and the deal has a login.

@@ -73,12 +73,12 @@ def note(run: Run, *, checked: int = 0, repaired: int = 0, **progress: object) -
     change(run, progress=run.progress, due_at=lease, **counts)
 
 
-def report(run: Run, kind: ReviewKind, cause: str, evidence: dict[str, Any], **about: Any) -> None:
+def open_item(run: Run, kind: ReviewKind, cause: str, evidence: dict[str, Any], **about: Any) -> None:
     """Open an item, unless it has been opened before. `about` is the customer, reference or payment."""
     _link(run, kind, cause, evidence, is_new=review_items.open_item(kind, cause, **about))
 
 
-def report_operation(run: Run, kind: ReviewKind, operation: Operation, evidence: dict[str, Any]) -> None:
+def open_operation_item(run: Run, kind: ReviewKind, operation: Operation, evidence: dict[str, Any]) -> None:
     is_new = review_items.open_for_operation(kind, operation, evidence["ticket"])
     _link(run, kind, f"{operation.comment}#{evidence['ticket']}", evidence, is_new=is_new)
 
@@ -97,7 +97,7 @@ def _link(run: Run, kind: ReviewKind, cause: str, evidence: dict[str, Any], *, i
 
 def list_finding(run: Run, item_id: int, *, is_new: bool) -> None:
     """List an open review item under the run, once."""
-    if run.kind is RunKind.SWEEP and not is_new:  # these run every minute, and are kept only for what is new
+    if run.kind is RunKind.PAYMENT_POLL and not is_new:  # these run every minute, and are kept only for what is new
         return
     finding = insert(Finding).values(run_id=run.id, item_id=item_id).on_conflict_do_nothing()
     if db.session.scalar(finding.returning(Finding.id)):
@@ -109,7 +109,7 @@ def finish(run: Run) -> None:
     _end(run, RunState.DONE, None)
     alarms.clear(AlarmKind.RECONCILIATION_FAILED, _name(run))
     # There is a sweep a minute, and nearly all have nothing to show.
-    if run.kind is RunKind.SWEEP and not run.is_restoring:
+    if run.kind is RunKind.PAYMENT_POLL and not run.is_restoring:
         db.session.execute(delete(Run).where(Run.id == run.id, Run.found == 0, Run.repaired == 0))
 
 
@@ -127,7 +127,7 @@ def _end(run: Run, state: RunState, error: str | None) -> None:
         run.checked, run.repaired, run.found, run.still_open = counts
 
 
-def sound_alarm(run: Run, error: str) -> None:
+def raise_failure_alarm(run: Run, error: str) -> None:
     alarms.raise_alarm(AlarmKind.RECONCILIATION_FAILED, _name(run), PAGE, error=error)
 
 

@@ -21,7 +21,10 @@ Part = tuple[RunKind, str]
 
 
 def payment_parts() -> list[Part]:
-    return [(RunKind.SWEEP if gateway.lists_payments else RunKind.ORDERS, name) for name, gateway in gateways().items()]
+    return [
+        (RunKind.PAYMENT_POLL if gateway.lists_payments else RunKind.ORDERS, name)
+        for name, gateway in gateways().items()
+    ]
 
 
 def payout_parts() -> list[Part]:
@@ -38,7 +41,7 @@ def nightly_parts() -> list[Part]:
 
 
 def goes_on_from(kind: RunKind, subject: str) -> datetime:
-    if kind is RunKind.SWEEP:
+    if kind is RunKind.PAYMENT_POLL:
         return recent_payments.goes_on_from(subject)
     last = runs.latest(kind, subject, Run.state == RunState.DONE)
     # A first report reaches back no further than Kasir: the fees before that are in another system's books.
@@ -62,7 +65,7 @@ def start_now(by: User) -> None:
         pauses.require_not_restoring()
         for kind, subject in payment_parts() + nightly_parts():
             runs.start_if_idle(kind, subject, goes_on_from(kind, subject), started_by_id=by.id)
-            enqueue(f"sweep:{subject}" if kind is RunKind.SWEEP else runs.JOB)
+            enqueue(f"sweep:{subject}" if kind is RunKind.PAYMENT_POLL else runs.JOB)
 
 
 def complete(parts: list[Part], since: datetime | None, **progress: object) -> Iterator[Run]:

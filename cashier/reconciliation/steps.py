@@ -39,7 +39,7 @@ GIVE_UP_AFTER = timedelta(hours=12)  # the next run starts from where the last c
 
 # Each does one batch of a detached run, stores its progress, and returns True once the run is complete.
 STEPS: dict[RunKind, Callable[[Run], bool]] = {
-    RunKind.SWEEP: recent_payments.step,
+    RunKind.PAYMENT_POLL: recent_payments.step,
     RunKind.ORDERS: recent_payments.step_through_orders,
     RunKind.REPORT: settlement.step,
     RunKind.UPLOAD: settlement.step,
@@ -100,7 +100,7 @@ def _advance(run: Run) -> None:
         with transaction():
             runs.fail(run, str(refusal))
             if run.kind is not RunKind.UPLOAD:  # whoever uploaded it sees why
-                runs.sound_alarm(run, str(refusal))
+                runs.raise_failure_alarm(run, str(refusal))
     except (ProviderError, Mt5Error) as error:
         _put_off(run, error, str(error))
     except Exception as error:
@@ -111,11 +111,11 @@ def _advance(run: Run) -> None:
 
 def _put_off(run: Run, error: Exception, words: str) -> None:
     with transaction():
-        if now() - run.created_at > GIVE_UP_AFTER and run.kind is not RunKind.SWEEP:
+        if now() - run.created_at > GIVE_UP_AFTER and run.kind is not RunKind.PAYMENT_POLL:
             runs.fail(run, words)
         elif isinstance(error, ProviderBusy):
             runs.change(run, due_at=in_seconds(error.retry_after_seconds))
         else:
             runs.change(run, due_at=next_try(run.created_at, LONGEST_WAIT_SECONDS), error=words)
         if now() - run.created_at > (BUSY_ALARM_AFTER if isinstance(error, ProviderBusy) else ALARM_AFTER):
-            runs.sound_alarm(run, words)
+            runs.raise_failure_alarm(run, words)

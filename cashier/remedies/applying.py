@@ -13,7 +13,7 @@ from cashier.core.errors import Refused
 from cashier.db.transactions import NoSuchRow, lock, lock_customers, lock_where, transaction
 from cashier.deposits import suspense
 from cashier.remedies import deals, differences
-from cashier.remedies.offers import DEAL_KINDS, VERDICTS, Remedy, offered
+from cashier.remedies.offers import DEAL_KINDS, PAYOUT_DECISIONS, Remedy, offered
 from cashier.remedies.procedures import Decision, Procedure, procedure_for
 from cashier.remedies.procedures import Terms as Terms
 from cashier.withdrawals import payout_in_doubt
@@ -29,11 +29,11 @@ from models.users import User
 class Outcome(Enum):
     DONE = auto()
     PROPOSED = auto()
-    SETTLED_BEFORE = auto()  # by an earlier click, a colleague or Kasir, and perhaps in another way
+    RESOLVED_BEFORE = auto()  # by an earlier click, a colleague or Kasir, and perhaps in another way
 
 
 def takes_two(item: ReviewItem, remedy: Remedy) -> bool:
-    if remedy not in VERDICTS:
+    if remedy not in PAYOUT_DECISIONS:
         return procedure_for(item, remedy).takes_two
     withdrawal = differences.withdrawal_of(item)
     return withdrawal is not None and payout_in_doubt.takes_two(withdrawal, was_paid=remedy is Remedy.PAID)
@@ -54,9 +54,9 @@ def apply(item_id: int, remedy: Remedy, terms: Terms, reason: str, by: User) -> 
     with transaction():
         item = _lock_item(item_id, terms, by)
         if item.resolved_at:
-            return Outcome.SETTLED_BEFORE
+            return Outcome.RESOLVED_BEFORE
         _require_offered(item, remedy)
-        if remedy not in VERDICTS:
+        if remedy not in PAYOUT_DECISIONS:
             procedure, decision = procedure_for(item, remedy), Decision(item, terms, by, reason, answer)
             if procedure.takes_two:
                 _propose(remedy, procedure, decision)
@@ -97,8 +97,8 @@ def reverse_deposit(reference: str, reason: str, by: User) -> None:
 def _decide_payout(item_id: int, remedy: Remedy, reason: str, by: User) -> Outcome:
     """Mark a payout as paid or not paid. Call it outside a transaction, because it asks the provider."""
     reference = str(db.session.get_one(ReviewItem, item_id).reference)
-    is_settled = payout_in_doubt.resolve(reference, was_paid=remedy is Remedy.PAID, by=by, reason=reason)
-    return Outcome.DONE if is_settled else Outcome.PROPOSED
+    is_resolved = payout_in_doubt.resolve(reference, was_paid=remedy is Remedy.PAID, by=by, reason=reason)
+    return Outcome.DONE if is_resolved else Outcome.PROPOSED
 
 
 def _ask_first(item_id: int, remedy: Remedy, terms: Terms) -> Any:
@@ -106,7 +106,7 @@ def _ask_first(item_id: int, remedy: Remedy, terms: Terms) -> Any:
     item = db.session.get(ReviewItem, item_id)
     if item is None:
         raise NoSuchRow("ReviewItem")
-    if item.resolved_at or remedy in VERDICTS:
+    if item.resolved_at or remedy in PAYOUT_DECISIONS:
         return None
     return procedure_for(item, remedy).ask_first(item, terms)
 

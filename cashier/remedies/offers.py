@@ -30,7 +30,7 @@ class Remedy(StrEnum):
     DISMISS = auto()
 
 
-VERDICTS = (Remedy.PAID, Remedy.NOT_PAID)
+PAYOUT_DECISIONS = (Remedy.PAID, Remedy.NOT_PAID)
 DEAL_KINDS = (Kind.DUPLICATE_DEAL, Kind.MISSING_DEAL, Kind.STRAY_DEAL)
 
 

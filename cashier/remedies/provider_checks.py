@@ -40,7 +40,7 @@ def refresh_payment(item: ReviewItem) -> None:
 
 def require_missing(item: ReviewItem) -> None:
     answer = _ask(item)
-    if answer is not None and not _is_standing(answer):
+    if answer is not None and not _has_moved_money(answer):
         message = _(
             "%(provider)s has taken this transaction back, and Kasir has now booked that. Close the item as explained.",
             provider=_label(item),
@@ -99,14 +99,14 @@ def require_not_followed(item: ReviewItem) -> None:
 
 def require_confirmed(item: ReviewItem) -> Answer:
     answer = _ask(item)
-    if not _is_standing(answer):
+    if not _has_moved_money(answer):
         message = _("%(provider)s no longer confirms this transaction, so nothing was undone.", provider=_label(item))
         raise Refused(message, status=409)
     return answer
 
 
 def require_not_confirmed(item: ReviewItem) -> None:
-    if _can_ask(item) and _is_standing(_ask(item)):
+    if _can_ask(item) and _has_moved_money(_ask(item)):
         message = _(
             "%(provider)s still confirms this transaction, so closing the item would leave the books wrong.",
             provider=_label(item),
@@ -114,7 +114,7 @@ def require_not_confirmed(item: ReviewItem) -> None:
         raise Refused(message, status=409)
 
 
-def _is_standing(answer: Answer) -> bool:
+def _has_moved_money(answer: Answer) -> bool:
     if isinstance(answer, ProviderPayout):
         return answer.status not in (PayoutStatus.FAILED, PayoutStatus.UNFUNDED, PayoutStatus.RETURNED)
     return answer is not None and not answer.reversed
@@ -161,10 +161,10 @@ def _read_payout(gateway: Gateway, payout_id: str) -> ProviderPayout | None:
         withdrawal = db.session.scalar(select(Withdrawal).filter_by(provider=gateway.name, payout_id=payout_id))
         seen = withdrawal and payout_calls.snapshot(withdrawal)
     try:
-        report = gateway.get_payout(payout_id)
+        answer = gateway.get_payout(payout_id)
     except ProviderRefused:
         return None
-    return payout_status.apply(seen, report) if seen else report
+    return payout_status.apply(seen, answer) if seen else answer
 
 
 def _read_payment(gateway: Gateway, payment_id: str) -> ProviderPayment | None:

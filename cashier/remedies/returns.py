@@ -8,7 +8,7 @@ from cashier.core.errors import Refused
 from cashier.core.times import now
 from cashier.db.transactions import lock_where
 from cashier.remedies.differences import withdrawal_of
-from cashier.withdrawals import refunds
+from cashier.withdrawals import finishing
 from models.accounts import Account, AccountType
 from models.base import db
 from models.reviews import ReviewItem
@@ -17,7 +17,7 @@ from models.withdrawals import Withdrawal
 
 def has_lost_its_source(item: ReviewItem) -> bool:
     withdrawal = withdrawal_of(item)
-    return withdrawal is not None and not refunds.is_refundable(withdrawal)
+    return withdrawal is not None and not finishing.is_refundable(withdrawal)
 
 
 def present_account(item: ReviewItem) -> Account:

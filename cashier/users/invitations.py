@@ -19,12 +19,10 @@ from models.base import db
 from models.users import Role, StaffRole, User
 
 
-def add_staff(
-    email: str, role: StaffRole, by: None, password: str | None = None, totp_secret: str | None = None
-) -> User:
+def add_staff(email: str, role: StaffRole, password: str | None = None, totp_secret: str | None = None) -> User:
     """Give a new or existing user this one role, for a command on the host. They count as a second person."""
     with transaction():
-        return give_role(read_email(email), role, by, password, totp_secret)
+        return give_role(read_email(email), role, None, password, totp_secret)
 
 
 def give_role(

@@ -59,14 +59,14 @@ def _in_groups(offered: dict[str, DestinationKind]) -> list[SelectChoice]:
 def _page(form: DestinationForm) -> Response:
     offered = saving.offered_to(me())
     form.bank.choices = [SelectChoice("", _("Choose…")), *_in_groups(offered)]
-    standing = saving.standing(me())
+    active = saving.active_destinations(me())
     latest = select(Destination).filter_by(customer_id=me().id, state=DestinationState.REJECTED)
     rejected = db.session.scalars(latest.order_by(Destination.id.desc()).limit(REJECTED_SHOWN))
-    added_again = {(each.bank, each.number) for each in standing}
+    added_again = {(each.bank, each.number) for each in active}
     return render(
         "destinations/index.html",
         form=form,
-        destinations=[*reversed(standing), *(each for each in rejected if (each.bank, each.number) not in added_again)],
+        destinations=[*reversed(active), *(each for each in rejected if (each.bank, each.number) not in added_again)],
         has_ewallets=DestinationKind.EWALLET in offered.values(),
         has_addresses=DestinationKind.ADDRESS in offered.values(),
     )

@@ -21,8 +21,8 @@ def healthz() -> tuple[dict[str, object], int]:
     parts["mt5"] = parts["database"] and health_checks.all_servers_are_up()
     is_healthy = all(parts.values())
     money_moves = all(is_up for part, is_up in parts.items() if part != BACKGROUND)
-    report = {"status": "ok" if is_healthy else "degraded", "money": "moving" if money_moves else "waiting"}
-    return {**report, "up": parts, "stuck_jobs": heartbeats.stuck_queues()}, 200 if is_healthy else 503
+    health = {"status": "ok" if is_healthy else "degraded", "money": "moving" if money_moves else "waiting"}
+    return {**health, "up": parts, "stuck_jobs": heartbeats.stuck_queues()}, 200 if is_healthy else 503
 
 
 def _database_answers() -> bool:

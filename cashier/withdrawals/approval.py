@@ -163,7 +163,10 @@ def record_as_sent(withdrawal: Withdrawal) -> None:
         two_person.drop(ProposalKind.WITHDRAWAL, withdrawal.id)
         audit.move(withdrawal, State.APPROVED, adopted=True)
     withdrawal.sent_at = withdrawal.due_at = now()
-    withdrawal.hold, withdrawal.replay_until = None, now() + REPLAY_FOR  # with its id known, this only allows a release
+    withdrawal.wait_reason, withdrawal.replay_until = (
+        None,
+        now() + REPLAY_FOR,
+    )  # with its id known, this only allows a release
     audit.move(withdrawal, State.SENDING, provider=withdrawal.provider, adopted=True)
 
 

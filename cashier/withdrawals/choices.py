@@ -6,7 +6,7 @@ from sqlalchemy import select
 
 from cashier.accounts.binding import denomination_of
 from cashier.controls.policy import policy
-from cashier.withdrawals.destinations.saving import is_in_verified_name, standing
+from cashier.withdrawals.destinations.saving import active_destinations, is_in_verified_name
 from models.accounts import Account, AccountType
 from models.base import db
 from models.destinations import Destination, DestinationKind, DestinationState
@@ -38,5 +38,5 @@ def destinations_for(customer: User, source: Account) -> list[Destination]:
             destination.kind is DestinationKind.BANK or policy().ewallet_payouts
         )
 
-    usable = (each for each in standing(customer) if is_in_verified_name(each) and takes_it(each))
+    usable = (each for each in active_destinations(customer) if is_in_verified_name(each) and takes_it(each))
     return sorted(usable, key=lambda each: each.state is not DestinationState.APPROVED)

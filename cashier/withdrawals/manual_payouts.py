@@ -12,7 +12,7 @@ from cashier.core.errors import Refused
 from cashier.core.times import now
 from cashier.db import audit
 from cashier.db.transactions import lock, lock_customers, transaction
-from cashier.withdrawals import approval, outcomes, payout_in_doubt, refunds, restore_holds
+from cashier.withdrawals import approval, finishing, outcomes, payout_in_doubt, restore_holds
 from models.base import db
 from models.providers import BANK
 from models.users import User
@@ -51,7 +51,7 @@ def _take(withdrawal: Withdrawal, by: User) -> None:
     if withdrawal.state is not State.APPROVED or withdrawal.wallet_id:
         raise Refused(_("Only an approved payout that nobody has sent or taken can be paid by hand."), status=409)
     approval.require_sendable(withdrawal)
-    withdrawal.taken_by_id, withdrawal.hold = by.id, None
+    withdrawal.taken_by_id, withdrawal.wait_reason = by.id, None
     withdrawal.provider, withdrawal.sent_at, withdrawal.due_at = BANK, now(), None
     audit.move(withdrawal, State.SENDING, by)
 
@@ -88,7 +88,7 @@ def mark_failed(withdrawal_id: int, reason: str, by: User) -> bool:
         if withdrawal.provider != BANK:
             raise Refused(_("Only a payout made by hand can be marked as failed."), status=409)
         if withdrawal.state in (State.SENDING, State.PAID):
-            refunds.require_refundable(withdrawal)
+            finishing.require_refundable(withdrawal)
             if not payout_in_doubt.agree(withdrawal, reason, by, was_paid=False):
                 return False
             withdrawal.reason = reason

@@ -10,7 +10,7 @@ from cashier.db.transactions import lock_where
 from cashier.deposits import write_offs
 from cashier.gateways.provider import ProviderPayout
 from cashier.ledger import entries
-from cashier.withdrawals import approval, refunds, trading_checks
+from cashier.withdrawals import approval, finishing, trading_checks
 from models.ledger import Book
 from models.operations import Operation, OperationState
 from models.proposals import ProposalKind
@@ -26,19 +26,18 @@ def _owner(operation: Operation) -> Withdrawal:
 
 def on_debit_finished(debit: Operation) -> None:
     withdrawal = _owner(debit)
-    called_off = State.REJECTED if withdrawal.reason else State.CANCELLED
     if withdrawal.payout_id and debit.state is not OperationState.DONE:  # adopted, and the customer was never debited
         open_item(ReviewKind.PAID_AFTER_REFUND, withdrawal, "not_debited", payout_id=withdrawal.payout_id)
     if debit.state is OperationState.VOIDED:
-        refunds.close(withdrawal, called_off, None)
+        finishing.finish(withdrawal, withdrawal.called_off_as or State.CANCELLED, None)
     elif debit.state is OperationState.REFUSED:
         withdrawal.failure_code = f"debit-{debit.retcode}"
-        refunds.close(withdrawal, State.REJECTED, None)
+        finishing.finish(withdrawal, State.REJECTED, None)
     elif withdrawal.payout_id:
         audit.move(withdrawal, State.HELD)
         approval.record_as_sent(withdrawal)
-    elif withdrawal.cancel_requested:
-        refunds.end(withdrawal, called_off, None)
+    elif withdrawal.called_off_as:
+        finishing.finish_and_refund(withdrawal, withdrawal.called_off_as, None)
     else:
         audit.move(withdrawal, State.HELD)
         trading_checks.start(withdrawal)
@@ -53,14 +52,14 @@ def on_wallet_credit_finished(credit: Operation) -> None:
 
 
 def paid(withdrawal: Withdrawal, by: User | None = None) -> None:
-    refunds.close(withdrawal, State.PAID, by)
+    finishing.finish(withdrawal, State.PAID, by)
     _post_payout(withdrawal)
     close_doubt(withdrawal, by)
 
 
 def came_back(withdrawal: Withdrawal, state: State, failure_code: str | None, by: User | None = None) -> None:
     """`failed` or `returned`. The fee is refunded too."""
-    if not refunds.is_refundable(withdrawal):
+    if not finishing.is_refundable(withdrawal):
         in_doubt(withdrawal, "source_closed", failure_code=failure_code)
         return
     if withdrawal.state is State.PAID:
@@ -68,7 +67,7 @@ def came_back(withdrawal: Withdrawal, state: State, failure_code: str | None, by
         _post_payout(withdrawal, undo=True)
         forget_loss(withdrawal, str(withdrawal.payout_id), by)
     withdrawal.failure_code = failure_code
-    refunds.end(withdrawal, state, by)
+    finishing.finish_and_refund(withdrawal, state, by)
     close_doubt(withdrawal, by)
 
 
@@ -103,12 +102,12 @@ def in_doubt(withdrawal: Withdrawal, why: str, **evidence: object) -> None:
     open_item(ReviewKind.PAYOUT_IN_DOUBT, withdrawal, why, **evidence)
 
 
-def report_extra_payout(withdrawal: Withdrawal, provider: str, report: ProviderPayout) -> None:
+def open_extra_payout_item(withdrawal: Withdrawal, provider: str, answer: ProviderPayout) -> None:
     """Open a review item for a payout under this withdrawal's reference that is not its live attempt."""
     was_refunded = withdrawal.state in (State.CANCELLED, State.REJECTED)
     kind = ReviewKind.PAID_AFTER_REFUND if was_refunded else ReviewKind.UNKNOWN_PAYOUT
-    evidence = {"provider": provider, "payout_id": report.payout_id, "amount_idr": report.amount_idr}
-    open_item(kind, withdrawal, report.payout_id, **evidence)
+    evidence = {"provider": provider, "payout_id": answer.payout_id, "amount_idr": answer.amount_idr}
+    open_item(kind, withdrawal, answer.payout_id, **evidence)
 
 
 def open_item(kind: ReviewKind, withdrawal: Withdrawal, why: str, **evidence: object) -> None:

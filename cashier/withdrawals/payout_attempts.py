@@ -35,7 +35,7 @@ def wait_for_funds(withdrawal: Withdrawal, failure_code: str | None) -> None:
     # The balance is read before each attempt. The wait doubles in case that reading keeps being wrong.
     wait_seconds = min(settings().lease_seconds * 2 ** min(withdrawal.attempt - 1, 20), LONGEST_RETRY_SECONDS)
     end_live(withdrawal, failure_code, next_number=withdrawal.attempt + 1)
-    withdrawal.hold, withdrawal.due_at = WaitReason.BALANCE_LOW, in_seconds(wait_seconds)
+    withdrawal.wait_reason, withdrawal.due_at = WaitReason.BALANCE_LOW, in_seconds(wait_seconds)
 
 
 def end_live(withdrawal: Withdrawal, failure_code: str | None, *, next_number: int) -> None:
@@ -55,17 +55,17 @@ def find_ended(provider: str | None, payout_id: str) -> EndedAttempt | None:
     return db.session.scalar(select(EndedAttempt).filter_by(provider=provider, payout_id=payout_id))
 
 
-def apply_to_earlier(withdrawal: Withdrawal, provider: str, number: int, report: ProviderPayout) -> None:
+def apply_to_earlier(withdrawal: Withdrawal, provider: str, number: int, answer: ProviderPayout) -> None:
     """Act on the status of an attempt before the live one. A failure is no news: it may be a stale reading."""
-    ended = find_ended(provider, report.payout_id) or _add_ended(withdrawal, provider, number, report.payout_id)
-    ended.failure_code = ended.failure_code or report.failure_code
+    ended = find_ended(provider, answer.payout_id) or _add_ended(withdrawal, provider, number, answer.payout_id)
+    ended.failure_code = ended.failure_code or answer.failure_code
     ended.due_at = next_watch(ended.created_at)
-    if report.status is PayoutStatus.RETURNED:
-        outcomes.forget_loss(withdrawal, report.payout_id)
-    elif report.status is PayoutStatus.PAID and withdrawal.state is State.APPROVED:  # nothing else has been sent
+    if answer.status is PayoutStatus.RETURNED:
+        outcomes.forget_loss(withdrawal, answer.payout_id)
+    elif answer.status is PayoutStatus.PAID and withdrawal.state is State.APPROVED:  # nothing else has been sent
         _make_live(withdrawal, ended)
-    elif report.status is PayoutStatus.PAID:
-        outcomes.report_extra_payout(withdrawal, provider, report)
+    elif answer.status is PayoutStatus.PAID:
+        outcomes.open_extra_payout_item(withdrawal, provider, answer)
 
 
 def fall_back_on_paid(withdrawal: Withdrawal, failure_code: str | None) -> bool:

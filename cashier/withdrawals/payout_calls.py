@@ -46,11 +46,11 @@ def _watch_ended(gateway: Gateway, ended: EndedAttempt) -> None:
 
 def read_ended(gateway: Gateway, ended: EndedAttempt) -> None:
     """Ask whether an ended attempt is still unpaid, and act on the answer. `ended` is a detached copy."""
-    report = gateway.get_payout(ended.payout_id)
+    answer = gateway.get_payout(ended.payout_id)
     with transaction():
         withdrawal = lock(Withdrawal, ended.withdrawal_id)
         if withdrawal.payout_id != ended.payout_id:  # else another reading has made it live again
-            payout_attempts.apply_to_earlier(withdrawal, gateway.name, ended.number, report)
+            payout_attempts.apply_to_earlier(withdrawal, gateway.name, ended.number, answer)
 
 
 def follow_events(gateway: Gateway) -> bool:
@@ -81,17 +81,17 @@ def snapshot(withdrawal: Withdrawal) -> Withdrawal:
 def follow(gateway: Gateway, seen: Withdrawal) -> None:
     """`seen` is a detached copy. This is also how a payout is sent for the first time."""
     try:
-        report = _ask(gateway, seen)
+        answer = _ask(gateway, seen)
     except ProviderError as error:
         log.warning("no status for a payout: %s", error, extra={"reference": seen.reference})
         _no_answer(seen, error)
         return
-    if report is None:
+    if answer is None:
         _no_answer(seen, None)
         return
-    payout_status.apply(seen, report)
-    if report.status is PayoutStatus.UNRELEASED:
-        _release(gateway, seen, report.payout_id)
+    payout_status.apply(seen, answer)
+    if answer.status is PayoutStatus.UNRELEASED:
+        _release(gateway, seen, answer.payout_id)
 
 
 def _authorise_send(withdrawal: Withdrawal) -> datetime | None:
@@ -157,7 +157,7 @@ def _no_answer(seen: Withdrawal, error: ProviderError | None) -> None:
             elif withdrawal.state is State.SENDING:
                 audit.move(withdrawal, State.UNKNOWN)
             _hand_over_if_overdue(withdrawal)
-        withdrawal.due_at = payout_status.next_look(withdrawal)
+        withdrawal.due_at = payout_status.next_status_read(withdrawal)
     if error and not isinstance(error, ProviderRefused) and seen.payout_id is None:
         routing.note_failure(str(seen.provider), error)
 

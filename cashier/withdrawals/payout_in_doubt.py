@@ -13,7 +13,7 @@ from cashier.db import audit
 from cashier.db.transactions import lock, lock_where, transaction
 from cashier.gateways.provider import PayoutStatus, ProviderError, ProviderPayout
 from cashier.providers.routing import gateways
-from cashier.withdrawals import outcomes, payout_calls, payout_status, refunds, restore_holds
+from cashier.withdrawals import finishing, outcomes, payout_calls, payout_status, restore_holds
 from models.audit import Event
 from models.base import db
 from models.proposals import ProposalKind
@@ -38,10 +38,10 @@ def ask_again(reference: str, by: User | None = None) -> ProviderPayout | None:
         audit.record(Event.PROVIDER_ASKED, by, customer_id=seen.customer_id, reference=reference)
         seen = payout_calls.snapshot(seen)
     try:
-        report = payout_calls.read_status(gateway, seen)
+        answer = payout_calls.read_status(gateway, seen)
     except ProviderError:
         raise Refused(_("The provider did not answer, so nothing was changed. Try again soon."), status=409) from None
-    return report and payout_status.apply(seen, report)
+    return answer and payout_status.apply(seen, answer)
 
 
 def resolve(reference: str, *, was_paid: bool, by: User, reason: str) -> bool:
@@ -49,33 +49,33 @@ def resolve(reference: str, *, was_paid: bool, by: User, reason: str) -> bool:
     with transaction():
         withdrawal = lock_where(Withdrawal, Withdrawal.reference == reference)
         require_not_own(withdrawal.customer_id, by)
-        if _is_settled(withdrawal, was_paid):
+        if _is_already_decided(withdrawal, was_paid):
             return True
         withdrawal.replay_until = None  # from this commit on, no worker is given leave to send or release it
         withdrawal_id, is_by_hand = withdrawal.id, withdrawal.provider == BANK
     asked_at = now()
-    report = None if is_by_hand else ask_again(reference, by)
+    answer = None if is_by_hand else ask_again(reference, by)
     with transaction():
         withdrawal = lock(Withdrawal, withdrawal_id)
-        if _is_settled(withdrawal, was_paid):
+        if _is_already_decided(withdrawal, was_paid):
             return True
         pauses.require_not_restoring()
         restore_holds.require_cleared(withdrawal)
-        if report:
-            _require_agreement(report.status, was_paid)
+        if answer:
+            _require_agreement(answer.status, was_paid)
         elif not was_paid and not is_by_hand and _may_have_landed_since(withdrawal, asked_at):
             raise Refused(_("The last attempt may still reach the provider. Try again in 5 minutes."), status=409)
         if not was_paid:
-            refunds.require_refundable(withdrawal)
+            finishing.require_refundable(withdrawal)
         elif is_by_hand and withdrawal.payout_id is None:
             raise Refused(_("Enter its bank reference on the withdrawal's page instead."), status=409)
         if takes_two(withdrawal, was_paid=was_paid) and not agree(withdrawal, reason, by, was_paid=was_paid):
             return False
-        _book_verdict(withdrawal, was_paid, by, reason)
+        _book_decision(withdrawal, was_paid, by, reason)
     return True
 
 
-def _book_verdict(withdrawal: Withdrawal, was_paid: bool, by: User, reason: str) -> None:
+def _book_decision(withdrawal: Withdrawal, was_paid: bool, by: User, reason: str) -> None:
     resolution = State.PAID if was_paid else State.FAILED
     two_person.drop(ProposalKind.PAYOUT_OUTCOME, withdrawal.id)
     review_items.close(outcomes.is_open_doubt(withdrawal), resolution=resolution, by=by, reason=reason)
@@ -84,7 +84,7 @@ def _book_verdict(withdrawal: Withdrawal, was_paid: bool, by: User, reason: str)
     elif withdrawal.state is not State.PAID:
         outcomes.paid(withdrawal, by)
     if withdrawal.provider != BANK:
-        withdrawal.due_at = payout_status.next_look(withdrawal)  # the provider may yet prove the verdict wrong
+        withdrawal.due_at = payout_status.next_status_read(withdrawal)  # the provider may yet prove the verdict wrong
 
 
 def _may_have_landed_since(withdrawal: Withdrawal, asked_at: datetime) -> bool:
@@ -92,7 +92,7 @@ def _may_have_landed_since(withdrawal: Withdrawal, asked_at: datetime) -> bool:
     return withdrawal.payout_id is not None or (withdrawal.calling_until or asked_at) > asked_at
 
 
-def _is_settled(withdrawal: Withdrawal, was_paid: bool) -> bool:
+def _is_already_decided(withdrawal: Withdrawal, was_paid: bool) -> bool:
     """True when it already stands as the verdict says; refuses when it stands otherwise."""
     if is_in_doubt(withdrawal):
         return False

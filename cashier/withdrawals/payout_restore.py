@@ -16,7 +16,7 @@ from models.withdrawals import WithdrawalState as State
 _MOVED_NOTHING = (PayoutStatus.UNRELEASED, PayoutStatus.FAILED, PayoutStatus.UNFUNDED, PayoutStatus.RETURNED)
 
 
-def adopt(provider: str, payout_reference: str, report: ProviderPayout) -> bool:
+def adopt(provider: str, payout_reference: str, answer: ProviderPayout) -> bool:
     """Make a listed payout an attempt of the withdrawal that its reference names. False when there is no such one.
 
     A withdrawal whose debit is not recorded yet stays `requested`, beyond cancelling, and goes on once that is `done`.
@@ -27,37 +27,37 @@ def adopt(provider: str, payout_reference: str, report: ProviderPayout) -> bool:
         if not found:
             return False
         withdrawal = found[0]
-        if (withdrawal.provider, withdrawal.payout_id) == (provider, report.payout_id):
+        if (withdrawal.provider, withdrawal.payout_id) == (provider, answer.payout_id):
             return True
         if number < withdrawal.attempt:
-            payout_attempts.apply_to_earlier(withdrawal, provider, number, report)
+            payout_attempts.apply_to_earlier(withdrawal, provider, number, answer)
             return True
         if number > withdrawal.attempt and not withdrawal.finished_at and withdrawal.provider != BANK:
             # The lost database made this attempt only after the provider had confirmed that the one before had failed.
             payout_attempts.end_live(withdrawal, None, next_number=number)
         if withdrawal.provider is None and withdrawal.state in UNSENT and approval.is_in_rupiah(withdrawal):
-            _take_over(withdrawal, provider, report)
+            _take_over(withdrawal, provider, answer)
         elif (withdrawal.provider, withdrawal.attempt) == (provider, number):
-            _apply_listed(withdrawal, report)
-        elif report.status not in _MOVED_NOTHING:  # it was called off, or paid another way too
-            outcomes.report_extra_payout(withdrawal, provider, report)
+            _apply_listed(withdrawal, answer)
+        elif answer.status not in _MOVED_NOTHING:  # it was called off, or paid another way too
+            outcomes.open_extra_payout_item(withdrawal, provider, answer)
     return True
 
 
-def _take_over(withdrawal: Withdrawal, provider: str, report: ProviderPayout) -> None:
-    withdrawal.provider, withdrawal.payout_id = provider, report.payout_id
-    withdrawal.amount_idr = withdrawal.amount_idr or report.amount_idr
+def _take_over(withdrawal: Withdrawal, provider: str, answer: ProviderPayout) -> None:
+    withdrawal.provider, withdrawal.payout_id = provider, answer.payout_id
+    withdrawal.amount_idr = withdrawal.amount_idr or answer.amount_idr
     if withdrawal.state is not State.REQUESTED:
         approval.record_as_sent(withdrawal)
-        _apply_listed(withdrawal, report)
+        _apply_listed(withdrawal, answer)
 
 
-def _apply_listed(withdrawal: Withdrawal, report: ProviderPayout) -> None:
+def _apply_listed(withdrawal: Withdrawal, answer: ProviderPayout) -> None:
     """A list gives no failure code, and the code decides what follows. So a failed payout is left to be read by id."""
-    if report.status is PayoutStatus.FAILED:
-        withdrawal.payout_id = withdrawal.payout_id or report.payout_id
+    if answer.status is PayoutStatus.FAILED:
+        withdrawal.payout_id = withdrawal.payout_id or answer.payout_id
     else:
-        payout_status.apply_locked(withdrawal, report)
+        payout_status.apply_locked(withdrawal, answer)
 
 
 def read_every_attempt(gateway: Gateway) -> None:
@@ -71,8 +71,8 @@ def read_every_attempt(gateway: Gateway) -> None:
             db.session.expunge(attempt)
     for seen in live:
         with suppress(ProviderRefused):  # the provider does not know this id, which is no reason to stop the rest
-            if report := payout_calls.read_status(gateway, seen):
-                payout_status.apply(seen, report)
+            if answer := payout_calls.read_status(gateway, seen):
+                payout_status.apply(seen, answer)
     for attempt in ended:
         with suppress(ProviderRefused):
             payout_calls.read_ended(gateway, attempt)

@@ -51,9 +51,9 @@ def _send(balances_idr: dict[str, int | None], seen: Withdrawal) -> None:
                 follow(gateway, claimed)
             return
     too_low = [gateway.name for gateway in routes if balances_idr[gateway.name] is not None]
-    hold = WaitReason.BALANCE_LOW if too_low else WaitReason.PROVIDER_DOWN if routes else WaitReason.NO_ROUTE
+    wait_reason = WaitReason.BALANCE_LOW if too_low else WaitReason.PROVIDER_DOWN if routes else WaitReason.NO_ROUTE
     with transaction():
-        update_rows(Withdrawal, [seen], Withdrawal.state == State.APPROVED, hold=hold)
+        update_rows(Withdrawal, [seen], Withdrawal.state == State.APPROVED, wait_reason=wait_reason)
     for name in too_low:
         with transaction():
             alarms.raise_alarm(
@@ -77,7 +77,7 @@ def _claim(seen: Withdrawal, gateway: Gateway) -> Withdrawal | None:
             return None  # a cancel, or another worker, came first
         if withdrawal.attempt != seen.attempt:
             return None  # the balance was read before the last attempt found it short
-        was_short, withdrawal.hold = withdrawal.hold is WaitReason.BALANCE_LOW, None
+        was_short, withdrawal.wait_reason = withdrawal.wait_reason is WaitReason.BALANCE_LOW, None
         try:
             require_sendable(withdrawal, pauses.of_provider(gateway.name))
         except Refused:
@@ -93,7 +93,9 @@ def _claim(seen: Withdrawal, gateway: Gateway) -> Withdrawal | None:
         withdrawal.sent_at, withdrawal.replay_until = now(), now() + REPLAY_FOR
         withdrawal.due_at = lease_end()
         audit.move(withdrawal, State.SENDING, provider=gateway.name)
-        others_wait = exists().where(Withdrawal.state == State.APPROVED, Withdrawal.hold == WaitReason.BALANCE_LOW)
+        others_wait = exists().where(
+            Withdrawal.state == State.APPROVED, Withdrawal.wait_reason == WaitReason.BALANCE_LOW
+        )
         if was_short and not db.session.scalar(select(others_wait)):
             alarms.clear_all(AlarmKind.PROVIDER_BALANCE_LOW)
         return snapshot(withdrawal)

@@ -26,61 +26,61 @@ _CAME_BACK = {
 }
 
 
-def apply(seen: Withdrawal, report: ProviderPayout) -> ProviderPayout:
+def apply(seen: Withdrawal, answer: ProviderPayout) -> ProviderPayout:
     """Act on a status, and return it with its failure code. `seen` is the row from before the provider was asked."""
     was_refunded = seen.state in (State.FAILED, State.RETURNED)  # a success read before the refund is only late
     with transaction():
         withdrawal = lock(Withdrawal, seen.id)
-        if withdrawal.attempt != seen.attempt and report.payout_id != withdrawal.payout_id:
-            payout_attempts.apply_to_earlier(withdrawal, str(seen.provider), seen.attempt, report)
-            return report
-        report = apply_locked(withdrawal, report)
-        if was_refunded and report.status is PayoutStatus.PAID:
-            outcomes.open_item(ReviewKind.PAID_AFTER_REFUND, withdrawal, "paid", payout_id=report.payout_id)
-    return report
+        if withdrawal.attempt != seen.attempt and answer.payout_id != withdrawal.payout_id:
+            payout_attempts.apply_to_earlier(withdrawal, str(seen.provider), seen.attempt, answer)
+            return answer
+        answer = apply_locked(withdrawal, answer)
+        if was_refunded and answer.status is PayoutStatus.PAID:
+            outcomes.open_item(ReviewKind.PAID_AFTER_REFUND, withdrawal, "paid", payout_id=answer.payout_id)
+    return answer
 
 
-def apply_locked(withdrawal: Withdrawal, report: ProviderPayout) -> ProviderPayout:
-    if ended := payout_attempts.find_ended(withdrawal.provider, report.payout_id):
-        payout_attempts.apply_to_earlier(withdrawal, ended.provider, ended.number, report)
-        return report
-    report = _with_notified_code(str(withdrawal.provider), report)
-    withdrawal.payout_id = withdrawal.payout_id or report.payout_id
+def apply_locked(withdrawal: Withdrawal, answer: ProviderPayout) -> ProviderPayout:
+    if ended := payout_attempts.find_ended(withdrawal.provider, answer.payout_id):
+        payout_attempts.apply_to_earlier(withdrawal, ended.provider, ended.number, answer)
+        return answer
+    answer = _with_notified_code(str(withdrawal.provider), answer)
+    withdrawal.payout_id = withdrawal.payout_id or answer.payout_id
     is_open = withdrawal.state in IN_FLIGHT
-    if report.payout_id != withdrawal.payout_id:
-        if report.status is not PayoutStatus.UNRELEASED:  # an unreleased twin moves no money
-            outcomes.open_item(ReviewKind.UNKNOWN_PAYOUT, withdrawal, report.payout_id, amount_idr=report.amount_idr)
-    elif is_open and report.amount_idr != withdrawal.amount_idr:
-        outcomes.in_doubt(withdrawal, "amount", amount_idr=report.amount_idr)
-    elif is_open and report.status is PayoutStatus.PAID:
+    if answer.payout_id != withdrawal.payout_id:
+        if answer.status is not PayoutStatus.UNRELEASED:  # an unreleased twin moves no money
+            outcomes.open_item(ReviewKind.UNKNOWN_PAYOUT, withdrawal, answer.payout_id, amount_idr=answer.amount_idr)
+    elif is_open and answer.amount_idr != withdrawal.amount_idr:
+        outcomes.in_doubt(withdrawal, "amount", amount_idr=answer.amount_idr)
+    elif is_open and answer.status is PayoutStatus.PAID:
         withdrawal.failure_code = None
         outcomes.paid(withdrawal)
-    elif is_open and report.status in _CAME_BACK and payout_attempts.fall_back_on_paid(withdrawal, report.failure_code):
-        return report
-    elif is_open and report.status is PayoutStatus.UNFUNDED:
-        payout_attempts.wait_for_funds(withdrawal, report.failure_code)
-        return report
+    elif is_open and answer.status in _CAME_BACK and payout_attempts.fall_back_on_paid(withdrawal, answer.failure_code):
+        return answer
+    elif is_open and answer.status is PayoutStatus.UNFUNDED:
+        payout_attempts.wait_for_funds(withdrawal, answer.failure_code)
+        return answer
     elif is_open or withdrawal.state is State.PAID:
-        if report.status in _CAME_BACK:
-            outcomes.came_back(withdrawal, _CAME_BACK[report.status], report.failure_code)
-        elif report.status is PayoutStatus.DOUBTFUL:
-            _doubt_failure(withdrawal, report.failure_code)
+        if answer.status in _CAME_BACK:
+            outcomes.came_back(withdrawal, _CAME_BACK[answer.status], answer.failure_code)
+        elif answer.status is PayoutStatus.DOUBTFUL:
+            _doubt_failure(withdrawal, answer.failure_code)
         elif withdrawal.state is State.UNKNOWN and withdrawal.replay_until:
             audit.move(withdrawal, State.SENDING)
-    elif report.status is PayoutStatus.RETURNED:  # it may have been paid after its refund
-        outcomes.forget_loss(withdrawal, report.payout_id)
-    withdrawal.due_at = next_look(withdrawal)
-    return report
+    elif answer.status is PayoutStatus.RETURNED:  # it may have been paid after its refund
+        outcomes.forget_loss(withdrawal, answer.payout_id)
+    withdrawal.due_at = next_status_read(withdrawal)
+    return answer
 
 
-def _with_notified_code(provider: str, report: ProviderPayout) -> ProviderPayout:
+def _with_notified_code(provider: str, answer: ProviderPayout) -> ProviderPayout:
     """Add the signed notification's code to a failure that the provider has confirmed without one, as Iris does."""
-    if report.status is not PayoutStatus.DOUBTFUL or report.failure_code:
-        return report
-    notified = select(ProviderEvent.failure_code).filter_by(provider=provider, subject_id=report.payout_id)
+    if answer.status is not PayoutStatus.DOUBTFUL or answer.failure_code:
+        return answer
+    notified = select(ProviderEvent.failure_code).filter_by(provider=provider, subject_id=answer.payout_id)
     codes = sorted(set(filter(None, db.session.scalars(notified.where(IS_ABOUT_A_PAYOUT)))))
     status = gateways()[provider].failure_status(codes[0]) if len(codes) == 1 else PayoutStatus.DOUBTFUL
-    return replace(report, status=status, failure_code=", ".join(codes) or None)
+    return replace(answer, status=status, failure_code=", ".join(codes) or None)
 
 
 def _doubt_failure(withdrawal: Withdrawal, failure_code: str | None) -> None:
@@ -95,7 +95,7 @@ def _doubt_failure(withdrawal: Withdrawal, failure_code: str | None) -> None:
         outcomes.in_doubt(withdrawal, "code", failure_code=failure_code)
 
 
-def next_look(withdrawal: Withdrawal) -> datetime | None:
+def next_status_read(withdrawal: Withdrawal) -> datetime | None:
     """Return when to read the payout's status again, or None once it is no longer watched."""
     if withdrawal.failure_seen_at and now() < withdrawal.failure_seen_at + WAIT_FOR_CODE:
         return withdrawal.failure_seen_at + WAIT_FOR_CODE

@@ -18,12 +18,12 @@ from cashier.db.one_use_tokens import open_token
 from cashier.db.transactions import lock, lock_where, transaction
 from cashier.deposits.eligibility import require_may_move_money
 from cashier.rates.quotes import Market, Quote
-from cashier.withdrawals import caps, outcomes, refunds, restore_holds
+from cashier.withdrawals import caps, finishing, outcomes, restore_holds
 from cashier.withdrawals.destinations.saving import require_usable_destination
 from models.accounts import Account, AccountType, Keeper
 from models.audit import Event
 from models.base import db
-from models.destinations import STANDING, Destination, DestinationKind
+from models.destinations import ACTIVE_STATES, Destination, DestinationKind
 from models.operations import Flow
 from models.users import Feature, User
 from models.withdrawals import UNSENT, Withdrawal
@@ -126,8 +126,8 @@ def require_transferable(account: Account, wallet: Account) -> None:
 def require_payable(customer: User, destination_id: int | None) -> Destination:
     """One that is still in review can be asked for; approval waits for the review."""
     destination = db.session.get(Destination, destination_id) if destination_id else None
-    is_standing = destination and destination.state in STANDING
-    if destination is None or destination.customer_id != customer.id or not is_standing:
+    is_active = destination and destination.state in ACTIVE_STATES
+    if destination is None or destination.customer_id != customer.id or not is_active:
         raise Refused(_("Choose one of the saved destinations."), "destination")
     require_usable_destination(destination)
     return destination
@@ -168,9 +168,9 @@ def _call_off(withdrawal: Withdrawal, state: State, by: User) -> None:
     pauses.require_not_restoring()
     restore_holds.require_cleared(withdrawal)
     if withdrawal.state is not State.REQUESTED:
-        refunds.end(withdrawal, state, by)
+        finishing.finish_and_refund(withdrawal, state, by)
         return
-    withdrawal.cancel_requested = True
+    withdrawal.cancel_requested, withdrawal.called_off_as = True, state
     audit.record(Event.CANCEL_REQUESTED, by, customer_id=withdrawal.customer_id, reference=withdrawal.reference)
     debit = operations.lock_for(Flow.WITHDRAWAL, withdrawal.reference)
     if operations.void(debit):

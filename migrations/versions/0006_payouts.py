@@ -12,8 +12,16 @@ UPDATE provider_events SET failure_code = substring(encode(body, 'escape') FROM 
 WHERE provider = 'midtrans' AND subject = 'payout' AND event = 'failed'
 """
 
+# Until now, only a rejection gave a withdrawal a reason before its debit had finished.
+CALLED_OFF = """
+UPDATE withdrawals SET called_off_as = CASE WHEN reason <> '' THEN 'rejected' ELSE 'cancelled' END
+WHERE cancel_requested
+"""
+
 
 def upgrade() -> None:
+    op.add_column("withdrawals", sa.Column("called_off_as", sa.String(40)))
+    op.execute(CALLED_OFF)
     _add_attempts()
     _change_webhooks()
     op.add_column("database_identity", sa.Column("failover_lineage", sa.Text()))

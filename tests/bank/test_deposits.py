@@ -52,9 +52,9 @@ def test_a_sure_match_from_the_feed_reaches_mt5_once_with_no_staff(world, accoun
     assert credited(world) == [dollars(request.amount)]
     assert world.open_items() == []
     assert customer.visit(page.path).path == f"/forex/deposit/{request.reference}"
-    standing = coverage.standing(account)
-    assert standing.book == standing.statement == account.balance == BANK_OPENING_BALANCE + request.amount
-    assert -world.book(Book.PROVIDER) == standing.book
+    balances = coverage.book_and_statement(account)
+    assert balances.book == balances.statement == account.balance == BANK_OPENING_BALANCE + request.amount
+    assert -world.book(Book.PROVIDER) == balances.book
 
 
 def test_racing_feeds_and_workers_credit_once(world, account):
@@ -238,7 +238,7 @@ def test_a_line_that_the_bank_moves_to_another_day_is_not_credited_twice(world, 
     assert (bank.item_kinds(world), len(world.all(Payment))) == ([Kind.LINE_IN_DOUBT], 1)
     bank.decide(world, bank.lines(world)[1], "same_line")
     bank.run(world)
-    assert (world.open_items(), coverage.standing(account).difference, len(credited(world))) == ([], 0, 1)
+    assert (world.open_items(), coverage.book_and_statement(account).difference, len(credited(world))) == ([], 0, 1)
 
 
 def test_a_line_that_the_bank_takes_back_is_reversed_by_two_people(world, account):
@@ -247,12 +247,15 @@ def test_a_line_that_the_bank_takes_back_is_reversed_by_two_people(world, accoun
     bank.run(world)
     world.sandbox.remove_bank_line(sent.id)
     bank.run(world)
-    assert (bank.item_kinds(world), coverage.standing(account).difference) == ([Kind.LINE_VANISHED], -request.amount)
+    assert (bank.item_kinds(world), coverage.book_and_statement(account).difference) == (
+        [Kind.LINE_VANISHED],
+        -request.amount,
+    )
     bank.decide(world, bank.lines(world)[0], "reverse")
     assert (world.all(Deposit)[0].state, world.all(Payment)[0].state) == (DepositState.REVERSED, PaymentState.REVERSED)
-    assert (sum(credited(world)), world.open_items(), coverage.standing(account).difference) == (0, [], 0)
+    assert (sum(credited(world)), world.open_items(), coverage.book_and_statement(account).difference) == (0, [], 0)
 
     world.sandbox.bank_transfer(int(request.amount), NAME)
     bank.run(world)
     bank.decide(world, bank.lines(world)[0], "separate")
-    assert (bank.item_kinds(world), coverage.standing(account).difference) == ([Kind.SECOND_PAYMENT], 0)
+    assert (bank.item_kinds(world), coverage.book_and_statement(account).difference) == ([Kind.SECOND_PAYMENT], 0)

@@ -115,7 +115,10 @@ def test_a_large_line_takes_two_people_and_can_be_undone(world, account):
     bank.decide(world, line, "reopen")
     assert (world.book(Book.OWN_MONEY), bank.item_kinds(world)) == (0, [Kind.UNNAMED_SENDER])
     bank.decide(world, line, "classify", HouseClass.INTEREST)
-    assert (world.book(Book.BANK_INTEREST), coverage.standing(account).difference) == (Decimal("1000001.25"), 0)
+    assert (world.book(Book.BANK_INTEREST), coverage.book_and_statement(account).difference) == (
+        Decimal("1000001.25"),
+        0,
+    )
 
 
 def test_verify_finds_a_line_that_differs_from_the_book(world, account):

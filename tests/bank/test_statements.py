@@ -88,8 +88,10 @@ def test_overlapping_files_and_the_feed_in_any_order_end_with_the_same_lines(wor
     }
     assert coverage.missing_days(account) == []
     if its_bank != "bni":
-        assert coverage.standing(account).book == BANK_OPENING_BALANCE + sum(a * n for (_, a), n in truth.items())
-        assert coverage.standing(account).difference == 0
+        assert coverage.book_and_statement(account).book == BANK_OPENING_BALANCE + sum(
+            a * n for (_, a), n in truth.items()
+        )
+        assert coverage.book_and_statement(account).difference == 0
 
 
 def test_staff_preview_upload_and_tick_a_file(world, sign_in):

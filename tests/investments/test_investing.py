@@ -59,7 +59,7 @@ def assert_all_settled(world, balance):
     assert (world.book(Book.INVESTED, "USD"), world.book(Book.TRANSIT, "USD"), list(checks.breaks())) == (0, 0, [])
 
 
-def standing_alarms(world):
+def active_alarms(world):
     return [
         alarm.evidence["outcome"]
         for alarm in world.all(Alarm, Alarm.kind == maturity.ALARM, Alarm.cleared_at.is_(None))
@@ -107,11 +107,11 @@ def test_a_correction_holds_the_payout_until_it_is_decided(world, investment):
 def test_with_no_result_after_the_grace_period_staff_are_alerted_and_the_principal_refunded(world, investment):
     age(world, investment, 36.9)
     world.run_jobs(*SETTLING)
-    assert (investment.state, investment.due_at, standing_alarms(world)) == (State.ACTIVE, investment.grace_ends_at, [])
+    assert (investment.state, investment.due_at, active_alarms(world)) == (State.ACTIVE, investment.grace_ends_at, [])
     age(world, investment, 37)
     world.run_jobs(*SETTLING)
     assert (investment.state, investment.cancellation) == (State.CANCELLED, Cancellation.NO_RESULT)
-    assert standing_alarms(world) == ["principal refunded"]
+    assert active_alarms(world) == ["principal refunded"]
     assert_all_settled(world, FUNDS)
 
 
@@ -120,14 +120,14 @@ def test_a_result_that_still_waits_holds_the_refund_and_sounds_the_alarm(world, 
     proposal = results.record(investment.id, Decimal(-30), "Statement", world.staff)
     age(world, investment, 40)
     world.run_jobs(*SETTLING)
-    assert (investment.state, standing_alarms(world)) == (State.ACTIVE, ["waits for a second person"])
+    assert (investment.state, active_alarms(world)) == (State.ACTIVE, ["waits for a second person"])
     if confirmed:
         results.confirm(proposal.id, world.second_staff)
     else:
         results.decline(proposal.id, world.second_staff)
         world.change(investment, declined_at=investment.declined_at - timedelta(days=3))
     world.run_until(lambda: investment.finished_at, *SETTLING)
-    assert standing_alarms(world) == alarms
+    assert active_alarms(world) == alarms
     assert_all_settled(world, FUNDS + change)
 
 
@@ -230,9 +230,9 @@ def test_settlement_racing_cancellation_returns_the_money_one_way_only(world, ke
             proposal = results.record(row_id, Decimal(-5), "Statement", db.session.get(User, ids[1]))
             results.confirm(proposal.id, db.session.get(User, ids[2]))
             age(world, db.session.get(Investment, row_id), 30)
-            maturity.settle_due()
+            maturity.pay_out_due()
 
-        cancelled, settled, _ = at_once(world, cancel, record_mature_and_settle, maturity.settle_due)
+        cancelled, settled, _ = at_once(world, cancel, record_mature_and_settle, maturity.pay_out_due)
         world.run_jobs(*SETTLING)
         assert isinstance(cancelled, Refused) != isinstance(settled, Refused)
         assert investment.state is (State.COMPLETED if cancelled else State.CANCELLED)
@@ -256,7 +256,7 @@ def test_whichever_commits_between_the_others_read_and_its_lock_wins_alone(world
 
     def lapse_and_settle():
         let_the_grace_period_end()
-        maturity.settle_due()
+        maturity.pay_out_due()
 
     def lock_after(rival):
         def lock(*arguments):
@@ -269,7 +269,7 @@ def test_whichever_commits_between_the_others_read_and_its_lock_wins_alone(world
     if first == "cancellation":
         world.make_all_due()
         monkeypatch.setattr(maturity, "lock", lock_after(cancel_and_lapse))
-        maturity.settle_due()
+        maturity.pay_out_due()
     else:
         monkeypatch.setattr(requests, "lock", lock_after(lapse_and_settle))
         cancel()

@@ -44,7 +44,7 @@ def run_job(world):
     world.run_jobs("failover")
 
 
-def standing_alarms(world):
+def active_alarms(world):
     return [alarm.kind for alarm in world.all(Alarm, Alarm.cleared_at.is_(None))]
 
 
@@ -55,7 +55,7 @@ def its_mark():
 def assert_waits_for_an_operator(world):
     run_job(world)
     assert [pause.reason for pause in world.all(Pause)] == [REASON]
-    assert standing_alarms(world) == [AlarmKind.DATABASE_RESTORED]
+    assert active_alarms(world) == [AlarmKind.DATABASE_RESTORED]
 
 
 def test_a_failover_that_lost_nothing_resumes_after_the_quiet_period_and_holds_nothing(funded, provider, promote):
@@ -63,11 +63,11 @@ def test_a_failover_that_lost_nothing_resumes_after_the_quiet_period_and_holds_n
     promote()
     settings().mt5_quiet_seconds = 300
     run_job(funded)
-    assert (standing_alarms(funded), funded.all(Run)) == ([AlarmKind.DATABASE_FAILED_OVER], [])
+    assert (active_alarms(funded), funded.all(Run)) == ([AlarmKind.DATABASE_FAILED_OVER], [])
 
     settings().mt5_quiet_seconds = 0.001
     run_job(funded)
-    assert (funded.all(Pause), standing_alarms(funded), funded.open_items()) == ([], [], [])
+    assert (funded.all(Pause), active_alarms(funded), funded.open_items()) == ([], [], [])
     assert_paid_once(funded, withdrawal)
 
 

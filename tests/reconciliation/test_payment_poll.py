@@ -45,7 +45,7 @@ def test_a_reversal_that_sends_no_webhook_is_found(world):
 
 def test_a_sweep_of_days_goes_on_from_the_page_where_it_was_stopped(world, monkeypatch):
     with transaction():
-        set_status("xendit", swept_until=now() - timedelta(days=4))
+        set_status("xendit", polled_until=now() - timedelta(days=4))
     reference = world.start_deposit(20_000, method="va-bri").reference
     days_ago = now() - timedelta(days=3)
     world.sandbox.pay_many([{"reference": reference, "deliveries": 0, "late": True, "paid_at": days_ago}] * 120)

@@ -19,7 +19,7 @@ def new_customer(email="trader@example.com"):
 
 
 def new_staff(role=StaffRole.ADMINISTRATOR, email=None):
-    return add_staff(email or f"{role}@example.com", StaffRole(role), None, PASSWORD, TOTP_SECRET)
+    return add_staff(email or f"{role}@example.com", StaffRole(role), PASSWORD, TOTP_SECRET)
 
 
 def fresh_code(user):

@@ -116,7 +116,7 @@ class Scene:
             alarms.raise_alarm(
                 AlarmKind.NO_PAYOUT_ROUTE, "bca", "/admin/withdrawals", reference=self.withdrawal.reference
             )
-            self.run = runs.start(RunKind.SWEEP, "xendit", now() - timedelta(days=1))
+            self.run = runs.start(RunKind.PAYMENT_POLL, "xendit", now() - timedelta(days=1))
         self.alarm = world.all(Alarm)[-1]
         world.sandbox.add_deal(int(self.account.login), -5, "Inactivity fee")
         self.nightly_close = closing.take(is_interim=False)

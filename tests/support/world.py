@@ -95,7 +95,7 @@ class World:
         return customer
 
     def new_staff(self, role=StaffRole.ADMINISTRATOR):
-        staff = add_staff(f"staff{next(self._numbers)}@example.com", role, None, PASSWORD, TOTP_SECRET)
+        staff = add_staff(f"staff{next(self._numbers)}@example.com", role, PASSWORD, TOTP_SECRET)
         return self.change(staff, language="en")
 
     def new_account(self, customer=None, *, keeper=Keeper.MT5, group=None, **columns):

@@ -136,7 +136,7 @@ def test_a_womans_nik_adds_forty_to_the_day():
 
 
 def test_nobody_decides_their_own(customer):
-    add_staff(customer.email, StaffRole.ADMINISTRATOR, None)
+    add_staff(customer.email, StaffRole.ADMINISTRATOR)
     with pytest.raises(Refused, match=r"your own|Anda sendiri"):
         verification.approve(verification.latest(customer.id).id, levels()[1].id, customer)
 

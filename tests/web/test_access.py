@@ -81,6 +81,6 @@ def test_a_page_that_refreshes_itself_does_not_keep_a_session_alive(sign_in):
 def test_a_customer_who_is_made_staff_must_sign_in_again(sign_in):
     user = new_customer()
     client = sign_in(user)
-    add_staff(user.email.upper(), StaffRole.FINANCE, None)
+    add_staff(user.email.upper(), StaffRole.FINANCE)
     assert user.role is StaffRole.FINANCE
     assert client.visit("/samples/view").path == "/login"

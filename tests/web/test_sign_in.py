@@ -210,7 +210,7 @@ def test_a_customer_turns_the_second_factor_on_and_off(sign_in, new_client):
 
 def test_a_password_that_was_never_confirmed_does_not_become_a_staff_password(client):
     client.submit("/register", email=EMAIL, password=PASSWORD)
-    assert add_staff(EMAIL, StaffRole.ADMINISTRATOR, None).password is None
+    assert add_staff(EMAIL, StaffRole.ADMINISTRATOR).password is None
 
 
 def test_nobody_changes_their_own_role(app):

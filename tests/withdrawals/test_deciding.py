@@ -94,6 +94,15 @@ def test_a_cancel_while_the_debit_is_unknown_waits_for_its_outcome(funded, effec
         assert (len(funded.deals()), on_mt5(funded), withdrawal.refunded_at) == (1, START, None)
 
 
+def test_a_rejection_while_the_debit_is_unknown_ends_as_rejected_whatever_its_reason(funded):
+    funded.sandbox.add_fault("mt5", "/trade/balance", "drop_reply")
+    withdrawal = requesting(funded, funded.account, 100)()
+    on_mt5_runner.run_due(funded.server.id)
+    requests.reject(withdrawal.id, "", funded.staff)
+    assert withdrawal.state is State.REQUESTED
+    assert_refunded_once(funded, withdrawal, State.REJECTED)
+
+
 @pytest.mark.parametrize("keeper", Keeper)
 def test_of_two_requests_that_together_pass_the_balance_one_is_held(world, keeper):
     account = world.new_account(keeper=keeper)

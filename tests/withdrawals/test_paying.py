@@ -125,7 +125,7 @@ def test_low_balances_hold_a_payout_and_alarm_until_one_is_topped_up(funded, pro
         funded.sandbox.set_balance(name, 1_600_000)  # the amount, without the provider's fee
     withdrawal = approved(funded)
     settle(funded)
-    assert (withdrawal.state, withdrawal.hold, alarmed()) == (
+    assert (withdrawal.state, withdrawal.wait_reason, alarmed()) == (
         State.APPROVED,
         WaitReason.BALANCE_LOW,
         {"xendit", "midtrans"},

@@ -44,7 +44,7 @@ def test_a_late_shortage_waits_alerts_staff_and_is_paid_at_the_same_rate_under_a
     withdrawal = run_short(funded, approved(funded))
     reference = withdrawal.reference
     settle(funded)
-    assert (withdrawal.state, withdrawal.hold) == (State.APPROVED, WaitReason.BALANCE_LOW)
+    assert (withdrawal.state, withdrawal.wait_reason) == (State.APPROVED, WaitReason.BALANCE_LOW)
     assert (on_mt5(funded), funded.account.daily_used, funded.open_items()) == (START - 102, 102, [])
     assert provider in {alarm.cause for alarm in low_balance_alarms(funded)}
     assert not funded.all(Mail, Mail.template == "withdrawal_finished")

@@ -96,7 +96,7 @@ def generate(stack: Stack, scale: float) -> None:
         rows_of(stack, "VACUUM ANALYZE")
     with app_on(stack):
         for number in range(1, STAFF + 1):
-            add_staff(f"staff{number}@example.com", StaffRole.ADMINISTRATOR, None, stack.settings["DEMO_PASSWORD"])
+            add_staff(f"staff{number}@example.com", StaffRole.ADMINISTRATOR, stack.settings["DEMO_PASSWORD"])
         while totals.refresh():
             pass
         _close_yesterday(stack)

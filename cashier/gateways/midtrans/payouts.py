@@ -95,7 +95,7 @@ class MidtransPayouts:
                         and row["beneficiary_account"].endswith(account_ending)
                     ):
                         candidates.add(identifier(row["reference_no"]))
-            found = [report for notes, report in map(self._noted_payout, candidates) if notes == reference]
+            found = [answer for notes, answer in map(self._noted_payout, candidates) if notes == reference]
         if len(found) > 1:
             raise ProviderError(f"Midtrans has {len(found)} payouts under {reference}")
         return found[0] if found else None

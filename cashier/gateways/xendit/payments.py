@@ -84,20 +84,20 @@ class XenditPayments:
         if payment is None:
             return None
         with reading_reply(LABEL):
-            report = _report(payment, None if payment.get("captures") else self._row_of(payment))
+            reported = _describe(payment, None if payment.get("captures") else self._row_of(payment))
             # A payment stays SUCCEEDED for ever. Only its transaction shows a reversal.
-            alike = {"amount": report.amount_idr, "created[gte]": timestamp(report.paid_at - LIST_DRIFT)}
+            alike = {"amount": reported.amount_idr, "created[gte]": timestamp(reported.paid_at - LIST_DRIFT)}
             reversals = self._rows({"statuses": REVERSED_STATUSES, **alike})
-            return replace(report, reversed=any(row.reversed and _is_row_of(payment, row) for row in reversals))
+            return replace(reported, reversed=any(row.reversed and _is_row_of(payment, row) for row in reversals))
 
     def payments_behind(self, row: ListedPayment, candidates: Iterable[str]) -> Iterator[ProviderPayment]:
         with reading_reply(LABEL):
             if row.payment_id != row.row_id and (payment := self._read_payment(row.payment_id)):
-                yield _report(payment, row)
+                yield _describe(payment, row)
             elif row.order_id or row.capture_id:
                 for payment_id in chain(candidates, self._latest_payment_id(row.order_id)):
                     if (payment := self._read_payment(payment_id)) and _is_row_of(payment, row):
-                        yield _report(payment, row)
+                        yield _describe(payment, row)
 
     def order_payments(self, reference: str, *, order_id: str | None = None) -> list[ProviderPayment]:
         with reading_reply(LABEL):
@@ -195,7 +195,7 @@ def _read_transaction(row: Any) -> ListedPayment | None:
     )
 
 
-def _report(payment: Any, row: ListedPayment | None) -> ProviderPayment:
+def _describe(payment: Any, row: ListedPayment | None) -> ProviderPayment:
     """Describe a payment. Its row says whether it was reversed, and gives the amount if it has no captures."""
     captures = payment.get("captures") or []
     amount_idr = sum(whole_rupiah(capture["capture_amount"]) for capture in captures)
@@ -220,4 +220,4 @@ def _is_row_of(payment: Any, row: ListedPayment) -> bool:
         return any(capture.get("capture_id") == row.capture_id for capture in captures)
     names_only_its_order = row.payment_id == row.row_id and row.order_id == payment.get("payment_request_id")
     is_same_moment = abs(row.paid_at - _paid_at(payment)) < SAME_MOMENT
-    return names_only_its_order and is_same_moment and _report(payment, row).amount_idr == row.amount_idr
+    return names_only_its_order and is_same_moment and _describe(payment, row).amount_idr == row.amount_idr

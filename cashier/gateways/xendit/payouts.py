@@ -86,9 +86,9 @@ class XenditPayouts:
     def find_payout(self, reference: str, body: str, since: datetime) -> ProviderPayout | None:
         rows = map(_read_row, self._api.transactions({"types": "DISBURSEMENT", "reference_id": reference}))
         payout_ids = {
-            report.payout_id
-            for listed_as, report in rows
-            if listed_as == reference and not OLDER_API_ID.fullmatch(report.payout_id)
+            answer.payout_id
+            for listed_as, answer in rows
+            if listed_as == reference and not OLDER_API_ID.fullmatch(answer.payout_id)
         }
         if len(payout_ids) > 1:
             raise ProviderError(f"Xendit has {len(payout_ids)} payouts under {reference}")
@@ -96,10 +96,10 @@ class XenditPayouts:
 
     def list_payouts(self, since: datetime) -> Iterator[tuple[str, ProviderPayout | UnreadablePayout]]:
         for row in self._api.transactions({"types": "DISBURSEMENT", "created[gte]": timestamp(since)}):
-            reference, report = _read_row(row)
-            has_failed = isinstance(report, ProviderPayout) and report.status is PayoutStatus.FAILED
-            if not (has_failed and OLDER_API_ID.fullmatch(report.payout_id)):  # not Kasir's, and it moved no money
-                yield reference, report
+            reference, answer = _read_row(row)
+            has_failed = isinstance(answer, ProviderPayout) and answer.status is PayoutStatus.FAILED
+            if not (has_failed and OLDER_API_ID.fullmatch(answer.payout_id)):  # not Kasir's, and it moved no money
+                yield reference, answer
 
     def failure_status(self, failure_code: str | None) -> PayoutStatus:
         return FAILURES.get(failure_code or "", PayoutStatus.FAILED)

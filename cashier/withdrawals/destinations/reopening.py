@@ -62,9 +62,9 @@ def _obstacle(destination: Destination) -> str | None:
         return str(_("Only a destination that the name check rejected can be reopened."))
     if destination.holder_name != destination.customer.legal_name:
         return str(_("That destination is not in the verified name. Add it again."))
-    standing = saving.standing(destination.customer)
-    if any((each.bank, each.number) == (destination.bank, destination.number) for each in standing):
+    active = saving.active_destinations(destination.customer)
+    if any((each.bank, each.number) == (destination.bank, destination.number) for each in active):
         return str(_("The customer has added this number again. Decide on that destination instead."))
-    if len(standing) >= saving.MOST_STANDING:
-        return str(_("A client can have at most %(most)s bank accounts.", most=saving.MOST_STANDING))
+    if len(active) >= saving.MOST_ACTIVE:
+        return str(_("A client can have at most %(most)s bank accounts.", most=saving.MOST_ACTIVE))
     return None

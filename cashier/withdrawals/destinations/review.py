@@ -14,7 +14,7 @@ from cashier.db.transactions import NoSuchRow, is_in, lock, transaction
 from cashier.withdrawals.destinations.saving import decide, require_in_verified_name
 from models.audit import Event
 from models.base import db
-from models.destinations import STANDING, Destination
+from models.destinations import ACTIVE_STATES, Destination
 from models.destinations import DestinationState as State
 from models.users import User
 
@@ -41,7 +41,7 @@ def reject(destination_id: int, reason: str, by: User) -> None:
     with transaction():
         destination = lock(Destination, destination_id)
         require_not_own(destination.customer_id, by)
-        if destination.state in STANDING:
+        if destination.state in ACTIVE_STATES:
             destination.reason = reason
             decide(destination, State.REJECTED, by)
 

@@ -19,14 +19,14 @@ from cashier.parsing.names import REASONS, Reason
 from cashier.parsing.text import tidy
 from models.accounts import Account
 from models.base import db
-from models.destinations import STANDING, Destination
+from models.destinations import ACTIVE_STATES, Destination
 from models.destinations import DestinationKind as Kind
 from models.destinations import DestinationState as State
 from models.policy import Denomination, WalletType
 from models.users import User
 from models.withdrawals import UNSENT, Withdrawal
 
-MOST_STANDING = 10
+MOST_ACTIVE = 10
 MOST_ADDED = {timedelta(days=1): 5, timedelta(days=30): 20}  # each name inquiry is billed
 ADDRESS = re.compile(r"[A-Za-z0-9:_-]{20,128}")
 
@@ -56,8 +56,8 @@ def offered_to(customer: User) -> dict[str, Kind]:
     return offered | dict.fromkeys(db.session.scalars(spot.order_by(Denomination.code)), Kind.ADDRESS)
 
 
-def standing(customer: User) -> Sequence[Destination]:
-    query = select(Destination).where(Destination.customer_id == customer.id, Destination.state.in_(STANDING))
+def active_destinations(customer: User) -> Sequence[Destination]:
+    query = select(Destination).where(Destination.customer_id == customer.id, Destination.state.in_(ACTIVE_STATES))
     return db.session.scalars(query.order_by(Destination.id)).all()
 
 
@@ -86,7 +86,7 @@ def add(customer: User, bank: str, typed_number: str) -> Destination:
         if kind is None:
             raise Refused(_("Choose one of the listed banks."), "bank")
         number = _read_address(typed_number) if kind is Kind.ADDRESS else read_account_number(BANKS[bank], typed_number)
-        saved = list(standing(customer))
+        saved = list(active_destinations(customer))
         if same := next((each for each in saved if (each.bank, each.number) == (bank, number)), None):
             if is_in_verified_name(same):
                 return same  # a double tap
@@ -117,9 +117,9 @@ def _read_address(text: str) -> str:
     return address
 
 
-def _require_allowance(customer: User, standing_count: int) -> None:
-    if standing_count >= MOST_STANDING:
-        raise Refused(_("You can keep %(most)s destinations. Remove one first.", most=MOST_STANDING))
+def _require_allowance(customer: User, active_count: int) -> None:
+    if active_count >= MOST_ACTIVE:
+        raise Refused(_("You can keep %(most)s destinations. Remove one first.", most=MOST_ACTIVE))
     for period, most in MOST_ADDED.items():
         recent = (Destination.customer_id == customer.id, Destination.created_at > now() - period)
         if (db.session.scalar(select(func.count()).where(*recent)) or 0) >= most:
@@ -144,7 +144,7 @@ def remove(customer: User, destination_id: int) -> None:
     with transaction():
         destination = _lock_own(customer, destination_id)
         its_own = (Withdrawal.customer_id == customer.id, Withdrawal.destination_id == destination.id)
-        if destination.state not in STANDING:
+        if destination.state not in ACTIVE_STATES:
             return
         if reference := db.session.scalar(select(Withdrawal.reference).where(*its_own, Withdrawal.state.in_(UNSENT))):
             message = _("Withdrawal %(reference)s is waiting to go there. Cancel it first.", reference=reference)

@@ -41,7 +41,7 @@ PLAN = plans.Draft(
 def hire_staff() -> tuple[User, User]:
     def hire(prefix: str, role: StaffRole) -> User:
         email, totp_secret = os.environ[f"{prefix}_EMAIL"], os.environ[f"{prefix}_TOTP_SECRET"]
-        return add_staff(email, role, None, os.environ["DEMO_PASSWORD"], totp_secret)
+        return add_staff(email, role, os.environ["DEMO_PASSWORD"], totp_secret)
 
     return hire("DEMO_STAFF", StaffRole.ADMINISTRATOR), hire("DEMO_SECOND_STAFF", StaffRole.FINANCE)
 

@@ -1,4 +1,4 @@
-"""Ending a withdrawal whose debit is done, and giving exactly that back to where it came from."""
+"""Moving a withdrawal to its final state, with or without a refund. Callers hold the transaction."""
 
 from flask_babel import gettext as _
 
@@ -26,17 +26,19 @@ def require_refundable(withdrawal: Withdrawal) -> None:
         raise Refused(_("The source account has been deleted or rebound, so it cannot take the refund."), status=409)
 
 
-def close(withdrawal: Withdrawal, state: WithdrawalState, by: User | None) -> None:
+def finish(withdrawal: Withdrawal, state: WithdrawalState, by: User | None) -> None:
+    """Move the withdrawal to a final state, close what waits on it, and mail the customer. No money moves."""
     audit.move(withdrawal, state, by, reason=withdrawal.reason, failure_code=withdrawal.failure_code)
-    withdrawal.due_at, withdrawal.hold, withdrawal.finished_at = None, None, now()
+    withdrawal.due_at, withdrawal.wait_reason, withdrawal.finished_at = None, None, now()
     two_person.drop(ProposalKind.WITHDRAWAL, withdrawal.id)
     restore_holds.release(withdrawal, state, by)
     facts = {name: getattr(withdrawal, name) for name in ("reference", "amount", "currency", "amount_idr", "reason")}
     outbox.queue(withdrawal.customer_id, "withdrawal_finished", state=state, **facts)
 
 
-def end(withdrawal: Withdrawal, state: WithdrawalState, by: User | None) -> None:
-    close(withdrawal, state, by)
+def finish_and_refund(withdrawal: Withdrawal, state: WithdrawalState, by: User | None) -> None:
+    """Finish a debited withdrawal, and return its amount and fee to the account or to suspense."""
+    finish(withdrawal, state, by)
     if source := withdrawal.account:
         caps.give_back(source, withdrawal)
         operations.request(
