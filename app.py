@@ -23,7 +23,7 @@ def exported(package: str, name: str) -> list[Any]:
     return list(dict.fromkeys(getattr(module, name) for module in modules_of(package) if hasattr(module, name)))
 
 
-def create_app(settings: Settings | None = None, *, can_migrate: bool = True) -> Flask:
+def create_app(settings: Settings | None = None, *, can_migrate: bool = True, serves_api: bool = True) -> Flask:
     settings = settings or startup.load_settings()
     logs.configure()
     startup.announce_exceptions(settings)
@@ -46,6 +46,10 @@ def create_app(settings: Settings | None = None, *, can_migrate: bool = True) ->
         app.register_blueprint(blueprint)
     for blueprint in exported("admin", "blueprint"):
         app.register_blueprint(blueprint, url_prefix=f"/admin{blueprint.url_prefix or ''}")
+    if serves_api:
+        from cashier.api import setup as api  # its libraries would slow the start of every command and worker
+
+        api.init_app(app)
     return app
 
 
@@ -56,7 +60,8 @@ def create_serving_app() -> Flask:
 
 
 def create_command_app(settings: Settings | None = None) -> Flask:
-    return create_app(settings, can_migrate=click.get_current_context().find_root().invoked_subcommand == "db")
+    command = click.get_current_context().find_root().invoked_subcommand
+    return create_app(settings, can_migrate=command == "db", serves_api=False)
 
 
 cli = Kasir(create_command_app, lambda: exported("admin.commands", "command") + exported("jobs", "command"))

@@ -11,6 +11,8 @@ DETAILS = {
     "adopted": lazy_pgettext("audit detail", "Found at the provider"),
     "amount": lazy_pgettext("audit detail", "Amount"),
     "announced": lazy_pgettext("audit detail", "Amount announced"),
+    "api_key": _l("API key"),
+    "scopes": _l("Scopes"),
     "balance_idr": lazy_pgettext("audit detail", "Balance"),
     "balance_worth": _l("What its balance is worth"),
     "bank": _l("Bank"),

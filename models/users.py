@@ -66,6 +66,9 @@ class User(Row, UserMixin):
     phone: Mapped[str | None]
     level_id: Mapped[int | None] = mapped_column(ForeignKey("levels.id"))
 
+    external_id: Mapped[str | None]  # the customer's id in the broker's CRM
+    partner_code: Mapped[str | None]  # the partner who introduced them
+
     # The administrator who alone gave this member of staff their access, and so could sign in as them.
     sponsor_id: Mapped[UserId | None]
 
@@ -96,4 +99,5 @@ class User(Row, UserMixin):
 
 
 Index("ix_users_sponsored", User.sponsor_id, postgresql_where=User.sponsor_id.is_not(None))
+Index("uq_users_external_id", User.external_id, unique=True, postgresql_where=User.external_id.is_not(None))
 Index("uq_users_email_lower", func.lower(User.email), unique=True)

@@ -2,8 +2,11 @@
 
 
 class Refused(Exception):
-    """A request that the rules turn down. The message is translated and names the cause."""
+    """A request that the rules turn down. The message is translated and names the cause.
 
-    def __init__(self, message: str, field: str | None = None, status: int = 422) -> None:
+    `code` is a stable name for the cause, which the API gives to programs.
+    """
+
+    def __init__(self, message: str, field: str | None = None, status: int = 422, *, code: str | None = None) -> None:
         super().__init__(message)
-        self.message, self.field, self.status = message, field, status
+        self.message, self.field, self.status, self.code = message, field, status, code

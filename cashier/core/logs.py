@@ -19,6 +19,7 @@ SECRETS = re.compile(
     r"""
     (?<=://)[^/\s@"]+(?=@)                                                    # a password in an address
     | (?:(?<=/reset/)|(?<=/confirm/)|(?<=/change-email/)|(?<=/tf-setup/))[\w.-]{20,}  # a sign-in link
+    | (?<=kasir_)[0-9a-f]{64}                                                 # an API key
     | (?<=Failing\ row\ contains\ )(?:[^"\\]|\\[^n])*                       # PostgreSQL quoting a whole row
     """,
     re.VERBOSE,

@@ -28,6 +28,13 @@ def rupiah(amount_idr: int | Decimal) -> Money:
     return Money(Decimal(amount_idr), IDR)
 
 
+def as_decimal_text(money: Money) -> str:
+    """Write the amount for a program: `500000` for rupiah, and otherwise with at least two decimals, as in `31.50`."""
+    whole, _, fraction = f"{abs(money.amount):f}".partition(".")
+    fraction = fraction.rstrip("0").ljust(0 if money.currency == IDR else 2, "0")
+    return f"{'-' if money.amount < 0 else ''}{whole}.{fraction}".removesuffix(".")
+
+
 def round_down(amount: Decimal, places: int) -> Decimal:
     """Towards zero: a conversion never gives out more than came in, and a fee never passes its rate."""
     return amount.quantize(Decimal(1).scaleb(-places), rounding=ROUND_DOWN)

@@ -30,6 +30,7 @@ class Settings(BaseSettings):
     trusted_proxies: int = Field(default=1, ge=0)
     database_connections: int = Field(default=8, ge=2)
     rate_limits: bool = True
+    api_requests_per_minute: int = Field(default=1200, ge=1)
 
     smtp_url: str | None = Field(default=None, repr=False)
     mail_from: str = "kasir@localhost"

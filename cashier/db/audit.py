@@ -3,11 +3,20 @@
 from enum import StrEnum
 from typing import Any
 
+from flask import has_request_context, request
+
 from cashier.core import logs
 from cashier.db.transactions import after_commit, append
 from models.audit import AuditEntry, Event
 from models.base import Stateful
 from models.users import User
+
+API_KEY = "kasir.api_key"
+
+
+def name_api_key(name: str) -> None:
+    """Have every entry that this request writes name the API key that made the request."""
+    request.environ[API_KEY] = name
 
 
 def record(
@@ -35,7 +44,11 @@ def move(row: Stateful, state: StrEnum, by: User | None = None, **details: Any) 
     entered(row, by, **details)
 
 
-def _write(event: str, by: User | None, customer_id: int | None, reference: str | None, details: object) -> None:
+def _write(
+    event: str, by: User | None, customer_id: int | None, reference: str | None, details: dict[str, Any]
+) -> None:
+    if has_request_context() and API_KEY in request.environ:
+        details = {**details, "api_key": request.environ[API_KEY]}
     actor_id = by.id if by else None
     append(AuditEntry, event=event, actor_id=actor_id, customer_id=customer_id, reference=reference, details=details)
 

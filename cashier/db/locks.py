@@ -22,6 +22,7 @@ class Lock(IntEnum):
     TRANSFER_CODES = 16
     MONTH_END = 20  # the trigger that dates ledger entries takes it too, by this number
     CLOSE = 21
+    API_KEYS = 30
 
 
 def acquire(lock: Lock, name: str = "") -> None:

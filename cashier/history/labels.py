@@ -58,6 +58,7 @@ EVENTS: dict[str, Any] = {
     Event.KEYS_ROTATED: lazy_pgettext("audit event", "Encryption keys rotated"),
 }
 TABLES = {
+    "api_keys": lazy_pgettext("record", "API key"),
     "bank_statements": lazy_pgettext("record", "Statement file"),
     "deposits": lazy_pgettext("record", "Deposit"),
     "statement_lines": lazy_pgettext("record", "Statement line"),
@@ -105,6 +106,7 @@ STATES = {
     "payment": (lazy_pgettext("record state", "Received as a payment"), "info"),
     "pending": (lazy_pgettext("record state", "Waiting for a check"), "warning"),
     "placed": (lazy_pgettext("record state", "Placed"), "success"),
+    "proposed": (lazy_pgettext("record state", "Proposed"), "warning"),
     "queued": (lazy_pgettext("record state", "Queued"), "info"),
     "refunded": (lazy_pgettext("record state", "Refunded"), "neutral"),
     "refunding": (lazy_pgettext("record state", "Being refunded"), "info"),
@@ -116,6 +118,7 @@ STATES = {
     "returning": (lazy_pgettext("record state", "Being returned"), "info"),
     "reversed": (lazy_pgettext("record state", "Reversed"), "danger"),
     "review": (lazy_pgettext("record state", "In review"), "warning"),
+    "revoked": (lazy_pgettext("record state", "Revoked"), "neutral"),
     "sending": (lazy_pgettext("record state", "Being sent"), "info"),
     "submitted": (lazy_pgettext("record state", "Proof sent"), "warning"),
     "suspense": (lazy_pgettext("record state", "In suspense"), "warning"),

@@ -10,6 +10,7 @@ from werkzeug.exceptions import HTTPException
 
 from cashier.controls.permissions import Permission, can
 from cashier.web.body_limits import USUAL_BODY_LIMIT_BYTES
+from models.api import Scope
 from models.users import User
 
 View = TypeVar("View", bound=Callable[..., Any])
@@ -23,7 +24,7 @@ class Audience(Enum):
     ASSET = auto()
 
 
-Access = Audience | Permission
+Access = Audience | Permission | Scope
 
 
 def _marker(name: str, value: object) -> Callable[[View], View]:
@@ -94,7 +95,7 @@ def allows(access: Access | None, user: User | None) -> bool:
         return user is not None and can(user, access)
     if access in (Audience.SIGNED_IN, Audience.CUSTOMER):
         return user is not None and (access is Audience.SIGNED_IN or not user.is_staff)
-    return access is not None
+    return access is not None and not isinstance(access, Scope)
 
 
 def can_open(path: str) -> bool:

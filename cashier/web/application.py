@@ -11,6 +11,7 @@ from cashier.core.settings import settings
 from cashier.web import body_limits, headers
 from cashier.web.access import Audience, access_of
 from cashier.web.request_checks import has_nul
+from models.api import Scope
 
 compress = Compress()
 
@@ -33,6 +34,8 @@ class Application(Flask):
             return None
         # Before any hook, since the CSRF check reads the form.
         body_limits.set_limits(getattr(self.view_functions[this.endpoint], "body_limit_bytes", None))
+        if isinstance(access_of(this.endpoint), Scope):
+            return None  # the endpoint checks its API key. No hook reads a session, so none is needed for CSRF
         if access_of(this.endpoint) in (Audience.MACHINE, Audience.ASSET):
             body_limits.check_chunked_body()
             return None
@@ -44,4 +47,6 @@ class Application(Flask):
             return response
         if access is Audience.ASSET:
             return compress.after_request(headers.for_asset(response))
+        if isinstance(access, Scope):
+            return compress.after_request(headers.for_page(response))
         return compress.after_request(headers.for_page(super().process_response(response)))

@@ -14,6 +14,7 @@ from werkzeug.exceptions import HTTPException
 from cashier.core.errors import Refused
 from cashier.core.logs import request_id
 from cashier.db.transactions import NoSuchRow
+from cashier.web import problems
 from cashier.web.access import Audience, access_of
 from cashier.web.brand import brand, last_seen_brand
 from models.base import db
@@ -38,11 +39,16 @@ EXPLANATIONS = {
 }
 
 
-def error_page(status: int, title: str | None = None, message: str | None = None) -> Response:
+def error_page(
+    status: int, title: str | None = None, message: str | None = None, refusal: Refused | None = None
+) -> Response:
     g.pop("sign_in_records", None)
     with suppress(exc.SQLAlchemyError):
         db.session.rollback()
-    if access_of(request.endpoint) in (Audience.MACHINE, Audience.ASSET):
+    if problems.is_api_request():
+        errors = {refusal.field: refusal.message} if refusal and refusal.field else None
+        response = problems.problem(status, message, refusal.code if refusal else None, errors)
+    elif access_of(request.endpoint) in (Audience.MACHINE, Audience.ASSET):
         response = Response(status=status, mimetype="text/plain")
         response.set_data(f"{message or response.status}\n")
     else:
@@ -92,7 +98,7 @@ def _stale_form(error: CSRFError) -> Response:
 
 
 def _refused(refusal: Refused) -> Response:
-    return error_page(refusal.status, _("This could not be done"), refusal.message)
+    return error_page(refusal.status, _("This could not be done"), refusal.message, refusal)
 
 
 def _database_down(error: Exception) -> Response:

@@ -12,6 +12,7 @@ MACHINES = "GET /healthz, GET /metrics"  # webhooks are no Flask route, and have
 ASSETS = "GET /static/*, GET /bootstrap/static/*, GET /brand.css, GET /brand/logo"
 NOT_OFFERED = "POST /tf-setup/*, BOTH /tf-rescue, BOTH /tf-select"
 EVERYONE = """
+    GET /api/v1/openapi.json,
     GET /, POST /language, BOTH /login, POST /logout, BOTH /register, BOTH /confirm, BOTH /confirm/*, BOTH /reset,
     BOTH /reset/*, GET /change-email/*, BOTH /tf-setup, BOTH /tf-validate, BOTH /mf-recovery
 """

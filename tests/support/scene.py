@@ -30,9 +30,11 @@ from cashier.reconciliation import runs
 from cashier.remedies import applying
 from cashier.remedies.offers import Remedy
 from cashier.users import verification
+from cashier.web.access import access_of
 from cashier.withdrawals.destinations import saving
 from models.accounting import DealerRule
 from models.alarms import Alarm, AlarmKind
+from models.api import Scope
 from models.bank import BankRule, HouseClass, StatementLine
 from models.base import Base, db
 from models.destinations import DestinationState
@@ -202,6 +204,8 @@ class Scene:
         """Every route with every method, or with these. A parameter with a fixed set of words takes each of them."""
         parameters, found = sorted(self._parameters().items()), []
         for rule in self.world.app.url_map.iter_rules():
+            if isinstance(access_of(rule.endpoint), Scope):
+                continue  # tests/guards/test_every_scope.py has these
             known = {
                 name: [value] for start, row in parameters if rule.rule.startswith(start) for name, value in row.items()
             }

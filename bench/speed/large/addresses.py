@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from flask import Flask
 
 from cashier.web.access import Audience, access_of
+from models.api import Scope
 from models.withdrawals import WithdrawalState
 
 _CURSOR = "(extract(epoch FROM created_at) * 1e6)::bigint || '_' || id AS cursor"
@@ -212,5 +213,5 @@ def _routes(app: Flask) -> list[tuple[str, str]]:
         for rule in app.url_map.iter_rules()
         if "GET" in (rule.methods or ())
         and rule.endpoint not in NOT_PAGES
-        and access_of(rule.endpoint) not in (Audience.ASSET, Audience.MACHINE)
+        and access_of(rule.endpoint) not in (Audience.ASSET, Audience.MACHINE, *Scope)
     ]
