@@ -6,4 +6,5 @@ from jobs.registry import job
 
 @job("destinations")
 def ask_names() -> bool:
+    """Ask a provider who holds each new destination."""
     return name_check.ask_due()

@@ -1,4 +1,4 @@
-"""Settling investments. It only decides; the operations job moves the money."""
+"""The job that pays out matured investments. It requests the credit, and the operations job moves the money."""
 
 from cashier.investments import maturity
 from jobs.registry import job

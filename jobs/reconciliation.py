@@ -18,7 +18,10 @@ def _listing_providers() -> list[str]:
 
 @job("sweep", process=PAYMENTS, every_seconds=lambda: settings().sweep_seconds, arguments=_listing_providers)
 def poll_recent_payments(provider: str) -> None:
-    """One pass a turn, which leaves most of the provider's rate limit to the reads that webhooks prompt."""
+    """Read a provider's list of recent payments, to find those whose webhook was lost.
+
+    It makes one pass in each run, which leaves most of the rate limit to the reads that webhooks prompt.
+    """
     recent_payments.start_if_idle(provider)
     steps.advance_due(Run.kind == RunKind.PAYMENT_POLL, Run.subject == provider)
 
@@ -36,5 +39,8 @@ def start_nightly_runs() -> None:
 # Two workers, so that a long report holds up no other run.
 @job(runs.JOB, workers=2, timeout_seconds=900)
 def advance_runs() -> bool:
-    """Not after a restore, when they would report what `kasir reconcile` is about to put right."""
+    """Take the next step of each due reconciliation run.
+
+    Runs wait after a restore, when they would open items for what `kasir reconcile` is about to put right.
+    """
     return steps.advance_due(Run.kind != RunKind.PAYMENT_POLL, ~exists().where(Pause.scope == pauses.RESTORE))

@@ -7,4 +7,5 @@ from jobs.registry import job
 
 @job("trading_checks", arguments=connected_server_ids)
 def read_trading(server_id: str) -> bool:
+    """Read the trades behind the held withdrawals of one MT5 server."""
     return trading_checks.read_due(int(server_id))

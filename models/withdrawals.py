@@ -99,7 +99,7 @@ class Withdrawal(Work, Converted, Stateful):
     amount_idr: Mapped[int | None]  # set on approval
 
     state: Mapped[WithdrawalState]
-    reason: Mapped[str | None]  # a member of staff's words
+    reason: Mapped[str | None]  # as a member of staff typed it
     failure_code: Mapped[str | None]
     cancel_requested: Mapped[Flag]  # it was called off while its debit was still open
     called_off_as: Mapped[WithdrawalState | None]  # then `cancelled` or `rejected`: its state once the debit ends

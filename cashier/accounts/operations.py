@@ -29,6 +29,7 @@ _STUCK_KINDS = (ReviewKind.OPERATION_REFUSED, ReviewKind.OPERATION_AMBIGUOUS, Re
 
 
 def comment_for(flow: Flow, reference: str, cause: str) -> str:
+    """Return the MT5 deal comment of an operation. The same cause always gives the same comment."""
     return f"{flow}:{reference}-{digest(flow, cause, length=DIGEST_LENGTH)}"
 
 
@@ -42,10 +43,10 @@ def request(
     cause: str | None = None,
     caused_at: datetime | None = None,
 ) -> None:
-    """Move a signed amount between the transit book and an account, whose customer the caller has locked.
+    """Queue a balance operation that moves a signed amount between the transit book and an account.
 
-    A reference has each flow once. Pass `caused_at` when the cause is older than this call, as a refund's is:
-    the search for the deal starts before it.
+    The caller has locked the account's customer. A reference has each flow once. Pass `caused_at` when the cause is
+    older than this call, as a refund's is: the search for the deal starts before that time.
     """
     bind(account, denomination)
     # During a change of keeper it is not known yet who will carry it out, so it is not due.
@@ -76,11 +77,13 @@ def _aimed_at(account: Account, flow: Flow, amount: Decimal) -> dict[str, object
 
 
 def aim(parked: Operation, account: Account) -> None:
+    """Hand an operation that waited for a change of keeper to the account's present keeper."""
     for name, value in _aimed_at(account, parked.flow, parked.amount).items():
         setattr(parked, name, value)
 
 
 def make_due(operation: Operation) -> None:
+    """Make the operation due now, and enqueue the job that carries it out."""
     operation.due_at = now()
     _enqueue_runner(operation.server_id)
 
@@ -90,18 +93,23 @@ def _enqueue_runner(server_id: int | None) -> None:
 
 
 def lock_for(flow: Flow, reference: str) -> Operation:
+    """Lock and return the operation of this flow and reference."""
     return lock_where(Operation, Operation.reference == reference, Operation.flow == flow)
 
 
 def finish(operation: Operation, state: OperationState) -> None:
+    """Move the operation to `done`, `refused` or `voided`, so that no job takes it again."""
     operation.move_to(state)
     operation.due_at, operation.finished_at = None, now()
 
 
 def void(operation: Operation) -> bool:
-    """True if it is certainly not booked and now never will be; the caller then calls its flow's `on_finished`.
+    """Cancel an operation.
 
-    If it may be booked, the runner calls `on_finished` once that is known, as `done` or `voided`.
+    Return True if it is certainly not booked; the caller then calls its flow's `on_finished`.
+
+    If it may be booked, return False. The runner calls `on_finished` once it knows, with the operation `done` or
+    `voided`.
     """
     operation.void_requested = True
     if operation.state not in (OperationState.QUEUED, OperationState.REFUSED):
@@ -112,11 +120,15 @@ def void(operation: Operation) -> bool:
 
 
 def is_still_owed(operation: Operation) -> bool:
-    """Whether a refusal leaves it to be tried again. Any other refused debit ends its flow."""
+    """Return True for a credit or a debt collection, which staff can retry after a refusal.
+
+    Any other refused debit ends its flow.
+    """
     return operation.amount > 0 or operation.flow is Flow.DEBT
 
 
 def retry(operation: Operation, by: User, reason: str) -> None:
+    """Queue a refused operation again, and close its review items."""
     if operation.state is not OperationState.REFUSED or not is_still_owed(operation):
         raise Refused(_("Only a refused operation that is still owed can be tried again."), status=409)
     operation.move_to(OperationState.QUEUED)
@@ -130,14 +142,17 @@ def retry(operation: Operation, by: User, reason: str) -> None:
 
 
 def close_items(operation_id: int, resolution: str, by: User | None = None, reason: str | None = None) -> None:
+    """Close the review items that say that this operation is refused, ambiguous or uncollected."""
     about_it = (ReviewItem.operation_id == operation_id, ReviewItem.kind.in_(_STUCK_KINDS))
     review_items.close(*about_it, resolution=resolution, by=by, reason=reason)
 
 
 def is_open() -> ColumnElement[bool]:
+    """Return the SQL condition for operations that are unfinished, or refused and still owed."""
     still_owed = (Operation.amount > 0) | (Operation.flow == Flow.DEBT)
     return Operation.state.in_(UNFINISHED) | ((Operation.state == OperationState.REFUSED) & still_owed)
 
 
 def has_open(account: Account) -> bool:
+    """Return True if the account has an operation that is unfinished, or refused and still owed."""
     return any_row(Operation.account_id == account.id, is_open())

@@ -18,7 +18,7 @@ from models.users import User
 
 
 def raise_alarm(kind: AlarmKind, cause: str, link: str, **evidence: Any) -> None:
-    """Nothing happens while the same alarm stands."""
+    """Raise an alarm, unless the same one is active already."""
     statement = insert(Alarm).values(kind=kind, cause=cause, link=link, evidence=as_json(evidence))
     if db.session.scalar(statement.on_conflict_do_nothing().returning(Alarm.id)):
         enqueue("alerts")

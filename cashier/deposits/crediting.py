@@ -29,14 +29,14 @@ from models.payments import Payment, PaymentState
 from models.users import User
 
 BATCH = 100
-BURST = 8  # credits settled together
+BURST = 8  # credits finished together
 RECEIPT_SECONDS = 1  # the clock then sends several over one connection
 BURST_RECEIPT_SECONDS = 60  # so that a burst's receipts delay neither its credits nor a sign-in mail
 _WITH_REFERENCES = select(Deposit).where(is_among(Deposit.reference, "references"))
 
 
 def new_deposit(payment: Payment, account: Account, denomination: str, method: str) -> Deposit:
-    """For money that came with no deposit of its own, as into a fixed VA."""
+    """Create a deposit for a payment that came without one, such as a payment into a fixed VA."""
     deposit = Deposit(
         reference=reference_for(payment.cause),
         customer_id=account.customer_id,
@@ -55,7 +55,10 @@ def new_deposit(payment: Payment, account: Account, denomination: str, method: s
 def place(
     payment: Payment, deposit: Deposit, market: Market, stated: Quote | None = None, by: User | None = None
 ) -> None:
-    """Credit a payment in suspense. The caller has locked the deposit's customer."""
+    """Attach a payment in suspense to a deposit, convert it and request the credit.
+
+    The caller has locked the deposit's customer. `stated` is a rate that staff chose.
+    """
     bind(deposit.account, deposit.denomination)
     payment.move_to(PaymentState.PLACED)
     payment.customer_id = deposit.customer_id
@@ -112,6 +115,7 @@ def _convert(deposit: Deposit, payment: Payment, market: Market, stated: Quote |
 
 
 def convert_waiting() -> bool:
+    """Convert one batch of paid deposits that waited for a fresh rate. Return True if more may be due."""
     due = take_due(Deposit, limit=BATCH)
     if due:
         together_or_alone(_convert_all, due)
@@ -129,6 +133,7 @@ def _convert_all(due: Sequence[Deposit]) -> None:
 
 
 def on_finished(finished: Sequence[Operation]) -> None:
+    """Mark deposits as credited and queue their receipts. Collect any debt that waited for the credit."""
     delay_seconds = BURST_RECEIPT_SECONDS if len(finished) >= BURST else RECEIPT_SECONDS
     by_reference = {operation.reference: operation for operation in finished}
     for deposit in db.session.scalars(_WITH_REFERENCES, {"references": list(by_reference)}).all():

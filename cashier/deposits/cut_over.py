@@ -47,7 +47,7 @@ DELETE FROM lines WHERE kind IN ('fee', 'vat') AND subject_id <> '' AND subject_
 
 
 def read(typed: str) -> datetime:
-    """In WIB unless it names a zone, with the day before the month. Blank is now."""
+    """Parse a typed cut-over time. It is in WIB unless it names a zone, the day comes first, and blank means now."""
     typed = re.sub(r"\b(pukul|jam|at) ", "", tidy(typed).lower())
     if typed in ("", "now", "sekarang"):
         return now()
@@ -65,11 +65,12 @@ def read(typed: str) -> datetime:
 
 
 def first() -> datetime | None:
+    """Return the cut-over of the first finished client import, if there is one."""
     return db.session.scalar(_FIRST.limit(1))
 
 
 def previous_systems(unrecorded: Sequence[ProviderPayment]) -> set[str]:
-    """The ids of those that were not Kasir's to credit."""
+    """Return the ids of the payments made before their cut-over, which the previous system credited."""
     latest = run(_LATEST).scalar() if unrecorded else None
     early = [reported for reported in unrecorded if latest and reported.paid_at < latest]
     if not early:
@@ -87,6 +88,6 @@ def previous_systems(unrecorded: Sequence[ProviderPayment]) -> set[str]:
 
 
 def drop_previous_systems_lines(provider: str) -> None:
-    """From a staged settlement report: its payments and payouts, with their charges."""
+    """Delete the previous system's payments, payouts and charges from a staged settlement report."""
     if latest := db.session.scalar(_LATEST):
         db.session.execute(text(_DROP_LINES), {"provider": provider, "first": first(), "latest": latest})

@@ -24,10 +24,12 @@ from models.users import User
 
 
 def open_debts(customer_id: int) -> Sequence[Debt]:
+    """Return the debts that the customer has not yet paid."""
     return db.session.scalars(select(Debt).where(Debt.customer_id == customer_id, Debt.state == DebtState.OPEN)).all()
 
 
 def require_none(customer_id: int) -> None:
+    """Refuse if the customer has an open debt."""
     if debts := open_debts(customer_id):
         raise Refused(
             _(
@@ -40,7 +42,7 @@ def require_none(customer_id: int) -> None:
 
 
 def is_unrecovered(payment_id: int) -> bool:
-    """Whether a customer still has what this payment was once credited as."""
+    """Return True if an earlier credit of this payment was reversed and its debt has not been cleared."""
     its_debts = (Deposit.payment_id == payment_id, Debt.deposit_reference == Deposit.reference)
     return any_row(*its_debts, Debt.state != DebtState.CLEARED)
 
@@ -116,12 +118,13 @@ def _collect(debt: Debt | None, credit: Operation) -> None:
 
 
 def on_finished(collection: Operation) -> None:
+    """Clear a debt once the debit that collects it is done."""
     if collection.state is OperationState.DONE:
         _clear(_lock(collection.reference))
 
 
 def write_off(reference: str, by: User, reason: str) -> None:
-    """Inside the transaction that confirms it."""
+    """Book an open debt as the broker's loss, unless it is being collected. The caller holds the transaction."""
     debt = _lock(reference)
     moves = {operation.flow: operation for operation in lock_all(Operation, Operation.reference == reference)}
     is_under_way = operations.lock_for(Flow.DEPOSIT, debt.deposit_reference).state is not OperationState.DONE

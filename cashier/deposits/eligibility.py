@@ -1,4 +1,4 @@
-"""What every request of a customer checks first: their verification level, the pauses and their debts."""
+"""The checks that start every customer request: the verification level, the pauses and open debts."""
 
 from cashier.controls import pauses
 from cashier.controls.policy import require_feature
@@ -7,12 +7,12 @@ from models.users import Feature, User
 
 
 def require_may_pay_in(customer: User, *pause_scopes: str) -> None:
-    """A debt does not stop a deposit, which is how the customer pays it."""
+    """Refuse a deposit that the customer's level or a pause forbids. A debt does not: a deposit is how it is paid."""
     _require_allowed(customer, Feature.DEPOSIT, *pause_scopes)
 
 
 def require_may_move_money(customer: User, feature: Feature) -> None:
-    """For money that leaves an account or a wallet."""
+    """Refuse to take money out of an account or wallet if the customer's level, a pause or a debt forbids it."""
     _require_allowed(customer, feature)
     debts.require_none(customer.id)
 

@@ -26,6 +26,7 @@ from models.users import User
 
 
 def usable(account: Account) -> list[FixedVa]:
+    """Return the account's fixed VAs that the customer can pay into now."""
     issued = (FixedVa.account_id == account.id, FixedVa.retired_at.is_(None), FixedVa.code.is_not(None))
     is_live = FixedVa.expires_at.is_(None) | (FixedVa.expires_at > now())  # some providers end one after months
     vas = db.session.scalars(select(FixedVa).where(*issued, is_live).order_by(FixedVa.id))
@@ -37,13 +38,14 @@ def _usable(account: Account, method: str) -> FixedVa | None:
 
 
 def recent_deposits(va: FixedVa) -> Sequence[Deposit]:
+    """Return the last five deposits that were paid into this VA."""
     paid_in = select(Deposit).join(Deposit.payment).where(Payment.reference == va.reference)
     its_own = paid_in.where(Deposit.customer_id == va.customer_id)
     return db.session.scalars(its_own.order_by(Deposit.id.desc()).limit(5)).all()
 
 
 def open_for(customer: User, account_id: int, method: str) -> FixedVa:
-    """The account's VA at this bank, opened on first use."""
+    """Return the account's fixed VA at this bank. Ask a provider for one if the account has none."""
     with transaction():
         account = lock_own(customer, account_id)
         code = require_may_deposit(customer, account)
@@ -87,7 +89,7 @@ def _store(va_id: int, issued: issuing.Issued) -> None:
 
 
 def retire_all(account: Account, by: User | None) -> None:
-    """Inside the caller's transaction. Whatever is still paid into them goes to review."""
+    """Retire the account's fixed VAs, inside the caller's transaction. Later payments into them go to review."""
     for va in lock_all(FixedVa, FixedVa.account_id == account.id, FixedVa.retired_at.is_(None)):
         _retire(va, by)
 
@@ -101,6 +103,7 @@ def _retire(va: FixedVa, by: User | None) -> None:
 
 
 def close_retired() -> None:
+    """Ask the providers to close a batch of retired VAs."""
     each_alone(_close, take_due(FixedVa, limit=20))
 
 

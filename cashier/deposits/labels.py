@@ -10,11 +10,13 @@ from models.providers import BANK
 
 
 def bank_label(method: str) -> str:
+    """Return the name of a virtual account's bank."""
     key = method.removeprefix("va-")
     return BANKS[key].label if key in BANKS else key.upper()
 
 
 def method_label(method: str) -> str:
+    """Return a payment method's name, in the reader's language."""
     if method == QRIS:
         return "QRIS"
     if method.startswith("va-"):
@@ -23,7 +25,7 @@ def method_label(method: str) -> str:
 
 
 def state_labels() -> dict[DepositState, tuple[str, str]]:
-    """Each state's words and tone."""
+    """Return the label and the badge colour of each deposit state."""
     return {
         DepositState.ISSUING: (pgettext("deposit", "Preparing"), "neutral"),
         DepositState.FAILED: (pgettext("deposit", "Not started"), "neutral"),
@@ -37,6 +39,7 @@ def state_labels() -> dict[DepositState, tuple[str, str]]:
 
 
 def status(deposit: Deposit) -> tuple[str, str]:
+    """Return the label and the badge colour that a deposit shows now."""
     if deposit.is_expired:
         return pgettext("deposit", "Expired"), "neutral"
     return state_labels()[DepositState.FAILED if deposit.has_failed else deposit.state]

@@ -24,6 +24,7 @@ MOST_CANDIDATES = 10  # each costs a call
 
 
 def agrees_with(row: ListedPayment, event: ProviderEvent) -> bool:
+    """Return True if the webhook says "paid" for the same payment id and reference as the row."""
     return event.says_paid and (event.subject_id, event.reference) == (row.payment_id, row.reference)
 
 

@@ -35,6 +35,7 @@ class Offer:
 
 
 def offers() -> dict[str, Offer]:
+    """Return the payment methods that are not paused, each with its smallest and largest amount."""
     gateways = routing.in_order("")
     methods = dict.fromkeys(method for gateway in gateways for method in gateway.methods)
     paused = pauses.paused_among(*map(pauses.of_method, methods))
@@ -52,7 +53,7 @@ def offers() -> dict[str, Offer]:
 
 
 def require_offered(method: str, amount_idr: int | None) -> None:
-    """No amount asks for a fixed VA."""
+    """Refuse a method that is not on offer, or an amount outside its limits. Pass no amount for a fixed VA."""
     offer = offers().get(method)
     if offer is None or (amount_idr is None and not offer.reusable):
         raise Refused(_("That way to pay is not available right now. Choose another."), "method")
@@ -75,9 +76,10 @@ def _can_take(gateway: Gateway, request: OrderRequest) -> bool:
 
 
 def issue(request: OrderRequest, deadline: float) -> tuple[str, Instructions] | None:
-    """Return the first provider that answers, and its instructions.
+    """Ask the providers in turn for instructions. Return the first provider's name and instructions, or None.
 
-    Each is asked once, so a reference has one order at each. They share the time until `deadline`, a monotonic time.
+    Each provider is asked once, so a reference has at most one order there. They share the time until `deadline`, which
+    is a monotonic time.
     """
     with transaction():
         candidates = [gateway for gateway in routing.in_order(request.method) if _can_take(gateway, request)]
@@ -98,7 +100,7 @@ def issue(request: OrderRequest, deadline: float) -> tuple[str, Instructions] | 
 
 
 def watch(provider: str, request: OrderRequest) -> None:
-    """Poll this order, often at first."""
+    """Start polling an order, for a provider that cannot list its payments."""
     soon = {"used_at": now(), "due_at": in_seconds(settings().order_poll_seconds)}
     statement = insert(OrderWatch).values(
         provider=provider,
@@ -111,6 +113,7 @@ def watch(provider: str, request: OrderRequest) -> None:
 
 
 def store_instructions(order: Order, provider: str, instructions: Instructions) -> None:
+    """Copy a provider's payment instructions onto a deposit or a fixed VA."""
     order.provider, order.order_id = provider, instructions.order_id
     order.code, order.biller_code = instructions.code, instructions.biller_code
     order.expires_at = instructions.expires_at or order.expires_at
@@ -119,5 +122,6 @@ def store_instructions(order: Order, provider: str, instructions: Instructions) 
 
 
 def no_instructions() -> Refused:
+    """Return the refusal that the customer sees when no provider gave instructions."""
     message = _("We could not get payment instructions just now, and nothing was charged. Try again, or another way.")
     return Refused(message, "method", status=503)

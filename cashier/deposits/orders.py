@@ -39,11 +39,12 @@ class Preview:
 
     @property
     def arrives(self) -> Money | None:
+        """Return what the account would receive, or None while the rate is stale."""
         return None if self.amount is None else Money(self.amount, currency_of(self.denomination))
 
 
 def require_may_deposit(customer: User, account: Account) -> str:
-    """Returns the denomination that the rupiah will become."""
+    """Refuse a deposit to this account if it is not allowed. Return the denomination that the rupiah will become."""
     require_may_pay_in(customer)
     code = rupiah_denomination(account)
     if not denomination(code).enabled:
@@ -52,10 +53,12 @@ def require_may_deposit(customer: User, account: Account) -> str:
 
 
 def payer_name(customer: User) -> str:
+    """Return the name that the payer's bank shows on the virtual account."""
     return customer.legal_name or policy().brand_name
 
 
 def preview(customer: User, account_id: int, method: str, amount_idr: int) -> Preview:
+    """Check a deposit and price it, without creating it."""
     with transaction():
         return _checked(customer, lock_own(customer, account_id), method, amount_idr)
 
@@ -68,9 +71,10 @@ def _checked(customer: User, account: Account, method: str, amount_idr: int) -> 
 
 
 def start(customer: User, account_id: int, method: str, amount_idr: int, token: str) -> Deposit:
-    """Create a deposit, which commits before any provider hears of it.
+    """Create a deposit and ask the providers for its instructions. A repeated token returns the same deposit.
 
-    It comes back `waiting`, `failed` if no provider gave instructions, or `issuing` if they are still being asked.
+    The deposit is committed before any provider is called. Its state on return is `waiting`, `failed` if no provider
+    gave instructions, or `issuing` if they are still being asked.
     """
     with transaction():
         account = lock_own(customer, account_id)
@@ -114,6 +118,7 @@ def _store(deposit_id: int, issued: issuing.Issued) -> None:
 
 
 def by_reference(reference: str) -> Deposit:
+    """Return the deposit with this reference, or raise NoSuchRow."""
     deposit = db.session.scalar(select(Deposit).where(Deposit.reference == reference))
     if deposit is None:
         raise NoSuchRow("Deposit")

@@ -15,7 +15,10 @@ from models.reviews import ReviewKind
 
 
 def catch_up(payment: Payment, refunded_idr: int | None) -> None:
-    """Book what is new in the provider's running total. None means that it refunded a part and did not say how much."""
+    """Book the part of the provider's refunded total that Kasir has not booked yet.
+
+    None means that the provider refunded a part without saying how much, which opens a review item.
+    """
     if refunded_idr is None or refunded_idr >= payment.amount_idr:
         review_items.open_for_payment(ReviewKind.AMOUNT_DIFFERS, payment, why="unknown_refund")
         return

@@ -23,6 +23,7 @@ LONGEST_CLOSED_SECONDS = 3 * 24 * 3600
 
 
 def poll_due(gateway: Gateway) -> bool:
+    """Ask the provider about one batch of due orders, and record their payments. Return True if more may be due."""
     due = take_due(OrderWatch, OrderWatch.provider == gateway.name, limit=BATCH)
     for position, watch in enumerate(due):
         try:

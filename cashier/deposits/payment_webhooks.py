@@ -1,4 +1,4 @@
-"""Reading the payments that webhooks speak of: one by one when it is quiet, through the list in a burst."""
+"""Confirming webhooks' payments with the provider: one by one when it is quiet, and through its list in a burst."""
 
 import logging
 import time
@@ -42,6 +42,7 @@ _called_at: dict[str, deque[float]] = defaultdict(lambda: deque(maxlen=2 * UNPAC
 
 
 def read_due(gateway: Gateway) -> bool:
+    """Read and record the payments that one batch of webhooks names. Return True if more may be due."""
     began_at = time.monotonic()
     events = webhooks.take(gateway.name, "payment", BATCH)
     if not events:

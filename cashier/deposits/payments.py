@@ -1,4 +1,4 @@
-"""The one way in for payments that have been read from a provider: webhooks, polls and reports all end here."""
+"""Recording the payments read from a provider. Webhooks, polls and settlement reports all end here."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -65,15 +65,17 @@ class Known(NamedTuple):
 
     @property
     def is_gone(self) -> bool:
-        """Whether the books say that the provider does not have it."""
+        """Return True if the books say that the provider does not have the payment."""
         return self.state is PaymentState.REVERSED or self.is_written_off
 
     def is_contradicted_by(self, reported: ProviderPayment) -> bool:
+        """Return True if the provider shows money that Kasir has reversed or written off."""
         return not reported.reversed and (
             self.is_gone or (self.is_written_down and reported.amount_idr == self.amount_idr)
         )
 
     def is_behind(self, reported: ProviderPayment) -> bool:
+        """Return True if the provider shows a reversal, refund or contradiction that Kasir has not recorded."""
         is_reversed = self.state is PaymentState.REVERSED
         if reported.reversed:
             return not is_reversed or self.awaits_undoing
@@ -84,6 +86,7 @@ class Known(NamedTuple):
 
 
 def recorded_states(provider: str, payment_ids: Iterable[str]) -> dict[str, Known]:
+    """Return what Kasir has recorded about these payments, by payment id. Unknown ids are left out."""
     return {row[0]: Known(*row[1:]) for row in run(_STATES, provider=provider, payment_ids=list(payment_ids))}
 
 
@@ -179,6 +182,7 @@ def _orders(references: set[str]) -> dict[str, Deposit | FixedVa]:
 
 
 def place_or_review(payment: Payment, order: Deposit | FixedVa | None, market: Market) -> None:
+    """Credit a payment in suspense to its order, or open a review item that says why it cannot be credited."""
     if order is None:
         review_items.open_for_payment(ReviewKind.UNKNOWN_REFERENCE, payment)
     elif objection := _objection(payment, order):

@@ -69,11 +69,13 @@ def receive(provider: str, reported: ProviderPayment, customer_id: int | None, o
 
 
 def order_of(payment: Payment) -> Deposit | FixedVa | None:
+    """Return the deposit or fixed VA that the payment's reference names, if there is one."""
     deposit = db.session.scalar(select(Deposit).filter_by(reference=payment.reference))
     return deposit or db.session.scalar(select(FixedVa).filter_by(reference=payment.reference))
 
 
 def require_waiting(payment: Payment) -> None:
+    """Refuse if the payment has left suspense."""
     if payment.state is not PaymentState.SUSPENSE:
         raise Refused(_("This payment has been dealt with already."), status=409)
 
@@ -81,7 +83,10 @@ def require_waiting(payment: Payment) -> None:
 def credit(
     payment: Payment, account_id: int, stated: Quote | None, by: User, reason: str, method: str = BY_STAFF
 ) -> Deposit:
-    """Credit what was received, at a stated rate or else the one at the time of payment."""
+    """Credit a payment in suspense to an account that staff chose.
+
+    The rate is the stated one, or else the rate at the time of payment.
+    """
     account = lock(Account, account_id)
     require_waiting(payment)
     require_real(account)
@@ -100,30 +105,32 @@ def credit(
 
 
 def take_out(payment: Payment, state: PaymentState, by: User | None, reason: str | None) -> None:
-    """For every use of a payment but a credit. The caller posts where the rupiah go."""
+    """Take a payment out of suspense for any use but a credit. The caller posts where the rupiah go."""
     require_waiting(payment)
     audit.move(payment, state, by, payment=payment.key, reason=reason)
     _close_review(payment, state, by, reason)
 
 
 def write_off(payment: Payment, by: User, reason: str) -> None:
+    """Move a payment from suspense to the write-offs book."""
     take_out(payment, PaymentState.WRITTEN_OFF, by, reason)
     entries.post(payment.key, "written_off", rupiah(payment.remaining_idr), Book.SUSPENSE, Book.WRITE_OFFS)
 
 
 def release(payment: Payment) -> None:
+    """Put a payment back into suspense. The caller posts the entry."""
     payment.move_to(PaymentState.SUSPENSE)
     payment.releases += 1
 
 
 def restore_payer(payment: Payment) -> None:
-    """Staff may have given it to the wrong customer."""
+    """Give the payment back to the customer of its order, since staff may have assigned it to the wrong one."""
     order = order_of(payment)
     payment.customer_id = order.customer_id if order else None
 
 
 def reverse_by_staff(deposit: Deposit, by: User, reason: str) -> None:
-    """The provider still has the rupiah, so they wait in review to be refunded or placed."""
+    """Reverse a paid or credited deposit. Its rupiah return to suspense, where staff refund or credit them."""
     if deposit.state not in (DepositState.PAID, DepositState.CREDITED) or deposit.payment_id is None:
         raise Refused(_("Only a paid or credited deposit can be reversed."), status=409)
     payment = lock(Payment, deposit.payment_id)
@@ -133,7 +140,7 @@ def reverse_by_staff(deposit: Deposit, by: User, reason: str) -> None:
 
 
 def reverse_by_provider(payment: Payment, by: User | None = None, reason: str | None = None) -> None:
-    """Book that the provider no longer has the payment. Staff are named when it is they who concluded so."""
+    """Book that the provider no longer has the payment. `by` is set when staff reached that conclusion."""
     lock_customers([payment.customer_id])
     if payment.state is PaymentState.REVERSED:
         return

@@ -25,6 +25,7 @@ EXTRA_PAYOUT_KINDS = (ReviewKind.UNKNOWN_PAYOUT, ReviewKind.PAID_AFTER_REFUND)
 
 
 def of_payment(payment: Payment) -> Sequence[ReviewItem]:
+    """Return the review items that wrote off this payment as missing or different."""
     return db.session.scalars(select(ReviewItem).where(ReviewItem.payment_id == payment.id, IS_WRITTEN_OFF)).all()
 
 
@@ -35,6 +36,7 @@ def of_payout(reference: str, payout_id: str) -> Sequence[ReviewItem]:
 
 
 def is_about(reference: str, payout_id: str) -> ColumnElement[bool]:
+    """Return the SQL condition for the review items about one payout of a withdrawal."""
     return (ReviewItem.reference == reference) & ReviewItem.evidence.contains({"payout_id": payout_id})
 
 
@@ -51,6 +53,7 @@ def undo(item: ReviewItem, by: User | None = None, reason: str | None = None) ->
 
 
 def mark_undone(item: ReviewItem, by: User | None, reason: str | None) -> None:
+    """Change the item's resolution to `undone`, and audit it. No money moves."""
     item.resolution = "undone"
     about = {"kind": item.kind, "resolution": item.resolution, "reason": reason}
     audit.record(Event.REVIEW_RESOLVED, by, customer_id=item.customer_id, reference=item.reference, **about)

@@ -149,7 +149,7 @@ def decline(proposal_id: int, by: User) -> None:
 
 
 def acknowledge_refund(investment_id: int, by: User) -> None:
-    """The alarm about a refund for lack of a result stands until someone has seen it."""
+    """The alarm about a refund for lack of a result stays active until someone has seen it."""
     with transaction():
         investment = lock(Investment, investment_id)
         if investment.cancellation is not Cancellation.NO_RESULT:

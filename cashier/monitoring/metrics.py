@@ -45,7 +45,7 @@ class Readings:
 
         alive = heartbeats.alive()
         yield _single("redis_up", "1 while Redis answers.", alive is not None)
-        yield _gauge("process_up", "1 while its heartbeat stands.", "process", alive or {})
+        yield _gauge("process_up", "1 while its heartbeat is recent.", "process", alive or {})
         servers = {name: health_checks.is_up(probe) for name, probe in health_checks.last_probes()}
         yield _gauge("mt5_up", "1 if it answered the last probe.", "server", servers)
         failing = {provider.name: provider.is_failing for provider in dashboard.providers()}

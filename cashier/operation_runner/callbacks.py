@@ -1,4 +1,4 @@
-"""Whom to tell when an operation is done, voided, or refused for good."""
+"""The function that each flow has called when its operation is done, voided, or refused for good."""
 
 from collections.abc import Callable, Sequence
 
@@ -15,6 +15,8 @@ OnFinished = Callable[[Sequence[Operation]], None]
 
 
 def each(on_finished: Callable[[Operation], None]) -> OnFinished:
+    """Turn a callback for one operation into a callback for a batch."""
+
     def call_for_each(operations: Sequence[Operation]) -> None:
         for operation in operations:
             on_finished(operation)

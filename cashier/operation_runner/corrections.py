@@ -6,5 +6,6 @@ from models.reviews import ReviewItem
 
 
 def on_finished(correction: Operation) -> None:
+    """Close the review items that a correction has put right."""
     if correction.state is OperationState.DONE:
         review_items.close(ReviewItem.evidence["correction"].astext == correction.reference, resolution="corrected")

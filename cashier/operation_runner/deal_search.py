@@ -1,4 +1,4 @@
-"""Looking in MT5's history for the deals of a batch of operations."""
+"""Searching MT5's history for the deals of a batch of operations."""
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -17,11 +17,15 @@ MARGIN = timedelta(days=1)  # either side: covers a change of daylight saving an
 
 
 def is_its_deal(operation: Operation, deal: Deal) -> bool:
+    """Return True if the deal is a balance change of the operation's amount on its login."""
     return (deal.login, deal.action, deal.amount) == (operation.login, BALANCE_ACTION, operation.mt5_amount)
 
 
 def search(pool: Pool, batch: Sequence[Operation]) -> dict[int, Outcome]:
-    """Each operation's outcome by id, but none for a partial search. Raises Mt5Error if the search fails."""
+    """Search MT5's history for the operations' deals, and return each outcome by operation id.
+
+    An operation is left out if its login's history came back incomplete. Raise Mt5Error if the search fails.
+    """
     searched_at = now()
     offset_seconds = pool.server_offset_seconds()
     start = int((min(operation.caused_at for operation in batch) - MARGIN).timestamp()) + offset_seconds

@@ -12,6 +12,7 @@ from models.operations import Operation, OperationState
 
 
 def has_no_answer(operation: Operation) -> bool:
+    """Return True if the operation may have been sent and its result is not known."""
     return operation.state in (OperationState.SENDING, OperationState.UNKNOWN)
 
 

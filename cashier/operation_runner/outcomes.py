@@ -44,13 +44,15 @@ class Outcome:
 
 
 def record(outcomes: Sequence[Outcome]) -> None:
+    """Store what MT5 answered or a search found, and run the flows' next steps, in one transaction."""
     with transaction():
         locked = lock_all(Operation, _IS_LISTED, ids=[outcome.operation_id for outcome in outcomes])
         by_id = {operation.id: operation for operation in locked}
-        tell_owners([by_id[o.operation_id] for o in outcomes if _apply(by_id[o.operation_id], o)])
+        call_flows([by_id[o.operation_id] for o in outcomes if _apply(by_id[o.operation_id], o)])
 
 
-def tell_owners(finished: Sequence[Operation]) -> None:
+def call_flows(finished: Sequence[Operation]) -> None:
+    """Call each finished operation's flow, and schedule a new read of the balances that changed."""
     by_flow = defaultdict(list)
     for operation in finished:
         by_flow[operation.flow].append(operation)
@@ -60,7 +62,7 @@ def tell_owners(finished: Sequence[Operation]) -> None:
 
 
 def _apply(operation: Operation, outcome: Outcome) -> bool:
-    """True when the flow must be told."""
+    """Apply one outcome to its locked operation. Return True if the operation's flow must now be called."""
     if outcome.result is Result.BOOKED:
         # A ticket is a fact, whichever attempt it came from.
         completed = [_take_ticket(operation, ticket) for ticket in sorted(outcome.tickets)]
@@ -83,6 +85,7 @@ def _apply(operation: Operation, outcome: Outcome) -> bool:
 
 
 def complete(operation: Operation) -> None:
+    """Mark the operation as done, and post its ledger entry."""
     operations.finish(operation, State.DONE)
     if operation.flow not in OFF_LEDGER:
         money = Money(operation.amount, operation.currency)
@@ -92,7 +95,10 @@ def complete(operation: Operation) -> None:
 
 
 def refuse(operation: Operation, retcode: int | None) -> bool:
-    """True when the flow must be told."""
+    """Record that the keeper refused the operation. Return True if that ends it, so its flow must be called.
+
+    An operation that is still owed gets a review item instead.
+    """
     operation.retcode = retcode
     operations.finish(operation, State.VOIDED if operation.void_requested else State.REFUSED)
     if operation.void_requested or not operations.is_still_owed(operation):
@@ -131,7 +137,10 @@ def _queue_again(operation: Operation) -> bool:
 
 
 def _note_empty_search(operation: Operation, searched_at: datetime) -> bool:
-    """One empty search proves nothing: history lags, and a frozen worker may yet write."""
+    """Queue the operation again only after two empty searches, a quiet period apart.
+
+    One empty search proves nothing: history lags, and a frozen worker may yet write.
+    """
     deadline = operation.deadline or operation.created_at
     quiet = timedelta(seconds=settings().mt5_quiet_seconds)
     if operation.found_empty_at and searched_at >= operation.found_empty_at + quiet:

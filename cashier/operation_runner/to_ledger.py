@@ -8,7 +8,7 @@ from cashier.accounts import reviews
 from cashier.accounts.operations import NOT_ENOUGH_MONEY
 from cashier.controls import pauses
 from cashier.db.transactions import is_in, lock_all, take_due, together_or_alone, transaction
-from cashier.operation_runner.outcomes import complete, refuse, tell_owners
+from cashier.operation_runner.outcomes import call_flows, complete, refuse
 from models.accounts import Account
 from models.base import db
 from models.operations import Operation, OperationState
@@ -17,6 +17,7 @@ BATCH = 100
 
 
 def run_due() -> bool:
+    """Book one batch of due operations in the ledger. Return True if more may be due."""
     is_running = pauses.is_running(Operation.customer_id)
     due = take_due(Operation, Operation.server_id.is_(None), is_running, reviews.IS_UNBLOCKED, limit=BATCH)
     if due:
@@ -40,4 +41,4 @@ def _book(due: Sequence[Operation]) -> None:
                 finished.append(operation)
             elif refuse(operation, NOT_ENOUGH_MONEY):
                 finished.append(operation)
-        tell_owners(finished)
+        call_flows(finished)

@@ -50,6 +50,10 @@ _CLAIM = (
 
 
 def run_due(server_id: int) -> bool:
+    """Carry out one batch of a server's due operations. Return True if more may be due.
+
+    MT5's history is searched first, and only a queued operation with no deal there is sent.
+    """
     pool = pool_for(server_id, for_money=True)
     batch = take_due(Operation, _IS_ON_SERVER, _IS_RUNNING, limit=BATCH, on_server=server_id)
     if not batch:
@@ -104,7 +108,7 @@ def _record_and_check_again(groups: GroupCheck, batch: Sequence[Operation], outc
 
 
 def _search_what_can_be(pool: Pool, batch: Sequence[Operation]) -> dict[int, Outcome]:
-    """One search, or if that fails one for each login, so that an unreadable history holds up only its own."""
+    """Search for the whole batch. If that fails, search login by login, so that one bad history delays no other."""
     by_login = defaultdict(list)
     for operation in reversed(batch):  # newest first: one that keeps failing is among the oldest
         by_login[operation.login].append(operation)
@@ -142,7 +146,10 @@ def _claim_and_send(pool: Pool, batch: Sequence[Operation]) -> list[Outcome]:
 
 
 def claim(batch: Sequence[Operation]) -> set[int]:
-    """Commit `sending` for those whose attempt is still the one seen before the search."""
+    """Commit the state `sending` before the call to MT5, and return the ids of the operations claimed.
+
+    An operation is skipped if another worker has tried it since the search, or if it has been paused or voided.
+    """
     timeout_seconds = settings().mt5_timeout_seconds
     seen = {"ids": [operation.id for operation in batch], "attempts": [operation.attempt for operation in batch]}
     times = {"send_by": in_seconds(timeout_seconds), "answer_by": in_seconds(2 * timeout_seconds)}

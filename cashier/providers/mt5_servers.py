@@ -43,10 +43,12 @@ class _SharedTurns(RetryTurns):
 
 
 def connected_server_ids() -> list[int]:
+    """Return the ids of the servers that have a Web API address."""
     return list(db.session.scalars(select(Server.id).where(Server.api_url.is_not(None)).order_by(Server.id)))
 
 
 def endpoint_of(server: Server) -> Endpoint:
+    """Return the address and credentials of a server's Web API. Raise NotSent if any is missing."""
     if not (server.api_url and server.manager_login and server.manager_password):
         raise NotSent(f"{server.name} has no Web API credentials")
     return Endpoint(
@@ -60,9 +62,10 @@ def endpoint_of(server: Server) -> Endpoint:
 
 
 def pool_for(server_id: int, *, for_money: bool = False) -> Pool:
-    """Money has the server's set number of connections, and everything else shares one.
+    """Return this process's connection pool for a server, and replace it if the server's settings have changed.
 
-    Call it outside a transaction. It leaves none open, so none is held while MT5 answers.
+    Money gets the server's configured number of connections, and all other work shares one. Call this outside a
+    transaction. It leaves none open, so none is held while MT5 answers.
     """
     with transaction():
         server, last_save = db.session.execute(_WITH_LAST_SAVE, {"id": server_id}).one()
@@ -79,6 +82,7 @@ def pool_for(server_id: int, *, for_money: bool = False) -> Pool:
 
 
 def close_pools() -> None:
+    """Close all of this process's MT5 connections."""
     with _pools_lock:
         while _pools:
             _pools.popitem()[1][0].close()

@@ -1,4 +1,4 @@
-"""The configured payment providers: which to use, and which to rest."""
+"""The configured payment providers: the order in which to try them, their failures and their balances."""
 
 from datetime import datetime, timedelta
 from typing import Any, cast
@@ -25,13 +25,17 @@ RECOVERY = timedelta(minutes=3)  # without a failure, before the alarm ends: a f
 
 
 def gateways() -> dict[str, Gateway]:
+    """Return the configured providers' gateways, by name."""
     if "gateways" not in current_app.extensions:
         current_app.extensions["gateways"] = configured_gateways()
     return cast(dict[str, Gateway], current_app.extensions["gateways"])
 
 
 def in_order(purpose: str) -> list[Gateway]:
-    """Those not paused, in the staff's order for a method or PAYOUT. A failing one goes last."""
+    """Return the providers that are not paused, in the staff's order for a method or for PAYOUT.
+
+    A provider that has failed recently goes last.
+    """
     chosen = policy().provider_order.get(purpose, [])
     paused = pauses.paused_among(*map(pauses.of_provider, gateways()))
     failing = set(db.session.scalars(select(ProviderStatus.name).where(ProviderStatus.failing_until > now())))
@@ -40,22 +44,28 @@ def in_order(purpose: str) -> list[Gateway]:
 
 
 def resume_at(busy: ProviderBusy) -> datetime:
-    """Never at once, whatever the provider says: that would be a tight loop of refused calls."""
+    """Return when to call a rate-limited provider again.
+
+    It is never at once, which would be a loop of refused calls.
+    """
     return in_seconds(max(busy.retry_after_seconds, settings().retry_seconds))
 
 
 def set_status(name: str, **values: Any) -> None:
+    """Store these values on the provider's status row, and create the row if it is missing."""
     statement = insert(ProviderStatus).values(name=name, **values)
     db.session.execute(statement.on_conflict_do_update(index_elements=["name"], set_=values))
 
 
 def note_failure(name: str, error: ProviderError) -> None:
+    """Put a provider last in the order for a while, and raise an alarm."""
     with transaction():
         set_status(name, failing_until=in_seconds(settings().provider_rest_seconds), last_error=str(error))
         alarms.raise_alarm(AlarmKind.PROVIDER_FAILING, name, "/admin", error=str(error))
 
 
 def read_balance_idr(gateway: Gateway) -> int:
+    """Read the broker's balance at the provider, store it and return it."""
     balance_idr = gateway.balance_idr()
     with transaction():
         set_status(gateway.name, balance_idr=balance_idr, balance_read_at=now())
@@ -63,7 +73,7 @@ def read_balance_idr(gateway: Gateway) -> int:
 
 
 def check(gateway: Gateway) -> None:
-    """Read the balance, and end the alarms that no longer hold."""
+    """Read the provider's balance, and clear its alarms that are no longer true."""
     if gateway.payout_banks:
         try:
             read_balance_idr(gateway)

@@ -42,7 +42,7 @@ def _counter(provider: str, window: float) -> Iterator[int]:
 
 
 def store(gateway: Gateway, headers: Mapping[str, str], body: bytes) -> None:
-    """Returns only after the commit."""
+    """Verify a webhook, store it and enqueue the job that reads its subject. Return only after the commit."""
     notice = gateway.read_webhook(headers, body)  # first, so that forged ones use up none of the limit
     if next(_counter(gateway.name, time.time() // WINDOW_SECONDS)) > MOST_IN_A_WINDOW:
         raise Flood
@@ -50,10 +50,12 @@ def store(gateway: Gateway, headers: Mapping[str, str], body: bytes) -> None:
 
 
 def take(provider: str, subject: str, limit: int) -> list[ProviderEvent]:
+    """Lease a provider's due webhooks about payments or about payouts."""
     return take_due(ProviderEvent, *_ITS_OWN, limit=limit, of_provider=provider, of_subject=subject)
 
 
 def mark_handled(events: Sequence[ProviderEvent]) -> None:
+    """Mark webhooks as handled, so that no job takes them again."""
     if events:
         with transaction():
             update_rows(ProviderEvent, events, due_at=None)

@@ -159,7 +159,7 @@ def _deals_of_those_withdrawing(run: Run, pool: Pool) -> list[Deal]:
 
 
 def _adds_up(pool: Pool, login: str) -> bool:
-    """Deleting a deal leaves its money on the login until a dealer mends the balance."""
+    """Deleting a deal leaves its money on the login until a dealer fixes the balance."""
     try:
         return pool.call(lambda connection: connection.balance_beyond_history(login)) == 0
     except Mt5Error:  # such as a history too long to fetch, which must not fail the whole run

@@ -22,7 +22,7 @@ from cashier.gateways.mt5 import Connection, Deal, Mt5Error
 from cashier.ledger import entries
 from cashier.operation_runner.deal_search import MARGIN, is_its_deal
 from cashier.operation_runner.lost_logins import has_no_answer
-from cashier.operation_runner.outcomes import complete, tell_owners
+from cashier.operation_runner.outcomes import call_flows, complete
 from cashier.providers.mt5_servers import pool_for
 from models.accounts import Account, Keeper
 from models.audit import Event
@@ -79,7 +79,7 @@ def attach(operation_id: int, deal: Deal | None, by: User, reason: str) -> None:
         raise Refused(_("That deal belongs to another movement."), "ticket", 409)
     operation.ticket = deal.ticket
     complete(operation)
-    tell_owners([operation])
+    call_flows([operation])
     operations.close_items(operation.id, "attached", by, reason)
     about = {"ticket": deal.ticket, "reason": reason}
     audit.record(

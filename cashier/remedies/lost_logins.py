@@ -13,7 +13,7 @@ from cashier.db.enqueue import enqueue
 from cashier.db.transactions import lock, lock_all
 from cashier.gateways.mt5.connection import NOT_FOUND
 from cashier.operation_runner.lost_logins import has_no_answer
-from cashier.operation_runner.outcomes import refuse, tell_owners
+from cashier.operation_runner.outcomes import call_flows, refuse
 from cashier.remedies.deals import ask_mt5, may_yet_land
 from models.accounts import Account, Keeper, PasswordReset, Problem
 from models.audit import Event
@@ -91,7 +91,7 @@ def _refuse_unfinished(account: Account, by: User, reason: str) -> None:
         if operation.state is OperationState.UNKNOWN:
             operation.move_to(OperationState.QUEUED)
         if refuse(operation, NOT_FOUND):
-            tell_owners([operation])
+            call_flows([operation])
 
 
 def _drop_login(account: Account) -> None:

@@ -32,6 +32,6 @@ def present_account(item: ReviewItem) -> Account:
 
 
 def redirect(item: ReviewItem) -> None:
-    """The refund itself still waits for the provider's word, or for a verdict."""
+    """The refund itself still waits for the provider's status, or for staff's decision."""
     withdrawal = lock_where(Withdrawal, Withdrawal.reference == item.reference)
     withdrawal.account, withdrawal.due_at = present_account(item), now()

@@ -66,6 +66,7 @@ def _terms(account: Account) -> dict[str, object]:
 @customer_only
 @new_orders
 def new() -> ResponseReturnValue:
+    """Show the deposit form, then its confirmation, and then start the deposit."""
     account, offers = _chosen_account(), methods.offers()
     form = DepositForm(method=next(iter(offers), None))
     form.method.choices = [SelectChoice(method, labels.method_label(method)) for method in offers]
@@ -88,6 +89,7 @@ def new() -> ResponseReturnValue:
 @customer_only
 @new_orders
 def fixed() -> ResponseReturnValue:
+    """List the account's fixed VAs, and open one at the chosen bank."""
     account, form = _chosen_account(), FixedVaForm()
     reusable = [offer.method for offer in methods.offers().values() if offer.reusable]
     form.method.choices = [SelectChoice(method, labels.bank_label(method)) for method in reusable]
@@ -101,6 +103,7 @@ def fixed() -> ResponseReturnValue:
 @blueprint.get("/fixed/<path:reference>")  # an imported one may hold a slash
 @customer_only
 def show_fixed(reference: str) -> Response:
+    """Show a fixed VA's number and its recent deposits."""
     va: FixedVa = db.first_or_404(select(FixedVa).filter_by(reference=reference, customer_id=me().id))
     is_usable = va in fixed_vas.usable(va.account)
     facts = {"va": va, "is_usable": is_usable, "arrived": fixed_vas.recent_deposits(va)}
@@ -115,12 +118,14 @@ def _own(reference: str) -> Deposit:
 @blueprint.get("/<reference>")
 @customer_only
 def show(reference: str) -> Response:
+    """Show a deposit's payment instructions, its progress or its receipt."""
     return render("deposits/show.html", deposit=_own(reference))
 
 
 @blueprint.get("/<reference>/qris.png")
 @customer_only
 def qr_image(reference: str) -> Response:
+    """Send a QRIS deposit's code as a PNG image."""
     deposit = _own(reference)
     if deposit.method != methods.QRIS or not deposit.code:
         abort(404)

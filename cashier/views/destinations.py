@@ -34,6 +34,7 @@ class DestinationForm(Form):
 @blueprint.route("/forex/destinations", methods=["GET", "POST"])
 @customer_only
 def index() -> ResponseReturnValue:
+    """List the customer's destinations, and add one."""
     form = DestinationForm()
     if form.validate_on_submit():
         with refusals(form, "number"):
@@ -77,6 +78,7 @@ def _page(form: DestinationForm) -> Response:
 @upload_limit(MAX_IMAGE_BYTES)
 @limiter.limit("10/minute")
 def attach_proof(destination_id: int) -> ResponseReturnValue:
+    """Store a photo that shows who owns a destination."""
     db.first_or_404(select(Destination.id).filter_by(id=destination_id, customer_id=me().id))
     try:
         if not (upload := request.files.get("proof")):
@@ -91,6 +93,7 @@ def attach_proof(destination_id: int) -> ResponseReturnValue:
 @blueprint.post("/forex/destinations/<int:destination_id>/remove")
 @customer_only
 def remove(destination_id: int) -> ResponseReturnValue:
+    """Remove one of the customer's destinations."""
     with refusals_as_notices():
         saving.remove(me(), destination_id)
     return redirect(url_for(".index"))

@@ -1,4 +1,4 @@
-"""Where providers knock. It verifies, stores and answers, and calls nobody.
+"""The providers' webhook address. It verifies each webhook, stores it and answers, and makes no outside call.
 
 It is plain WSGI, in front of Flask. As a Flask view it stores 40% fewer webhooks a second.
 """
@@ -67,7 +67,10 @@ def _stored(environ: WSGIEnvironment) -> tuple[HTTPStatus, str]:
 
 
 def _body(environ: WSGIEnvironment) -> bytes:
-    """Werkzeug cuts a body of unstated length at the limit without a word, so read one byte more."""
+    """Read the body, and refuse one that is too large.
+
+    Werkzeug silently cuts a body of unstated length at the limit, so this reads one byte more.
+    """
     body = get_input_stream(environ, max_content_length=MAX_WEBHOOK_BYTES + 1).read()
     if len(body) > MAX_WEBHOOK_BYTES:
         raise RequestEntityTooLarge

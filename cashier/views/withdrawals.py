@@ -42,6 +42,7 @@ class WithdrawalForm(MoneyForm):
 @customer_only
 @limiter.limit("10/minute;60/hour", methods=["POST"], exempt_when=lambda: "password" not in request.form)
 def new() -> ResponseReturnValue:
+    """Show the withdrawal form, then its confirmation, and request the withdrawal once the password is right."""
     accounts = choices.accounts_of(me())
     source = _named_source() or next(iter(accounts), None)
     if source is None or not has_feature(me(), Feature.WITHDRAW):
@@ -111,6 +112,7 @@ def _recent() -> list[Withdrawal]:
 @blueprint.get("/forex/withdraw/<reference>")
 @customer_only
 def show(reference: str) -> ResponseReturnValue:
+    """Show the progress of one of the customer's withdrawals."""
     withdrawal = db.first_or_404(select(Withdrawal).filter_by(reference=reference, customer_id=me().id))
     return render("withdrawals/show.html", withdrawal=withdrawal, can_cancel=requests.can_cancel(withdrawal))
 
@@ -118,6 +120,7 @@ def show(reference: str) -> ResponseReturnValue:
 @blueprint.post("/forex/withdraw/<reference>/cancel")
 @customer_only
 def cancel(reference: str) -> ResponseReturnValue:
+    """Cancel one of the customer's withdrawals that has not been sent."""
     with refusals_as_notices():
         requests.cancel(me(), reference)
     return redirect(url_for(".show", reference=reference))

@@ -65,6 +65,7 @@ def propose_or_confirm(withdrawal: Withdrawal, by: User, reason: str = "") -> bo
 
 
 def describe(proposal: Proposal) -> two_person.Summary:
+    """Describe a first approval for the second person."""
     return summary(_("Approve withdrawal"), db.session.get_one(Withdrawal, proposal.subject_id))
 
 
@@ -81,6 +82,7 @@ def summary(title: str, withdrawal: Withdrawal, **details: object) -> two_person
 
 
 def confirm(proposal_id: int, by: User) -> None:
+    """Give the second approval from the list of proposals."""
     with transaction():
         proposal = lock(Proposal, proposal_id)
         if two_person.awaits(proposal, by) and approve_locked(withdrawal := lock(Withdrawal, proposal.subject_id), by):
@@ -88,7 +90,7 @@ def confirm(proposal_id: int, by: User) -> None:
 
 
 def expected_idr(withdrawal: Withdrawal, market: Market) -> int | None:
-    """The rupiah that it pays: as approved, or for a held one at today's rate."""
+    """Return the rupiah that the withdrawal pays: as approved, or at today's rate while it is held."""
     if withdrawal.amount_idr is not None or withdrawal.state is not State.HELD or not is_in_rupiah(withdrawal):
         return withdrawal.amount_idr
     quote = market.withdrawal_quote(withdrawal.denomination, withdrawal.fixed_rate)
@@ -96,6 +98,7 @@ def expected_idr(withdrawal: Withdrawal, market: Market) -> int | None:
 
 
 def require_reviewed(withdrawal: Withdrawal) -> None:
+    """Refuse if the withdrawal's destination is not approved, or can no longer be used."""
     destination = withdrawal.destination
     if destination is None:
         return
@@ -105,7 +108,10 @@ def require_reviewed(withdrawal: Withdrawal) -> None:
 
 
 def require_sendable(withdrawal: Withdrawal, *pause_scopes: str) -> None:
-    """Asked last of all, because any of these can change after approval."""
+    """Refuse to send a payout that is paused or no longer owed.
+
+    Call this just before sending, because each of these checks can change after approval.
+    """
     pauses.require_running(withdrawal.customer_id, pauses.PAYOUTS, *pause_scopes)
     _require_owed(withdrawal)
 
@@ -140,10 +146,12 @@ def require_approvable(withdrawal: Withdrawal) -> Quote | None:
 
 
 def is_in_rupiah(withdrawal: Withdrawal) -> bool:
+    """Return True if the withdrawal goes to a bank account or an e-wallet."""
     return withdrawal.destination is not None and withdrawal.destination.kind is not DestinationKind.ADDRESS
 
 
 def record_approval(withdrawal: Withdrawal, quote: Quote | None, by: User | None) -> None:
+    """Move a checked withdrawal to `approved`, fix its rate and count it against the caps."""
     if withdrawal.account:
         caps.consume(withdrawal.account, withdrawal)  # again: a queue of requests must not pass the cap together
     if quote:
@@ -154,7 +162,7 @@ def record_approval(withdrawal: Withdrawal, quote: Quote | None, by: User | None
 
 
 def record_as_sent(withdrawal: Withdrawal) -> None:
-    """For one whose payout exists already, so that no check applies and it counts even beyond the caps."""
+    """Move a withdrawal to `sending` because its payout exists already. No check applies, not even the caps."""
     if withdrawal.state is State.HELD:
         if withdrawal.account:
             caps.count(withdrawal.account, withdrawal)
@@ -171,7 +179,10 @@ def record_as_sent(withdrawal: Withdrawal) -> None:
 
 
 def dispatch(withdrawal: Withdrawal) -> None:
-    """One to a SPOT address waits for staff to send it by hand."""
+    """Start paying an approved withdrawal: credit its wallet, or enqueue its payout.
+
+    A withdrawal to a SPOT address waits for staff to send it by hand.
+    """
     if withdrawal.wallet:
         audit.move(withdrawal, State.SENDING)
         withdrawal.sent_at = now()

@@ -48,7 +48,10 @@ class Background:
 
 
 def backgrounds(withdrawals: Sequence[Withdrawal], reader: User) -> dict[int, Background]:
-    """By withdrawal id. Load each one's customer, account and destination with it."""
+    """Return the facts that staff see beside each withdrawal, by withdrawal id.
+
+    Load each withdrawal's customer, account and destination with it, or each row costs more queries.
+    """
     customer_ids = {withdrawal.customer_id for withdrawal in withdrawals}
     deposits = _tallies(Deposit, DepositState.CREDITED, customer_ids)
     payouts = _tallies(Withdrawal, WithdrawalState.PAID, customer_ids)

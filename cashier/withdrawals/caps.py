@@ -28,19 +28,22 @@ class Window:
 
     @property
     def remaining(self) -> Money:
+        """Return how much more may be withdrawn in this window."""
         return Money(max(self.cap.amount - self.used, Decimal(0)), self.cap.currency)
 
     @property
     def is_capped(self) -> bool:
+        """Return True if the window has a limit."""
         return self.cap.amount < NO_CAP
 
     @property
     def resets_at(self) -> datetime | None:
+        """Return when the window ends, or None if none is running."""
         return self.anchor + self.period if self.anchor else None
 
 
 def windows(source: Account) -> tuple[Window, Window]:
-    """The daily and the monthly one, as they stand now."""
+    """Return the account's current 24-hour and 30-day windows."""
     defaults, caps = denomination(denomination_of(source)), own_caps.of(source)
 
     def window(
@@ -58,6 +61,7 @@ def windows(source: Account) -> tuple[Window, Window]:
 
 
 def require_room(source: Account, gross: Decimal) -> None:
+    """Refuse an amount, fee included, that would pass either cap."""
     daily, monthly = windows(source)
     if gross > monthly.remaining.amount:
         message = _("That passes the 30-day cap: %(left)s is left, fee included.", left=monthly.remaining)
@@ -68,11 +72,13 @@ def require_room(source: Account, gross: Decimal) -> None:
 
 
 def consume(source: Account, withdrawal: Withdrawal) -> None:
+    """Count a withdrawal against both caps, and refuse it if it would pass either."""
     require_room(source, withdrawal.gross)
     count(source, withdrawal)
 
 
 def count(source: Account, withdrawal: Withdrawal) -> None:
+    """Count a withdrawal against both caps, even if it passes them."""
     daily, monthly = windows(source)
     source.daily_used, source.monthly_used = daily.used + withdrawal.gross, monthly.used + withdrawal.gross
     source.daily_anchor = withdrawal.daily_anchor = daily.anchor or now()
@@ -80,6 +86,7 @@ def count(source: Account, withdrawal: Withdrawal) -> None:
 
 
 def give_back(source: Account, withdrawal: Withdrawal) -> None:
+    """Return a refunded withdrawal's amount to the windows that counted it, if the account is still in them."""
     if withdrawal.daily_anchor and withdrawal.daily_anchor == source.daily_anchor:
         source.daily_used -= withdrawal.gross
     if withdrawal.monthly_anchor and withdrawal.monthly_anchor == source.monthly_anchor:
@@ -87,5 +94,6 @@ def give_back(source: Account, withdrawal: Withdrawal) -> None:
 
 
 def reset(source: Account) -> None:
+    """Clear the account's own caps and what has been counted against them."""
     source.daily_cap = source.monthly_cap = source.daily_anchor = source.monthly_anchor = None
     source.daily_used = source.monthly_used = Decimal(0)

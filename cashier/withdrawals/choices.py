@@ -15,12 +15,13 @@ from models.users import User
 
 
 def accounts_of(customer: User) -> Sequence[Account]:
-    """The LIVE account first, then every wallet, those of disabled denominations included."""
+    """Return the customer's LIVE account and then every wallet, including those of disabled denominations."""
     own = (Account.customer_id == customer.id, Account.deleted_at.is_(None), Account.type != AccountType.DEMO)
     return db.session.scalars(select(Account).where(*own).order_by(Account.type, Account.id)).all()
 
 
 def wallet_for(source: Account, accounts: Sequence[Account]) -> Account | None:
+    """Return the customer's wallet that can take a transfer from this source, if there is one."""
     if source.type is not AccountType.LIVE or source.fixed_rate:
         return None
     wallets = (account for account in accounts if account.type is AccountType.WALLET)
@@ -28,7 +29,7 @@ def wallet_for(source: Account, accounts: Sequence[Account]) -> Account | None:
 
 
 def destinations_for(customer: User, source: Account) -> list[Destination]:
-    """Those that have passed review come first."""
+    """Return the destinations that can be paid from this source, with the approved ones first."""
     code = denomination_of(source)
 
     def takes_it(destination: Destination) -> bool:

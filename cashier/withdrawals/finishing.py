@@ -17,11 +17,15 @@ from models.withdrawals import Withdrawal, WithdrawalState
 
 
 def is_refundable(withdrawal: Withdrawal) -> bool:
-    """A source can be deleted or rebound after its withdrawal is paid, and the payout can still come back."""
+    """Return True if the source account can still take a refund.
+
+    It may have been deleted or rebound between the payout and the payout's return.
+    """
     return withdrawal.account is None or takes(withdrawal.account, withdrawal.denomination, withdrawal.fixed_rate)
 
 
 def require_refundable(withdrawal: Withdrawal) -> None:
+    """Refuse if the source account can no longer take a refund."""
     if not is_refundable(withdrawal):
         raise Refused(_("The source account has been deleted or rebound, so it cannot take the refund."), status=409)
 

@@ -21,7 +21,7 @@ from models.withdrawals import WithdrawalState as State
 
 
 def plain_reference(text: str) -> str:
-    """One spelling, so that a bank reference or transaction id cannot be used twice by retyping it."""
+    """Normalise a bank reference or transaction id, so that retyping it cannot let it be used twice."""
     plain = re.sub("[^A-Z0-9]", "", unicodedata.normalize("NFKC", text).upper()).removeprefix("0X")
     if not 4 <= len(plain) <= 128 or plain.isalpha():
         raise Refused(
@@ -35,7 +35,10 @@ def plain_reference(text: str) -> str:
 
 
 def take(withdrawal_id: int, by: User) -> Withdrawal:
-    """Approve it if need be, and keep it from the worker and from cancelling, before staff make the transfer."""
+    """Reserve a withdrawal for a member of staff to pay by hand, and approve it first if it is held.
+
+    From then on no worker sends it, and the customer cannot cancel it.
+    """
     with transaction():
         withdrawal = lock(Withdrawal, withdrawal_id)
         restore_holds.require_cleared(withdrawal)

@@ -12,6 +12,7 @@ from models.withdrawals import Withdrawal
 
 
 def describe(proposal: Proposal) -> two_person.Summary:
+    """Describe the first person's decision for the second person."""
     withdrawal, terms = db.session.get_one(Withdrawal, proposal.subject_id), proposal.terms
     title = _("Mark a payout as paid") if terms["remedy"] == "paid" else _("Refund a payout that was not paid")
     return approval.summary(title, withdrawal, bank_reference=terms["bank_reference"])

@@ -25,6 +25,7 @@ def _owner(operation: Operation) -> Withdrawal:
 
 
 def on_debit_finished(debit: Operation) -> None:
+    """Move the withdrawal on after its debit: to `held`, or to its end if it was refused or called off."""
     withdrawal = _owner(debit)
     if withdrawal.payout_id and debit.state is not OperationState.DONE:  # adopted, and the customer was never debited
         open_item(ReviewKind.PAID_AFTER_REFUND, withdrawal, "not_debited", payout_id=withdrawal.payout_id)
@@ -44,21 +45,27 @@ def on_debit_finished(debit: Operation) -> None:
 
 
 def on_refund_finished(refund: Operation) -> None:
+    """Record that the refund has reached the account."""
     _owner(refund).refunded_at = now()
 
 
 def on_wallet_credit_finished(credit: Operation) -> None:
+    """Mark a withdrawal to the customer's own wallet as paid."""
     paid(_owner(credit))
 
 
 def paid(withdrawal: Withdrawal, by: User | None = None) -> None:
+    """Mark the withdrawal as paid, and post its payout and fee."""
     finishing.finish(withdrawal, State.PAID, by)
     _post_payout(withdrawal)
     close_doubt(withdrawal, by)
 
 
 def came_back(withdrawal: Withdrawal, state: State, failure_code: str | None, by: User | None = None) -> None:
-    """`failed` or `returned`. The fee is refunded too."""
+    """End the withdrawal as `failed` or `returned`, and refund its amount and fee.
+
+    If its source can no longer take the refund, open a review item instead.
+    """
     if not finishing.is_refundable(withdrawal):
         in_doubt(withdrawal, "source_closed", failure_code=failure_code)
         return
@@ -95,7 +102,10 @@ def _post_payout(withdrawal: Withdrawal, *, undo: bool = False) -> None:
 
 
 def in_doubt(withdrawal: Withdrawal, why: str, **evidence: object) -> None:
-    """Hand it to a person. Kasir sends it no more, and goes on asking about it."""
+    """Open a review item for a payout with no certain outcome.
+
+    Kasir stops sending it, and goes on reading its status.
+    """
     if withdrawal.state is State.SENDING:
         audit.move(withdrawal, State.UNKNOWN, why=why)
     withdrawal.replay_until = None
@@ -111,6 +121,7 @@ def open_extra_payout_item(withdrawal: Withdrawal, provider: str, answer: Provid
 
 
 def open_item(kind: ReviewKind, withdrawal: Withdrawal, why: str, **evidence: object) -> None:
+    """Open a review item about the withdrawal, or reopen the earlier item with the same cause."""
     cause = f"{withdrawal.reference}#{why}"
     if kind is ReviewKind.PAYOUT_IN_DOUBT:  # each attempt can be in doubt, and again after it is booked as paid
         cause = f"{withdrawal.payout_reference}#{why}{'#paid' if withdrawal.state is State.PAID else ''}"
@@ -129,10 +140,12 @@ def open_item(kind: ReviewKind, withdrawal: Withdrawal, why: str, **evidence: ob
 
 
 def is_open_doubt(withdrawal: Withdrawal) -> ColumnElement[bool]:
+    """Return the SQL condition for the withdrawal's open "payout in doubt" items."""
     is_a_doubt = (ReviewItem.kind == ReviewKind.PAYOUT_IN_DOUBT) & ReviewItem.resolved_at.is_(None)
     return is_a_doubt & (ReviewItem.reference == withdrawal.reference)
 
 
 def close_doubt(withdrawal: Withdrawal, by: User | None) -> None:
+    """Close the withdrawal's "payout in doubt" items, and drop any proposal about its outcome."""
     two_person.drop(ProposalKind.PAYOUT_OUTCOME, withdrawal.id)
     review_items.close(is_open_doubt(withdrawal), resolution=withdrawal.state, by=by, reason=withdrawal.reason)

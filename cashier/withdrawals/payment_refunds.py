@@ -27,7 +27,7 @@ from models.withdrawals import WithdrawalState as State
 
 
 def request(payment: Payment, destination_id: int, by: User, reason: str) -> Withdrawal:
-    """It then waits for approval like any other withdrawal."""
+    """Create a withdrawal that refunds a payment in suspense. It waits for approval like any other."""
     destination = lock(Destination, destination_id)
     require_not_own(destination.customer_id, by)
     if destination.kind is not DestinationKind.BANK or destination.state is not DestinationState.APPROVED:
@@ -58,6 +58,7 @@ def request(payment: Payment, destination_id: int, by: User, reason: str) -> Wit
 
 
 def back_to_suspense(withdrawal: Withdrawal) -> None:
+    """Return the payment of a refund that was not paid to suspense, and open a review item."""
     payment = lock(Payment, withdrawal.payment_id or 0)
     money = Money(withdrawal.amount, withdrawal.currency)
     withdrawal.refunded_at = now()

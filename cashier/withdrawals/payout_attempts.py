@@ -39,6 +39,7 @@ def wait_for_funds(withdrawal: Withdrawal, failure_code: str | None) -> None:
 
 
 def end_live(withdrawal: Withdrawal, failure_code: str | None, *, next_number: int) -> None:
+    """Store the live attempt as ended, and put the withdrawal back to `approved` for attempt `next_number`."""
     if withdrawal.provider and withdrawal.payout_id:
         ended = _add_ended(withdrawal, withdrawal.provider, withdrawal.attempt, withdrawal.payout_id)
         ended.payout_key, ended.payout_body = withdrawal.payout_key, withdrawal.payout_body
@@ -52,11 +53,12 @@ def end_live(withdrawal: Withdrawal, failure_code: str | None, *, next_number: i
 
 
 def find_ended(provider: str | None, payout_id: str) -> EndedAttempt | None:
+    """Return the ended attempt with this payout id, if there is one."""
     return db.session.scalar(select(EndedAttempt).filter_by(provider=provider, payout_id=payout_id))
 
 
 def apply_to_earlier(withdrawal: Withdrawal, provider: str, number: int, answer: ProviderPayout) -> None:
-    """Act on the status of an attempt before the live one. A failure is no news: it may be a stale reading."""
+    """Act on the status of an attempt before the live one. A failure changes nothing, since it may be out of date."""
     ended = find_ended(provider, answer.payout_id) or _add_ended(withdrawal, provider, number, answer.payout_id)
     ended.failure_code = ended.failure_code or answer.failure_code
     ended.due_at = next_watch(ended.created_at)

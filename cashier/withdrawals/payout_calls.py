@@ -1,4 +1,4 @@
-"""Getting a sent payout's status: by its id, by replaying its key, or by looking it up."""
+"""Sending a payout and getting its status: by its id, by replaying its key, or by searching for its reference."""
 
 import logging
 from datetime import datetime, timedelta
@@ -28,6 +28,7 @@ OVER_WITHIN = timedelta(minutes=5)  # by then a call has timed out, and the prov
 
 
 def follow_due(gateway: Gateway) -> bool:
+    """Follow one batch of a provider's due payouts and ended attempts. Return True if more may be due."""
     due = take_due(Withdrawal, Withdrawal.provider == gateway.name, limit=BATCH)
     each_alone(partial(follow, gateway), due)
     ended = take_due(EndedAttempt, EndedAttempt.provider == gateway.name, limit=BATCH)
@@ -54,6 +55,7 @@ def read_ended(gateway: Gateway, ended: EndedAttempt) -> None:
 
 
 def follow_events(gateway: Gateway) -> bool:
+    """Follow the payouts that one batch of a provider's webhooks names. Return True if more may be due."""
     events = webhooks.take(gateway.name, "payout", BATCH)
     each_alone(partial(_follow_event, gateway), events)
     webhooks.mark_handled(events)  # whatever failed is polled anyway
@@ -74,12 +76,15 @@ def _follow_event(gateway: Gateway, event: ProviderEvent) -> None:
 
 
 def snapshot(withdrawal: Withdrawal) -> Withdrawal:
-    """A copy in no session, which can be read during an outside call without opening a transaction."""
+    """Return a detached copy, which can be read during an outside call without opening a transaction."""
     return Withdrawal(**{name: getattr(withdrawal, name) for name in inspect(Withdrawal).columns.keys()})  # noqa: SIM118
 
 
 def follow(gateway: Gateway, seen: Withdrawal) -> None:
-    """`seen` is a detached copy. This is also how a payout is sent for the first time."""
+    """Get a payout's status from its provider and act on it. `seen` is a detached copy.
+
+    A payout with no id yet is sent under its idempotency key, so this also makes the first send.
+    """
     try:
         answer = _ask(gateway, seen)
     except ProviderError as error:

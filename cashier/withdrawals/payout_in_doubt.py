@@ -24,6 +24,7 @@ from models.withdrawals import WithdrawalState as State
 
 
 def is_in_doubt(withdrawal: Withdrawal) -> bool:
+    """Return True if a review item asks staff to decide whether the payout was paid."""
     is_open = exists().where(outcomes.is_open_doubt(withdrawal))
     return withdrawal.state in (*IN_FLIGHT, State.PAID) and bool(db.session.scalar(select(is_open)))
 
@@ -45,13 +46,16 @@ def ask_again(reference: str, by: User | None = None) -> ProviderPayout | None:
 
 
 def resolve(reference: str, *, was_paid: bool, by: User, reason: str) -> bool:
-    """Book it as paid, or refund it. False while that waits for a second person. The customer sees no reason."""
+    """Book a payout in doubt as paid, or refund it. Return False while that waits for a second person.
+
+    The provider is asked once more first. The customer is not shown the reason.
+    """
     with transaction():
         withdrawal = lock_where(Withdrawal, Withdrawal.reference == reference)
         require_not_own(withdrawal.customer_id, by)
         if _is_already_decided(withdrawal, was_paid):
             return True
-        withdrawal.replay_until = None  # from this commit on, no worker is given leave to send or release it
+        withdrawal.replay_until = None  # from this commit on, no worker may send or release it
         withdrawal_id, is_by_hand = withdrawal.id, withdrawal.provider == BANK
     asked_at = now()
     answer = None if is_by_hand else ask_again(reference, by)
@@ -84,16 +88,16 @@ def _book_decision(withdrawal: Withdrawal, was_paid: bool, by: User, reason: str
     elif withdrawal.state is not State.PAID:
         outcomes.paid(withdrawal, by)
     if withdrawal.provider != BANK:
-        withdrawal.due_at = payout_status.next_status_read(withdrawal)  # the provider may yet prove the verdict wrong
+        withdrawal.due_at = payout_status.next_status_read(withdrawal)  # the provider may yet prove the decision wrong
 
 
 def _may_have_landed_since(withdrawal: Withdrawal, asked_at: datetime) -> bool:
-    """A call that had leave before the doubt can land after the provider has answered that it has nothing."""
+    """Return True if a call that was authorised earlier could reach the provider after it said that it has nothing."""
     return withdrawal.payout_id is not None or (withdrawal.calling_until or asked_at) > asked_at
 
 
 def _is_already_decided(withdrawal: Withdrawal, was_paid: bool) -> bool:
-    """True when it already stands as the verdict says; refuses when it stands otherwise."""
+    """Return True if the payout has already ended as this decision says. Refuse if it has ended the other way."""
     if is_in_doubt(withdrawal):
         return False
     if withdrawal.state not in (State.PAID, State.FAILED, State.RETURNED):
@@ -118,7 +122,10 @@ def _require_agreement(status: PayoutStatus, was_paid: bool) -> None:
 
 
 def takes_two(withdrawal: Withdrawal, *, was_paid: bool) -> bool:
-    """A wrong refund pays the customer twice, and a wrong "paid" leaves them out of pocket."""
+    """Return True unless the decision only confirms a payout that is already booked as paid.
+
+    A wrong refund pays the customer twice, and a wrong "paid" leaves them out of pocket.
+    """
     return not (was_paid and withdrawal.state is State.PAID)
 
 

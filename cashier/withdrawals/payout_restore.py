@@ -17,9 +17,10 @@ _MOVED_NOTHING = (PayoutStatus.UNRELEASED, PayoutStatus.FAILED, PayoutStatus.UNF
 
 
 def adopt(provider: str, payout_reference: str, answer: ProviderPayout) -> bool:
-    """Make a listed payout an attempt of the withdrawal that its reference names. False when there is no such one.
+    """Attach a payout that the provider lists to the withdrawal that its reference names.
 
-    A withdrawal whose debit is not recorded yet stays `requested`, beyond cancelling, and goes on once that is `done`.
+    Return False if there is no such withdrawal. One whose debit is not recorded yet stays `requested` and cannot be
+    cancelled. It goes on once the debit is done.
     """
     reference, number = split_attempt_reference(payout_reference)
     with transaction():

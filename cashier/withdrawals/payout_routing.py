@@ -26,6 +26,10 @@ FEE_ROOM_IDR = 10_000  # the provider's own fee comes out of the same balance
 
 
 def send_due() -> bool:
+    """Send one batch of approved payouts, each by the first provider that has the funds.
+
+    Return True if more may be due.
+    """
     is_running = pauses.is_running(Withdrawal.customer_id, pauses.PAYOUTS)
     due = take_due(Withdrawal, Withdrawal.state == State.APPROVED, is_running, limit=BATCH)
     balances_idr: dict[str, int | None] = {}
@@ -34,7 +38,7 @@ def send_due() -> bool:
 
 
 def _send(balances_idr: dict[str, int | None], seen: Withdrawal) -> None:
-    """One that cannot go yet stays approved, and its lease brings it back."""
+    """Choose a provider and send the payout. If none can pay, the withdrawal stays approved and comes due again."""
     if stopping.is_set():
         return
     with transaction():

@@ -41,6 +41,7 @@ def apply(seen: Withdrawal, answer: ProviderPayout) -> ProviderPayout:
 
 
 def apply_locked(withdrawal: Withdrawal, answer: ProviderPayout) -> ProviderPayout:
+    """Act on a status for a withdrawal that the caller has locked, and return the status with its failure code."""
     if ended := payout_attempts.find_ended(withdrawal.provider, answer.payout_id):
         payout_attempts.apply_to_earlier(withdrawal, ended.provider, ended.number, answer)
         return answer

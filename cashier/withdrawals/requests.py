@@ -1,4 +1,4 @@
-"""Asking for a withdrawal, and calling one off before it is sent."""
+"""Requesting a withdrawal, and cancelling or rejecting it before it is sent."""
 
 from dataclasses import asdict, dataclass
 from decimal import Decimal
@@ -46,19 +46,23 @@ class Preview:
 
     @property
     def gross(self) -> Money:
+        """Return what leaves the account: the amount and the fee."""
         return Money(self.amount.amount + self.fee.amount, self.amount.currency)
 
     @property
     def expected_idr(self) -> int | None:
+        """Return the rupiah at today's rate, or None if there is no rate."""
         return self.quote.to_rupiah(self.amount.amount) if self.quote else None
 
 
 def preview(customer: User, ask: Ask) -> Preview:
+    """Check a withdrawal and work out its fee and rate, without creating it."""
     with transaction():
         return _checked(customer, lock_own(customer, ask.account_id), ask)
 
 
 def request(customer: User, ask: Ask, token: str, shown_fee: str | None = None) -> Withdrawal:
+    """Create a withdrawal and request the debit of its amount and fee. A repeated token returns the same withdrawal."""
     with transaction():
         source = lock_own(customer, ask.account_id)
         reference, earlier = open_token(Withdrawal, "withdrawal", customer, token, **asdict(ask))
@@ -115,7 +119,7 @@ def _checked(customer: User, source: Account, ask: Ask) -> Preview:
 
 
 def require_transferable(account: Account, wallet: Account) -> None:
-    """For money between the LIVE account and a wallet, either way. They never convert."""
+    """Refuse a transfer, in either direction, that this LIVE account and wallet cannot make without converting."""
     if (account.type, wallet.type) != (AccountType.LIVE, AccountType.WALLET):
         raise Refused(_("A transfer is between your LIVE account and one of your wallets."))
     if account.fixed_rate:
@@ -124,7 +128,7 @@ def require_transferable(account: Account, wallet: Account) -> None:
 
 
 def require_payable(customer: User, destination_id: int | None) -> Destination:
-    """One that is still in review can be asked for; approval waits for the review."""
+    """Return the customer's destination, or refuse it. It may still be in review, which approval then waits for."""
     destination = db.session.get(Destination, destination_id) if destination_id else None
     is_active = destination and destination.state in ACTIVE_STATES
     if destination is None or destination.customer_id != customer.id or not is_active:
@@ -134,14 +138,17 @@ def require_payable(customer: User, destination_id: int | None) -> Destination:
 
 
 def is_unsent(withdrawal: Withdrawal) -> bool:
+    """Return True if no payout exists for the withdrawal, and it has not finished."""
     return withdrawal.state in UNSENT and withdrawal.payout_id is None  # an adopted one may still wait for its debit
 
 
 def can_cancel(withdrawal: Withdrawal) -> bool:
+    """Return True if the customer can still cancel the withdrawal."""
     return is_unsent(withdrawal) and withdrawal.account_id is not None and not withdrawal.cancel_requested
 
 
 def cancel(customer: User, reference: str) -> None:
+    """Cancel the customer's unsent withdrawal, and refund it if it was debited."""
     with transaction():
         withdrawal = lock_where(Withdrawal, Withdrawal.reference == reference, Withdrawal.customer_id == customer.id)
         if withdrawal.state is State.CANCELLED or withdrawal.cancel_requested:
@@ -152,6 +159,7 @@ def cancel(customer: User, reference: str) -> None:
 
 
 def reject(withdrawal_id: int, reason: str, by: User) -> Withdrawal:
+    """Reject an unsent withdrawal as staff, and refund it if it was debited."""
     with transaction():
         withdrawal = lock(Withdrawal, withdrawal_id)
         require_not_own(withdrawal.customer_id, by)
@@ -165,6 +173,7 @@ def reject(withdrawal_id: int, reason: str, by: User) -> Withdrawal:
 
 
 def _call_off(withdrawal: Withdrawal, state: State, by: User) -> None:
+    """End an unsent withdrawal as `cancelled` or `rejected`. If its debit may be booked, that waits for the outcome."""
     pauses.require_not_restoring()
     restore_holds.require_cleared(withdrawal)
     if withdrawal.state is not State.REQUESTED:

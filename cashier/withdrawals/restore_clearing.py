@@ -41,12 +41,13 @@ def propose_paid(withdrawal_id: int, bank_reference: str, amount_idr: int | None
 
 
 def needs_amount(withdrawal: Withdrawal) -> bool:
-    """Say whether the rupiah amount was lost, because it came from the market's rate at an approval in the gap."""
+    """Return True if the rupiah amount was lost, because it was set at a market rate after the backup."""
     is_floating = withdrawal.currency != "IDR" and not withdrawal.fixed_rate
     return approval.is_in_rupiah(withdrawal) and withdrawal.amount_idr is None and is_floating
 
 
 def describe(proposal: Proposal) -> Summary:
+    """Describe the first person's finding for the second person."""
     withdrawal = db.session.get_one(Withdrawal, proposal.subject_id)
     if "bank_reference" in proposal.terms:
         title = _("After the restore: withdrawal %(reference)s was paid by hand", reference=withdrawal.reference)
@@ -59,6 +60,7 @@ def describe(proposal: Proposal) -> Summary:
 
 
 def confirm(proposal_id: int, by: User) -> None:
+    """Book the withdrawal as paid by hand, or let it go on, as the second person."""
     with transaction():
         lock_customers([None])  # two withdrawals must not take one bank reference at once
         if (proposal := two_person.accept(KIND, proposal_id, by)) is None:

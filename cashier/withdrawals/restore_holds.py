@@ -55,6 +55,7 @@ def _could_be_paid_by_hand(withdrawal: Withdrawal) -> bool:
 
 
 def is_held(withdrawal: Withdrawal) -> bool:
+    """Return True if staff have yet to check whether the withdrawal was paid by hand before a restore."""
     return any_row(_is_its_hold(withdrawal))
 
 
@@ -65,6 +66,7 @@ def held_among(withdrawals: Iterable[Withdrawal]) -> set[str | None]:
 
 
 def require_cleared(withdrawal: Withdrawal) -> None:
+    """Refuse to pay or refund a withdrawal that staff have yet to check after a restore."""
     if is_held(withdrawal):
         raise Refused(_("Staff must first check that this withdrawal has not been paid already."), status=409)
 

@@ -28,13 +28,13 @@ _IS_APPROVED = Withdrawal.state.in_((State.APPROVED, State.SENDING, State.UNKNOW
 
 
 def is_needed(withdrawal: Withdrawal, by: User | None) -> bool:
-    """Whether `by` needs a second person for this withdrawal. No user stands for automatic approval."""
+    """Return True if `by` needs a second person for this withdrawal. Pass None for automatic approval."""
     has_first_approval = two_person.open_proposal(ProposalKind.WITHDRAWAL, withdrawal.id) is not None
     return has_first_approval or any(Rules([withdrawal], by).reasons(withdrawal))
 
 
 def worth_idr(withdrawal: Withdrawal, market: Market) -> int | None:
-    """The gross amount at the market rate, or at the account's fixed rate where that is higher."""
+    """Return the gross amount in rupiah: at the market rate, or at the account's fixed rate if that is higher."""
     at_market = market.worth_idr(Money(withdrawal.gross, withdrawal.currency))
     at_fixed_rate = int(round_down(withdrawal.gross * withdrawal.fixed_rate, 0)) if withdrawal.fixed_rate else None
     return max((worth for worth in (at_market, at_fixed_rate) if worth is not None), default=None)
@@ -59,7 +59,7 @@ class Rules:
             self._approved_alone_idr = alone.get(by.person_id, 0)
 
     def reasons(self, withdrawal: Withdrawal) -> Iterator[str]:
-        """Each reason why this approver needs a second person, in the reader's language."""
+        """Yield each reason why this approver needs a second person, in the reader's language."""
         yield from self._about_the_amount(withdrawal)
         destination, account = withdrawal.destination, withdrawal.account
         is_first_payout = destination is not None and destination.id not in self._paid_destination_ids

@@ -33,7 +33,7 @@ _IS_ON_SERVER = TradingCheck.server_id == bindparam("on_server")
 
 
 def start(withdrawal: Withdrawal) -> None:
-    """Note the last deposit of a withdrawal that has just been held, and have MT5 asked about the trading since."""
+    """Note the customer's last deposit, and enqueue a read of the trading since. Call it when a withdrawal is held."""
     credited = select(Deposit).filter_by(customer_id=withdrawal.customer_id, state=DepositState.CREDITED)
     deposit = db.session.scalar(credited.order_by(Deposit.credited_at.desc()).limit(1))
     check = TradingCheck(withdrawal_id=withdrawal.id, deposit=deposit) if deposit else None
@@ -48,6 +48,7 @@ def start(withdrawal: Withdrawal) -> None:
 
 
 def read_due(server_id: int) -> bool:
+    """Read the trading behind one batch of withdrawals on a server. Return True if more may be due."""
     due = take_due(TradingCheck, _IS_ON_SERVER, limit=BATCH, on_server=server_id)
     each_alone(partial(_read, server_id), due)
     return len(due) == BATCH
@@ -75,7 +76,10 @@ def _read(server_id: int, seen: TradingCheck) -> None:
 
 
 def _trades_since_the_deposit(server_id: int, check: TradingCheck) -> list[Deal]:
-    """The deposit's own ticket settles the order within a second, and corrects any drift between the clocks."""
+    """Return the login's trades after the deposit.
+
+    Tickets are compared where possible, because times tie within a second and the clocks can drift.
+    """
     with transaction():
         deposit = db.session.get_one(Deposit, check.deposit_id)
         credited_at = deposit.credited_at or deposit.created_at

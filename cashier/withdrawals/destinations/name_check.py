@@ -22,6 +22,7 @@ LONGEST_WAIT_SECONDS = 300
 
 
 def ask_due() -> bool:
+    """Ask a provider for the holder's name of the next new destination. Return True if more may be due."""
     due = take_due(Destination, limit=BATCH)
     each_alone(_ask, due)
     return len(due) == BATCH

@@ -14,6 +14,7 @@ from models.users import User
 
 
 def propose(destination_id: int, reason: str, by: User) -> Proposal:
+    """Propose to send a destination that the name check rejected back to review."""
     with transaction():
         destination = _lock(destination_id)
         if obstacle := _obstacle(destination):
@@ -29,6 +30,7 @@ def propose(destination_id: int, reason: str, by: User) -> Proposal:
 
 
 def confirm(proposal_id: int, by: User) -> None:
+    """Send the destination back to review, as the second person."""
     with transaction():
         destination = _lock(db.session.get_one(Proposal, proposal_id).subject_id)
         if not two_person.accept(ProposalKind.DESTINATION_REOPENING, proposal_id, by):
@@ -40,6 +42,7 @@ def confirm(proposal_id: int, by: User) -> None:
 
 
 def describe(proposal: Proposal) -> two_person.Summary:
+    """Describe the proposal for the second person."""
     destination = db.session.get_one(Destination, proposal.subject_id)
     details = {
         "destination": f"{saving.label_of(destination.bank)} {destination.number}",

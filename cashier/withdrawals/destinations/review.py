@@ -20,6 +20,7 @@ from models.users import User
 
 
 def approve(destination_id: int, by: User) -> None:
+    """Approve a destination for payouts, once its name check has finished and any proof has come."""
     with transaction():
         destination = lock(Destination, destination_id)
         require_not_own(destination.customer_id, by)
@@ -37,7 +38,7 @@ def approve(destination_id: int, by: User) -> None:
 
 
 def reject(destination_id: int, reason: str, by: User) -> None:
-    """An approved one too, which stops every payout to it that has not been sent."""
+    """Reject a pending or approved destination. That stops every payout to it that has not been sent."""
     with transaction():
         destination = lock(Destination, destination_id)
         require_not_own(destination.customer_id, by)
@@ -47,6 +48,7 @@ def reject(destination_id: int, reason: str, by: User) -> None:
 
 
 def view_proof(destination_id: int, by: User) -> bytes:
+    """Return the destination's proof image, and audit who saw it."""
     with transaction():
         destination = db.session.get(Destination, destination_id)
         if destination is None or destination.proof is None:
@@ -56,7 +58,7 @@ def view_proof(destination_id: int, by: User) -> bytes:
 
 
 def other_owners(destinations: Sequence[Destination]) -> dict[int, list[User]]:
-    """By destination id: the other customers who have ever added the same number."""
+    """Return, by destination id, the other customers who have ever added the same number."""
     other = aliased(Destination)
     is_same = (other.number == Destination.number) & (other.bank == Destination.bank)
     query = (

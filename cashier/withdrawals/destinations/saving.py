@@ -1,4 +1,4 @@
-"""What a customer does with their destinations."""
+"""Adding, listing and removing a customer's destinations."""
 
 import re
 from collections.abc import Sequence
@@ -32,19 +32,25 @@ ADDRESS = re.compile(r"[A-Za-z0-9:_-]{20,128}")
 
 
 def label_of(bank: str) -> str:
+    """Return the display name of a bank, e-wallet or network."""
     return BANKS[bank].label if bank in BANKS else bank
 
 
 def short_name(destination: Destination) -> str:
+    """Return the destination's bank and the last four characters of its number."""
     return f"{label_of(destination.bank)} ••{destination.number[-4:]}"
 
 
 def why_similar(destination: Destination) -> str:
+    """Return why the name at the bank is only similar to the verified name, or an empty string."""
     return str(REASONS[Reason(destination.name_reason)]) if destination.name_reason else ""
 
 
 def offered_to(customer: User) -> dict[str, Kind]:
-    """A disabled denomination is offered only to someone who still holds some."""
+    """Return the banks, e-wallets and networks that the customer can add, each with its kind.
+
+    A disabled denomination's network is offered only to a customer who still has a balance in it.
+    """
     holds_some = exists().where(
         Account.customer_id == customer.id, Account.denomination == Denomination.code, Account.balance > 0
     )
@@ -57,15 +63,18 @@ def offered_to(customer: User) -> dict[str, Kind]:
 
 
 def active_destinations(customer: User) -> Sequence[Destination]:
+    """Return the customer's pending and approved destinations, oldest first."""
     query = select(Destination).where(Destination.customer_id == customer.id, Destination.state.in_(ACTIVE_STATES))
     return db.session.scalars(query.order_by(Destination.id)).all()
 
 
 def is_in_verified_name(destination: Destination) -> bool:
+    """Return True if the customer's verified name is still the one under which the destination was added."""
     return destination.holder_name == destination.customer.legal_name
 
 
 def require_in_verified_name(destination: Destination, status: int = 422) -> None:
+    """Refuse a destination that was added under another verified name."""
     if not is_in_verified_name(destination):
         raise Refused(_("That destination is not in the verified name. Add it again."), "destination", status)
 
@@ -78,6 +87,7 @@ def require_usable_destination(destination: Destination, status: int = 422) -> N
 
 
 def add(customer: User, bank: str, typed_number: str) -> Destination:
+    """Add a destination in the customer's verified name, and enqueue its name check."""
     with transaction():
         lock_customers([customer.id])
         if not customer.legal_name:
@@ -131,7 +141,7 @@ def _lock_own(customer: User, destination_id: int) -> Destination:
 
 
 def attach_proof(customer: User, destination_id: int, image: bytes) -> None:
-    """Only once, so that what staff approve is what they looked at."""
+    """Store the customer's proof of ownership. It cannot be replaced, so staff approve the image that they saw."""
     with transaction():
         destination = _lock_own(customer, destination_id)
         if destination.state is not State.PENDING:
@@ -141,6 +151,7 @@ def attach_proof(customer: User, destination_id: int, image: bytes) -> None:
 
 
 def remove(customer: User, destination_id: int) -> None:
+    """Remove a destination, unless an unsent withdrawal is waiting to go there."""
     with transaction():
         destination = _lock_own(customer, destination_id)
         its_own = (Withdrawal.customer_id == customer.id, Withdrawal.destination_id == destination.id)
@@ -158,7 +169,7 @@ def _move(destination: Destination, state: State, by: User | None, **details: ob
 
 
 def decide(destination: Destination, state: State, by: User | None) -> None:
-    """Inside the caller's transaction: approve or reject it, and tell the customer."""
+    """Approve or reject a destination and mail the customer, inside the caller's transaction."""
     why = {"reason": destination.reason, "name_match": destination.name_match}
     _move(destination, state, by, **why)
     outbox.queue(
