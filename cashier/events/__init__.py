@@ -1,1 +1,0 @@
-"""Telling the broker's own systems what has happened: recording events, publishing them and delivering them."""
