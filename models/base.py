@@ -52,6 +52,12 @@ class Work(Row):
     due_at: Mapped[datetime | None]
 
 
+class Stamped:
+    """A row of a customer's history. A trigger stamps it when a column that the history shows changes."""
+
+    updated_at: Mapped[datetime] = mapped_column(server_default=func.clock_timestamp())
+
+
 class IllegalMove(Exception):
     """A bug: some rule asked for a state move that its table does not allow."""
 
@@ -74,6 +80,10 @@ def customer_index(table: str) -> Index:
     """A customer's history and their totals come from it alone."""
     columns = ("customer_id", "created_at")
     return Index(f"ix_{table}_of_customer", *columns, postgresql_include=["id", "state", "amount_idr"])
+
+
+def updated_index(table: str, where: str | None = None) -> Index:
+    return Index(f"ix_{table}_updated", "updated_at", postgresql_where=text(where) if where else None)
 
 
 def due_index(table: str, *columns: str) -> Index:

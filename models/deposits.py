@@ -14,12 +14,14 @@ from models.base import (
     Counter,
     DenominationCode,
     Row,
+    Stamped,
     Stateful,
     UserId,
     Work,
     customer_index,
     due_index,
     partial_index,
+    updated_index,
 )
 from models.payments import Payment
 from models.policy import currency_of
@@ -79,7 +81,7 @@ S = DepositState
 LONGEST_ISSUING = timedelta(minutes=2)
 
 
-class Deposit(Work, Order, Converted, Stateful):
+class Deposit(Work, Order, Converted, Stateful, Stamped):
     """It is due while it is paid and waits for a rate."""
 
     __tablename__ = "deposits"
@@ -95,6 +97,7 @@ class Deposit(Work, Order, Converted, Stateful):
             where="payment_id IS NOT NULL AND state NOT IN ('paid', 'credited')",
         ),
         due_index("deposits"),
+        updated_index("deposits"),
     )
     MOVES: ClassVar = {
         S.ISSUING: {S.WAITING, S.FAILED, S.REVIEW},
@@ -139,13 +142,15 @@ class DebtState(StrEnum):
     WRITTEN_OFF = "written_off"
 
 
-class Debt(Row, Stateful):
+class Debt(Row, Stateful, Stamped):
     """What a customer must give back of a deposit: all that is left of it, or a partial refund's share."""
 
     __tablename__ = "debts"
     __table_args__ = (
         partial_index("ix_debts_open", "customer_id", where="state = 'open'"),
         Index(None, "deposit_reference"),
+        Index("ix_debts_of_customer", "customer_id", "created_at"),
+        updated_index("debts"),
     )
     MOVES: ClassVar = {DebtState.OPEN: {DebtState.CLEARED, DebtState.WRITTEN_OFF}}
 

@@ -9,7 +9,19 @@ from sqlalchemy import ARRAY, CheckConstraint, ForeignKey, Index, Integer, Uniqu
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 from models.accounts import Account
-from models.base import AccountId, DenominationCode, Flag, Row, Stateful, UserId, Work, due_index, partial_index
+from models.base import (
+    AccountId,
+    DenominationCode,
+    Flag,
+    Row,
+    Stamped,
+    Stateful,
+    UserId,
+    Work,
+    due_index,
+    partial_index,
+    updated_index,
+)
 from models.policy import currency_of
 from models.proposals import Proposal, ProposalState
 from models.users import User
@@ -73,7 +85,7 @@ UNFINISHED = (S.REQUESTED, S.ACTIVE, S.PAYING, S.REFUNDING)
 AFTER_A_DECLINE = timedelta(days=3)  # to record another result, even over a weekend
 
 
-class Investment(Work, Stateful):
+class Investment(Work, Stateful, Stamped):
     """It is due when it matures, and again when its grace period ends."""
 
     __tablename__ = "investments"
@@ -85,6 +97,7 @@ class Investment(Work, Stateful):
         partial_index("ix_investments_proposal", "proposal_id", "id", where="proposal_id IS NOT NULL"),
         partial_index("ix_investments_no_result", "matures_at", "id", where="state = 'active' AND result IS NULL"),
         due_index("investments"),
+        updated_index("investments"),
         CheckConstraint("principal > 0", name="positive"),
         CheckConstraint("result >= -principal", name="loss_within_principal"),
         CheckConstraint("(result IS NULL) = (evidence IS NULL)", name="result_has_evidence"),

@@ -9,7 +9,7 @@ from sqlalchemy import CheckConstraint, ForeignKey, UniqueConstraint
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 from models.accounts import Account
-from models.base import AccountId, Counter, Flag, Stateful, Work, due_index, partial_index
+from models.base import AccountId, Counter, Flag, Stamped, Stateful, Work, due_index, partial_index, updated_index
 
 
 class Flow(StrEnum):
@@ -31,6 +31,8 @@ class Flow(StrEnum):
 
 
 OFF_LEDGER = (Flow.KEEPER, Flow.CORRECTION)  # these bring MT5 to what the ledger says already
+# The operations that are movements of their own in a customer's history. Queries repeat this text of the indexes.
+IS_LISTED = "flow IN ('RFD', 'RET', 'ADJ', 'COR')"
 
 
 class OperationState(StrEnum):
@@ -46,13 +48,15 @@ S = OperationState
 UNFINISHED = (S.QUEUED, S.SENDING, S.UNKNOWN)
 
 
-class Operation(Work, Stateful):
+class Operation(Work, Stateful, Stamped):
     __tablename__ = "operations"
     __table_args__ = (
         UniqueConstraint("reference", "flow"),
         partial_index("uq_operations_ticket", "ticket", "server_id", where="ticket IS NOT NULL", unique=True),
         partial_index("ix_operations_open", "account_id", where="state NOT IN ('done', 'voided')"),
         due_index("operations", "server_id"),
+        partial_index("ix_operations_of_customer", "customer_id", "created_at", where=IS_LISTED),
+        updated_index("operations", IS_LISTED),
         CheckConstraint("amount <> 0", name="moves_something"),
         CheckConstraint("num_nulls(server_id, login, mt5_amount) IN (0, 3)", name="whole_target"),
         CheckConstraint("length(comment) <= 31", name="comment_fits"),

@@ -7,7 +7,7 @@ from typing import ClassVar
 from sqlalchemy import CheckConstraint, Index, UniqueConstraint
 from sqlalchemy.orm import Mapped
 
-from models.base import Counter, Row, Stateful, partial_index
+from models.base import Counter, Row, Stamped, Stateful, partial_index, updated_index
 
 
 class PaymentState(StrEnum):
@@ -20,9 +20,10 @@ class PaymentState(StrEnum):
 
 
 S = PaymentState
+HAS_PAYER = "payer_id IS NOT NULL"
 
 
-class Payment(Row, Stateful):
+class Payment(Row, Stateful, Stamped):
     __tablename__ = "payments"
     __table_args__ = (
         UniqueConstraint("payment_id", "provider"),
@@ -30,6 +31,8 @@ class Payment(Row, Stateful):
         Index(None, "paid_at"),
         partial_index("ix_payments_suspense", "id", where="state = 'suspense'"),
         partial_index("ix_payments_by_hand", "amount_idr", where="provider = 'bank'"),
+        partial_index("ix_payments_of_payer", "payer_id", "created_at", where=HAS_PAYER),
+        updated_index("payments", HAS_PAYER),
         CheckConstraint("amount_idr > 0", name="positive"),
         CheckConstraint("refunded_idr < amount_idr", name="refunded_in_part"),
     )
@@ -49,6 +52,9 @@ class Payment(Row, Stateful):
     paid_at: Mapped[datetime]
     state: Mapped[PaymentState]
     customer_id: Mapped[int | None]
+    # Whose history lists it. A trigger sets this once the payment is on no deposit, and keeps it if staff give the
+    # money to another customer.
+    payer_id: Mapped[int | None]
     releases: Mapped[Counter]  # times that it came back to suspense
     refunded_idr: Mapped[Counter]  # the provider's partial refunds to the payer, summed
     changes: Mapped[Counter]  # times that the provider's amount changed; it numbers their ledger entries

@@ -9,7 +9,7 @@ from sqlalchemy import CheckConstraint, Index
 from sqlalchemy.orm import Mapped, relationship
 
 from models.accounts import Account
-from models.base import AccountId, DenominationCode, Row, Stateful, UserId
+from models.base import AccountId, DenominationCode, Row, Stamped, Stateful, UserId, updated_index
 from models.policy import currency_of
 
 
@@ -24,11 +24,12 @@ class TransferState(StrEnum):
 S = TransferState
 
 
-class Transfer(Row, Stateful):
+class Transfer(Row, Stateful, Stamped):
     __tablename__ = "transfers"
     __table_args__ = (
         Index(None, "reference", unique=True),
         Index(None, "customer_id", "created_at"),
+        updated_index("transfers"),
         CheckConstraint("amount > 0 AND fee >= 0", name="positive"),
     )
     MOVES: ClassVar = {

@@ -13,6 +13,7 @@ from models.base import (
     AccountId,
     DenominationCode,
     Flag,
+    Stamped,
     Stateful,
     UserId,
     Work,
@@ -20,6 +21,7 @@ from models.base import (
     db,
     due_index,
     partial_index,
+    updated_index,
 )
 from models.destinations import Destination
 from models.operations import Flow, Operation, OperationState
@@ -58,7 +60,7 @@ UNSENT = (S.REQUESTED, S.HELD, S.APPROVED)
 IN_FLIGHT = (S.SENDING, S.UNKNOWN)
 
 
-class Withdrawal(Work, Converted, Stateful):
+class Withdrawal(Work, Converted, Stateful, Stamped):
     """It is due when its payout is to be sent or asked about."""
 
     __tablename__ = "withdrawals"
@@ -69,6 +71,7 @@ class Withdrawal(Work, Converted, Stateful):
         partial_index("uq_withdrawals_payout", "payout_id", "provider", where="payout_id IS NOT NULL", unique=True),
         partial_index("ix_withdrawals_by_hand", "amount_idr", where="provider = 'bank'"),
         due_index("withdrawals"),
+        updated_index("withdrawals"),
         partial_index(
             "ix_withdrawals_approved_alone", "lone_approver_id", "approved_at", where="lone_approver_id IS NOT NULL"
         ),

@@ -1,161 +1,166 @@
-"""A customer's movements of every kind, as one list."""
+"""Finding movements: a customer's history, and what has changed since a time.
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+A query here gives (table, row id) pairs and two keys to page by. `describe` turns a page of those into movements.
+"""
+
+import re
+from collections.abc import Collection, Sequence
+from contextlib import suppress
 from datetime import datetime
+from decimal import Decimal
 from typing import Any
 
-from flask_babel import pgettext
-from sqlalchemy import Select, Subquery, Text, literal_column, select, true, union_all
+from sqlalchemy import (
+    ColumnElement,
+    Numeric,
+    Select,
+    Subquery,
+    any_,
+    cast,
+    func,
+    literal,
+    literal_column,
+    or_,
+    select,
+    text,
+    union_all,
+)
+from sqlalchemy.dialects.postgresql import array
 
-from cashier.bank_transfers import labels as bank_transfer_labels
-from cashier.core.money import Money, rupiah
-from cashier.db.transactions import cached_statement, is_in
-from cashier.deposits import labels
-from cashier.investments import labels as investment_labels
-from cashier.wallets import labels as transfer_labels
-from models.bank_transfers import BankTransfer, BankTransferState
+from cashier.core.errors import Refused
+from cashier.db.transactions import cached_statement
+from cashier.history import movement_sources
+from cashier.history.by_reference import IS_PLACED
+from cashier.history.movement_sources import SOURCES, constant
+from cashier.history.movement_types import Kind, Movement
+from cashier.parsing.amounts import read_amount
 from models.base import db
-from models.deposits import Deposit, DepositState
-from models.investments import Investment, InvestmentState
-from models.transfers import Transfer
-from models.withdrawals import IN_FLIGHT, UNSENT, Withdrawal, WithdrawalState
+from models.deposits import Debt, Deposit
+from models.payments import Payment
+from models.withdrawals import Withdrawal
 
+Listing = tuple[Select[Any, Any], Any, Any]  # the query, and the time and the number that order it
 
-@dataclass(frozen=True)
-class Movement:
-    reference: str
-    created_at: datetime
-    title: str
-    amount: Money
-    status: tuple[str, str]  # words and tone
-    url: str  # the customer's page
-    symbol: str
-
-
-def _deposit(deposit: Deposit) -> Movement:
-    is_credited = deposit.state is DepositState.CREDITED and deposit.amount is not None
-    return Movement(
-        deposit.reference,
-        deposit.created_at,
-        f"{pgettext('movement', 'Deposit')} · {labels.method_label(deposit.method)}",
-        Money(deposit.amount, deposit.currency) if is_credited and deposit.amount else rupiah(deposit.amount_idr),
-        labels.status(deposit),
-        f"/forex/deposit/{deposit.reference}",
-        "arrow-down-left",
-    )
-
-
-def _withdrawal(withdrawal: Withdrawal) -> Movement:
-    if withdrawal.state in (*UNSENT, *IN_FLIGHT):
-        status = pgettext("movement", "In progress"), "info"
-    elif withdrawal.state is WithdrawalState.PAID:
-        status = pgettext("movement", "Paid"), "success"
-    else:
-        status = pgettext("movement", "Not paid"), "neutral"
-    return Movement(
-        withdrawal.reference,
-        withdrawal.created_at,
-        pgettext("movement", "Refund") if withdrawal.payment_id else pgettext("movement", "Withdrawal"),
-        -Money(withdrawal.gross, withdrawal.currency),
-        status,
-        f"/forex/withdraw/{withdrawal.reference}",
-        "arrow-up-right",
-    )
-
-
-def _transfer(transfer: Transfer) -> Movement:
-    return Movement(
-        transfer.reference,
-        transfer.created_at,
-        pgettext("movement", "Wallet to account"),
-        Money(transfer.amount, transfer.currency),
-        transfer_labels.status(transfer),
-        f"/forex/transfer/{transfer.reference}",
-        "arrow-left-right",
-    )
-
-
-def _bank_transfer(transfer: BankTransfer) -> Movement:
-    return Movement(
-        transfer.reference,
-        transfer.created_at,
-        bank_transfer_labels.title(transfer.sent_as),
-        Money(transfer.amount, transfer.currency),
-        bank_transfer_labels.status(transfer),
-        f"/forex/bank-transfer/{transfer.reference}",
-        "bank",
-    )
-
-
-def _investment(investment: Investment) -> Movement:
-    """Its amount is its effect on the account: the principal out, and in the end only the result."""
-    is_completed = investment.state is InvestmentState.COMPLETED
-    return Movement(
-        investment.reference,
-        investment.created_at,
-        pgettext("movement", "Investment"),
-        Money((investment.payout if is_completed else 0) - investment.principal, investment.currency),
-        investment_labels.status(investment),
-        f"/forex/investments/{investment.reference}",
-        "graph-up-arrow",
-    )
-
-
-KINDS: dict[str, tuple[Any, Callable[[Any], Movement]]] = {
-    "deposit": (Deposit, _deposit),
-    "withdrawal": (Withdrawal, _withdrawal),
-    "transfer": (Transfer, _transfer),
-    "bank-transfer": (BankTransfer, _bank_transfer),
-    "investment": (Investment, _investment),
-}
-# A customer thinks of a bank transfer as a deposit.
-FILTERS = {
-    "deposit": ("deposit", "bank-transfer"),
-    "withdrawal": ("withdrawal",),
-    "transfer": ("transfer",),
-    "investment": ("investment",),
-}
-# Rupiah that the bank has received are listed once, as the deposit that they became.
-_LISTED = {"bank-transfer": BankTransfer.state != BankTransferState.DEPOSITED}
+POSITIONS = 16  # a row's position is its id times this, plus the place of its table
+MOVEMENT_ID = re.compile(r"([a-z_]+)-([1-9][0-9]{0,17})")
+SHORTEST_NUMERIC_PART = 6
+MISREAD = str.maketrans("OIL", "011")
+# A row that commits later than this moment's query is stamped after it.
+_OLDEST_OPEN_WRITE = text(
+    "SELECT least(min(xact_start), statement_timestamp()) FROM pg_stat_activity "
+    "WHERE datname = current_database() AND backend_type = 'client backend' AND backend_xid IS NOT NULL "
+    "AND pid <> pg_backend_pid()"
+)
 
 
 @cached_statement
-def _index() -> Subquery:
-    """No part has a WHERE of its own, which lets PostgreSQL merge their indexes and stop when it has a page."""
+def _index(tables: tuple[str, ...]) -> Subquery:
+    """Unite these sources. No part has a WHERE of its own, so PostgreSQL merges their indexes and stops at a page."""
     parts = [
         select(
-            literal_column(f"'{name}'::text", Text).label("kind"),
-            model.id.label("row_id"),
-            model.customer_id,
-            model.created_at,
-            (model.id * len(KINDS) + place).label("position"),
-            _LISTED.get(name, true()).label("is_listed"),
+            constant(table).label("source"),
+            source.model.id.label("row_id"),
+            source.kind.label("kind"),
+            getattr(source.model, source.owner).label("customer_id"),
+            source.model.reference,
+            source.model.created_at,
+            source.model.updated_at,
+            (source.model.id * literal_column(str(POSITIONS)) + literal_column(str(place))).label("position"),
+            array([cast(amount, Numeric) for amount in source.amounts]).label("amounts"),
+            source.is_movement.label("is_movement"),
+            source.is_listed.label("is_listed"),
         )
-        for place, (name, (model, _)) in enumerate(KINDS.items())
+        for place, (table, source) in enumerate(SOURCES.items())
+        if table in tables
     ]
     return union_all(*parts).subquery()
 
 
-def listing(customer_id: int, kind: str | None = None) -> tuple[Select[Any, Any], Any, Any]:
-    """The query whose rows `describe` takes, and the two keys that order it."""
-    index = _index().c
-    query = select(index.kind, index.row_id).where(index.customer_id == customer_id, index.is_listed)
-    if kind in FILTERS:
-        query = query.where(index.kind.in_(FILTERS[kind]))
+def _of_kinds(kinds: Collection[Kind]) -> tuple[Select[Any, Any], Any]:
+    index = _index(tuple(table for table, source in SOURCES.items() if not kinds or source.kinds.keys() & kinds)).c
+    query = select(index.source, index.row_id).where(index.is_movement)
+    return query.where(index.kind.in_(kinds)) if kinds else query, index
+
+
+def listing(
+    customer_id: int,
+    kinds: Collection[Kind] = (),
+    search: str = "",
+    since: datetime | None = None,
+    before: datetime | None = None,
+) -> Listing:
+    """Select a customer's history, by when each movement began. `search` is an amount, or a part of a reference."""
+    query, index = _of_kinds(kinds)
+    query = query.where(index.customer_id == customer_id, index.is_listed)
+    if search:
+        query = query.where(_matches(index, search))
+    if since:
+        query = query.where(index.created_at >= since)
+    if before:
+        query = query.where(index.created_at < before)
     return query, index.created_at, index.position
 
 
+def _matches(index: Any, typed: str) -> ColumnElement[bool]:
+    plain = re.sub(r"[\W_]", "", typed).upper()
+    spellings = {typed.upper(), plain, plain.translate(MISREAD)} - {""}
+    amounts: set[Decimal] = set()
+    for currency, places in (("IDR", 0), ("USD", 2), ("USDT", 6), ("BTC", 8)):
+        with suppress(Refused):
+            amounts.add(read_amount(typed.lstrip("+-−"), currency, places))
+    # A short number is an amount, and would be found inside many references.
+    parts = [] if amounts and len(plain) < SHORTEST_NUMERIC_PART else sorted(spellings)
+    return or_(
+        *(func.upper(index.reference).contains(part, autoescape=True) for part in parts),
+        *(literal(amount, Numeric) == any_(index.amounts) for amount in sorted(amounts)),
+    )
+
+
+def changed_since(since: datetime | None, customer_id: int | None = None, kinds: Collection[Kind] = ()) -> Listing:
+    """Select movements by when they last changed, with those that another has replaced.
+
+    It stops before the oldest transaction that is still writing, so a reader that goes forward misses nothing.
+    """
+    query, index = _of_kinds(kinds)
+    db.session.execute(select(func.pg_stat_clear_snapshot()))
+    query = query.where(index.updated_at < db.session.scalar(_OLDEST_OPEN_WRITE))
+    if since:
+        query = query.where(index.updated_at >= since)
+    if customer_id is not None:
+        query = query.where(index.customer_id == customer_id)
+    return query, index.updated_at, index.position
+
+
 def describe(index_rows: Sequence[Any]) -> list[Movement]:
-    """One query for each kind that appears."""
-    found = {}
-    for name, (model, as_movement) in KINDS.items():
-        if ids := [row.row_id for row in index_rows if row.kind == name]:
-            for row in db.session.scalars(select(model).where(is_in(model.id, ids))).all():
-                found[name, row.id] = as_movement(row)
-    return [found[row.kind, row.row_id] for row in index_rows]
+    return movement_sources.read([(row.source, row.row_id) for row in index_rows])
 
 
-def recent(customer_id: int, limit: int) -> list[Movement]:
-    query, *keys = listing(customer_id)
+def recent(customer_id: int, limit: int, kinds: Collection[Kind] = ()) -> list[Movement]:
+    query, *keys = listing(customer_id, kinds)
+    return _newest(query, keys, limit)
+
+
+def _newest(query: Select[Any, Any], keys: Sequence[Any], limit: int) -> list[Movement]:
     return describe(db.session.execute(query.order_by(*(key.desc() for key in keys)).limit(limit)).all())
+
+
+def find(movement_id: str, customer_id: int | None = None) -> Movement | None:
+    """Return the movement with this id, provided that it is this customer's if one is given."""
+    named = MOVEMENT_ID.fullmatch(movement_id)
+    found = movement_sources.read([(named[1], int(named[2]))]) if named and named[1] in SOURCES else []
+    return next((movement for movement in found if customer_id in (None, movement.customer_id)), None)
+
+
+def under_reference(customer_id: int, reference: str, limit: int) -> list[Movement]:
+    """Return the newest movements of a deposit or fixed VA: its payments, and the credits and refunds made of them."""
+    payment_ids = select(Payment.id).where(Payment.reference == reference)
+    references = union_all(
+        select(Deposit.reference).where(Deposit.payment_id.in_(payment_ids), text(IS_PLACED)),
+        select(Withdrawal.reference).where(
+            Withdrawal.customer_id == customer_id, Withdrawal.payment_id.in_(payment_ids)
+        ),
+        select(Debt.reference).where(Debt.deposit_reference == reference),
+    )
+    query, *keys = listing(customer_id)
+    query = query.where(_index(tuple(SOURCES)).c.reference.in_([reference, *db.session.scalars(references)]))
+    return _newest(query, keys, limit)

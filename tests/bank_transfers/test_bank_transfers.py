@@ -46,7 +46,7 @@ def test_a_transfer_goes_from_instructions_to_one_deposit_through_two_people(wor
     not_an_image = (io.BytesIO(b"%PDF-1.7"), "bukti.pdf")
     assert "not a JPEG" in customer.submit(page, "Send the proof", proof=not_an_image, expect=422).words
     assert "Being checked" in customer.submit(page, "Send the proof", proof=receipt_image()).words
-    assert [movement.status[0] for movement in movements.recent(world.customer.id, 9)] == ["Being checked"]
+    assert [movement.status for movement in movements.recent(world.customer.id, 9)] == ["in_review"]
 
     url = f"/admin/bank-transfers/{transfer.reference}"
     assert transfer.reference in first.visit("/admin/bank-transfers").words

@@ -26,7 +26,7 @@ OWNER = """
     GET /forex/trade/*, BOTH /forex/trade/*/password, BOTH /forex/bank-transfer/*, POST /forex/bank-transfer/*/cancel,
     GET /forex/deposit/*, GET /forex/deposit/*/qris.png, GET /forex/deposit/fixed/*, POST /forex/destinations/*/proof,
     POST /forex/destinations/*/remove, GET /forex/investments/*, POST /forex/investments/*/cancel,
-    GET /forex/transfer/*, GET /forex/withdraw/*, POST /forex/withdraw/*/cancel
+    GET /forex/history/*, GET /forex/transfer/*, GET /forex/withdraw/*, POST /forex/withdraw/*/cancel
 """
 
 # Under /admin. Each role also has the rights of those before it.

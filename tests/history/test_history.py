@@ -14,6 +14,7 @@ def test_each_tab_lists_its_own_kind_and_together_they_list_everything(world, si
         "Withdrawals": [world.withdraw(20)],
         "Transfers": [transfer(world, wallet, 10)],
         "Investments": [invest(world, new_plan(world))],
+        "Adjustments": [],
     }
     expected["All"] = [row for rows in expected.values() for row in rows]
     client = sign_in(world.customer)
@@ -28,7 +29,13 @@ def test_an_empty_tab_says_so_and_investments_have_none_unless_offered(world, si
     world.start_deposit()
     response = sign_in(world.customer).visit("/forex/history?kind=transfer")
     assert "No transactions of this kind" in response.words
-    assert [tab.text for tab in response.page.select(".tabs a")] == ["All", "Deposits", "Withdrawals", "Transfers"]
+    assert [tab.text for tab in response.page.select(".tabs a")] == [
+        "All",
+        "Deposits",
+        "Withdrawals",
+        "Transfers",
+        "Adjustments",
+    ]
 
 
 @pytest.mark.parametrize("language", ["id", "en"])
@@ -38,7 +45,7 @@ def test_every_tab_is_in_sight_on_a_phone(world, browse, language):
     page.goto("/forex/history?kind=investment")
     check_accessibility(page)
     edges = page.eval_on_selector_all(".tabs a", "tabs => tabs.map(tab => tab.getBoundingClientRect().right)")
-    assert len(edges) == 5
+    assert len(edges) == 6
     assert max(edges) <= 360
 
 

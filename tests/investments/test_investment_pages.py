@@ -43,7 +43,9 @@ def test_from_a_new_plan_to_a_paid_result(world, keeper, sign_in):
     second.submit(recorded.path, "Confirm the results")
     world.run_jobs(*SETTLING)
     assert "−USD 12.50 Returned to the account USD 87.50 Evidence Fund report 7" in customer.visit(url).words
-    assert "−USD 12.50 Completed" in customer.visit("/forex/history").words
+    history = customer.visit("/forex/history").words
+    assert "−USD 100.00 Completed" in history
+    assert "+USD 87.50 Completed" in history
     assert held(world) == 300
 
     first.submit(f"/admin/investments/plans/{plan.id}", enabled=False)

@@ -171,6 +171,7 @@ class Scene:
             "/forex/bank-transfer": {"reference": self.announced.reference},
             "/forex/deposit": {"reference": self.unpaid.reference},
             "/forex/deposit/fixed": {"reference": self.fixed_va.reference},
+            "/forex/history": {"movement_id": f"payments-{self.item.payment_id}"},
             "/forex/investments": {"reference": self.investment.reference},
             "/forex/transfer": {"reference": self.transfer.reference},
             "/forex/withdraw": {"reference": self.withdrawal.reference},

@@ -61,7 +61,7 @@ def announce(world, amount, account=None):
 
 
 def record(world, announced, amount=None, bank_reference=None, received_at=None):
-    arrival = (Decimal(amount or announced.amount), received_at or now(), bank_reference or new_token())
+    arrival = (Decimal(amount or announced.amount), received_at or now(), bank_reference or f"1{new_token()}")
     return booking.record(announced.id, *arrival, "Contoh Satu", world.staff)
 
 
