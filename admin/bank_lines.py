@@ -8,7 +8,7 @@ from wtforms import BooleanField, SelectChoice, SelectField, StringField
 from wtforms.validators import DataRequired
 
 from admin.notices import flash_done_or_proposed
-from cashier.bank import decisions, items, labels, recording, rules, suggestions
+from cashier.bank import decisions, items, labels, rules, suggestions, twins
 from cashier.bank.decisions import Action, Choice
 from cashier.controls import two_person
 from cashier.controls.permissions import Permission
@@ -75,7 +75,7 @@ def _page(line: StatementLine, posted: dict[Action, ReasonForm]) -> Response:
         proposal=proposal,
         summary=decisions.describe(proposal) if proposal else None,
         open_items=items.open_about(line),
-        twin=recording.twin_of(line),
+        twin=twins.twin_of(line),
         returning_debit=decisions.returning_debit(line),
     )
 

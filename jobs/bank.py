@@ -3,6 +3,7 @@
 from cashier.bank import booking, feed, health, overdue, recording
 from cashier.core.settings import settings
 from cashier.db.enqueue import PAYMENTS
+from cashier.reconciliation import restore_bank
 from jobs.registry import job
 
 
@@ -18,6 +19,7 @@ def book_lines() -> bool:
 
 @job("bank_overdue", every_seconds=lambda: settings().sweep_seconds)
 def check_overdue() -> None:
+    restore_bank.restore_late_deposits()
     overdue.check()
 
 

@@ -149,6 +149,7 @@ class LineState(StrEnum):
     VOID = auto()  # a repeat of another line, or one that the bank took off the statement
 
 
+TWIN = "line:"
 L = LineState
 UNBOOKED = (L.EARLY, L.NEW, L.DOUBTED, L.VOID)
 
@@ -205,6 +206,11 @@ class StatementLine(Work, Stateful):
 
     bank_account: Mapped[BankAccount] = relationship()
     payment: Mapped[Payment | None] = relationship()
+
+    @property
+    def twin_key(self) -> str:
+        """The `counterpart` of a line that is, or may be, this one under another date."""
+        return f"{TWIN}{self.id}"
 
 
 class BankRule(Row):

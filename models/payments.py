@@ -8,6 +8,7 @@ from sqlalchemy import CheckConstraint, Index, UniqueConstraint
 from sqlalchemy.orm import Mapped
 
 from models.base import Counter, Row, Stamped, Stateful, partial_index, updated_index
+from models.providers import BANK
 
 
 class PaymentState(StrEnum):
@@ -67,6 +68,10 @@ class Payment(Row, Stateful, Stamped):
     @property
     def key(self) -> str:
         return f"{self.provider}:{self.payment_id}"
+
+    @property
+    def is_from_statement(self) -> bool:
+        return self.provider.startswith(f"{BANK}-")
 
     @property
     def cause(self) -> str:

@@ -5,9 +5,10 @@ from operator import attrgetter
 
 from sqlalchemy import select, update
 
-from cashier.bank import matching, postings
+from cashier.bank import matching, postings, stray_credits
 from cashier.bank.matching import Match
 from cashier.bank.recording import lock_lines
+from cashier.bank.stray_credits import Strays
 from cashier.bank_transfers import booking as transfers
 from cashier.controls import review_items
 from cashier.core.times import in_seconds, now
@@ -50,34 +51,36 @@ def _book_all(line_ids: Sequence[int]) -> None:
         matches = match_new(line_ids)
         lock_customers(found.request.customer_id for found in matches if found.request)
         market = Market(found.line.at or found.line.created_at for found in matches)
+        strays = stray_credits.find()
         for found in matches:
-            _book(found, market)
+            _book(found, market, strays)
 
 
-def _book(found: Match, market: Market) -> None:
+def _book(found: Match, market: Market, strays: Strays) -> None:
     line = found.line
     if found.counterpart:
         postings.link(line, found.counterpart)
     elif found.house_class or 0 < line.amount < 1:
         postings.classify(line, found.house_class or HouseClass.INTEREST)
     elif found.request:
-        _book_for_request(line, found.request, found.objection, market)
+        _book_for_request(line, found.request, found.objection, market, strays)
     elif found.objection in LINE_KINDS:
         postings.leave_unexplained(line, found.objection)
     elif found.objection:
         review_items.open_for_payment(found.objection, postings.receive(line))
 
 
-def _book_for_request(line: StatementLine, request: BankTransfer, objection: ReviewKind | None, market: Market) -> None:
+def _book_for_request(
+    line: StatementLine, request: BankTransfer, objection: ReviewKind | None, market: Market, strays: Strays
+) -> None:
     payment, expected_idr = postings.receive(line, request.reference, request.customer_id), request.amount
     if objection is ReviewKind.SECOND_PAYMENT:
         deposit = orders.by_reference(request.reference)
     else:
-        deposit = transfers.deposit_for(request, payment, line.reference, None)
+        deposit = transfers.deposit_for(request, payment, postings.use_of(line), None)
         is_trusted = line.statement_id is not None or line.bank_account.credits_automatically
-        objection = (
-            transfers.objection_to(request) or objection or (None if is_trusted else ReviewKind.MATCHED_TRANSFER)
-        )
+        must_wait = not is_trusted or stray_credits.of(payment, strays)
+        objection = transfers.objection_to(request) or objection or (ReviewKind.MATCHED_TRANSFER if must_wait else None)
     if objection:
         transfers.send_to_review(deposit, payment, objection, None, expected_idr=expected_idr)
     else:

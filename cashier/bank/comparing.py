@@ -1,39 +1,21 @@
-"""Comparing a statement with the lines that are recorded. Nothing here writes.
-
-A line's identity is its account, day, signed amount and place among that day's equal lines, counted oldest first.
-"""
+"""Comparing a statement with the lines that are recorded. Nothing here writes."""
 
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from datetime import date, timedelta
-from decimal import Decimal
-from itertools import groupby
 from operator import attrgetter
-from typing import NamedTuple
 
 from sqlalchemy import select
 
+from cashier.bank.places import Identity, Recorded, identities_beside
 from cashier.core.times import now
-from cashier.gateways.bank.statement import BankLine, BankStatement
+from cashier.gateways.bank.statement import BankStatement
 from models.bank import BankAccount, BankDay, LineState, StatementLine
 from models.base import db
 
 FEED_IS_LIVE_FOR = timedelta(minutes=10)
 LINES_AT_ONCE = 5_000
-
-
-class Identity(NamedTuple):
-    day: date
-    amount: Decimal
-    place: int
-
-
-class _Recorded(NamedTuple):
-    id: int
-    has_vanished: bool
-    is_from_feed: bool
-    is_early: bool
 
 
 @dataclass
@@ -45,14 +27,6 @@ class Comparison:
     reappeared: list[int] = field(default_factory=list)
     differing_days: set[date] = field(default_factory=set)  # whole days on which a file and the feed disagree
     agreed_day: date | None = None  # the latest whole day with lines on which they agree
-
-
-def identities(lines: Iterable[BankLine]) -> Iterator[Identity]:
-    for day, its_lines in groupby(lines, attrgetter("day")):
-        seen: dict[Decimal, int] = {}
-        for line in its_lines:
-            seen[line.amount] = place = seen.get(line.amount, 0) + 1
-            yield Identity(day, line.amount, place)
 
 
 def days_of(statement: BankStatement) -> list[date]:
@@ -74,7 +48,7 @@ def compare(account: BankAccount, statement: BankStatement, *, is_feed: bool = F
 
     for first_day, last_day, positions in _in_parts(statement):
         unseen = _recorded(account, first_day, last_day)
-        shown = list(identities(statement.lines[positions.start : positions.stop]))
+        shown = identities_beside(statement.lines[positions.start : positions.stop], unseen)
         differing = _compare_shown(result, zip(positions, shown, strict=True), unseen)
         lacking = _compare_unseen(result, unseen, statement.whole_through, is_feed=is_feed)
         whole_in_feed = {day for day in feed_days if known[day].is_whole and first_day <= day <= last_day}
@@ -96,16 +70,22 @@ def _in_parts(statement: BankStatement) -> Iterator[tuple[date, date, range]]:
     yield first_day, statement.last_day, range(start, len(lines))
 
 
-def _recorded(account: BankAccount, first_day: date, last_day: date) -> dict[Identity, _Recorded]:
+def _recorded(account: BankAccount, first_day: date, last_day: date) -> dict[Identity, Recorded]:
     line = StatementLine
-    facts = (line.id, line.vanished_at.is_not(None), line.statement_id.is_(None), line.state == LineState.EARLY)
+    facts = (
+        line.id,
+        line.party,
+        line.vanished_at.is_not(None),
+        line.statement_id.is_(None),
+        line.state == LineState.EARLY,
+    )
     its_own = (line.bank_account_id == account.id, line.day.between(first_day, last_day))
     rows = db.session.execute(select(line.day, line.amount, line.place, *facts).where(*its_own))
-    return {Identity(*row[:3]): _Recorded(*row[3:]) for row in rows}
+    return {Identity(*row[:3]): Recorded(*row[3:]) for row in rows}
 
 
 def _compare_shown(
-    result: Comparison, shown: Iterable[tuple[int, Identity]], unseen: dict[Identity, _Recorded]
+    result: Comparison, shown: Iterable[tuple[int, Identity]], unseen: dict[Identity, Recorded]
 ) -> set[date]:
     """Take the shown lines out of `unseen`. Return the feed's days on which the file has a line of its own."""
     differing = set()
@@ -122,7 +102,7 @@ def _compare_shown(
 
 
 def _compare_unseen(
-    result: Comparison, unseen: dict[Identity, _Recorded], whole_through: date, *, is_feed: bool
+    result: Comparison, unseen: dict[Identity, Recorded], whole_through: date, *, is_feed: bool
 ) -> set[date]:
     """Note the recorded lines that have vanished. Return the days on which the statement lacks any."""
     lacking = set()

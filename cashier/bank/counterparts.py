@@ -49,7 +49,7 @@ class Counterpart:
     reference: str | None = None
     customer_id: int | None = None
     name: str | None = None  # of the other party
-    marks: tuple[str, ...] = ()  # any of these in the description identifies it, whatever name the line shows
+    marks: tuple[str, ...] = ()  # any of these in the description identifies it
     needs_evidence: bool = False  # its amount and day are never enough
 
     @property
@@ -59,9 +59,13 @@ class Counterpart:
     def is_near(self, line: StatementLine) -> bool:
         return -self.days_before <= (line.day - self.day).days <= self.days_after
 
+    def is_marked_in(self, line: StatementLine) -> bool:
+        """Staff write a debit's note, so on a debit that names its receiver only that name is read."""
+        text = loose_key(line.party if line.party and line.amount < 0 else line.description)
+        return any(len(mark) >= SHORTEST_MARK and loose_key(mark) in text for mark in self.marks)
+
     def is_named_by(self, line: StatementLine) -> bool:
-        text = loose_key(line.description)
-        if any(len(mark) >= SHORTEST_MARK and loose_key(mark) in text for mark in self.marks):
+        if self.is_marked_in(line):
             return True
         if line.party:
             return names.is_from_or_to(line, self.name, self.reference)
@@ -84,8 +88,11 @@ def unmatched(amounts: Collection[Decimal]) -> defaultdict[Decimal, list[Counter
 
 
 def sure_among(line: StatementLine, candidates: list[Counterpart]) -> Counterpart | None:
-    """Return the counterpart that the line names, or else the only one near it, if the line names nobody else."""
-    near = [each for each in candidates if each.is_near(line)]
+    """Return the counterpart that the line names, or else the only one near it, if the line names nobody else.
+
+    A movement from before the account's start day may be in the opening balance, so staff must match that one.
+    """
+    near = [each for each in candidates if each.is_near(line) and each.day >= (line.bank_account.start_day or date.min)]
     if named := next((each for each in near if each.is_named_by(line)), None):
         return named
     is_plain = len({(each.kind, each.name) for each in near}) == 1 and not near[0].needs_evidence

@@ -7,7 +7,7 @@ from flask_babel import gettext as _
 from sqlalchemy import select
 
 from cashier.accounts import reviews
-from cashier.bank import counterparts, items, labels, names, postings, recording, rules
+from cashier.bank import counterparts, items, labels, names, postings, recording, rules, twins
 from cashier.bank.counterparts import Counterpart
 from cashier.bank_transfers import booking as transfers
 from cashier.controls import pauses, review_items, two_person
@@ -51,7 +51,7 @@ class Choice:
 
 def offered(line: StatementLine) -> list[Action]:
     is_in_suspense = line.payment is not None and line.payment.state is PaymentState.SUSPENSE
-    if line.vanished_at and not recording.has_twin(line) and line.state in (LineState.PAYMENT, LineState.UNEXPLAINED):
+    if line.vanished_at and not twins.has_twin(line) and line.state in (LineState.PAYMENT, LineState.UNEXPLAINED):
         return [Action.REVERSE]
     match line.state:
         case LineState.PAYMENT if is_in_suspense:
@@ -158,6 +158,7 @@ def _require_possible(line: StatementLine, choice: Choice) -> None:
             raise Refused(_("No unpaid rupiah transfer request has that reference."), "subject")
         if transfers.has_other_binding(request):
             raise Refused(_("The account of that request has changed since. Place the payment on an account instead."))
+        reviews.require_takes_payments(request.account)
 
 
 def _carry_out(line: StatementLine, choice: Choice, by: User, reason: str) -> None:
@@ -181,9 +182,8 @@ def _carry_out(line: StatementLine, choice: Choice, by: User, reason: str) -> No
 
 def _credit_request(line: StatementLine, request: BankTransfer, by: User, reason: str) -> None:
     """The payment keeps the line's reference, so after a reversal one person still cannot credit it again."""
-    reviews.require_takes_payments(request.account)
     payment = lock(Payment, line.payment_id or 0)
-    deposit = transfers.deposit_for(request, payment, line.reference, by)
+    deposit = transfers.deposit_for(request, payment, postings.use_of(line), by)
     crediting.place(payment, deposit, Market([payment.paid_at]), by=by)
     line.movement = request.reference
     about_it = (ReviewItem.payment_id == payment.id, ReviewItem.kind.in_(suspense.SUSPENSE_KINDS))
@@ -192,17 +192,17 @@ def _credit_request(line: StatementLine, request: BankTransfer, by: User, reason
 
 def _drop_repeat(line: StatementLine, by: User, reason: str) -> None:
     audit.move(line, LineState.VOID, by, amount_idr=line.amount, reason=reason)
-    for each in filter(None, (line, recording.twin_of(line))):
+    for each in filter(None, (line, twins.twin_of(line))):
         items.close(each, "explained", by, reason, (ReviewKind.LINE_IN_DOUBT, ReviewKind.LINE_VANISHED))
 
 
 def _book_as_separate(line: StatementLine, by: User, reason: str) -> None:
-    twin = recording.twin_of(line)
+    twin = twins.twin_of(line)
     audit.move(line, LineState.NEW, by, amount_idr=line.amount, reason=reason)
     line.counterpart, line.due_at = None, now()
     items.close(line, "explained", by, reason)
     if twin and twin.vanished_at:
-        items.open_for(ReviewKind.LINE_VANISHED, twin, occasion=line.reference)
+        items.open_once(ReviewKind.LINE_VANISHED, twin)
     enqueue(recording.BOOKING_JOB)
 
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from sqlalchemy import select
 
 from cashier.controls import review_items
+from cashier.core.times import now
 from models.bank import StatementLine
 from models.base import db
 from models.providers import BANK
@@ -15,6 +16,12 @@ from models.users import User
 def open_for(kind: ReviewKind, line: StatementLine, occasion: str = "") -> None:
     cause = f"{line.reference}#{line.postings}{occasion}"
     review_items.open_item(kind, cause, reference=line.reference, line_id=line.id, amount_idr=abs(line.amount))
+
+
+def open_once(kind: ReviewKind, line: StatementLine) -> None:
+    """Open an item unless one of this kind is open, whatever items the line has had before."""
+    if all(item.kind is not kind for item in open_about(line)):
+        open_for(kind, line, occasion=now().isoformat())
 
 
 def close(

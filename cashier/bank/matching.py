@@ -90,15 +90,12 @@ def _match(
     counterpart = counterparts.sure_among(line, candidates)
     if counterpart and counterpart.kind is Kind.TRANSFER:
         return Match(line, counterpart)
+    if any(each.kind is Kind.TRANSFER and (each.is_near(line) or each.is_marked_in(line)) for each in candidates):
+        return Match(line, objection=ReviewKind.MAYBE_RECORDED_BY_HAND)
     pointed_to = requests.pointed_to_by(line)
     own = next((r for r in pointed_to if names.is_from_or_to(line, r.customer.legal_name, r.reference)), None)
-    objection = _objection(line, own, paid) if own else None
-    if own and objection is None:
-        return Match(line, request=own)
-    if any(each.kind is Kind.TRANSFER and each.is_near(line) for each in candidates):
-        return Match(line, objection=ReviewKind.MAYBE_RECORDED_BY_HAND)
     if own:
-        return Match(line, request=own, objection=objection)
+        return Match(line, request=own, objection=_objection(line, own, paid))
     if counterpart and not pointed_to:
         return Match(line, counterpart)
     if not pointed_to and (house_class := rules.class_for(line, known)):

@@ -4,10 +4,11 @@ Once a line is booked, its whole amount is in the account's book. Explaining it 
 """
 
 from decimal import Decimal
+from itertools import chain, count
 
 from cashier.bank import items
-from cashier.bank.comparing import Identity
 from cashier.bank.counterparts import Counterpart
+from cashier.bank.places import Identity
 from cashier.bank.recording import identity_text
 from cashier.controls import review_items, two_person
 from cashier.core.money import rupiah
@@ -18,6 +19,7 @@ from cashier.deposits import suspense
 from cashier.gateways.provider import ProviderPayment
 from cashier.ledger import entries
 from models.bank import HOUSE_BOOKS, HouseClass, LineState, StatementLine
+from models.bank_transfers import BankTransfer
 from models.ledger import Book
 from models.payments import Payment, PaymentState
 from models.proposals import ProposalKind
@@ -130,6 +132,12 @@ def receive(
     line.movement = reference
     _enter(line, LineState.PAYMENT, None, by, reason)
     return line.payment
+
+
+def use_of(line: StatementLine) -> str:
+    """Return the bank reference for the request that the line now pays. A reversed request keeps the earlier one."""
+    references = chain([line.reference], (f"{line.reference}-{use}" for use in count(2)))
+    return next(each for each in references if not any_row(BankTransfer.bank_reference == each))
 
 
 def wait_for_staff(line: StatementLine, by: User, reason: str) -> None:

@@ -1,21 +1,20 @@
 """The one way in for statement lines. The feed and confirmed files both end here, and nothing else is trusted."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from datetime import date, datetime, timedelta
 from decimal import Decimal
 
-from sqlalchemy import Text, exists, literal, select
-from sqlalchemy.orm import aliased
+from sqlalchemy import func, select
 
-from cashier.bank import accounts, items
-from cashier.bank.comparing import Comparison, Identity, compare, days_of
+from cashier.bank import accounts, items, twins
+from cashier.bank.comparing import Comparison, compare, days_of
+from cashier.bank.places import Identity
 from cashier.core.periods import start_of
 from cashier.core.references import reference_for
 from cashier.core.times import now
 from cashier.db.enqueue import enqueue
 from cashier.db.locks import Lock, acquire
-from cashier.db.queries import any_row
 from cashier.db.transactions import append, flush, is_in
 from cashier.gateways.bank.statement import BankStatement
 from models.bank import UNBOOKED, BankAccount, BankDay, LineState, Statement, StatementLine
@@ -23,9 +22,7 @@ from models.base import db
 from models.reviews import ReviewKind
 
 BOOKING_JOB = "bank_lines"
-NEARBY = timedelta(days=7)  # how far a bank may move a line, as from a holiday to the next working day
 ROWS_PER_INSERT = 1_000
-_TWIN = "line:"
 
 
 def lock_lines() -> None:
@@ -39,14 +36,12 @@ def record(account: BankAccount, statement: BankStatement, file: Statement | Non
     lock_lines()
     accounts.start_from(account, statement)
     comparison = compare(account, statement, is_feed=file is None)
+    in_question = [_vanish(line) for line in _lines(comparison.vanished)]
     for line in _lines(comparison.reappeared):
         _reappear(line)
-    vanished = _lines(comparison.vanished)
-    for line in vanished:
-        _vanish(line)
-    twins = _twins(account, statement, comparison)
-    _insert(account, statement, comparison, twins, file)
-    _open_items(vanished, twins)
+    twin_keys = twins.of_new_lines(account, statement, comparison)
+    _insert(account, statement, comparison, twin_keys, file)
+    _open_items(in_question, list(twin_keys.values()))
     _record_days(account, statement, comparison, is_feed=file is None)
     if file:
         _record_closing_balance(account, statement, file)
@@ -55,72 +50,38 @@ def record(account: BankAccount, statement: BankStatement, file: Statement | Non
     return len(comparison.new)
 
 
-def twin_of(line: StatementLine) -> StatementLine | None:
-    """Return the recorded line that this one may repeat under another date."""
-    key = line.counterpart or ""
-    return db.session.get(StatementLine, int(key.removeprefix(_TWIN))) if key.startswith(_TWIN) else None
-
-
-def has_twin(line: StatementLine) -> bool:
-    """Whether another line is, or may be, this one under a new date."""
-    return any_row(StatementLine.counterpart == f"{_TWIN}{line.id}")
+def version() -> tuple[int | None, ...]:
+    """Return a value that changes whenever a line is recorded, vanishes or reappears."""
+    newest = select(func.max(StatementLine.id)).scalar_subquery()
+    vanished = select(func.count(), func.sum(StatementLine.id), newest).where(StatementLine.vanished_at.is_not(None))
+    return tuple(db.session.execute(vanished).one())
 
 
 def _lines(ids: list[int]) -> Sequence[StatementLine]:
     return db.session.scalars(select(StatementLine).where(is_in(StatementLine.id, ids))).all() if ids else []
 
 
-def _vanish(line: StatementLine) -> None:
+def _vanish(line: StatementLine) -> StatementLine:
+    """Return the line whose money is now in question: this one, or the twin that it stood for."""
     line.vanished_at = now()
-    if line.state in (LineState.NEW, LineState.DOUBTED):
+    if line.state not in UNBOOKED:
+        return line
+    twin = twins.twin_of(line)
+    if line.state is not LineState.VOID:
         line.move_to(LineState.VOID)
-        line.due_at = line.counterpart = None
-        items.close(line, "vanished")
+    line.due_at = line.counterpart = None
+    items.close(line, "vanished")
+    return twin or line
 
 
 def _reappear(line: StatementLine) -> None:
     line.vanished_at = None
     items.close(line, "reappeared", kinds=[ReviewKind.LINE_VANISHED])
-    if line.state is LineState.VOID and not line.counterpart:
+    if line.state is LineState.VOID:
+        twin = twins.vanished_equal_to(line)
         line.move_to(LineState.DOUBTED)
+        line.counterpart = twin.twin_key if twin else None
         items.open_for(ReviewKind.LINE_IN_DOUBT, line, occasion=now().isoformat())
-
-
-def _twins(account: BankAccount, statement: BankStatement, comparison: Comparison) -> dict[int, int]:
-    """Pair new lines, by position, with the ids of recorded lines that they may repeat under another date.
-
-    Either the recorded line has vanished, or an older file is adding to a day that was already read whole.
-    """
-    if not comparison.new:
-        return {}
-    whole_days = {day for day, known in comparison.known_days.items() if known.is_whole}
-    late_amounts = {line.amount for at in comparison.new if (line := statement.lines[at]).day in whole_days}
-    other = aliased(StatementLine)
-    nearby = select(StatementLine).where(
-        StatementLine.bank_account_id == account.id,
-        StatementLine.day.between(statement.first_day - NEARBY, statement.last_day + NEARBY),
-        StatementLine.state.not_in((LineState.VOID, LineState.EARLY)),
-        ~exists().where(other.counterpart == literal(_TWIN) + StatementLine.id.cast(Text)),
-    )
-    candidates = list(db.session.scalars(nearby.where(StatementLine.vanished_at.is_not(None))))
-    if late_amounts:
-        unseen = (
-            StatementLine.vanished_at.is_(None),
-            ~StatementLine.day.between(statement.first_day, statement.last_day),
-        )
-        candidates += db.session.scalars(nearby.where(*unseen, is_in(StatementLine.amount, late_amounts)))
-    by_amount = defaultdict(list)
-    for candidate in candidates:
-        by_amount[candidate.amount].append(candidate)
-    twins = {}
-    for position in comparison.new:
-        line = statement.lines[position]
-        for candidate in by_amount.get(line.amount, ()):
-            if abs(candidate.day - line.day) <= NEARBY and (candidate.vanished_at or line.day in whole_days):
-                twins[position] = candidate.id
-                by_amount[line.amount].remove(candidate)
-                break
-    return twins
 
 
 def identity_text(identity: Identity) -> str:
@@ -132,7 +93,7 @@ def _insert(
     account: BankAccount,
     statement: BankStatement,
     comparison: Comparison,
-    twins: dict[int, int],
+    twin_keys: dict[int, str],
     file: Statement | None,
 ) -> None:
     # A line with no time takes the rate of this moment, so a file's is its upload, not its confirmation.
@@ -140,7 +101,7 @@ def _insert(
     account_id, provider, start_day = account.id, account.provider, account.start_day or date.min
     statement_id = file.id if file else None
     for count, (position, place) in enumerate(comparison.new.items(), start=1):
-        line, state = statement.lines[position], LineState.DOUBTED if position in twins else LineState.NEW
+        line, state = statement.lines[position], LineState.DOUBTED if position in twin_keys else LineState.NEW
         state = LineState.EARLY if line.day < start_day else state
         append(
             StatementLine,
@@ -150,7 +111,7 @@ def _insert(
             reference=reference_for(provider, identity_text(Identity(line.day, line.amount, place))),
             statement_id=statement_id,
             state=state,
-            counterpart=f"{_TWIN}{twins[position]}" if state is LineState.DOUBTED else None,
+            counterpart=twin_keys[position] if state is LineState.DOUBTED else None,
             created_at=recorded_at,
             due_at=due_at if state is LineState.NEW else None,
         )
@@ -159,13 +120,12 @@ def _insert(
     flush()
 
 
-def _open_items(vanished: Sequence[StatementLine], twins: dict[int, int]) -> None:
-    for line in vanished:
-        if line.state not in UNBOOKED and line.id not in twins.values():
-            items.open_for(ReviewKind.LINE_VANISHED, line, occasion=str(line.vanished_at))
-    if twins:
-        keys = [f"{_TWIN}{line_id}" for line_id in twins.values()]
-        for line in db.session.scalars(select(StatementLine).where(is_in(StatementLine.counterpart, keys))).all():
+def _open_items(in_question: Sequence[StatementLine], twin_keys: Collection[str]) -> None:
+    for line in in_question:
+        if line.vanished_at and line.state not in UNBOOKED and not twins.has_twin(line):
+            items.open_once(ReviewKind.LINE_VANISHED, line)
+    if twin_keys:
+        for line in db.session.scalars(select(StatementLine).where(is_in(StatementLine.counterpart, twin_keys))).all():
             items.open_for(ReviewKind.LINE_IN_DOUBT, line)
 
 

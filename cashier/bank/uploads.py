@@ -9,9 +9,10 @@ from flask_babel import gettext as _
 from sqlalchemy import select
 
 from cashier.bank import accounts, confirming, coverage, labels, recording
-from cashier.bank.comparing import Comparison, compare, identities
+from cashier.bank.comparing import Comparison, compare
 from cashier.bank.files import reading
 from cashier.bank.files.contents import StatementFile
+from cashier.bank.places import identities
 from cashier.controls import review_items, two_person
 from cashier.core.errors import Refused
 from cashier.db import audit
@@ -84,11 +85,11 @@ def upload(file: IO[bytes], file_name: str, by: User | None, number: str | None 
 
 def _account_for(contents: StatementFile, typed_number: str | None) -> BankAccount:
     chosen = _known(read_digits(typed_number)) if typed_number else None
-    if contents.number and chosen and chosen.number.lstrip("0") != contents.number.lstrip("0"):
+    if chosen and not contents.is_for(chosen.number):
         raise Refused(
             _("This file is for account %(number)s, not for %(chosen)s.", number=contents.number, chosen=chosen.number)
         )
-    account = chosen or (_known(contents.number) if contents.number else _only_account_at(contents.bank))
+    account = chosen or _only_account_for(contents)
     if contents.bank not in (None, account.bank):
         raise Refused(
             _(
@@ -103,11 +104,19 @@ def _account_for(contents: StatementFile, typed_number: str | None) -> BankAccou
 def _known(number: str) -> BankAccount:
     if account := accounts.with_number(number):
         return account
-    raise Refused(_("Account %(number)s is not one of the bank accounts set up in Kasir.", number=number[:40]))
+    raise _unknown(number)
 
 
-def _only_account_at(bank: str | None) -> BankAccount:
-    found = [account for account in accounts.all_accounts() if account.bank == bank]
+def _unknown(number: str) -> Refused:
+    return Refused(_("Account %(number)s is not one of the bank accounts set up in Kasir.", number=number[:40]))
+
+
+def _only_account_for(contents: StatementFile) -> BankAccount:
+    found = [account for account in accounts.all_accounts() if contents.is_for(account.number)]
+    if contents.number is None:
+        found = [account for account in found if account.bank == contents.bank]
+    elif not found:
+        raise _unknown(contents.number)
     if len(found) != 1:
         raise Refused(_("This file does not show its account number. Say which account it is for."))
     return found[0]

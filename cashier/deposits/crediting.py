@@ -12,15 +12,18 @@ from cashier.accounts import operations
 from cashier.accounts.binding import bind
 from cashier.core.errors import Refused
 from cashier.core.money import Money, rupiah
+from cashier.core.periods import start_of
 from cashier.core.references import reference_for
 from cashier.core.times import next_try, now
 from cashier.db import audit
 from cashier.db.transactions import is_among, is_in, lock_all, take_due, together_or_alone, transaction
 from cashier.deposits import debts
+from cashier.gateways.bank.statement import FURTHEST_AHEAD
 from cashier.ledger import entries
 from cashier.mail import outbox
 from cashier.rates.quotes import Market, Quote
 from models.accounts import Account
+from models.bank import StatementLine
 from models.base import db
 from models.deposits import Deposit, DepositState
 from models.ledger import Book
@@ -110,8 +113,16 @@ def _convert(deposit: Deposit, payment: Payment, market: Market, stated: Quote |
         deposit.denomination,
         deposit.amount,
         cause=payment.cause,
-        caused_at=min(payment.paid_at, now()),
+        caused_at=min(_earliest_credit_at(payment), now()),
     )
+
+
+def _earliest_credit_at(payment: Payment) -> datetime:
+    """A statement line with no time is paid when it is recorded, which after a restore is long after its first deal."""
+    if not payment.is_from_statement:
+        return payment.paid_at
+    day = db.session.scalars(select(StatementLine.day).filter_by(payment=payment)).one()
+    return start_of(day - FURTHEST_AHEAD)
 
 
 def convert_waiting() -> bool:

@@ -1,11 +1,18 @@
-"""Covering the gap after a restore against a bank account's feed. Accounts without one wait for their next file."""
+"""Covering the gap after a restore at the bank: from the feed at once, and from files whenever they come."""
+
+from decimal import Decimal
+from operator import itemgetter
 
 from sqlalchemy import select
 
-from cashier.bank import booking, feed, overdue
+from cashier.bank import booking, feed, overdue, stray_credits
 from cashier.db.transactions import transaction
-from cashier.reconciliation import runs
+from cashier.gateways.mt5 import Deal
+from cashier.operation_runner.deal_search import BALANCE_ACTION
+from cashier.reconciliation import restore_deals, runs
 from models.base import db
+from models.payments import Payment, PaymentState
+from models.providers import BANK
 from models.reconciliation import Run, RunKind
 from models.reviews import ReviewItem, ReviewKind
 
@@ -30,3 +37,24 @@ def step(run: Run) -> bool:
             runs.list_finding(run, item_id, is_new=True)
         runs.note(run, checked=new, repaired=new)
     return True
+
+
+def restore_late_deposits() -> None:
+    """Tie the lines that came back in a file to the deals that the restore's check could not explain."""
+    with transaction():
+        strays, found = stray_credits.find(), []
+        waiting = select(Payment).join(ReviewItem, ReviewItem.payment_id == Payment.id)
+        waiting = waiting.where(
+            Payment.state == PaymentState.SUSPENSE,
+            Payment.provider.startswith(f"{BANK}-"),
+            ReviewItem.resolved_at.is_(None),
+            ~ReviewItem.evidence.has_key("ticket"),
+        )
+        for payment in db.session.scalars(waiting) if strays else ():
+            if item := stray_credits.of(payment, strays):
+                ticket, login, amount, comment = itemgetter("ticket", "login", "amount", "comment")(item.evidence)
+                deal = Deal(int(ticket), login, BALANCE_ACTION, Decimal(amount), comment, time=0)
+                found.append((int(item.cause.partition(":")[0]), deal, payment.id))
+    for server_id, deal, payment_id in found:
+        with transaction():
+            restore_deals.restore_deposit(server_id, deal, payment_id)

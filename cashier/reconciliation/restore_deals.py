@@ -29,7 +29,6 @@ from models.base import db
 from models.deposits import Deposit, DepositState
 from models.operations import UNFINISHED, Flow, Operation
 from models.payments import Payment, PaymentState
-from models.providers import BANK
 from models.rates import RateSource
 from models.reconciliation import Run
 from models.reviews import ReviewItem
@@ -66,7 +65,11 @@ def operation_of(deal: Deal) -> Operation | None:
 
 
 def evidence_of(run: Run, deal: Deal) -> dict[str, Any]:
-    server = db.session.get_one(Server, int(run.subject)).name
+    return _evidence(int(run.subject), deal)
+
+
+def _evidence(server_id: int, deal: Deal) -> dict[str, Any]:
+    server = db.session.get_one(Server, server_id).name
     return {
         "ticket": deal.ticket,
         "server": server,
@@ -109,20 +112,21 @@ def restore_deposits(run: Run, deals: Sequence[Deal]) -> None:
     for deal in lost:
         if payment_id := by_digest.pop(_digest(deal.comment), None):
             with transaction():
-                _restore_deposit(run, deal, payment_id)
+                restore_deposit(int(run.subject), deal, payment_id)
 
 
 def _digest(comment: str) -> str:
     return comment[-operations.DIGEST_LENGTH :]
 
 
-def _restore_deposit(run: Run, deal: Deal, payment_id: int) -> None:
-    its_login = select(Account).filter_by(server_id=int(run.subject), login=deal.login, deleted_at=None)
+def restore_deposit(server_id: int, deal: Deal, payment_id: int) -> None:
+    """Credit a payment in suspense as the deal shows that it was, or else put the deal on its review item."""
+    its_login = select(Account).filter_by(server_id=server_id, login=deal.login, deleted_at=None)
     account = db.session.scalar(its_login.filter_by(type=AccountType.LIVE, keeper=Keeper.MT5))
     lock_customers([db.session.get_one(Payment, payment_id).customer_id, account.customer_id if account else None])
     payment = lock(Payment, payment_id)
     about_it = (ReviewItem.payment_id == payment.id, ReviewItem.kind.in_(suspense.SUSPENSE_KINDS))
-    evidence = ReviewItem.evidence.concat(as_json(evidence_of(run, deal)))
+    evidence = ReviewItem.evidence.concat(as_json(_evidence(server_id, deal)))
     db.session.execute(update(ReviewItem).where(*about_it).values(evidence=evidence))
     if account is None or account.group is None or not (deposit := _deposit_for(deal, payment, account)):
         return
@@ -143,7 +147,7 @@ def _deposit_for(deal: Deal, payment: Payment, account: Account) -> Deposit | No
         is_same = (own.reference, own.account_id, own.payment_id) == (reference, account.id, payment.id)
         return own if is_same and own.state is DepositState.REVIEW else None
     # A statement line names no deposit, so only the deal still knows the reference of a lost transfer request.
-    is_for_lost_request = payment.provider.startswith(f"{BANK}-") and not any_row(BankTransfer.reference == reference)
+    is_for_lost_request = payment.is_from_statement and not any_row(BankTransfer.reference == reference)
     if reference not in (payment.reference, references.reference_for(payment.cause)) and not is_for_lost_request:
         return None
     with db.session.no_autoflush:

@@ -40,6 +40,8 @@ def offered(item: ReviewItem) -> list[Remedy]:
 
 
 def _for_suspense(item: ReviewItem) -> list[Remedy]:
+    if item.payment and placing.has_left_its_statement(item.payment):
+        return []  # until its line reappears, or two people reverse the line
     was_credited_before_a_restore = "ticket" in item.evidence
     if was_credited_before_a_restore or (item.payment_id and debts.is_unrecovered(item.payment_id)):
         return [Remedy.PLACE, Remedy.WRITE_OFF]  # any use gives it out a second time, so each takes two

@@ -8,10 +8,12 @@ from sqlalchemy import select
 from cashier.accounts.binding import denomination_of, live_account_of, takes
 from cashier.core.errors import Refused
 from cashier.core.money import rupiah
+from cashier.db.queries import any_row
 from cashier.deposits.suspense import order_of
 from cashier.rates.plausibility import require_plausible
 from cashier.rates.quotes import Market, Quote
 from models.accounts import Account, AccountType
+from models.bank import LineState, StatementLine
 from models.base import db
 from models.payments import Payment
 from models.policy import currency_of
@@ -27,6 +29,16 @@ def own_account(payment: Payment) -> Account | None:
     if order is None or not payment.customer_id == order.customer_id == order.account.customer_id:
         return None
     return order.account if takes(order.account, denomination_of(order.account), order.account.fixed_rate) else None
+
+
+def has_left_its_statement(payment: Payment) -> bool:
+    """Whether its line has vanished from the bank's statement, and staff have not found it under another date."""
+    if not payment.is_from_statement:
+        return False
+    line = db.session.scalar(select(StatementLine).filter_by(payment_id=payment.id))
+    if line is None or line.vanished_at is None:
+        return False
+    return not any_row(StatementLine.counterpart == line.twin_key, StatementLine.state == LineState.VOID)
 
 
 def find_customer(text: str) -> User:

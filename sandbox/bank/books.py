@@ -79,7 +79,7 @@ def description(line: BankLine) -> str:
         },
         "bni": {
             "in_house": f"TRANSFER {dari} | PEMINDAHAN {dari} 000000005 Sdr {name} | {note}",
-            "bi_fast": f"KREDIT LAIN-LAIN | 014 {name[:15]} | {note}",
+            "bi_fast": f"KREDIT LAIN-LAIN | 014 {name[:15]:15} {note}",
             "switching": f"TRF/PAY/TOP-UP ECHANNEL | 0000000000000000 | {line.id:08}",
             "cash": f"SETOR TUNAI | {name} | {note}",
         },

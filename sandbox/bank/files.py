@@ -83,14 +83,14 @@ def mandiri_kopra(shown: Period) -> Iterator[str]:
 
 def bri(shown: Period) -> Iterator[str]:
     times, balances = "TGL_TRAN TGL_EFEKTIF JAM_TRAN", "SALDO_AWAL_MUTASI MUTASI_DEBET MUTASI_KREDIT SALDO_AKHIR_MUTASI"
-    yield _quoted(*f"ID NOREK {times} SEQ DESK_TRAN {balances} GLSIGN".split())
+    others = ("TRUSER", "KODE_TRAN", "KODE_TRAN_TELLER", "TRREMK", "TLBDS1", "TLBDS2", "REMARK_CUSTOM")
+    yield _quoted(*f"ID NOREK {times} SEQ DESK_TRAN {balances} GLSIGN".split(), *others)
     for number, (line, balance) in enumerate(shown.with_balances(), start=1):
         at = line.at.astimezone(WIB)
         when = (f"{at:%Y-%m-%d %H:%M:%S}", f"{at:%Y-%m-%d %H:%M:%S}", int(f"{at:%H%M%S}"))
         amounts = (f"{balance - line.amount:.2f}", *_debit_and_credit(line, ".2f"), f"{balance:.2f}")
-        yield _quoted(
-            number, shown.number, *when, 4_000_000 + line.id, description(line), *amounts, _side(line).title()
-        )
+        cells = (number, shown.number, *when, 4_000_000 + line.id, description(line), *amounts, _side(line).title())
+        yield _quoted(*cells, *[""] * len(others))
 
 
 def bni(shown: Period) -> Iterator[str]:

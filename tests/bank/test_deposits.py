@@ -176,12 +176,33 @@ def test_returned_money_cannot_be_credited_and_its_debit_is_matched(world, accou
     assert (world.open_items(), world.book(Book.BANK_RETURNS), decisions.offered(line)) == ([], 0, [])
 
 
-def recorded_by_hand(world):
+def test_a_line_for_a_stopped_account_waits_until_the_account_is_back(world, account):
+    own, other = bank.request(world), bank.request(world, 8_000_000)
+    world.change(world.account, active=False)
+    world.sandbox.bank_transfer(int(own.amount), NAME)
+    world.sandbox.bank_transfer(8_000_000, rail="cash")
+    bank.run(world)
+    assert bank.item_kinds(world) == [Kind.ACCOUNT_STOPPED, Kind.UNNAMED_SENDER]
+    item, cash = world.open_items()[0], bank.lines(world)[1]
+    with pytest.raises(Refused, match="deactivated"):
+        applying.apply(item.id, Remedy.CREDIT, applying.Terms(), "Theirs", world.staff)
+    with pytest.raises(Refused, match="deactivated"):
+        decisions.decide(
+            cash.id, decisions.Choice(decisions.Action.CREDIT_REQUEST, other.reference), "Slip", world.staff
+        )
+    assert (credited(world), world.book(Book.SUSPENSE)) == ([], own.amount + 8_000_000)
+
+    world.change(world.account, active=True)
+    applying.apply(item.id, Remedy.CREDIT, applying.Terms(), "Theirs", world.staff)
+    bank.decide(world, cash, "credit_request", other.reference)
+    assert (sorted(credited(world)), world.open_items()) == ([500, dollars(own.amount)], [])
+
+
+def recorded_by_hand(world, days_ago=0):
     world.set_denomination(FIAT_IDR, deposit_instructions="BCA 000-000-0001")
     request = bank.request(world, 16_000_000)
-    booking.confirm(
-        booking.record(request.id, request.amount, now(), "FT0001", NAME, world.staff).id, world.second_staff
-    )
+    proposal = booking.record(request.id, request.amount, now() - timedelta(days=days_ago), "FT0001", NAME, world.staff)
+    booking.confirm(proposal.id, world.second_staff)
     world.run_jobs()
     return request
 
@@ -209,6 +230,22 @@ def test_a_nameless_line_like_one_recorded_by_hand_cannot_be_placed_until_staff_
     assert (bank.item_kinds(world), len(world.all(Payment))) == ([Kind.MAYBE_RECORDED_BY_HAND], 1)
     bank.decide(world, bank.lines(world)[0], action, "transfer:FT0001" if action == "link" else "")
     assert (len(world.all(Payment)), len(world.open_items())) == (payments, payments - 1)
+
+
+def test_a_new_transfer_is_not_taken_for_one_that_was_recorded_before_the_start_day(world):
+    recorded_by_hand(world, days_ago=3)
+    bank.add_account(world, start_day=today())
+    world.sandbox.bank_transfer(16_000_000, NAME)
+    bank.run(world)
+    assert bank.item_kinds(world) == [Kind.MAYBE_RECORDED_BY_HAND]
+
+
+def test_a_line_that_names_a_transfer_typed_in_with_the_wrong_day_is_not_a_second_payment(world):
+    request = recorded_by_hand(world, days_ago=20)
+    bank.add_account(world, start_day=today() - timedelta(days=25))
+    world.sandbox.bank_transfer(16_000_000, NAME, note=request.reference)
+    bank.run(world)
+    assert (bank.item_kinds(world), len(world.all(Payment))) == ([Kind.MAYBE_RECORDED_BY_HAND], 1)
 
 
 def test_from_the_start_day_a_transfer_cannot_be_typed_in(world, account):

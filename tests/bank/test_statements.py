@@ -227,6 +227,15 @@ def test_a_file_for_another_account_is_refused(world):
     assert world.all(Statement) == []
 
 
+def test_an_account_number_that_a_spreadsheet_has_rounded_must_still_fit(world):
+    accounts.add(accounts.Draft("mandiri", "1234567890123"), None)
+    send(world, 1_000_000, 1)
+    content, number = world.sandbox.bank_statement(KOPRA), BANK_ACCOUNTS["mandiri"].encode()
+    with pytest.raises(Refused, match="is not one of"):
+        bank.upload(world, KOPRA, content=content.replace(number, b"1,37001E+12"))
+    assert bank.upload(world, KOPRA, content=content.replace(number, b"1,23457E+12")).new == 1
+
+
 def test_a_failing_feed_is_shown_raises_an_alarm_and_catches_up(world, sign_in):
     account = bank.add_account(world, start_day=ago(20), created_at=now() - timedelta(hours=1))
     send(world, 1_000_000, 15, bank="bca")

@@ -1,17 +1,16 @@
 """The dates and amounts of one statement file. Each reader raises ValueError instead of guessing."""
 
 import re
-from datetime import date, datetime, time, timedelta
+from datetime import date, datetime, time
 from decimal import Decimal
 from functools import lru_cache
 
 from cashier.core.periods import today
 from cashier.core.times import WIB
+from cashier.gateways.bank.statement import FURTHEST_AHEAD
 from cashier.gateways.report_cells import Amounts, Times
 
 PENDING = frozenset({"PEND", "NEXT"})
-# A transfer on a holiday can be dated on the next working day.
-FURTHEST_AHEAD = timedelta(days=14)
 EARLIEST_DAY = date(2000, 1, 1)
 LARGEST_IDR = Decimal(10) ** 15
 _USUAL_AMOUNT = re.compile(r"(?:[0-9]{0,15}|[0-9]{1,3}(?:,[0-9]{3}){1,4})\.[0-9]{2}")

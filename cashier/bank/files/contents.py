@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from decimal import Decimal
 
 from flask_babel import gettext as _
 
@@ -13,9 +14,17 @@ from cashier.gateways.bank.statement import BankLine, BankStatement
 class StatementFile:
     layout: str
     bank: str | None  # None for MT940, which every bank writes
-    number: str | None  # None where the layout has none, or a spreadsheet has rounded it
+    number: str | None  # None where the layout has none. A spreadsheet may have rounded it, as in 1.23E+12
     statement: BankStatement
     pending: Sequence[BankLine] = ()  # rows that the bank has not dated yet; their `day` means nothing
+
+    def is_for(self, number: str) -> bool:
+        """Compare as many digits as the file shows. Leading zeros do not count, because spreadsheets drop them."""
+        if self.number is None:
+            return True
+        shown = Decimal(self.number)
+        last_digit = Decimal(1).scaleb(int(shown.as_tuple().exponent))
+        return 2 * abs(Decimal(number) - shown) <= last_digit
 
 
 def require_rupiah(currency: str | None) -> None:

@@ -31,6 +31,7 @@ class Layout:
     headings: Headings
     cells: Callable[[list[str], Columns], Cells]  # raises ValueError or IndexError for a row of another shape
     has_footer: bool = False
+    note_comes_first: bool = False
 
     def columns(self, row: list[str]) -> Columns | None:
         """Return where each column is, or None if this row is not the layout's header."""
@@ -72,10 +73,12 @@ def _mandiri_mcm(row: list[str], at: Columns) -> Cells:
 
 
 def _mandiri_kopra(row: list[str], at: Columns) -> Cells:
-    remarks = row[at["description"]]
-    words = remarks.removeprefix(row[at["additional"]]).strip()
+    """The note comes first. It is moved to the end, because rules take a line by its first words."""
+    remarks, note = row[at["description"]], row[at["additional"]]
+    words = remarks.removeprefix(note).strip()
+    description = f"{words}  {note}".strip() if remarks.startswith(note) else remarks
     amounts = row[at["credit"]], row[at["debit"]], row[at["balance"]]
-    return Cells(row[at["date"]], remarks, *amounts, words, row[at["number"]], row[at["currency"]])
+    return Cells(row[at["date"]], description, *amounts, words, row[at["number"]], row[at["currency"]])
 
 
 def _bri(row: list[str], at: Columns) -> Cells:
@@ -133,6 +136,7 @@ LAYOUTS = (
             balance="closebalance",
         ),
         _mandiri_kopra,
+        note_comes_first=True,
     ),
     Layout(
         "BRI",

@@ -11,12 +11,12 @@ import mt940
 from flask_babel import gettext as _
 from mt940.options import Options
 
-from cashier.bank.files.cells import EARLIEST_DAY, FURTHEST_AHEAD, LARGEST_IDR
+from cashier.bank.files.cells import EARLIEST_DAY, LARGEST_IDR
 from cashier.bank.files.contents import StatementFile, only_number, require_rupiah
 from cashier.core.errors import Refused
 from cashier.core.money import rupiah
 from cashier.core.periods import today
-from cashier.gateways.bank.statement import BankLine, BankStatement
+from cashier.gateways.bank.statement import FURTHEST_AHEAD, BankLine, BankStatement
 
 LAYOUT = "MT940"
 DETAILS_WIDTH = 65
@@ -94,7 +94,7 @@ def _page(parsed: Any) -> _Page:
 def _line(data: dict[str, Any]) -> BankLine:
     rows = (data.get("transaction_details") or "").splitlines()
     # A full row was wrapped in the middle of a word. A shorter one ends a field.
-    description = "".join(row if len(row) >= DETAILS_WIDTH else f"{row}  " for row in rows).strip()
+    description = "".join(row if len(row) >= DETAILS_WIDTH else f"{row}\n" for row in rows).strip()
     return BankLine(_plain(data.get("entry_date") or data["date"]), _checked(data["amount"].amount), None, description)
 
 

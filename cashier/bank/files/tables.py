@@ -37,6 +37,7 @@ FACTS = {
     for spelling in spellings.split()
 }
 PERIOD = re.compile(r"(.+?)\s+(?:-|–|s/d)\s+(.+)")
+ROUNDED_NUMBER = re.compile(r"[1-9](?:[.,][0-9]{1,15})?E\+?[0-9]{1,2}", re.IGNORECASE)
 UNDATED = date.max
 
 
@@ -94,9 +95,13 @@ def _note_fact(row: list[str], facts: dict[str, list[str]]) -> bool:
 
 
 def _number(cell: str) -> str:
-    """Return the account number, or nothing if a spreadsheet has rounded it to something like 1.23E+12."""
+    """Return the account number, which a spreadsheet may have rounded to something like 1.23E+12."""
+    if ROUNDED_NUMBER.fullmatch(cell):
+        return cell.replace(",", ".")
     digits = re.sub(r"[ '.-]", "", cell.removesuffix(".0"))
-    return digits if digits.isdecimal() else ""
+    if digits and not digits.isdecimal():
+        raise Refused(_("“%(text)s” is not an account number. Upload the file as the bank gave it.", text=cell[:40]))
+    return digits
 
 
 def _period(facts: dict[str, list[str]], cells: CellReader) -> tuple[date, date] | None:
@@ -132,7 +137,7 @@ def _read_rows(
             raise Refused(
                 _("Row %(row)s does not have the columns of a %(layout)s statement.", row=number, layout=layout.name)
             ) from None
-        read_row = _read_row(number, named, layout.bank, cells)
+        read_row = _read_row(number, named, layout, cells)
         # With no running balance, nothing else would show that two joined downloads overlap.
         if follows_header and read_row.balance_sen is None and read_row.line.day <= last_day:
             raise Refused(_("Another download starts at row %(row)s. Upload each file by itself.", row=number))
@@ -143,7 +148,7 @@ def _read_rows(
     numbers.update(map(_number, number_cells))
 
 
-def _read_row(number: int, named: Cells, bank: str, cells: CellReader) -> _Row:
+def _read_row(number: int, named: Cells, layout: Layout, cells: CellReader) -> _Row:
     require_rupiah(named.currency)
     try:
         day, at = (UNDATED, None) if named.date.strip("'").upper() in PENDING else cells.day_and_time(named.date)
@@ -162,7 +167,8 @@ def _read_row(number: int, named: Cells, bank: str, cells: CellReader) -> _Row:
     if named.balance_before and balance is not None:
         _require_balance(number, _amount(named.balance_before, number, cells) + amount, balance)
     words = named.description if named.bank_words is None else named.bank_words
-    line = BankLine(day, amount, at, named.description, *party_in(bank, words, is_credit=amount > 0))
+    party = party_in(layout.bank, words, is_credit=amount > 0, ends_with_name=layout.note_comes_first)
+    line = BankLine(day, amount, at, named.description, *party)
     return _Row(number, line, None if balance is None else int(balance * 100))
 
 

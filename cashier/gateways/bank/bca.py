@@ -40,6 +40,13 @@ END_OF_DAY_RUN = timedelta(hours=3)
 SIGNS = {"CREDIT": 1, "DEBIT": -1}
 
 
+class DaysTooLong(ProviderError):
+    def __init__(self, days: list[date]) -> None:
+        listed = ", ".join(map(str, days))
+        super().__init__(f"{listed} has more lines than BCA sends in one reply. Upload that day as a file")
+        self.days = days
+
+
 def _private_key(pem: str) -> RSAPrivateKey:
     """A host's settings page often holds a PEM on one line, with `\\n` for its line breaks."""
     try:
@@ -92,7 +99,16 @@ class BcaFeed:
             return _rupiah((infos[0] if isinstance(infos, list) else infos)["amount"])
 
     def statements(self, number: str, first_day: date, last_day: date) -> Iterator[BankStatement]:
-        """Yield those days, oldest first: as one statement, or as several if they hold too many lines for a reply."""
+        """Yield those days, oldest first: as one statement, or as several if they hold too many lines for a reply.
+
+        A day that alone holds too many is left out. DaysTooLong is raised once all the others have been yielded.
+        """
+        too_long: list[date] = []
+        yield from self._in_halves(number, first_day, last_day, too_long)
+        if too_long:
+            raise DaysTooLong(too_long)
+
+    def _in_halves(self, number: str, first_day: date, last_day: date, too_long: list[date]) -> Iterator[BankStatement]:
         asked_at = datetime.now(WIB)
         body = self._call(
             "bank-statement",
@@ -106,11 +122,11 @@ class BcaFeed:
         if statement:
             yield statement
         elif first_day == last_day:
-            raise ProviderError(f"{first_day} has more lines than BCA sends in one reply. Upload that day as a file")
+            too_long.append(first_day)
         else:
             middle = first_day + (last_day - first_day) // 2
-            yield from self.statements(number, first_day, middle)
-            yield from self.statements(number, middle + timedelta(days=1), last_day)
+            yield from self._in_halves(number, first_day, middle, too_long)
+            yield from self._in_halves(number, middle + timedelta(days=1), last_day, too_long)
 
     def _call(self, service: str, **fields: str) -> dict[str, Any]:
         reply = self._signed_call(service, fields)

@@ -2,9 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
 from decimal import Decimal
 from typing import NamedTuple
+
+# A transfer on a holiday can be dated on the next working day.
+FURTHEST_AHEAD = timedelta(days=14)
 
 
 class BankLine(NamedTuple):
