@@ -15,7 +15,8 @@ from cashier.parsing.process_limits import limit_this_process
 UNREADABLE, OUT_OF_MEMORY, TOO_MANY_PAGES, LOCKED, BLANK = 10, 11, 12, 13, 14
 TOO_MANY_PIXELS = 20  # plus the kind's position in MOST_MEGAPIXELS
 # What each decoder can hold within the memory limit. A plain JPEG is scaled down while it is decoded.
-MOST_MEGAPIXELS = {"JPEG": 201, "progressive JPEG": 25, "HEIC": 25, "WebP": 12.6, "PNG": 36, "TIFF": 36, "BMP": 36}
+MOST_MEGAPIXELS = {"JPEG": 201, "progressive JPEG": 25, "HEIC": 51, "WebP": 12.6, "PNG": 36, "TIFF": 36, "BMP": 36}
+MOST_HEIC_PIXELS_AT_ONCE = 25_000_000
 MOST_PAGES = 3
 PHOTO_SIDE = 2000
 LOGO_PIXELS = (384, 96)  # three times the size at which it is shown
@@ -49,6 +50,12 @@ def read_heic(data: bytes) -> list[Image.Image]:
     pi_heif.options.DECODE_THREADS = 0  # each thread would reserve memory of its own
     photo = pi_heif.open_heif(BytesIO(data))  # it comes out upright
     check_size("HEIC", photo.size)
+    if photo.size[0] * photo.size[1] > MOST_HEIC_PIXELS_AT_ONCE:
+        from cashier.parsing.heic_tiles import TiledPhoto
+
+        tiled = TiledPhoto(data)
+        check_size("HEIC", tiled.size)  # before any cropping
+        return [tiled.upright(shrunk(tiled.size, tiled.crop))]
     pixels, stride = photo.data, photo.stride
 
     def crop(box: Box) -> Image.Image:

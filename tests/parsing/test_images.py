@@ -1,11 +1,13 @@
+import struct
 from contextlib import suppress
 from io import BytesIO
 from pathlib import Path
 
+import pi_heif
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from PIL import ExifTags, Image
+from PIL import ExifTags, Image, ImageChops
 
 from cashier.core.errors import Refused
 from cashier.parsing.images import MAX_IMAGE_BYTES, read_image
@@ -57,7 +59,10 @@ def test_each_kind_is_told_its_own_limit(size, kind, options, limit):
         read(saved(Image.new("L", size), kind, **options))
 
 
-@pytest.mark.parametrize(("name", "size"), [("12-megapixels.heic", (1500, 2000)), ("24-megapixels.heic", (1428, 1904))])
+@pytest.mark.parametrize(
+    ("name", "size"),
+    [("12-megapixels.heic", (1500, 2000)), ("24-megapixels.heic", (1428, 1904)), ("48-megapixels.heic", (1500, 2000))],
+)
 def test_a_phones_heic_photo_comes_back_upright(name, size):
     """Each is made of tiles, with a red top left quarter, and was taken with the phone upright."""
     photo = read((Path(__file__).parent / name).read_bytes())
@@ -66,9 +71,20 @@ def test_a_phones_heic_photo_comes_back_upright(name, size):
     assert photo.getpixel((100, 100)) == pytest.approx((255, 255, 255), abs=8)
 
 
-def test_a_heic_photo_too_large_to_turn_upright_is_told_the_limit():
-    with pytest.raises(Refused, match="A HEIC can have at most 25 megapixels"):
-        read((Path(__file__).parent / "48-megapixels.heic").read_bytes())
+@pytest.mark.parametrize("turn", [b"irot\0", b"irot\1", b"irot\2", b"imir\0", b"imir\1"])
+def test_a_heic_photo_decoded_by_tiles_looks_as_it_does_decoded_whole(turn):
+    data = (Path(__file__).parent / "48-megapixels.heic").read_bytes().replace(b"irot\3", turn)
+    photo, whole = read(data), pi_heif.open_heif(BytesIO(data)).to_pillow().reduce(4)
+    whole.thumbnail((2000, 2000))
+    assert photo.size == whole.size
+    assert max(ImageChops.difference(photo.convert("L"), whole.convert("L")).getextrema()) < 40
+
+
+def test_a_heic_photo_with_too_many_pixels_is_told_the_limit():
+    size = b"ispe" + struct.pack(">III", 0, 8064, 6048)
+    data = (Path(__file__).parent / "48-megapixels.heic").read_bytes()
+    with pytest.raises(Refused, match="A HEIC can have at most 51 megapixels"):
+        read(data.replace(size, b"ispe" + struct.pack(">III", 0, 8064, 6400)))
 
 
 @pytest.mark.parametrize("kind", ["PDF", "TIFF"])
