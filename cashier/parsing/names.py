@@ -20,7 +20,10 @@ MENS_SALUTATIONS = {"BPK", "BP", "BAPAK", "TN", "TUAN", "MR"}
 WIVES_SALUTATIONS = {"NY", "NYONYA", "MRS"}  # often followed by the husband's name
 WOMENS_SALUTATIONS = WIVES_SALUTATIONS | {"IBU", "SDRI", "SAUDARI", "NN", "MS"}
 SALUTATIONS = MENS_SALUTATIONS | WOMENS_SALUTATIONS | {"SDR", "SAUDARA"}
-LEADING_TITLES = {"PROF", "IR", "DR", "DRS", "DRA", "DRG", "H", "HJ", "HAJI", "HAJJAH"}
+# At the end of a name, with no comma before them, these are as likely to be initials or a word of the name.
+LEADING_SALUTATIONS = {"BP", "TN", "TUAN", "MR", "NN", "MS"}
+WOMENS_TITLES = {"DRA", "HJ", "HAJJAH"}
+LEADING_TITLES = WOMENS_TITLES | {"PROF", "IR", "DR", "DRS", "DRG", "H", "HAJI"}
 DEGREES = r"S\.?(?:E|H|T|KOM|PD|SOS|SI|AG|IP|KED|PSI|FARM)|M\.?(?:M|H|T|BA|SI|PD|KOM|SC)|A\.?MD|PH\.?D"
 TRAILING_DEGREES = re.compile(rf"(?:[ ,.]+(?:{DEGREES})\b)+[ ,.]*$")
 JOINT_MARKS = {"QQ", "OR", "ATAU", "DAN", "AND"}
@@ -107,13 +110,16 @@ def _read(name: str) -> _Name:
     text = re.sub("[/&]", " OR ", re.sub("[\u0300-\u036f'’‘`]", "", text))  # noqa: RUF001
     salutations = set()
     while len(parts := list(re.finditer(r"[\w*]+", text))) > 1:
-        if not (found := next((part for part in (parts[0], parts[-1]) if part[0] in SALUTATIONS), None)):
+        first, last = parts[0], parts[-1]
+        ends_the_name = last[0] in LEADING_SALUTATIONS and "," not in text[parts[-2].end() : last.start()]
+        found = first if first[0] in SALUTATIONS or ends_the_name else last
+        if found[0] not in SALUTATIONS:
             break
         salutations.add(found[0])
         text = text[: found.start()] + text[found.end() :]
     words = re.findall(r"[\w*]+", TRAILING_DEGREES.sub("", text))
     while len(words) > 1 and words[0] in LEADING_TITLES:
-        del words[0]
+        salutations |= WOMENS_TITLES & {words.pop(0)}
     return _Name(tuple(words), tuple(part[0] for part in parts), frozenset(salutations))
 
 
@@ -133,7 +139,7 @@ def _is_cut_at(limit: int, legal: _Name, other: _Name, as_written: str) -> bool:
 def _doubtful_salutations(is_woman: bool | None) -> set[str]:
     if is_woman is None:
         return WIVES_SALUTATIONS
-    return MENS_SALUTATIONS if is_woman else WOMENS_SALUTATIONS
+    return MENS_SALUTATIONS if is_woman else WOMENS_SALUTATIONS | WOMENS_TITLES
 
 
 def _why_similar(legal: Words, other: Words) -> Reason | None:

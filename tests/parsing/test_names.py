@@ -12,6 +12,7 @@ seeded = settings(derandomize=True, deadline=None, max_examples=300)
     [
         ("Contoh", "IBU CONTOH"),
         ("Contoh Satu", "CONTOH SATU, SDR"),
+        ("Contoh Satu", "CONTOH SATU, TN."),
         ("Ir. H. Contoh Satu, S.E., M.M.", "BPK CONTOH SATU SE"),
         ("Contoh Ma'ruf André", "CONTOH MARUF ANDRE"),
         ("Ny. Contoh Satu", "NY CONTOH SATU"),
@@ -50,6 +51,10 @@ def test_titles_case_and_punctuation_do_not_spoil_a_match(legal_name, bank_name)
         ("Muhammad Contoh Satu", "CONTOH SATU", Reason.FEWER_WORDS),
         ("Contoh Satu Percobaan", "CONTOH SATU PERCOBAAN LAIN", Reason.MORE_WORDS),
         ("Contoh Satu", "CONTOH SATU S H", Reason.MORE_WORDS),
+        ("Contoh Satu", "CONTOH SATU BP", Reason.MORE_WORDS),  # initials, as of Bagus Pratama
+        ("Contoh Satu", "CONTOH SATU MR", Reason.MORE_WORDS),
+        ("Contoh Van Tuan", "CONTOH VAN", Reason.CUT),
+        ("Contoh Satu", "CONTOH SATU TUAN", Reason.MORE_WORDS),
         ("Contoh", "CONTOH CONTOH", Reason.MORE_WORDS),
         ("Siti Nur Aminah", "SITI AMINAH BINTI YUSUF", Reason.MORE_WORDS),
         ("Contoh Satu", "CONTOH SATU QQ ORANG LAIN", Reason.JOINT),
@@ -88,7 +93,10 @@ def test_someone_elses_name_is_a_mismatch(legal_name, bank_name):
 
 @pytest.mark.parametrize(
     ("bank_name", "is_woman", "outcome"),
-    [("IBU", False, "review"), ("IBU", True, "match"), ("NY.", True, "match"), ("BPK", True, "review")],
+    [
+        *(("IBU", False, "review"), ("IBU", True, "match"), ("NY.", True, "match"), ("BPK", True, "review")),
+        *(("HJ.", False, "review"), ("HJ.", True, "match"), ("DRA.", False, "review"), ("DR. HJ", False, "review")),
+    ],
 )
 def test_a_salutation_is_judged_by_the_customers_sex_where_it_is_known(bank_name, is_woman, outcome):
     assert compare_names("Dwi Lestari", f"{bank_name} DWI LESTARI", is_woman=is_woman).outcome == outcome
