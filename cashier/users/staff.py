@@ -83,6 +83,8 @@ def reactivate(user_id: int, by: User) -> Proposal | None:
         user = _lock_colleague(user_id, by)
         if not user.active and user.role and _takes_two(user.role, by):
             return _propose(user.email, user, user.role, by, reactivates=True)
+        if not user.active and user.id != by.person_id:  # a leaver's mailbox may be in this administrator's hands
+            user.sponsor_id = user.sponsor_id or by.person_id
         _set_active(user, True, by)
     return None
 

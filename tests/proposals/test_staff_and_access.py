@@ -65,6 +65,14 @@ def test_an_operations_address_invited_alone_cannot_propose_to_its_own_administr
     assert balance(trading) == Decimal("322.50")
 
 
+def test_a_leaver_whom_one_administrator_brings_back_cannot_propose_to_that_administrator(trading, confirm_all):
+    leaver = trading.new_staff(StaffRole.OPERATIONS)
+    staff.deactivate(leaver.id, trading.second_staff)
+    assert staff.reactivate(leaver.id, trading.staff) is None
+    propose_adjustment(trading, leaver, 10)
+    assert "separate person" in confirm_all(trading.staff)
+
+
 def test_once_there_is_money_a_money_role_takes_two(trading, sign_in, confirm_all, sent_mail):
     client = sign_in(trading.staff)
     assert "Nothing has changed yet" in client.submit("/admin/staff", email=SECOND_ADDRESS, role="finance").words
