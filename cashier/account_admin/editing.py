@@ -89,6 +89,9 @@ def _save(account: Account, draft: Draft, owner: User | None, by: User) -> list[
     changes = changes_of(account, draft, owner, server)
     require_allowed(account, draft, owner, server, changes)
 
+    if changes.has_new_owner and account.customer:  # whoever confirmed its rate and caps did so for the former owner
+        account.fixed_rate = None
+        own_caps.store(account, dict.fromkeys(own_caps.NAMES))
     is_live = draft.type is AccountType.LIVE
     rate = draft.fixed_rate if is_live else None
     rate_takes_two = is_live and rate != account.fixed_rate and fixed_rates.takes_two(account, rate)

@@ -36,12 +36,14 @@ def require_valid(rate: Decimal | None) -> None:
 
 
 def takes_two(account: Account, rate: Decimal | None) -> bool:
-    """An unlisted rate does. So does any change that would revalue money which the login already holds."""
+    """Whether this rate needs a second person: an unlisted one, or one that revalues money already on the login."""
     if account.keeper is Keeper.MT5:
         may_hold_money = account.customer_id is not None and account.mt5_balance != 0
     else:
-        may_hold_money = account.is_unchecked and account.login_source is LoginSource.TWO_PEOPLE
-    return may_hold_money or (rate is not None and not is_listed(rate))
+        may_hold_money = account.login is not None and account.login_source is LoginSource.TWO_PEOPLE
+    if may_hold_money or rate is None:
+        return may_hold_money
+    return currency_of(denomination_of(account)) != USD or not is_listed(rate)
 
 
 def set_alone(account: Account, rate: Decimal | None, by: User) -> None:
@@ -55,6 +57,7 @@ def propose(account: Account, rate: Decimal | None, reason: str, by: User, chang
         "new": {"fixed_rate": rate},
         "amount": change or None,
         "denomination": account.denomination,
+        "balance_error": balance_error(account, rate).amount if account.denomination and rate else None,
     }
     kind = ProposalKind.FIXED_RATE
     return two_person.propose(kind, account.id, account.customer_id, by, reason, secret=None, **terms)
@@ -126,7 +129,8 @@ def confirm(proposal_id: int, by: User) -> None:
         if account.deleted_at or seen != (account.customer_id, account.denomination, account.fixed_rate):
             raise two_person.Lapsed
         require_valid(rate)
-        if account.denomination:
+        if account.denomination and rate:
+            two_person.require_unchanged(terms["balance_error"], balance_error(account, rate).amount)
             _correct(account, rate, proposal)
         else:
             account.fixed_rate = rate
@@ -136,7 +140,7 @@ def confirm(proposal_id: int, by: User) -> None:
         audit.record(Event.ACCOUNT_EDITED, by, customer_id=account.customer_id, reference=proposal.reference, **about)
 
 
-def _correct(account: Account, rate: Decimal | None, proposal: Proposal) -> None:
+def _correct(account: Account, rate: Decimal, proposal: Proposal) -> None:
     pauses.require_not_restoring()
     require_correctable(account)
     its_vas = (FixedVa.account_id == account.id, FixedVa.retired_at.is_(None), FixedVa.fixed_rate == account.fixed_rate)

@@ -10,10 +10,11 @@ from cashier.accounts.reviews import require_usable
 from cashier.core.errors import Refused
 from cashier.db import audit
 from cashier.db.transactions import lock_where
-from models.accounts import Account, AccountType
+from models.accounts import Account, AccountType, LoginSource
 from models.audit import Event
 from models.base import db
-from models.policy import FIAT_USD, WalletType
+from models.policy import FIAT_USD, WalletType, currency_of
+from models.servers import Group
 from models.users import User
 
 
@@ -44,6 +45,14 @@ def required_denomination(account: Account) -> str | None:
 def denomination_of(account: Account) -> str:
     """What it holds, or would hold after a rupiah deposit."""
     return required_denomination(account) or FIAT_USD
+
+
+def join_group(account: Account, group: Group) -> None:
+    """Put the account in its login's group. An unbound account loses a fixed rate that priced another currency."""
+    if account.denomination is None and currency_of(group.denomination) != currency_of(denomination_of(account)):
+        was_given_with_login = account.group is None and account.login_source is LoginSource.TWO_PEOPLE
+        account.fixed_rate = account.fixed_rate if was_given_with_login else None
+    account.group = group
 
 
 def takes(account: Account, denomination: str, fixed_rate: Decimal | None) -> bool:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from sqlalchemy import select
 
 from cashier.accounts import keeper, reviews
+from cashier.accounts.binding import join_group
 from cashier.accounts.server_names import group_named
 from cashier.core.times import next_try, now
 from cashier.db import audit
@@ -48,7 +49,7 @@ def move_to(account: Account, group: Group, by: User | None = None) -> None:
     if account.group and account.group is not group:
         changes = {"group": [account.group.name, group.name]}
         audit.record(Event.ACCOUNT_EDITED, by, customer_id=account.customer_id, account_id=account.id, changes=changes)
-        account.group = group
+        join_group(account, group)
 
 
 def _block(account: Account, bound: Group, user: Mt5User, deals_in_doubt: Sequence[str]) -> None:

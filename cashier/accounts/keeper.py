@@ -7,7 +7,7 @@ from flask_babel import gettext as _
 from sqlalchemy import ColumnElement, and_
 
 from cashier.accounts import operations, reviews
-from cashier.accounts.binding import denomination_of, require_denomination
+from cashier.accounts.binding import denomination_of, join_group, require_denomination
 from cashier.accounts.logins import ask_for_check
 from cashier.accounts.server_names import group_named
 from cashier.controls import alarms, pauses, two_person
@@ -103,6 +103,7 @@ def describe(proposal: Proposal) -> two_person.Summary:
     account, terms = db.session.get_one(Account, proposal.subject_id), proposal.terms
     balance = Money(Decimal(terms["ledger_balance"]), currency_of(denomination_of(account)))
     details = {"choice": "move_ledger_balance" if terms["move"] else "accept_mt5_balance", "login": terms["login"]}
+    details |= {"ledger_balance": balance.amount, "mt5_balance": account.mt5_balance, "currency": balance.currency}
     return two_person.Summary(_("Hand an account over to MT5"), f"/admin/forex/account/{account.id}", details, balance)
 
 
@@ -117,7 +118,8 @@ def confirm(proposal_id: int, by: User) -> None:
 
 def _join(account: Account, group: Group) -> None:
     require_denomination(account, group.denomination)
-    account.group, account.checked_at, account.mt5_read_at = group, now(), None
+    join_group(account, group)
+    account.checked_at, account.mt5_read_at = now(), None
     clear_problem(account)
 
 

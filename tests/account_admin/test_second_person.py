@@ -4,6 +4,7 @@ from decimal import Decimal
 
 import pytest
 
+from cashier.accounts import keeper
 from cashier.accounts.provisioning import ensure_accounts
 from cashier.core.errors import Refused
 from cashier.deposits import fixed_vas
@@ -11,8 +12,10 @@ from cashier.withdrawals import caps
 from models.accounts import AccountType, Blocker, Keeper, LoginSource, Problem
 from models.deposits import FixedVa
 from models.ledger import Book
-from models.proposals import Proposal, ProposalState
+from models.policy import Denomination
+from models.proposals import Proposal, ProposalKind, ProposalState
 from models.reviews import ReviewKind
+from models.servers import Group
 from tests.support.proposals import waiting
 
 SAVE = "Save the account"
@@ -78,6 +81,50 @@ def test_revaluing_money_that_an_unbound_login_holds_takes_two(world, staff):
     assert (account.fixed_rate, len(waiting(world))) == (10_000, 1)
 
 
+def test_revaluing_a_login_that_two_people_gave_unseen_takes_two(world, staff, empty, plain_server, confirm_all):
+    world.change(empty, fixed_rate=10_000)
+    staff.submit(page_of(empty), SAVE, login="55501", server="Kasir-Plain", password="Trader#123")
+    confirm_all()
+    staff.submit(page_of(empty), SAVE, rate_mode="floating")
+    assert (empty.fixed_rate, len(waiting(world))) == (10_000, 1)
+
+
+def test_a_rate_and_a_cap_that_two_people_gave_one_customer_do_not_pass_to_another(world, staff, empty, confirm_all):
+    staff.submit(page_of(empty), SAVE, rate_mode="fixed", fixed_rate="40.000", daily_cap="1.000.000")
+    confirm_all()
+    accomplice = world.new_customer()
+    staff.submit(page_of(empty), SAVE, owner=accomplice.email)
+    assert (empty.customer, empty.fixed_rate, daily_cap(empty)) == (accomplice, None, 5000)
+    assert {proposal.kind for proposal in waiting(world)} == {ProposalKind.FIXED_RATE, ProposalKind.CAPS}
+
+
+@pytest.fixture
+def yen(world):
+    world.add(Denomination(code="FIAT JPY", places=0, enabled=True, daily_cap=10**6, monthly_cap=10**7))
+    world.set_policy(listed_fixed_rates=[Decimal(10_000)])
+    return world.add(Group(server_id=world.server.id, name="real\\jpy", denomination="FIAT JPY", multiplier=1))
+
+
+def test_a_listed_rate_is_the_price_of_a_dollar_and_takes_two_for_another_currency(world, staff, yen):
+    account = world.new_account(group=yen, mt5_balance=0)
+    staff.submit(page_of(account), SAVE, rate_mode="fixed", fixed_rate="10.000")
+    assert (account.fixed_rate, len(waiting(world))) == (None, 1)
+
+
+def test_a_dollar_rate_does_not_follow_an_account_to_a_login_in_another_currency(world, staff, empty, yen):
+    world.change(empty, fixed_rate=10_000)
+    type_login(world, staff, empty, name="Contoh Satu", group=yen.name)
+    assert (empty.group, empty.fixed_rate) == (yen, None)
+
+
+def test_a_dollar_rate_does_not_follow_an_unused_login_that_a_dealer_moves_to_another_currency(world, staff, yen):
+    account = world.new_account(fixed_rate=10_000)
+    world.sandbox.set_group(int(account.login), yen.name)
+    staff.visit(page_of(account))
+    world.run_jobs("balances")
+    assert (account.group, account.fixed_rate) == (yen, None)
+
+
 @pytest.fixture
 def mistyped(world):
     """Rp 1,000,000 was credited at 5,000 in place of 10,000."""
@@ -104,6 +151,13 @@ def test_two_people_correct_a_bound_rate_with_its_balance_and_its_fixed_va(world
     world.run_jobs()
     assert [deal.amount for deal in world.deals(mistyped)] == [200, -100, 50]
     assert (mistyped.fixed_rate, mistyped.blocker, world.open_items()) == (10_000, None, [])
+
+
+def test_a_correction_lapses_if_more_money_has_moved_at_the_wrong_rate(world, staff, mistyped, confirm_all):
+    propose_correction(staff, mistyped)
+    world.deposit(20_000_000, account=mistyped)  # USD 2,000 too much, which the proposed debit would leave there
+    assert "has lapsed" in confirm_all()
+    assert mistyped.fixed_rate == 5000
 
 
 def test_the_account_stays_blocked_if_the_corrections_debit_is_refused(world, staff, mistyped, confirm_all):
@@ -189,6 +243,13 @@ def test_a_login_with_money_or_another_name_takes_two(world, staff, empty, confi
     assert world.sandbox.account(login).name == "Contoh Satu"
 
 
+def test_the_second_person_sees_what_a_login_holds_when_the_ledger_holds_money_too(world, staff, empty):
+    world.deposit(160_000, account=empty)
+    type_login(world, staff, empty, name="Contoh Satu", balance=9000)
+    keeper.resolve_two_balances(empty.id, empty.balance, world.staff, "Both are theirs", move=True)
+    assert "MT5 balance: USD 9,000.00" in spaced(staff.visit("/admin/proposals"))
+
+
 def test_one_person_takes_a_strangers_login_off_and_the_waiting_deposit_goes_to_the_ledger(world, staff, empty):
     login = type_login(world, staff, empty, name="Orang Lain", balance=9000)
     world.deposit(account=empty)
@@ -209,11 +270,11 @@ def test_a_login_that_cannot_be_asked_about_takes_two(world, staff, empty, plain
     assert (empty.problem, empty.active, empty.balance) == (None, True, Decimal("312.50"))
 
 
-@pytest.mark.parametrize(("name", "keeper"), [("Contoh Satu", Keeper.MT5), ("Orang Lain", Keeper.KASIR)])
-def test_a_login_that_two_people_gave_unseen_may_hold_money_but_not_another_name(world, mt5_row, name, keeper):
+@pytest.mark.parametrize(("name", "kept_by"), [("Contoh Satu", Keeper.MT5), ("Orang Lain", Keeper.KASIR)])
+def test_a_login_that_two_people_gave_unseen_may_hold_money_but_not_another_name(world, mt5_row, name, kept_by):
     account = world.change(mt5_row(world.new_customer(), name=name, balance=900), login_source=LoginSource.TWO_PEOPLE)
     world.run_jobs("logins")
-    assert (account.keeper, len(world.open_items())) == (keeper, keeper is Keeper.KASIR)
+    assert (account.keeper, len(world.open_items())) == (kept_by, kept_by is Keeper.KASIR)
 
 
 def test_a_login_proposal_lapses_if_one_person_then_changes_the_rate_that_values_its_money(
