@@ -132,7 +132,7 @@ ACTIONS = {
     "server_settings.edit": _SETTING,
     "server_settings.edit_group": _SETTING,
     "server_settings.remove_group": NO_MONEY,
-    "rate_settings.override": bounded("within the spread of the outside rate, for 24 hours", Kind.RATE_OVERRIDE),
+    "rate_settings.override": bounded("within the spread and 2% of the outside rate, for 24 hours", Kind.RATE_OVERRIDE),
     "rate_settings.end_override": bounded("returns to the outside rate"),
     # Staff
     "staff.members": _STAFF,

@@ -7,7 +7,7 @@ from enum import StrEnum
 from sqlalchemy import CheckConstraint, Index
 from sqlalchemy.orm import Mapped
 
-from models.base import Row
+from models.base import Flag, Row
 
 
 class RateSource(StrEnum):
@@ -29,6 +29,7 @@ class Rate(Row):
     published_at: Mapped[datetime]
     valid_from: Mapped[datetime]
     valid_until: Mapped[datetime]
+    is_set_alone: Mapped[Flag]  # an override by one person, which must stay near the outside rate
 
 
 class Converted:

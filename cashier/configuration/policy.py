@@ -11,6 +11,8 @@ from cashier.core.errors import Refused
 from cashier.core.money import rupiah
 from cashier.db.transactions import transaction
 from cashier.providers.routing import PAYOUT, gateways
+from cashier.rates import lone_overrides
+from cashier.rates.plausibility import USD
 from models.policy import Policy
 from models.users import User
 
@@ -43,6 +45,7 @@ def change_terms(edit: Edit) -> Change:
         raise Refused(message, "minimum_deposit_idr")
     if row.maximum_deposit_idr < row.minimum_deposit_idr:
         raise Refused(_("The largest deposit cannot be below the smallest."), "maximum_deposit_idr")
+    lone_overrides.end_out_of_range(USD)
     return change
 
 

@@ -7,11 +7,11 @@ from flask_babel import gettext as _
 from sqlalchemy import update
 
 from cashier.controls import first_setup, two_person
-from cashier.controls.policy import policy
 from cashier.core.errors import Refused
 from cashier.core.times import now
 from cashier.db import audit
 from cashier.db.transactions import transaction
+from cashier.rates import lone_overrides
 from cashier.rates.plausibility import require_plausible
 from cashier.rates.quotes import Market
 from cashier.rates.sources import RATES_PAGE, add_rate
@@ -26,28 +26,16 @@ LONGEST_HOURS_ALONE = 24  # the market moves away from a rate that stands still
 PROPOSAL_LIFE = timedelta(hours=24)
 
 
-def lone_range(currency: str) -> tuple[Decimal, Decimal] | None:
-    """The lowest and highest override that one person may set, or None without a fresh outside rate.
-
-    Inside this range, a deposit never costs less than the outside rate, and a withdrawal never pays more.
-    """
-    outside = Market().outside_rate(currency)
-    if outside is None:
-        return None
-    lowest = outside.rate * 100 / (100 + policy().deposit_spread_percent)
-    return lowest, outside.rate * (100 + policy().withdrawal_spread_percent) / 100
-
-
 def override(currency: str, rate: Decimal, hours: int, reason: str, by: User) -> Proposal | None:
     """Put the rate in force, or return the proposal that a second person must confirm."""
     if not 0 < hours <= LONGEST_HOURS:
         raise Refused(_("An override lasts at most seven days."), "hours")
     with transaction():
         require_plausible(currency, rate, is_floating=True)
-        allowed = lone_range(currency)
+        allowed = lone_overrides.allowed_range(currency)
         is_harmless = allowed is not None and allowed[0] <= rate <= allowed[1] and hours <= LONGEST_HOURS_ALONE
         if is_harmless or first_setup.may_act_alone(by):
-            _put_in_force(currency, rate, hours, reason, by)
+            _put_in_force(currency, rate, hours, reason, by).is_set_alone = is_harmless
             return None
         current = Market().rate(currency)
         return two_person.propose(
@@ -93,11 +81,11 @@ def _override_id(currency: str) -> int | None:
     return current.id if current and current.source is RateSource.OVERRIDE else None
 
 
-def _put_in_force(currency: str, rate: Decimal, hours: int, reason: str, by: User) -> None:
+def _put_in_force(currency: str, rate: Decimal, hours: int, reason: str, by: User) -> Rate:
     until = now() + timedelta(hours=hours)
     _expire(currency)
-    add_rate(currency, RateSource.OVERRIDE, rate, now(), until)
     audit.record(Event.RATE_OVERRIDDEN, by, currency=currency, rate=rate, until=until, reason=reason)
+    return add_rate(currency, RateSource.OVERRIDE, rate, now(), until)
 
 
 def _expire(currency: str) -> None:

@@ -14,6 +14,7 @@ from cashier.db.transactions import transaction
 from cashier.gateways import jisdor
 from cashier.gateways.mt5 import Mt5Error
 from cashier.providers.mt5_servers import pool_for
+from cashier.rates import lone_overrides
 from cashier.rates.plausibility import USD, is_plausible
 from cashier.rates.quotes import Market
 from models.alarms import AlarmKind
@@ -88,18 +89,19 @@ def _store(source: RateSource, rate: Decimal, published_at: datetime, valid_unti
         newest.valid_until = valid_until
     else:
         add_rate(USD, source, rate, published_at, valid_until)
+    lone_overrides.end_out_of_range(USD)
 
 
-def add_rate(currency: str, source: RateSource, rate: Decimal, published_at: datetime, valid_until: datetime) -> None:
-    db.session.add(
-        Rate(
-            currency=currency,
-            source=source,
-            rate=rate,
-            published_at=published_at,
-            valid_from=now(),
-            valid_until=valid_until,
-        )
+def add_rate(currency: str, source: RateSource, rate: Decimal, published_at: datetime, valid_until: datetime) -> Rate:
+    row = Rate(
+        currency=currency,
+        source=source,
+        rate=rate,
+        published_at=published_at,
+        valid_from=now(),
+        valid_until=valid_until,
     )
+    db.session.add(row)
     alarms.clear(AlarmKind.RATE_STALE, currency)
     enqueue("conversions")
+    return row

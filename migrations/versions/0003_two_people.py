@@ -57,6 +57,7 @@ def upgrade() -> None:
     )
     op.create_index("ix_users_sponsored", "users", ["sponsor_id"], postgresql_where="sponsor_id IS NOT NULL")
     op.create_index("ix_proposals_kind_subject_id", "proposals", ["kind", "subject_id"])
+    op.add_column("rates", sa.Column("is_set_alone", sa.Boolean(), server_default="false", nullable=False))
     _withdrawals()
     _trading_checks()
 

@@ -5,6 +5,7 @@ from decimal import Decimal
 import pytest
 
 from cashier.controls.policy import denomination, policy
+from cashier.rates import sources
 from cashier.rates.quotes import Market
 from models.audit import AuditEntry
 from models.policy import FIAT_USD
@@ -132,3 +133,32 @@ def test_without_a_fresh_outside_rate_an_override_takes_two(strict, sign_in):
     strict.set_rate(None)
     sign_in(strict.staff).submit(RATES, "Set the override", rate=16_000, reason="Feed is down")
     assert (Market().rate("USD"), len(waiting(strict))) == (None, 1)
+
+
+@pytest.mark.parametrize("rate", [17_500, 14_500])
+def test_raising_the_spread_alone_does_not_widen_what_one_person_may_override(strict, sign_in, rate):
+    client = sign_in(strict.staff)
+    client.submit(TERMS, deposit_spread_percent=20, withdrawal_spread_percent=20)
+    client.submit(RATES, "Set the override", rate=rate, reason="x")
+    assert (policy().deposit_spread_percent, Market().rate("USD").rate, len(waiting(strict))) == (20, 16_000, 1)
+
+
+def test_one_persons_override_ends_when_the_spread_that_covered_it_is_lowered(strict, sign_in, confirm_all):
+    client = sign_in(strict.staff)
+    client.submit(RATES, "Set the override", rate=16_160, reason="x")
+    client.submit(TERMS, withdrawal_spread_percent="0,1")
+    assert Market().rate("USD").rate == 16_160
+    confirm_all()
+    assert Market().withdrawal_quote(FIAT_USD, None).rate == 15_984
+
+
+@pytest.mark.parametrize(
+    ("hours", "outside", "in_force"), [(24, 16_100, 16_150), (24, 15_700, 15_700), (48, 15_700, 16_150)]
+)
+def test_one_persons_override_ends_when_the_market_leaves_it(strict, sign_in, confirm_all, hours, outside, in_force):
+    sign_in(strict.staff).submit(RATES, "Set the override", rate=16_150, hours=hours, reason="x")
+    if waiting(strict):
+        confirm_all()
+    strict.sandbox.set_rate(outside)
+    sources.refresh_jisdor()
+    assert Market().rate("USD").rate == in_force
