@@ -134,6 +134,11 @@ ACTIONS = {
     "server_settings.remove_group": NO_MONEY,
     "rate_settings.override": bounded("within the spread and 2% of the outside rate, for 24 hours", Kind.RATE_OVERRIDE),
     "rate_settings.end_override": bounded("returns to the outside rate"),
+    # Events
+    "admin_events.edit": bounded("nothing, once the first setup is over", Kind.EVENT_ENDPOINT),
+    "admin_events.switch_off": NO_MONEY,
+    "admin_events.replay": NO_MONEY,
+    "admin_events.replay_undelivered": NO_MONEY,
     # Staff
     "staff.members": _STAFF,
     "staff.member": _STAFF,

@@ -37,6 +37,8 @@ class AlarmKind(StrEnum):
     BANK_BOOK_DIFFERS = auto()
     DATABASE_RESTORED = auto()
     DATABASE_FAILED_OVER = auto()
+    EVENTS_LATE = auto()
+    EVENTS_GIVEN_UP = auto()
 
 
 class Alarm(Row):
@@ -58,6 +60,7 @@ class Alarm(Row):
         """It tells of something that happened, so there may be no condition whose end would clear it."""
         return self.kind in (
             AlarmKind.UNCONFIRMED_WEBHOOK,
+            AlarmKind.EVENTS_GIVEN_UP,
             AlarmKind.RATE_IMPLAUSIBLE,
             AlarmKind.POOL_REFILL_FAILED,
             AlarmKind.LOGIN_UPDATE_FAILED,

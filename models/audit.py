@@ -14,6 +14,8 @@ class Event(StrEnum):
 
     REGISTERED = auto()
     SIGNED_IN = auto()
+    SIGN_IN_LINK_MADE = auto()
+    SIGNED_IN_BY_LINK = auto()
     PASSWORD_CHANGED = auto()
     EMAIL_CHANGED = auto()
     SECOND_FACTOR_CHANGED = auto()
@@ -49,6 +51,9 @@ class Event(StrEnum):
     REVIEW_RESOLVED = auto()
     SETTLEMENT_IMPORTED = auto()
     PROVIDER_ASKED = auto()
+    ENDPOINT_SAVED = auto()
+    ENDPOINT_SWITCHED_OFF = auto()
+    EVENTS_REPLAYED = auto()
     ALARM_ACKNOWLEDGED = auto()
     NOTE_ADDED = auto()
     EXPORTED = auto()

@@ -27,6 +27,8 @@ class BankTransferState(StrEnum):
     CREDITED = auto()
 
 
+BANK_TRANSFER_METHOD = "bank-transfer"  # of the deposit that rupiah become, and of the pause
+
 S = BankTransferState
 OPEN = (S.WAITING, S.SUBMITTED)
 RECEIVED = (S.DEPOSITED, S.CREDITING, S.CREDITED)

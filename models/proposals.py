@@ -30,6 +30,7 @@ class ProposalKind(StrEnum):
     PAYOUT_OUTCOME = auto()
     RESTORED_WITHDRAWAL = auto()
     SETTING = auto()
+    EVENT_ENDPOINT = auto()
     RATE_OVERRIDE = auto()
     ACCESS_RESET = auto()
     STAFF_ROLE = auto()

@@ -106,7 +106,7 @@ def switch(world: World, system: System, on: bool) -> None:
 @action
 def read(
     world: World,
-    kind: Literal["accounts", "deals", "orders", "payments", "payouts", "bank_lines", "mail", "chat"],
+    kind: Literal["accounts", "deals", "orders", "payments", "payouts", "bank_lines", "mail", "chat", "events"],
     where: dict[str, int | str | None] | None = None,
     skip: NonNegativeInt = 0,
 ) -> list[Any]:

@@ -28,6 +28,7 @@ from sandbox.records import (
     PayoutOutcome,
     Provider,
     Receipt,
+    ReceivedEvent,
     System,
     Webhook,
     WebhookOrder,
@@ -300,6 +301,9 @@ class SandboxControl:
 
     def mail(self, to: str | None = None) -> list[Mail]:
         return [mail for mail in self._ask(list[Mail], "read", kind="mail") if to is None or to in mail.recipients]
+
+    def events(self, reference: str | None = None) -> list[ReceivedEvent]:
+        return self._ask(list[ReceivedEvent], "read", kind="events", where={"reference": reference})
 
     def chat(self) -> list[str]:
         """The bodies that were posted."""

@@ -18,6 +18,7 @@ SYSTEMS: dict[str, System] = {
     "jisdor": "jisdor",
     "chat": "chat",
     "bca": "bca",
+    "events": "events",
 }
 ACTS_FIRST = {"drop_reply", "hold_reply", "stall_reply", "error_after", "html_after", "retcode_after"}
 

@@ -11,7 +11,7 @@ from sandbox.settings import MIDTRANS_REUSABLE_VA_BANKS
 WIB = timezone(timedelta(hours=7))
 
 Provider = Literal["xendit", "midtrans"]
-System = Literal["mt5", "xendit", "midtrans", "iris", "jisdor", "chat", "smtp", "bca"]
+System = Literal["mt5", "xendit", "midtrans", "iris", "jisdor", "chat", "smtp", "bca", "events"]
 BankName = Literal["bca", "mandiri", "bri", "bni"]
 BankRail = Literal["in_house", "bi_fast", "switching", "cash", "bank"]  # `bank`: its own charge or interest
 PayoutStatus = Literal["queued", "pending", "succeeded", "failed", "reversed", "cancelled"]
@@ -185,6 +185,16 @@ class KeyedRequest:
 
 
 @dataclass(slots=True, kw_only=True)
+class ReceivedEvent:
+    headers: dict[str, str]
+    body: str
+    type: str
+    reference: str | None
+    is_verified: bool  # signed just now, with the sandbox's secret
+    received_at: datetime = field(default_factory=now)
+
+
+@dataclass(slots=True, kw_only=True)
 class Mail:
     sender: str
     recipients: list[str]
@@ -250,6 +260,7 @@ class Records:
     bank_tokens: dict[str, datetime] = field(default_factory=dict)  # with when each expires
     mail: list[Mail] = field(default_factory=list)
     chat: list[str] = field(default_factory=list)
+    events: list[ReceivedEvent] = field(default_factory=list)
     chores: list[tuple[datetime, Chore, str]] = field(default_factory=list)  # a heap
     behaviour: Behaviour = field(default_factory=Behaviour)
     last_ticket: int = 100_000

@@ -9,7 +9,7 @@ from aiohttp import ClientSession, ClientTimeout, web
 from aiosmtpd.smtp import SMTP
 from pydantic import TypeAdapter
 
-from sandbox import control_api, jisdor, mailbox, payments, payouts
+from sandbox import control_api, events, jisdor, mailbox, payments, payouts
 from sandbox.bank import actions as bank_actions  # noqa: F401  (declares them)
 from sandbox.bank import files as bank_files
 from sandbox.bank import snap_api
@@ -43,7 +43,7 @@ def create_app(world: World) -> web.Application:
     app[WORLD] = world
     for module in (mt5_api, payments_api, payouts_api, transactions_api, reports, core_api, iris_api, control_api):
         app.add_routes(module.routes())
-    app.add_routes(views.routes())
+    app.add_routes([*views.routes(), *events.routes()])
     app.add_routes([*snap_api.routes(), web.get("/files/bank/{name}", bank_files.download)])
     app.add_routes([web.get("/files/midtrans/transactions.csv", export.download)])
     app.add_routes(web.route(method, "/jisdor/getSubKursJisdor3", jisdor.get_rates) for method in ("GET", "POST"))

@@ -1,5 +1,6 @@
 """The sandbox's credentials, which are public, and the settings that point Kasir at it."""
 
+from base64 import b64encode
 from decimal import Decimal
 from functools import cache
 
@@ -21,6 +22,8 @@ MIDTRANS_REUSABLE_VA_BANKS = ("bca", "bni", "bri", "permata")
 IRIS_CREATOR_KEY = "IRIS-creator-sandbox"
 IRIS_APPROVER_KEY = "IRIS-approver-sandbox"
 IRIS_MERCHANT_KEY = "IRIS-merchant-sandbox"
+
+EVENT_SECRET = "whsec_" + b64encode(b"the sandbox's public event secret").decode()
 
 BANK_ACCOUNTS = {"bca": "0000000001", "mandiri": "0000000000003", "bri": "000000000000004", "bni": "0000000005"}
 BANK_HOLDER = "CONTOH BERJANGKA PT"

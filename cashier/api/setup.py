@@ -5,6 +5,7 @@ from flask_smorest import Api
 
 from cashier.api import reference
 from cashier.api.fields import Problem
+from cashier.api.resources import events
 from cashier.cli.discovery import modules_of
 from cashier.web.problems import API_PREFIX
 
@@ -24,7 +25,8 @@ class KasirApi(Api):  # type: ignore[misc]
 
 def init_app(app: Flask) -> None:
     app.config.update(API_TITLE="Kasir", API_VERSION="1", OPENAPI_VERSION="3.1.0")
-    api = app.extensions["api"] = KasirApi(app, spec_kwargs={"info": {"description": DESCRIPTION}})
+    document = {"info": {"description": DESCRIPTION}, "webhooks": {"event": events.WEBHOOK}}
+    api = app.extensions["api"] = KasirApi(app, spec_kwargs=document)
     api.spec.components.security_scheme("key", {"type": "http", "scheme": "bearer"})
     for module in modules_of("cashier.api.resources"):
         api.register_blueprint(module.resource, url_prefix=API_PREFIX)

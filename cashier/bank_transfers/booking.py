@@ -8,7 +8,6 @@ from sqlalchemy import func, select
 
 from cashier.accounts import operations, reviews
 from cashier.accounts.binding import takes
-from cashier.bank_transfers.requests import METHOD
 from cashier.controls import review_items, two_person
 from cashier.controls.policy import require_exact
 from cashier.core.errors import Refused
@@ -18,6 +17,7 @@ from cashier.db import audit
 from cashier.db.transactions import lock, lock_customers, lock_where, transaction
 from cashier.deposits import suspense
 from cashier.deposits.payments import SMALLEST_CREDIT_IDR
+from cashier.events import recording as events
 from cashier.gateways.provider import ProviderPayment
 from cashier.ledger import entries
 from cashier.mail import outbox
@@ -25,7 +25,7 @@ from cashier.rates.quotes import Quote
 from cashier.withdrawals.manual_payouts import plain_reference
 from models.audit import Event
 from models.bank import BankAccount
-from models.bank_transfers import OPEN, RECEIVED, BankTransfer
+from models.bank_transfers import BANK_TRANSFER_METHOD, OPEN, RECEIVED, BankTransfer
 from models.bank_transfers import BankTransferState as State
 from models.base import db
 from models.deposits import Deposit, DepositState
@@ -140,7 +140,7 @@ def deposit_for(transfer: BankTransfer, payment: Payment, bank_reference: str, b
         account=transfer.account,
         denomination=transfer.denomination,
         fixed_rate=transfer.fixed_rate,
-        method=METHOD,
+        method=BANK_TRANSFER_METHOD,
         provider=payment.provider,
         state=DepositState.REVIEW,
         amount_idr=payment.amount_idr,
@@ -161,12 +161,14 @@ def _credit_rupiah(transfer: BankTransfer, reported: ProviderPayment, by: User, 
     if objection := objection_to(transfer):
         send_to_review(deposit, payment, objection, by)
     else:
-        suspense.credit(payment, transfer.account_id, None, by, note, METHOD)
+        suspense.credit(payment, transfer.account_id, None, by, note, BANK_TRANSFER_METHOD)
 
 
 def send_to_review(deposit: Deposit, payment: Payment, kind: ReviewKind, by: User | None, **evidence: object) -> None:
     if deposit.payment is payment:
         audit.entered(deposit, by, kind=kind)
+    else:
+        events.payment_held(payment, deposit)
     review_items.open_for_payment(
         kind, payment, account_id=deposit.account_id, denomination=deposit.denomination, **evidence
     )

@@ -23,14 +23,13 @@ from cashier.deposits.orders import QUOTE_LIFE
 from cashier.rates.quotes import Market
 from models.accounts import Account, AccountType
 from models.bank import BankAccount
-from models.bank_transfers import OPEN, BankTransfer
+from models.bank_transfers import BANK_TRANSFER_METHOD, OPEN, BankTransfer
 from models.bank_transfers import BankTransferState as State
 from models.base import db
 from models.policy import FIAT_IDR, Denomination, WalletType
 from models.proposals import ProposalKind
 from models.users import User
 
-METHOD = "bank-transfer"  # of the deposit that rupiah become, and of the pause
 MOST_OPEN = 10
 MOST_IN_A_DAY = 30  # each request keeps its unique code from everyone else for days
 
@@ -56,7 +55,7 @@ def is_open_for(customer_id: int) -> ColumnElement[bool]:
 
 
 def require_offered(customer: User, account: Account) -> None:
-    require_may_pay_in(customer, pauses.of_method(METHOD))
+    require_may_pay_in(customer, pauses.of_method(BANK_TRANSFER_METHOD))
     sent = sent_as(account)
     held = rupiah_denomination(account) if sent.code == FIAT_IDR else sent.code
     if not denomination(held).enabled:

@@ -6,13 +6,13 @@ from flask_babel import gettext as _
 from sqlalchemy import Row, func, select
 
 from cashier.accounts.operations import LEDGER
-from cashier.bank_transfers import requests as bank_transfers
 from cashier.controls import pauses
 from cashier.core.errors import Refused
 from cashier.db.enqueue import enqueue_now
 from cashier.deposits.labels import method_label
 from cashier.providers.mt5_servers import connected_server_ids
 from cashier.providers.routing import gateways
+from models.bank_transfers import BANK_TRANSFER_METHOD
 from models.base import db
 from models.policy import Pause
 from models.users import User
@@ -26,7 +26,7 @@ def provider_methods() -> list[str]:
 
 def shared_scopes() -> list[str]:
     """Return everything that can be paused, except single customers."""
-    methods = [*provider_methods(), bank_transfers.METHOD]
+    methods = [*provider_methods(), BANK_TRANSFER_METHOD]
     return [pauses.MONEY, pauses.PAYOUTS, *map(pauses.of_provider, gateways()), *map(pauses.of_method, methods)]
 
 

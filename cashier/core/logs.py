@@ -18,7 +18,7 @@ REQUEST_ID = re.compile(r"[\w-]{8,64}", re.ASCII)
 SECRETS = re.compile(
     r"""
     (?<=://)[^/\s@"]+(?=@)                                                    # a password in an address
-    | (?:(?<=/reset/)|(?<=/confirm/)|(?<=/change-email/)|(?<=/tf-setup/))[\w.-]{20,}  # a sign-in link
+    | (?:(?<=/reset/)|(?<=/confirm/)|(?<=/change-email/)|(?<=/tf-setup/)|(?<=/enter/))[\w.-]{20,}  # a link's token
     | (?<=kasir_)[0-9a-f]{64}                                                 # an API key
     | (?<=Failing\ row\ contains\ )(?:[^"\\]|\\[^n])*                       # PostgreSQL quoting a whole row
     """,

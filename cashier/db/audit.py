@@ -1,5 +1,6 @@
 """Writing the audit trail, in the transaction of the change that it records."""
 
+from collections.abc import Callable
 from enum import StrEnum
 from typing import Any
 
@@ -12,6 +13,19 @@ from models.base import Stateful
 from models.users import User
 
 API_KEY = "kasir.api_key"
+
+Watcher = Callable[[Any], None]
+_WATCHERS: dict[type, Watcher] = {}  # filled by cashier.events.recording, which is in a higher layer
+
+
+def on_entered(model: type[Stateful]) -> Callable[[Watcher], Watcher]:
+    """Have a function called, in the same transaction, with each row of this model that enters a state."""
+
+    def register(watcher: Watcher) -> Watcher:
+        _WATCHERS[model] = watcher
+        return watcher
+
+    return register
 
 
 def name_api_key(name: str) -> None:
@@ -37,6 +51,8 @@ def entered(row: Any, by: User | None = None, **details: Any) -> None:
     event, reference = f"{row.__tablename__}.{row.state}", getattr(row, "reference", None)
     _write(event, by, getattr(row, "customer_id", None), reference, details)
     _log_once_committed(event, reference)
+    if watcher := _WATCHERS.get(type(row)):
+        watcher(row)
 
 
 def move(row: Stateful, state: StrEnum, by: User | None = None, **details: Any) -> None:

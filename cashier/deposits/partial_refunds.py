@@ -5,6 +5,7 @@ from cashier.core.money import Money, rupiah
 from cashier.core.references import reference_for
 from cashier.db import audit
 from cashier.deposits import debts, suspense
+from cashier.events import recording as events
 from cashier.ledger import entries
 from cashier.mail import outbox
 from models.audit import Event
@@ -40,6 +41,7 @@ def catch_up(payment: Payment, refunded_idr: int | None) -> None:
 
 def _take_from_deposit(deposit: Deposit, part_idr: int) -> None:
     """Leave the customer with what the rest of the rupiah bought, at the deposit's own rate."""
+    owed = None
     if deposit.amount is None:  # it waits for a rate, so its rupiah are still in suspense
         deposit.amount_idr -= part_idr
     else:
@@ -49,4 +51,5 @@ def _take_from_deposit(deposit: Deposit, part_idr: int) -> None:
         owed = Money(debts.not_yet_owed(deposit).amount - kept, deposit.currency)
         entries.post(reference, "unsold", rupiah(part_idr), Book.EXCHANGE, Book.SUSPENSE)
         debts.book_part(deposit, reference, owed)
+    events.deposit_partly_refunded(deposit, part_idr, owed)
     outbox.queue(deposit.customer_id, "deposit_partly_refunded", reference=deposit.reference, amount_idr=part_idr)

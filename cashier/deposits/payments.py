@@ -15,6 +15,7 @@ from cashier.core.references import LENGTH as REFERENCE_LENGTH
 from cashier.db import audit
 from cashier.db.transactions import is_among, lock_customers, lock_where, run, together_or_alone, transaction
 from cashier.deposits import crediting, cut_over, partial_refunds, suspense, write_offs
+from cashier.events import recording as events
 from cashier.gateways.provider import ProviderPayment
 from cashier.mail import outbox
 from cashier.rates.quotes import Market
@@ -219,8 +220,10 @@ def _send_to_review(kind: ReviewKind, payment: Payment, order: Deposit | FixedVa
     evidence: dict[str, object] = {"account_id": order.account_id, "denomination": order.denomination}
     if isinstance(order, Deposit):
         evidence |= {"expected_idr": order.amount_idr, "expires_at": order.expires_at}
-        if order.state in _UNPAID:
-            order.payment, order.paid_at = payment, payment.paid_at
-            audit.move(order, DepositState.REVIEW, kind=kind)
+    if isinstance(order, Deposit) and order.state in _UNPAID:
+        order.payment, order.paid_at = payment, payment.paid_at
+        audit.move(order, DepositState.REVIEW, kind=kind)
+    else:
+        events.payment_held(payment, order)
     review_items.open_for_payment(kind, payment, **evidence)
     outbox.queue(order.customer_id, "payment_in_review", reference=order.reference, amount_idr=payment.amount_idr)

@@ -12,6 +12,11 @@ from models.operations import Flow
 EVENTS: dict[str, Any] = {
     Event.REGISTERED: lazy_pgettext("audit event", "Registered"),
     Event.SIGNED_IN: lazy_pgettext("audit event", "Signed in"),
+    Event.SIGN_IN_LINK_MADE: lazy_pgettext("audit event", "Sign-in link made"),
+    Event.SIGNED_IN_BY_LINK: lazy_pgettext("audit event", "Signed in by a link"),
+    Event.ENDPOINT_SAVED: lazy_pgettext("audit event", "Event endpoint saved"),
+    Event.ENDPOINT_SWITCHED_OFF: lazy_pgettext("audit event", "Event endpoint switched off"),
+    Event.EVENTS_REPLAYED: lazy_pgettext("audit event", "Events replayed"),
     Event.PASSWORD_CHANGED: lazy_pgettext("audit event", "Password changed"),
     Event.EMAIL_CHANGED: lazy_pgettext("audit event", "Email address changed"),
     Event.SECOND_FACTOR_CHANGED: lazy_pgettext("audit event", "Two-step verification changed"),

@@ -81,6 +81,14 @@ WORDING = {
         _l("A dealer's deal needs an explanation"),
         _l("Ask the dealer what it was for. Then explain it, or add a rule for deals of that kind."),
     ),
+    Kind.EVENTS_LATE: (
+        _l("An endpoint is not taking its events"),
+        _l("No money waits for it. Its deliveries show the last answer. Kasir tries each event for three days."),
+    ),
+    Kind.EVENTS_GIVEN_UP: (
+        _l("Kasir has given up on events for an endpoint"),
+        _l("Fix the receiver, replay the undelivered events, and acknowledge this alarm."),
+    ),
     Kind.POOL_LOW: (
         _l("The account pool is running low"),
         _l("Import more logins, or raise the server's pool target."),

@@ -14,6 +14,7 @@ from sqlalchemy.orm import aliased
 
 from cashier.core.times import now
 from cashier.db.transactions import is_in, transaction
+from cashier.events import feed
 from models.alarms import Alarm
 from models.base import Row, db
 from models.mail import Mail
@@ -21,6 +22,7 @@ from models.monitoring import Alert
 from models.providers import OrderWatch, ProviderEvent
 from models.reconciliation import Finding, Run, RunKind, RunState
 from models.reviews import ReviewItem
+from models.sign_in_links import SignInLink
 from models.withdrawals import Withdrawal
 
 BATCH = 1000
@@ -55,11 +57,12 @@ def _is_superseded_run() -> ColumnElement[bool]:
 
 
 def rules() -> list[Rule]:
-    """docs/operations.md states the same schedule."""
+    """docs/operations.md states the same schedule. Events must go oldest first, so `feed` prunes them."""
     is_handled_webhook = ProviderEvent.body.is_not(None) & ProviderEvent.due_at.is_(None)
     return [
         # The row stays, because timelines show it and Iris's failure code is on it.
         Rule(ProviderEvent, 90, is_handled_webhook & ~_is_evidence_of_an_open_item(), {"body": None}),
+        Rule(SignInLink, 1, SignInLink.expires_at < now()),
         Rule(Mail, 90, Mail.due_at.is_(None)),
         Rule(Alert, 90, Alert.due_at.is_(None)),
         Rule(OrderWatch, 180, OrderWatch.due_at.is_(None)),
@@ -70,7 +73,7 @@ def rules() -> list[Rule]:
 
 def prune() -> bool:
     """Prune one batch of each kind of row. True when more may remain."""
-    return BATCH in [_prune_batch(rule) for rule in rules()]
+    return any([feed.prune(), *(_prune_batch(rule) == BATCH for rule in rules())])
 
 
 def _prune_batch(rule: Rule) -> int:

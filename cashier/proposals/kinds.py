@@ -12,6 +12,7 @@ from cashier.bank_transfers import booking
 from cashier.client_import import approval as import_approval
 from cashier.configuration import saving
 from cashier.controls.two_person import Summary
+from cashier.events import endpoints
 from cashier.investments import results
 from cashier.rates import overrides
 from cashier.remedies import applying, moved_logins, summaries, wrong_logins
@@ -50,6 +51,7 @@ KINDS = {
     ProposalKind.BANK_LINE: Kind(decisions.describe, decisions.confirm),
     ProposalKind.BANK_RULE: Kind(rules.describe, rules.confirm),
     ProposalKind.SETTING: Kind(saving.describe, saving.confirm),
+    ProposalKind.EVENT_ENDPOINT: Kind(endpoints.describe, endpoints.confirm),
     ProposalKind.RATE_OVERRIDE: Kind(overrides.describe, overrides.confirm),
     ProposalKind.ACCESS_RESET: Kind(access_recovery.describe, access_recovery.confirm),
     ProposalKind.CLIENT_IMPORT: Kind(import_approval.describe, import_approval.confirm),

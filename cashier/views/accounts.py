@@ -14,7 +14,7 @@ from cashier.controls.policy import has_feature
 from cashier.core.times import now
 from cashier.history import movements
 from cashier.web import language
-from cashier.web.access import customer_only, me
+from cashier.web.access import customer_only, me, open_to_links
 from cashier.web.forms import Form, refusals, render
 from cashier.web.headers import allow_frames
 from cashier.web.rate_limits import limiter
@@ -35,6 +35,7 @@ class ResetForm(Form):
 
 @blueprint.get("/forex/dashboard")
 @customer_only
+@open_to_links("GET")
 def dashboard() -> ResponseReturnValue:
     accounts = provisioning.ensure_accounts(me())
     live, demo = accounts.get(AccountType.LIVE), accounts[AccountType.DEMO]
@@ -63,6 +64,7 @@ def _own(account_id: int) -> Account:
 
 @blueprint.get("/forex/trade/<int:account_id>")
 @customer_only
+@open_to_links("GET")
 def trade(account_id: int) -> ResponseReturnValue:
     account = _own(account_id)
     url = terminal.url_of(account, language.current())

@@ -14,7 +14,7 @@ from cashier.parsing.amounts import read_amount
 from cashier.parsing.images import MAX_IMAGE_BYTES, read_image
 from cashier.parsing.text import tidy
 from cashier.wallets.holdings import named_or_live
-from cashier.web.access import customer_only, me, upload_limit
+from cashier.web.access import customer_only, me, open_to_links, upload_limit
 from cashier.web.forms import Form, MoneyForm, refusals, render
 from cashier.web.rate_limits import limiter
 from models.bank_transfers import BankTransfer, BankTransferState
@@ -35,6 +35,7 @@ class ProofForm(Form):
 
 @blueprint.route("", methods=["GET", "POST"])
 @customer_only
+@open_to_links("GET", "POST")
 def new() -> ResponseReturnValue:
     account = named_or_live(me(), request.values.get("account"))
     sent, form = requests.sent_as(account), AnnounceForm()
@@ -62,6 +63,7 @@ def new() -> ResponseReturnValue:
 
 @blueprint.route("/<reference>", methods=["GET", "POST"])
 @customer_only
+@open_to_links("GET", "POST")
 @upload_limit(MAX_IMAGE_BYTES)
 @limiter.limit("10/minute", methods=["POST"])
 def show(reference: str) -> ResponseReturnValue:
@@ -83,6 +85,7 @@ def show(reference: str) -> ResponseReturnValue:
 
 @blueprint.post("/<reference>/cancel")
 @customer_only
+@open_to_links("POST")
 def cancel(reference: str) -> ResponseReturnValue:
     requests.cancel(me(), reference)
     return redirect(url_for(".show", reference=reference))

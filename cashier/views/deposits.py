@@ -17,7 +17,7 @@ from cashier.deposits import fixed_vas, labels, methods, orders
 from cashier.parsing.amounts import read_rupiah
 from cashier.rates.quotes import Market
 from cashier.wallets.holdings import named_or_live
-from cashier.web.access import customer_only, me
+from cashier.web.access import customer_only, me, open_to_links
 from cashier.web.forms import Form, MoneyForm, refusals, render
 from cashier.web.rate_limits import limiter
 from models.accounts import Account
@@ -64,6 +64,7 @@ def _terms(account: Account) -> dict[str, object]:
 
 @blueprint.route("", methods=["GET", "POST"])
 @customer_only
+@open_to_links("GET", "POST")
 @new_orders
 def new() -> ResponseReturnValue:
     """Show the deposit form, then its confirmation, and then start the deposit."""
@@ -87,6 +88,7 @@ def new() -> ResponseReturnValue:
 
 @blueprint.route("/fixed", methods=["GET", "POST"])
 @customer_only
+@open_to_links("GET", "POST")
 @new_orders
 def fixed() -> ResponseReturnValue:
     """List the account's fixed VAs, and open one at the chosen bank."""
@@ -102,6 +104,7 @@ def fixed() -> ResponseReturnValue:
 
 @blueprint.get("/fixed/<path:reference>")  # an imported one may hold a slash
 @customer_only
+@open_to_links("GET")
 def show_fixed(reference: str) -> Response:
     """Show a fixed VA's number and its recent deposits."""
     va: FixedVa = db.first_or_404(select(FixedVa).filter_by(reference=reference, customer_id=me().id))
@@ -117,6 +120,7 @@ def _own(reference: str) -> Deposit:
 
 @blueprint.get("/<reference>")
 @customer_only
+@open_to_links("GET")
 def show(reference: str) -> Response:
     """Show a deposit's payment instructions, its progress or its receipt."""
     return render("deposits/show.html", deposit=_own(reference))
@@ -124,6 +128,7 @@ def show(reference: str) -> Response:
 
 @blueprint.get("/<reference>/qris.png")
 @customer_only
+@open_to_links("GET")
 def qr_image(reference: str) -> Response:
     """Send a QRIS deposit's code as a PNG image."""
     deposit = _own(reference)

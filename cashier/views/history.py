@@ -12,7 +12,7 @@ from wtforms.validators import Length, Optional
 from cashier.core.periods import end_of, start_of
 from cashier.history import movement_labels, movements
 from cashier.history.movement_types import Kind, Movement
-from cashier.web.access import customer_only, me
+from cashier.web.access import customer_only, me, open_to_links
 from cashier.web.forms import FilterForm, render
 from cashier.web.paging import paginate
 
@@ -51,6 +51,7 @@ class HistoryFilter(FilterForm):
 
 @blueprint.get("/forex/history")
 @customer_only
+@open_to_links("GET")
 def show() -> ResponseReturnValue:
     tab, filters = request.args["kind"] if request.args.get("kind") in TABS else None, HistoryFilter()
     if not filters.validate():
@@ -65,6 +66,7 @@ def show() -> ResponseReturnValue:
 
 @blueprint.get("/forex/history/<movement_id>")
 @customer_only
+@open_to_links("GET")
 def movement(movement_id: str) -> ResponseReturnValue:
     found: Movement = movements.find(movement_id, me().id) or abort(404)
     if found.url != request.path:

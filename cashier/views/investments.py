@@ -16,7 +16,7 @@ from cashier.controls.policy import denomination
 from cashier.investments import holdings, labels, requests
 from cashier.parsing.amounts import read_amount
 from cashier.wallets.holdings import named_or_live
-from cashier.web.access import customer_only, me, visitor
+from cashier.web.access import customer_only, me, open_to_links, visitor
 from cashier.web.forms import MoneyForm, refusals, render
 from cashier.web.paging import paginate
 from models.base import db
@@ -48,6 +48,7 @@ class InvestForm(MoneyForm):
 
 @blueprint.get("")
 @customer_only
+@open_to_links("GET")
 def index() -> Response:
     if not investments_offered():
         abort(404)
@@ -86,6 +87,7 @@ def new(plan_id: int) -> ResponseReturnValue:
 
 @blueprint.get("/<reference>")
 @customer_only
+@open_to_links("GET")
 def show(reference: str) -> Response:
     investment = db.one_or_404(select(Investment).filter_by(reference=reference, customer_id=me().id))
     return render(

@@ -6,7 +6,7 @@ from flask.typing import ResponseReturnValue
 from cashier.db.transactions import transaction
 from cashier.users import recovery_codes
 from cashier.web import language
-from cashier.web.access import me, public, signed_in, visitor
+from cashier.web.access import me, open_to_links, public, signed_in, visitor
 from cashier.web.forms import render
 
 blueprint = Blueprint("profile", __name__)
@@ -14,6 +14,7 @@ blueprint = Blueprint("profile", __name__)
 
 @blueprint.get("/")
 @public
+@open_to_links("GET")
 def home() -> ResponseReturnValue:
     user = visitor()
     if user is None:

@@ -8,7 +8,7 @@ from cashier.accounts import balances
 from cashier.controls.policy import policy
 from cashier.core.periods import today
 from cashier.exports import statement, statement_pdf
-from cashier.web.access import customer_only, me
+from cashier.web.access import customer_only, me, open_to_links
 from cashier.web.downloads import FILE_TYPES, PeriodForm, attachment, download, file_name
 from cashier.web.forms import refusals, render
 from cashier.web.rate_limits import limiter
@@ -22,6 +22,7 @@ class StatementForm(PeriodForm):
 
 @blueprint.get("/forex/statement")
 @customer_only
+@open_to_links("GET")
 @limiter.limit("10/minute", exempt_when=lambda: "download" not in request.args)
 def show() -> Response:
     form = StatementForm()

@@ -16,7 +16,7 @@ from cashier.core.errors import Refused
 from cashier.parsing.amounts import read_amount, spell_amount
 from cashier.wallets import labels, transfers
 from cashier.wallets.holdings import named_or_live, wallets_of
-from cashier.web.access import customer_only, me
+from cashier.web.access import customer_only, me, open_to_links
 from cashier.web.forms import MoneyForm, refusals, render
 from cashier.withdrawals.requests import require_transferable
 from models.accounts import Account
@@ -34,6 +34,7 @@ class TransferForm(MoneyForm):
 
 @blueprint.get("/forex/wallet")
 @customer_only
+@open_to_links("GET")
 def index() -> Response:
     wallets, account = wallets_of(me()), live_account_of(me())
     rows = [(wallet, denomination(denomination_of(wallet)), _why_no_transfers(account, wallet)) for wallet in wallets]
@@ -78,6 +79,7 @@ def new_transfer() -> ResponseReturnValue:
 
 @blueprint.get("/forex/transfer/<reference>")
 @customer_only
+@open_to_links("GET")
 def show_transfer(reference: str) -> Response:
     transfer = db.one_or_404(select(Transfer).filter_by(reference=reference, customer_id=me().id))
     return render("wallets/transfer.html", transfer=transfer, status=labels.status(transfer))

@@ -16,7 +16,7 @@ from cashier.deposits import debts
 from cashier.parsing.amounts import read_amount
 from cashier.rates.quotes import Market
 from cashier.users.credentials import password_is_right
-from cashier.web.access import customer_only, me
+from cashier.web.access import customer_only, me, open_to_links
 from cashier.web.forms import MoneyForm, refusals, refusals_as_notices, render
 from cashier.web.rate_limits import limiter
 from cashier.withdrawals import caps, choices, requests
@@ -111,6 +111,7 @@ def _recent() -> list[Withdrawal]:
 
 @blueprint.get("/forex/withdraw/<reference>")
 @customer_only
+@open_to_links("GET")
 def show(reference: str) -> ResponseReturnValue:
     """Show the progress of one of the customer's withdrawals."""
     withdrawal = db.first_or_404(select(Withdrawal).filter_by(reference=reference, customer_id=me().id))

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from enum import Enum, auto
 from typing import Any, TypeVar, cast
 
-from flask import current_app, request
+from flask import current_app, g, request
 from flask_login import current_user
 from werkzeug.exceptions import HTTPException
 
@@ -48,6 +48,11 @@ def customer_only(view: View) -> View:
     return _marker("access", Audience.CUSTOMER)(view)
 
 
+def open_to_links(*methods: str) -> Callable[[View], View]:
+    """Let a session from a sign-in link use this view by these methods. It is signed out for every other view."""
+    return _marker("link_methods", methods)
+
+
 def staff_only(permission: Permission) -> Callable[[View], View]:
     return _marker("access", permission)
 
@@ -79,7 +84,12 @@ def access_of(endpoint: str | None) -> Access | None:
 
 
 def visitor() -> User | None:
-    return cast(User, current_user._get_current_object()) if current_user.is_authenticated else None
+    return cast(User, current_user._get_current_object()) if current_user.is_authenticated else link_customer()
+
+
+def link_customer() -> User | None:
+    """Return the visitor if they came by a sign-in link, and so have not shown their own credentials."""
+    return cast(User | None, g.get("link_customer"))
 
 
 def me() -> User:
@@ -98,10 +108,14 @@ def allows(access: Access | None, user: User | None) -> bool:
     return access is not None and not isinstance(access, Scope)
 
 
-def can_open(path: str) -> bool:
-    """Whether a link to this path would work for the visitor."""
+def access_of_path(path: str) -> Access | None:
     try:
         endpoint, _ = current_app.url_map.bind("").match(path, "GET")
     except HTTPException:
-        return False
-    return allows(access_of(endpoint), visitor())
+        return None
+    return access_of(endpoint)
+
+
+def can_open(path: str) -> bool:
+    """Whether a link to this path would work for the visitor."""
+    return allows(access_of_path(path), visitor())

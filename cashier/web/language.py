@@ -1,6 +1,6 @@
 """Which language a page is in: the user's choice, then the cookie, then the browser's."""
 
-from flask import Response, after_this_request, current_app, g, has_request_context, request
+from flask import Response, after_this_request, current_app, g, has_request_context, request, session
 
 from cashier.web.headers import YEAR_SECONDS
 from models.users import User
@@ -20,6 +20,11 @@ def current() -> str:
 
 def follow(user: User | None) -> None:
     g.language = user.language if user else None
+
+
+def follow_without_saving(user: User) -> None:
+    """For a session from a sign-in link, whose choice of language lasts only as long as it does."""
+    g.language = session.get(CHOSEN_BEFORE_SIGN_IN, user.language)
 
 
 def remember(language: str) -> None:

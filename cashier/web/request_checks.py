@@ -9,7 +9,7 @@ from flask_security import logout_user
 from werkzeug import Response
 from werkzeug.routing import IntegerConverter, Map
 
-from cashier.web import body_limits, language
+from cashier.web import body_limits, language, link_sessions
 from cashier.web.access import access_of, allows, visitor
 from models.users import User
 
@@ -43,10 +43,17 @@ def check_request() -> Response | None:
         logout_user()
         flash(_("Your session has ended. Sign in again."), "info")
         user = None
+    if user is None and (user := link_sessions.admit()):
+        language.follow_without_saving(user)
     access = access_of(request.endpoint)
     if not allows(access, user):
         if user or access is None:
             abort(403)
+        if link_sessions.is_present():
+            flash(
+                _("For this, sign in with your own password. If you have none yet, use “Forgot your password?”."),
+                "info",
+            )
         here = request.full_path.removesuffix("?") if request.method == "GET" else None
         return redirect(url_for("security.login", next=here))
     if request.is_json:

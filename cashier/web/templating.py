@@ -17,7 +17,7 @@ from cashier.controls.permissions import Permission
 from cashier.core.references import new_token
 from cashier.mail import outbox
 from cashier.web import fragment_cache, language
-from cashier.web.access import allows, can_open, visitor
+from cashier.web.access import allows, can_open, link_customer, visitor
 from cashier.web.brand import brand
 from cashier.web.filters import FILTERS
 
@@ -86,6 +86,7 @@ def init_app(app: Flask) -> None:
         static_url=static_url,
         brand=brand,
         visitor=visitor,
+        link_customer=link_customer,
         can=lambda permission: allows(Permission(permission), visitor()),
         can_open=can_open,
         new_token=new_token,

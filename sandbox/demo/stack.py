@@ -17,7 +17,7 @@ from sandbox.demo.errors import CannotStart
 from sandbox.demo.files import kept_secret
 from sandbox.demo.processes import Supervisor
 from sandbox.demo.servers import HOST, Postgres, Redis, free_port, is_free
-from sandbox.settings import MT5_MANAGER, MT5_PASSWORD, kasir_environment
+from sandbox.settings import EVENT_SECRET, MT5_MANAGER, MT5_PASSWORD, kasir_environment
 
 # The Procfile's lines, which an installed Kasir does not have at hand.
 RELEASE = ("db", "upgrade")
@@ -72,6 +72,7 @@ def sample_people(folder: Path, sandbox_url: str) -> dict[str, str]:
         "DEMO_MT5_MANAGER": str(MT5_MANAGER),
         "DEMO_MT5_PASSWORD": MT5_PASSWORD,
         "DEMO_MT5_LOGIN": "100001",
+        "DEMO_EVENT_SECRET": EVENT_SECRET,
     }
 
 

@@ -1,5 +1,6 @@
 """The sandbox's page, and a stand-in for MT5's web terminal."""
 
+import json
 import time
 from base64 import b32decode
 from collections.abc import Reversible
@@ -27,6 +28,7 @@ TEMPLATES = Environment(
 )
 TEMPLATES.filters["wib"] = lambda moment: f"{moment.astimezone(WIB):%d/%m %H:%M:%S} WIB"
 TEMPLATES.filters["rupiah"] = lambda amount: f"Rp{amount:,}".replace(",", ".")
+TEMPLATES.filters["indented"] = lambda text: json.dumps(json.loads(text), indent=2, ensure_ascii=False)
 
 
 def routes() -> list[web.RouteDef]:
@@ -55,6 +57,7 @@ async def show_bank(request: web.Request) -> web.Response:
         bank_files=FILES,
         mail=_newest(records.mail),
         chat=_newest(records.chat),
+        events=_newest(records.events),
         codes={
             label: (totp_code(secret, moment), totp_code(secret, moment + TOTP_SECONDS))
             for label, secret in world.staff_totp_secrets.items()

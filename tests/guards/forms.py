@@ -58,6 +58,7 @@ def good_values(scene, path):
         "result": "5",
         "percent": "1",
         "ticket": "1",
+        "url": f"{scene.world.sandbox.url}/events",
         "reason": "A reason",
     }
 

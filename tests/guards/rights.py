@@ -14,7 +14,7 @@ NOT_OFFERED = "POST /tf-setup/*, BOTH /tf-rescue, BOTH /tf-select"
 EVERYONE = """
     GET /api/v1/openapi.json,
     GET /, POST /language, BOTH /login, POST /logout, BOTH /register, BOTH /confirm, BOTH /confirm/*, BOTH /reset,
-    BOTH /reset/*, GET /change-email/*, BOTH /tf-setup, BOTH /tf-validate, BOTH /mf-recovery
+    BOTH /reset/*, GET /change-email/*, BOTH /tf-setup, BOTH /tf-validate, BOTH /mf-recovery, GET /enter/*
 """
 SIGNED_IN = "GET /profile, BOTH /verify, BOTH /change, BOTH /change-email, BOTH /mf-recovery-codes"
 ANY_CUSTOMER = """
@@ -29,6 +29,16 @@ OWNER = """
     GET /forex/history/*, GET /forex/transfer/*, GET /forex/withdraw/*, POST /forex/withdraw/*/cancel
 """
 
+# What a session from a sign-in link may do. Everywhere else it counts as signed out.
+BY_LINK = """
+    GET /, GET /forex/dashboard, GET /forex/trade/*, GET /forex/history, GET /forex/statement, GET /forex/wallet,
+    GET /forex/transfer/*, GET /forex/investments, GET /forex/investments/*, GET /forex/withdraw/*,
+    GET /forex/history/*,
+    BOTH /forex/deposit, BOTH /forex/deposit/fixed, GET /forex/deposit/*, GET /forex/deposit/*/qris.png,
+    GET /forex/deposit/fixed/*, BOTH /forex/bank-transfer, BOTH /forex/bank-transfer/*,
+    POST /forex/bank-transfer/*/cancel
+"""
+
 # Under /admin. Each role also has the rights of those before it.
 SUPPORT = """
     GET /client-money, GET /client-money/closes/*, GET /client-money/closes/*/logins, GET /client-money/figures/*,
@@ -40,9 +50,11 @@ SUPPORT = """
     GET /investments, GET /investments/*, GET /investments/results/*, GET /reconciliation, GET /reconciliation/*,
     GET /forex/account, GET /forex/account/*, GET /forex/pool, GET /switches, GET /settings, GET /settings/rates,
     GET /proposals,
+    GET /events, GET /events/*, GET /events/deliveries/*,
     GET /bank, GET /bank/*, GET /bank/statements/*, GET /bank/lines/*
 """
 OPERATIONS = """
+    POST /events/*/switch-off, POST /events/*/replay, POST /events/deliveries/*/replay,
     POST /destinations/*/reopen,
     POST /client-money/dealer-deals/rules/*/end,
     POST /alarms/*/acknowledge, POST /customers/*, POST /movements/*, POST /ask-provider/*, GET /customers/*/access,
@@ -72,6 +84,7 @@ FINANCE = """
     POST /bank/lines/*/*, POST /bank/lines/proposals/*/*
 """
 ADMINISTRATOR = """
+    BOTH /events/new, BOTH /events/*/edit,
     GET /setup, BOTH /staff, BOTH /staff/*, POST /staff/*/deactivate, POST /staff/*/reactivate, POST /staff/*/invite,
     BOTH /investments/plans/new, BOTH /investments/plans/*, BOTH /settings/brand, BOTH /settings/brand/logo,
     POST /settings/brand/logo/remove, BOTH /settings/policy, BOTH /settings/providers, BOTH /settings/denominations,

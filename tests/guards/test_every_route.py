@@ -9,7 +9,8 @@ from models.users import StaffRole
 from tests.guards import rights
 from tests.guards.rights import ALLOWED, route_of, routes
 from tests.support.people import PASSWORD
-from tests.support.scene import table_digests
+from tests.support.scene import Sender, table_digests
+from tests.support.sign_in_links import link_for
 
 MACHINES, NOT_OFFERED = routes(rights.MACHINES), routes(rights.NOT_OFFERED)
 STRICT_POLICY = {
@@ -86,6 +87,28 @@ def test_each_visitor_reaches_exactly_the_routes_that_the_table_gives_them(scene
                 faults.append(f"{address} has a loose content policy: {policy}")
             if address.method == "POST" and response.status_code == 302:
                 scene.restore()
+    assert not faults, "\n".join(faults)
+
+
+def test_every_route_is_closed_to_a_links_session_unless_it_is_listed(scene, api, client, sender):
+    token = client.visit(link_for(api, scene.owner)).page.select_one("[name=csrf_token]")["value"]
+    visitor, anonymous = Sender(scene.world.app, client.get_cookie("kasir").value, token), sender(None)
+    listed, faults = rights.routes(rights.BY_LINK), []
+    addresses = [each for each in scene.addresses() if each.rule != "/logout"]
+    opened = [each for each in addresses if rights.route_of(each) in listed]
+    assert {rights.route_of(each) for each in opened} == listed
+
+    before = table_digests()
+    for address in (each for each in addresses if each not in opened):
+        response, signed_out = send(visitor, address), send(anonymous, address)
+        if (response.status_code, response.location) != (signed_out.status_code, signed_out.location):
+            faults.append(f"{address} gave {response.status_code}, and a stranger {signed_out.status_code}")
+        faults += leaks(owners_marks(scene), response, address.path)
+    assert table_digests() == before
+    for address in opened:
+        response = send(visitor, address)
+        if is_sent_to_sign_in(response) or response.status_code == 403 or leaks([scene.account.password], response):
+            faults.append(f"{address} gave {response.status_code}, or the trading password")
     assert not faults, "\n".join(faults)
 
 

@@ -18,6 +18,7 @@ MONEY = {
     "destinations": "SELECT count(*) FROM destinations WHERE state = 'approved'",
     "results": "SELECT count(result) FROM investments",
     "rates": "SELECT count(*) FROM rates",
+    "event endpoints": "SELECT array_agg(url ORDER BY id) FROM event_endpoints",
     "fixed rates": "SELECT sum(fixed_rate) FROM accounts",
     "sign-ins": "SELECT array_agg((email, tf_totp_secret IS NULL)::text ORDER BY id) FROM users",
     "confirmed proposals": "SELECT count(*) FROM proposals WHERE state = 'confirmed'",

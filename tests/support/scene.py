@@ -38,10 +38,11 @@ from models.api import Scope
 from models.bank import BankRule, HouseClass, StatementLine
 from models.base import Base, db
 from models.destinations import DestinationState
+from models.events import Delivery
 from models.proposals import Proposal
 from models.reconciliation import RunKind
 from models.users import StaffRole
-from tests.support import bank, wallets
+from tests.support import bank, events, wallets
 from tests.support.database import Snapshot
 from tests.support.settings import picture
 
@@ -77,6 +78,9 @@ class Scene:
         self._move_money()
         self._fill_queues()
         self._read_the_bank()
+        events.add_endpoint(world)
+        world.run_jobs("events")
+        self.delivery = world.all(Delivery)[-1]
         self._snapshot = None
 
     def _move_money(self):
@@ -167,7 +171,7 @@ class Scene:
             },
             "/static": {"filename": "kasir.css"},
             "/bootstrap": {"filename": "css/bootstrap.min.css"},
-            **{start: {"token": "expired"} for start in ("/confirm", "/reset", "/change-email", "/tf-setup")},
+            **{start: {"token": "expired"} for start in ("/confirm", "/reset", "/change-email", "/tf-setup", "/enter")},
             "/forex/bank-transfer": {"reference": self.announced.reference},
             "/forex/deposit": {"reference": self.unpaid.reference},
             "/forex/deposit/fixed": {"reference": self.fixed_va.reference},
@@ -191,6 +195,7 @@ class Scene:
             },
             "/admin/customers": {"user_id": self.owner.id},
             "/admin/deposits": {"reference": self.credited.reference},
+            "/admin/events": {"endpoint_id": self.delivery.endpoint_id, "delivery_id": self.delivery.id},
             "/admin/investments": {"reference": self.investment.reference, "proposal_id": self.result.id},
             "/admin/investments/<reference>/acknowledge": {"reference": self.lapsed.reference},
             "/admin/movements": {"reference": self.credited.reference},

@@ -49,6 +49,7 @@ SOURCES = {
     "items": "SELECT id, customer_id FROM review_items",
     "open_items": "SELECT id, customer_id FROM review_items WHERE resolved_at IS NULL",
     "audit": f"SELECT id, customer_id, event, {_DAY} FROM audit_entries TABLESAMPLE SYSTEM (20)",
+    "events": "SELECT id, customer_id, reference FROM events TABLESAMPLE SYSTEM (20) WHERE reference IS NOT NULL",
     "closes": "SELECT id, 0 AS customer_id FROM closes",
     "figures": "SELECT id, 0 AS customer_id FROM close_lines",
     "imports": "SELECT id, 0 AS customer_id FROM client_imports",
@@ -159,6 +160,10 @@ ADDRESSES = {
         "/admin/audit?first_day=2020-01-01&last_day={day}",
         "/admin/audit?actor=staff2@example.com&event={event}",
     ],
+    "events": [
+        *_each("/admin/events/1*", "? /edit ?after={id} ?state=failed&after={id} ?reference={reference}"),
+        "/admin/events/deliveries/{id}",
+    ],
     "closes": _each("/admin/client-money/closes/{id}*", "? /logins /logins?show=unexplained"),
     "figures": ["/admin/client-money/figures/{id}"],
     "imports": ["/admin/clients/import/{id}"],
@@ -168,6 +173,7 @@ ADDRESSES = {
 NOT_PAGES = {
     "profile.home",
     "brand.logo",
+    "sign_in_links.enter",
     "client_money.export",
     "security.logout",
     "security.two_factor_setup",

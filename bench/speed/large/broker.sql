@@ -300,3 +300,23 @@ INSERT INTO bank_days (bank_account_id, day, is_whole, is_from_feed, recorded_id
 SELECT 1, day, true, false, sum(amount) FROM statement_lines GROUP BY day;
 INSERT INTO entries (cause, step, debit, credit, amount, currency, provider)
 SELECT reference, 'line_1', 'bank_charges', 'provider', -amount, 'IDR', 'bank-mandiri-0000000000003' FROM statement_lines;
+
+-- An event and a delivery for each deposit and withdrawal. The endpoint is off, so that the bulk jobs send nothing.
+INSERT INTO event_endpoints (id, name, url, active, secret)
+VALUES (1, 'Sample CRM', 'https://crm.example.com/kasir', false, {event_secret});
+INSERT INTO events (id, created_at, type, customer_id, reference, position, mark, published_at, public_id, body)
+SELECT n, created_at, type, customer_id, reference, n, 'sample', now(), 'evt_' || reference,
+    json_build_object('id', 'evt_' || reference, 'type', type, 'timestamp', created_at, 'data', json_build_object(
+        'customer_id', customer_id, 'external_id', NULL, 'reference', reference, 'account_id', account_id,
+        'amount', json_build_object('amount', amount::numeric(28, 2)::text, 'currency', 'USD')))
+FROM (
+    SELECT *, row_number() OVER () AS n FROM (
+        SELECT created_at, 'deposit.credited' AS type, customer_id, reference, account_id, coalesce(amount, 0) AS amount
+        FROM deposits
+        UNION ALL SELECT created_at, 'withdrawal.requested', customer_id, reference, account_id, amount FROM withdrawals
+    ) causes
+) numbered;
+INSERT INTO event_deliveries (id, event_id, endpoint_id, state, queued_at, attempts, tried_at, status)
+SELECT id, id, 1, CASE id % 200 WHEN 0 THEN 'failed' WHEN 1 THEN 'waiting' ELSE 'delivered' END, created_at, 1, created_at,
+    CASE WHEN id % 200 < 2 THEN 503 ELSE 200 END
+FROM events;

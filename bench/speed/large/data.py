@@ -27,7 +27,7 @@ from models.servers import Group, Server
 from models.users import StaffRole
 from sandbox.control import SandboxControl
 from sandbox.demo.stack import Stack
-from sandbox.settings import MT5_MANAGER, MT5_PASSWORD
+from sandbox.settings import EVENT_SECRET, MT5_MANAGER, MT5_PASSWORD
 
 CUSTOMERS, MOVEMENTS, STAFF = 100_000, 1_000_000, 6
 SERVER = "Kasir-Bench"
@@ -128,6 +128,7 @@ def _values(scale: float) -> dict[str, Any]:
         "nik": b"3171011708900001",
         "birth_date": b"1990-08-17",
         "trading_password": b"Trader#123",
+        "event_secret": EVENT_SECRET.encode(),
     }
     customers = round(CUSTOMERS * scale)
     return {

@@ -17,7 +17,7 @@ from cashier.db.transactions import transaction
 from cashier.mail import outbox
 from cashier.parsing.identity import read_email
 from cashier.users.credentials import end_sessions, record_change
-from cashier.web import language
+from cashier.web import language, link_sessions
 from cashier.web.access import visitor
 from cashier.web.request_checks import SECOND_FACTOR_SHOWN, SEEN_AT
 from cashier.web.sign_in import known_browsers
@@ -92,6 +92,7 @@ def _registered(app: Flask, user: User, **_: object) -> None:
 def _signed_in(app: Flask, user: User, authn_via: list[str] | None, **_: object) -> None:
     if authn_via == ["change"]:
         return  # the same session, carried over a password change
+    session.pop(link_sessions.LINK, None)
     known_browsers.remember(user)
     session[SEEN_AT] = time.time()
     session[SECOND_FACTOR_SHOWN] = g.get(SECOND_FACTOR_SHOWN, False)

@@ -15,6 +15,7 @@ from cashier.core.times import now
 from cashier.db.transactions import transaction
 from cashier.users import recovery_codes
 from cashier.users.credentials import AUTHENTICATOR, end_sessions
+from cashier.web import link_sessions
 from cashier.web.access import me, public, signed_in, visitor
 from cashier.web.errors import error_page
 from cashier.web.forms import render
@@ -95,6 +96,7 @@ def _not_offered(**path_values: object) -> NoReturn:
 
 def _sign_out() -> ResponseReturnValue:
     """The session lives in its cookie, so only ending all of the user's sessions stops a copy from working."""
+    link_sessions.end()
     if user := visitor():
         with transaction():
             end_sessions(user)

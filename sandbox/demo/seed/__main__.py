@@ -22,6 +22,7 @@ from sandbox.demo.seed.scene import Scene
 def main() -> None:
     with transaction():
         is_seeded = db.session.scalar(select(exists().select_from(User)))
+    broker.send_events_to_sandbox()
     if is_seeded:
         broker.follow_sandbox()
         sources.refresh_jisdor()

@@ -1,6 +1,7 @@
 """The sample broker: its staff, servers, pool and terms."""
 
 import os
+import re
 from decimal import Decimal
 
 from sqlalchemy import select, update
@@ -11,11 +12,12 @@ from cashier.investments import plans
 from cashier.users.invitations import add_staff
 from models.accounts import Account, AccountType
 from models.base import db
+from models.events import EventEndpoint
 from models.policy import FIAT_IDR, FIAT_USD
 from models.servers import Group, Server
 from models.users import StaffRole, User
 from sandbox.demo.seed.scene import Scene, run_jobs
-from sandbox.settings import HOST
+from sandbox.settings import EVENT_SECRET, HOST
 
 MT5_SERVER, MT4_SERVER = "Kasir-Sandbox", "Kasir-Sandbox-MT4"
 LIVE_GROUP, DEMO_GROUP = "real\\std", "demo\\std"
@@ -91,6 +93,17 @@ def follow_sandbox() -> None:
         for column, url in ((Server.api_url, os.environ["DEMO_MT5_URL"]), (Server.terminal_url, _terminal_url())):
             has_moved = column.startswith(f"http://{HOST}:") & (column != url)
             db.session.execute(update(Server).where(seeded, has_moved).values({column: url}))
+
+
+def send_events_to_sandbox() -> None:
+    """Add the endpoint, or follow the sandbox to its new port. One that now points elsewhere is left alone."""
+    url = f"{os.environ['DEMO_SANDBOX_URL']}/events"
+    with transaction():
+        first = db.session.scalar(select(EventEndpoint).order_by(EventEndpoint.id).limit(1))
+        if first is None:
+            db.session.add(EventEndpoint(name="Sandbox CRM", url=url, secret=EVENT_SECRET, active=True))
+        elif re.fullmatch(rf"http://{HOST}:\d+/events", first.url) and first.secret == EVENT_SECRET:
+            first.url = url
 
 
 def _terminal_url() -> str:
