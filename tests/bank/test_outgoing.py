@@ -150,3 +150,18 @@ def test_the_restore_check_reads_the_feed_and_reports_a_forgotten_debit(world, a
     world.sandbox.switch("bca", on=False)
     (run,) = schedule.complete(parts, now() - timedelta(hours=1), restoring=True)
     assert run.state is RunState.FAILED
+
+
+def test_a_return_that_is_not_sent_in_two_working_days_opens_an_item_until_its_debit_comes(world, account):
+    world.sandbox.bank_transfer(20_000_000, "Orang Lain")
+    bank.run(world)
+    (item,) = world.open_items()
+    bank.decide(world, bank.lines(world)[0], "return")
+    bank.run(world)
+    assert world.open_items() == []
+    world.change(item, resolved_at=now() - timedelta(days=6))
+    bank.run(world)
+    assert bank.item_kinds(world) == [Kind.NOT_ON_STATEMENT]
+    world.sandbox.bank_transfer(-20_000_000, "Orang Lain")
+    bank.run(world)
+    assert world.open_items() == []

@@ -11,12 +11,13 @@ import pytest
 from click.testing import CliRunner
 
 from app import cli
-from cashier.bank import accounts, comparing, coverage, feed, health
+from cashier.bank import accounts, comparing, confirming, coverage, feed, health
 from cashier.core.errors import Refused
 from cashier.core.periods import start_of, today
 from cashier.core.times import now
 from models.alarms import Alarm, AlarmKind
 from models.bank import LineState, Statement, StatementState
+from models.deposits import Deposit
 from models.ledger import Book, Entry
 from models.reviews import ReviewKind as Kind
 from sandbox.bank.files import FILES
@@ -248,3 +249,25 @@ def test_a_failing_feed_is_shown_raises_an_alarm_and_catches_up(world, sign_in):
     bank.run(world)
     assert (account.feed_error, len(bank.lines(world))) == (None, 1)
     assert "BCA 0000000001 holds IDR 251,000,000.00" in run_kasir("doctor", expect=1)
+
+
+def test_a_line_with_no_time_takes_the_rate_of_its_upload_and_not_of_its_confirmation(world):
+    bank.add_account(world, "mandiri")
+    request = world.change(bank.request(world), quote_expires_at=now() - timedelta(minutes=1))
+    send(world, int(request.amount), 0, "Contoh Satu")
+    world.set_rate(16_500)
+    report = bank.upload(world, "mandiri-mcm.csv")
+    world.set_rate(15_000)
+    bank.confirm(world, report)
+    assert [deposit.rate for deposit in world.all(Deposit)] == [16_500]
+
+
+def test_a_file_with_too_many_credits_to_tick_needs_a_second_download(world, monkeypatch):
+    monkeypatch.setattr(confirming, "MOST_TICKS", 1)
+    bank.add_account(world, "mandiri")
+    for amount_idr in (1_000_000, 2_000_000):
+        send(world, amount_idr, 0)
+    with pytest.raises(Refused, match="too many credits"):
+        bank.confirm(world, bank.upload(world, KOPRA))
+    assert bank.lines(world) == []
+    assert bank.upload(world, KOPRA, by=world.second_staff).has_confirmed
