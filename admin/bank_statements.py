@@ -6,7 +6,7 @@ from flask_babel import gettext as _
 from sqlalchemy import select
 
 from admin.bank import UploadForm, index_page
-from cashier.bank import confirming, coverage, uploads
+from cashier.bank import confirming, coverage, twins, uploads
 from cashier.bank.comparing import compare
 from cashier.bank.files import reading
 from cashier.controls import two_person
@@ -60,12 +60,14 @@ def _page(statement: Statement, form: Form) -> Response:
         credits = confirming.credits_to_tick(account, read, comparison)
         listed = credits if len(credits) <= confirming.MOST_TICKS else []
         to_tick = rows.where(is_in(StatementRow.position, listed)).order_by(StatementRow.position)
+        credit_rows = db.session.scalars(to_tick).all()
         waiting = {
             "objection": two_person.objection_to(proposal, me()),
             "to_add": len(comparison.new),
             "to_vanish": len(comparison.vanished),
             "has_too_many": listed != credits,
-            "to_tick": db.session.scalars(to_tick).all(),
+            "to_tick": credit_rows,
+            "recorded_days": twins.recorded_days_like(account, credit_rows),
             "ticked": _ticked(),
             "missing_days": coverage.missing_days(account, with_also=read),
         }

@@ -1,6 +1,7 @@
 """Lines that may be a recorded line under another date. The recorded line is then called their twin."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from datetime import date, timedelta
 
 from sqlalchemy import Select, Text, exists, literal, select
@@ -10,7 +11,7 @@ from cashier.bank.comparing import Comparison
 from cashier.db.queries import any_row
 from cashier.db.transactions import is_in
 from cashier.gateways.bank.statement import BankStatement
-from models.bank import TWIN, BankAccount, LineState, StatementLine
+from models.bank import TWIN, BankAccount, LineState, StatementLine, StatementRow
 from models.base import db
 
 NEARBY = timedelta(days=7)  # how far a bank may move a line, as from a holiday to the next working day
@@ -40,6 +41,27 @@ def _unpaired_near(account_id: int, first_day: date, last_day: date) -> Select[S
 def vanished_equal_to(line: StatementLine) -> StatementLine | None:
     nearby = _unpaired_near(line.bank_account_id, line.day, line.day)
     return db.session.scalar(nearby.where(StatementLine.vanished_at.is_not(None), StatementLine.amount == line.amount))
+
+
+def recorded_days_like(account: BankAccount, rows: Sequence[StatementRow]) -> dict[int, list[date]]:
+    """Return, by a row's position, the day of each recorded line near it that has its amount.
+
+    A forged row that copies a true line would be found at the bank, so whoever ticks it must know of the other.
+    """
+    dated = [(row, row.day) for row in rows if row.day]
+    if not dated:
+        return {}
+    first_day, last_day = min(day for _row, day in dated), max(day for _row, day in dated)
+    equal = select(StatementLine.amount, StatementLine.day).where(
+        StatementLine.bank_account_id == account.id,
+        StatementLine.day.between(first_day - NEARBY, last_day + NEARBY),
+        is_in(StatementLine.amount, {row.amount for row in rows}),
+        StatementLine.state != LineState.VOID,
+    )
+    days = defaultdict(list)
+    for amount, day in db.session.execute(equal.order_by(StatementLine.day)):
+        days[amount].append(day)
+    return {row.position: [each for each in days[row.amount] if abs(each - day) <= NEARBY] for row, day in dated}
 
 
 def of_new_lines(account: BankAccount, statement: BankStatement, comparison: Comparison) -> dict[int, str]:

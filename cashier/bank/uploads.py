@@ -66,11 +66,9 @@ def upload(file: IO[bytes], file_name: str, by: User | None, number: str | None 
         recording.lock_lines()
         account = _account_for(contents, number)
         contents = reading.with_parties(contents, account.bank)
-        comparison = compare(account, contents.statement)
-        report = _report(account, contents, comparison)
+        report = _report(account, contents, compare(account, contents.statement))
         has_confirmed = by is not None and confirming.confirm_matching(account, contents.statement, by)
-        if has_confirmed:
-            comparison = compare(account, contents.statement)
+        comparison = compare(account, contents.statement)
         is_waiting = confirming.has_news(account, contents.statement, comparison)
         statement = confirming.waiting_copy(account, contents.statement, by) or _store(
             report, file_name, by, with_lines=is_waiting or bool(report.differing_days)

@@ -59,6 +59,8 @@ def test_overlapping_files_and_the_feed_in_any_order_end_with_the_same_lines(wor
     names = [name for name, (of, _write) in FILES.items() if of == its_bank]
     account, truth, downloads = bank.add_account(world, its_bank, ago(days)), Counter(), []
 
+    senders = Counter()
+
     def download(first, last):
         name = chance.choice(names)
         downloads.append((name, world.sandbox.bank_statement(name, ago(first), ago(last))))
@@ -66,12 +68,16 @@ def test_overlapping_files_and_the_feed_in_any_order_end_with_the_same_lines(wor
     for day in range(days, 0, -1):
         for _ in range(chance.randint(1, 4)):
             amount_idr = chance.choice((1_000_000, 1_000_000, -1_000_000, 250_000))  # equal lines and equal balances
-            send(world, amount_idr, day, bank=its_bank)
+            sender = chance.choice(("ORANG LAIN", "SITI AMINAH"))
+            send(world, amount_idr, day, sender, its_bank)
+            senders[ago(day), sender] += amount_idr > 0
             truth[ago(day), amount_idr] += 1
             if chance.random() < 0.3 and "mt940" not in names[-1]:  # before the day has ended
                 download(chance.randint(day, days), day)
     for first in range(days, 0, -2):
         download(min(days, first + chance.randint(0, 2)), max(1, first - chance.randint(1, 3)))
+    if its_bank == "mandiri":  # MCM shows no balance, so another layout must give the opening one
+        downloads.append((KOPRA, world.sandbox.bank_statement(KOPRA, ago(days), ago(days))))
     steps = downloads + chance.sample(downloads, 2) + [None] * (seed if its_bank == "bca" else 0)
     chance.shuffle(steps)
     for step in steps:
@@ -83,6 +89,7 @@ def test_overlapping_files_and_the_feed_in_any_order_end_with_the_same_lines(wor
     lines = bank.lines(world)
     expected = [(*key, place) for key, count in truth.items() for place in range(1, count + 1)]
     assert sorted((line.day, line.amount, line.place) for line in lines) == sorted(expected)
+    assert Counter((line.day, line.party.removeprefix("Sdr ")) for line in lines if line.amount > 0) == +senders
     assert {(line.state, line.vanished_at) for line in lines} <= {
         (LineState.PAYMENT, None),
         (LineState.UNEXPLAINED, None),
@@ -271,3 +278,14 @@ def test_a_file_with_too_many_credits_to_tick_needs_a_second_download(world, mon
         bank.confirm(world, bank.upload(world, KOPRA))
     assert bank.lines(world) == []
     assert bank.upload(world, KOPRA, by=world.second_staff).has_confirmed
+
+
+@pytest.mark.parametrize("days_ago", [1, 2])
+def test_whoever_ticks_a_copy_of_a_recorded_line_is_warned(world, sign_in, days_ago):
+    bank.add_account(world, "mandiri")
+    send(world, 5_000_000, 2)
+    bank.confirm(world, bank.upload(world, KOPRA))
+    send(world, 5_000_000, days_ago)
+    send(world, 7_000_000, 1)
+    page = sign_in(world.second_staff).visit(f"/admin/bank/statements/{bank.upload(world, KOPRA).statement_id}")
+    assert page.words.count("Lines of this amount that Kasir has already: 1,") == page.words.count("has already") == 1
