@@ -6,13 +6,14 @@ from typing import Any
 from flask_babel import gettext as _
 from flask_babel import lazy_gettext as _l
 from flask_security import ForgotPasswordForm, LoginForm, RegisterFormV2, TwoFactorVerifyCodeForm
+from flask_security.forms import TwoFactorRescueForm, TwoFactorSetupForm
 from flask_security.recovery_codes import MfRecoveryForm
-from wtforms import StringField
+from wtforms import RadioField, SelectChoice, StringField
 from wtforms.validators import DataRequired
 
 from cashier.core.errors import Refused
 from cashier.parsing.identity import read_email
-from cashier.users.credentials import lock_email
+from cashier.users.credentials import AUTHENTICATOR, lock_email
 
 
 class SignInForm(LoginForm):
@@ -45,6 +46,17 @@ class ForgotForm(ForgotPasswordForm):
 
 class CodeForm(TwoFactorVerifyCodeForm):
     code = StringField(_l("Six-digit code"), [DataRequired(_l("Enter the code from your authenticator app."))])
+
+
+# Flask-Security gives the choices of these two forms as tuples, which WTForms has deprecated.
+class SetupForm(TwoFactorSetupForm):
+    setup = RadioField(choices=[SelectChoice(name, name) for name in (AUTHENTICATOR, "disable")], validate_choice=False)
+
+
+class RescueForm(TwoFactorRescueForm):
+    """Flask-Security builds it for the page that asks for the code. Kasir never shows it."""
+
+    help_setup = RadioField(choices=[])
 
 
 class RecoveryForm(MfRecoveryForm):

@@ -117,6 +117,8 @@ def init_app(app: Flask) -> None:
         register_form=forms.RegisterForm,
         forgot_password_form=forms.ForgotForm,
         two_factor_verify_code_form=forms.CodeForm,
+        two_factor_setup_form=forms.SetupForm,
+        two_factor_rescue_form=forms.RescueForm,
         mf_recovery_form=forms.RecoveryForm,
         mail_util_cls=records.Outbox,
         totp_cls=OneUseTotp,
