@@ -42,10 +42,10 @@ def run_operations(keeper: str) -> bool:
     return to_ledger.run_due() if keeper == LEDGER else to_mt5.run_due(int(keeper))
 
 
-@job("payouts", process=MONEY, workers=2)
-def send_payouts() -> bool:
-    """Choose a provider for each approved withdrawal, and send its payout."""
-    return payout_routing.send_due()
+@job("payouts", process=MONEY, arguments=routing.payers, workers=2)
+def send_payouts(provider: str) -> bool:
+    """Send the approved payouts for which a provider is first in line."""
+    return payout_routing.send_due(provider)
 
 
 @job("payout_events", process=MONEY, arguments=gateways)

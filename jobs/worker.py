@@ -12,6 +12,7 @@ from flask import current_app
 from flask.cli import with_appcontext
 from redis import Redis, RedisError
 from rq.serializers import JSONSerializer
+from rq.suspension import is_suspended
 from sqlalchemy import event
 from sqlalchemy.exc import SQLAlchemyError
 
@@ -79,10 +80,18 @@ class Workers:
                 worker.register_death()  # type: ignore[no-untyped-call]
 
 
+def _is_suspended() -> bool:
+    """Return True after `rq suspend`. No job then runs, not even the alarms', so /healthz must report the process."""
+    with suppress(RedisError):
+        return bool(is_suspended(redis()))
+    return False
+
+
 def supervise(workers: Workers, processes: Collection[str]) -> None:
     """Send the heartbeats, and match the workers to the servers and providers that exist now."""
-    for process in processes:
-        heartbeats.beat(process)
+    if not _is_suspended():
+        for process in processes:
+            heartbeats.beat(process)
     workers.mark_stuck()  # first, since stuck jobs may hold every database connection
     with current_app.app_context():
         queues = {queue for job in JOBS.values() if job.process in processes for queue in job.queues()}

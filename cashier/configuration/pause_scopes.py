@@ -5,12 +5,10 @@ from collections.abc import Sequence
 from flask_babel import gettext as _
 from sqlalchemy import Row, func, select
 
-from cashier.accounts.operations import LEDGER
 from cashier.controls import pauses
 from cashier.core.errors import Refused
-from cashier.db.enqueue import enqueue_now
+from cashier.db.enqueue import enqueue_now, job_of
 from cashier.deposits.labels import method_label
-from cashier.providers.mt5_servers import connected_server_ids
 from cashier.providers.routing import gateways
 from models.bank_transfers import BANK_TRANSFER_METHOD
 from models.base import db
@@ -73,5 +71,5 @@ def resume(scope: str, by: User | None) -> None:
     if scope == pauses.RESTORE:
         raise Refused(_("Only “kasir reconcile” lifts this, once it has covered the gap."), status=409)
     pauses.resume(scope, by)
-    for job in ("payouts", *(f"operations:{keeper}" for keeper in (LEDGER, *connected_server_ids()))):
-        enqueue_now(job)
+    for queue in (*job_of("payouts").queues(), *job_of("operations").queues()):
+        enqueue_now(queue)

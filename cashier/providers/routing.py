@@ -17,7 +17,7 @@ from cashier.gateways.provider import Gateway, ProviderBusy, ProviderError
 from cashier.gateways.registry import configured_gateways
 from models.alarms import AlarmKind
 from models.base import db
-from models.providers import ProviderStatus
+from models.providers import BANK, ProviderStatus
 from models.withdrawals import Withdrawal, WithdrawalState
 
 PAYOUT = "payout"  # the key of the payout order, beside the methods'
@@ -41,6 +41,11 @@ def in_order(purpose: str) -> list[Gateway]:
     failing = set(db.session.scalars(select(ProviderStatus.name).where(ProviderStatus.failing_until > now())))
     running = [gateway for name, gateway in gateways().items() if pauses.of_provider(name) not in paused]
     return sorted(running, key=lambda g: (g.name in failing, chosen.index(g.name) if g.name in chosen else len(chosen)))
+
+
+def payers() -> list[str]:
+    """Return the arguments of the `payouts` job. With no provider it still runs, to tell staff that no route exists."""
+    return [*gateways()] or [BANK]
 
 
 def resume_at(busy: ProviderBusy) -> datetime:

@@ -15,6 +15,7 @@ from cashier.db.enqueue import enqueue
 from cashier.db.locks import Lock, acquire
 from cashier.db.transactions import lock, transaction
 from cashier.deposits import debts
+from cashier.providers import routing
 from cashier.rates.quotes import Market, Quote
 from cashier.withdrawals import caps, restore_holds, second_approval
 from cashier.withdrawals.destinations.saving import label_of, require_usable_destination
@@ -191,4 +192,5 @@ def dispatch(withdrawal: Withdrawal) -> None:
         )
     elif is_in_rupiah(withdrawal):
         withdrawal.due_at = now()
-        enqueue("payouts")
+        for provider in routing.payers():
+            enqueue(f"payouts:{provider}")

@@ -9,7 +9,7 @@ from cashier.core.errors import Refused
 from cashier.core.shutdown import stopping
 from cashier.core.times import now
 from cashier.db import audit
-from cashier.db.transactions import each_alone, lease_end, lock, take_due, transaction, update_rows
+from cashier.db.transactions import each_alone, is_in, lease_end, lock, take_due, transaction, update_rows
 from cashier.gateways.provider import Gateway, PayoutRequest, ProviderError
 from cashier.providers import routing
 from cashier.withdrawals.approval import require_sendable
@@ -25,16 +25,24 @@ BATCH = 10
 FEE_ROOM_IDR = 10_000  # the provider's own fee comes out of the same balance
 
 
-def send_due() -> bool:
-    """Send one batch of approved payouts, each by the first provider that has the funds.
+def send_due(provider: str) -> bool:
+    """Send one batch of the approved payouts for which this provider is first in line. Return True if more may be due.
 
-    Return True if more may be due.
+    Each goes by the first provider that has the funds. A payout that no provider can make is taken by any of them.
     """
+    with transaction():
+        others_banks = [bank for bank, first in _first_provider_by_bank().items() if first != provider]
+    is_anothers = exists().where(Destination.id == Withdrawal.destination_id, is_in(Destination.bank, others_banks))
     is_running = pauses.is_running(Withdrawal.customer_id, pauses.PAYOUTS)
-    due = take_due(Withdrawal, Withdrawal.state == State.APPROVED, is_running, limit=BATCH)
+    due = take_due(Withdrawal, Withdrawal.state == State.APPROVED, is_running, ~is_anothers, limit=BATCH)
     balances_idr: dict[str, int | None] = {}
     each_alone(partial(_send, balances_idr), due)
     return len(due) == BATCH
+
+
+def _first_provider_by_bank() -> dict[str, str]:
+    last_first = reversed(routing.in_order(routing.PAYOUT))
+    return {bank: gateway.name for gateway in last_first for bank in gateway.payout_banks}
 
 
 def _send(balances_idr: dict[str, int | None], seen: Withdrawal) -> None:

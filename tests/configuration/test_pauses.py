@@ -34,7 +34,7 @@ def test_paused_money_is_recorded_but_moves_only_after_resuming(world, whose):
 
     redis().flushall()
     assert run_kasir("resume", *options) == "Nothing is paused.\n"
-    assert rq_queue("payouts").count == rq_queue(f"operations:{world.server.id}").count == 1
+    assert rq_queue("payouts:xendit").count == rq_queue(f"operations:{world.server.id}").count == 1
     world.run_jobs()
     assert (deposit.state, len(world.deals())) == (DepositState.CREDITED, 2)
 

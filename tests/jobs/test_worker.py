@@ -7,7 +7,7 @@ import time
 
 import pytest
 from flask.testing import FlaskClient
-from rq import Worker
+from rq import Worker, suspension
 from rq.serializers import JSONSerializer
 
 from cashier.core.settings import settings
@@ -25,12 +25,14 @@ from cashier.db.enqueue import (
 from cashier.db.transactions import each_alone, transaction
 from cashier.monitoring import health_checks, heartbeats
 from cashier.operation_runner import to_mt5
+from cashier.withdrawals import approval
 from jobs import progress, registry, rq_worker
 from jobs.worker import Workers, supervise
 from models.alarms import Alarm, AlarmKind
 from models.base import db
 from models.operations import Operation, OperationState
 from models.servers import Server
+from tests.support.withdrawals import fault_on_send, gateway
 from tests.support.world import wait_until
 
 
@@ -186,6 +188,36 @@ def test_a_hung_money_job_shows_in_healthz_raises_an_alarm_and_delays_no_other(a
     enqueue_now("payout_events:xendit")
     wait_until(lambda: health().json["up"]["money_jobs"])
     assert active_alarms() == []
+
+
+def test_a_slow_provider_delays_no_payout_of_another(funded, workers, monkeypatch):
+    funded.use_provider("xendit")
+    monkeypatch.setattr(gateway("xendit"), "payout_banks", gateway("xendit").payout_banks - {"bni"})
+    slow = [funded.withdraw(20) for _ in range(2)]
+    other = funded.withdraw(20, destination=funded.new_destination(funded.customer, bank="bni"))
+    fault_on_send(funded, "xendit", "hold_request", count=2)
+    workers.serve(JOBS["payouts"].queues())
+    try:
+        for withdrawal in slow:  # one for each of Xendit's workers
+            approval.approve(withdrawal.id, funded.staff)
+            wait_until(lambda: db.session.expire_all() or withdrawal.provider == "xendit")  # noqa: B023
+        approval.approve(other.id, funded.staff)
+        wait_until(funded.sandbox.payouts, 5)
+        assert [(payout.provider, payout.reference) for payout in funded.sandbox.payouts()] == [
+            ("midtrans", other.reference)
+        ]
+    finally:
+        funded.sandbox.release()
+
+
+def test_workers_that_rq_has_suspended_send_no_heartbeat(world, workers, monkeypatch):
+    monkeypatch.setattr(workers, "serve", lambda queues: None)
+    suspension.suspend(redis())
+    supervise(workers, [MONEY])
+    assert not heartbeats.alive()[MONEY]
+    suspension.resume(redis())
+    supervise(workers, [MONEY])
+    assert heartbeats.alive()[MONEY]
 
 
 def test_a_server_added_while_the_worker_runs_gets_workers_which_stop_when_it_goes(world, workers):
