@@ -3,9 +3,10 @@
 from datetime import datetime
 
 from sqlalchemy import ForeignKey
-from sqlalchemy.orm import Mapped, mapped_column
+from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 from models.base import Row, UserId
+from models.users import User
 
 
 class SignInLink(Row):
@@ -18,3 +19,5 @@ class SignInLink(Row):
     page: Mapped[str]
     expires_at: Mapped[datetime]
     session_ends_at: Mapped[datetime | None]  # set when the link is used
+
+    customer: Mapped[User] = relationship()

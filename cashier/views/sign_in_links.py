@@ -5,7 +5,7 @@ from flask.typing import ResponseReturnValue
 from flask_babel import gettext as _
 
 from cashier.users import sign_in_links
-from cashier.web import link_sessions
+from cashier.web import language, link_sessions
 from cashier.web.access import public, visitor
 from cashier.web.rate_limits import by_address, limiter
 
@@ -24,4 +24,5 @@ def enter(token: str) -> ResponseReturnValue:
         return redirect(url_for("security.login"))
     if signed_in is None or signed_in.id != link.customer_id:
         link_sessions.start(link)
+        language.remember(link.customer.language)  # for the sign-in page, where the customer counts as signed out
     return redirect(link.page)

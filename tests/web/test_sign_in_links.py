@@ -25,7 +25,7 @@ def linked(world, api, client):
 def test_a_customer_with_no_password_deposits_through_a_link(world, api, client):
     world.change(world.customer, password=None, confirmed_at=None)
     form = client.visit(link_for(api, world.customer, page=f"/forex/deposit?account={world.account.id}"))
-    assert f"You are here as {world.customer.email}" in form.words
+    assert f"Limited access as {world.customer.email}" in form.words
     confirmation = client.submit(form, "main button.btn-primary", amount="500000", method="qris")
     assert "Waiting for payment" in client.submit(confirmation, "[name=step][value=confirm]").words
     entries = world.all(AuditEntry, AuditEntry.event.like("%link%"))
@@ -41,6 +41,11 @@ def test_the_customer_steps_up_with_their_own_password(world, linked):
     assert (asked.path, "your own password" in asked.words) == ("/login", True)
     assert linked.submit(asked, email=world.customer.email, password=PASSWORD).path == "/forex/withdraw"
     assert world.account.password in linked.visit(trade).words
+
+
+def test_the_sign_in_page_keeps_the_customers_language(world, api, client):
+    world.change(world.customer, language="id")
+    assert "kata sandi Anda sendiri" in client.visit(link_for(api, world.customer, page="/forex/withdraw")).words
 
 
 def test_stepping_up_still_needs_the_second_factor(world, linked):
