@@ -4,11 +4,11 @@ from flask import Blueprint, Response, redirect, url_for
 from flask.typing import ResponseReturnValue
 from flask_babel import gettext as _
 from flask_babel import lazy_gettext as _l
+from wtforms import SelectChoice, SelectField
 
 from admin.notices import flash_done_or_proposed
-from admin.verifications import LevelForm
 from cashier.controls.permissions import Permission
-from cashier.controls.policy import level_of, policy
+from cashier.controls.policy import level_of, levels, policy
 from cashier.parsing.identity import read_email
 from cashier.users import access_recovery
 from cashier.web.access import me, staff_only
@@ -24,8 +24,13 @@ class EmailForm(ReasonForm):
     email = ReadField(_l("New email address"), read_email)
 
 
-class LevelChangeForm(LevelForm, ReasonForm):
-    pass
+class LevelChangeForm(ReasonForm):
+    level_id = SelectField(_l("Level"), coerce=int)
+
+    def __init__(self, **options: object) -> None:
+        super().__init__(**options)
+        starting_last = sorted(levels(), key=lambda level: level.is_starting)
+        self.level_id.choices = [SelectChoice(str(level.id), level.name) for level in starting_last]
 
 
 def _page(user_id: int, **sent: ReasonForm) -> Response:

@@ -11,6 +11,7 @@ from flask_babel import lazy_gettext as _l
 from wtforms import BooleanField, SelectChoice, SelectField, StringField
 from wtforms.validators import DataRequired, InputRequired, Length
 
+from admin.notices import flash_result
 from cashier.accounting import chart_of_accounts, income, months, opening, valuation
 from cashier.controls.permissions import Permission
 from cashier.core.money import IDR
@@ -75,7 +76,7 @@ def close_month() -> ResponseReturnValue:
     with refusals_as_notices():
         form.require_valid()
         months.close(form.first_day.data, me())  # type: ignore[arg-type]
-        flash(_("The month is closed."), "success")
+        flash_result(_("The month is closed."))
     return redirect(url_for(".list_months"))
 
 
@@ -89,6 +90,6 @@ def account_codes() -> ResponseReturnValue:
     form = type("CodesForm", (Form,), fields)()
     if form.validate_on_submit():
         chart_of_accounts.set_codes({key: form[key].data for key in accounts if form[key].raw_data}, me())
-        flash(_("The account codes are saved."), "success")
+        flash_result(_("The account codes are saved."))
         return redirect(url_for(".account_codes"))
     return render("admin/accounting/codes.html", form=form, accounts=accounts)

@@ -12,6 +12,7 @@ from wtforms.validators import Optional, Regexp
 
 from admin import details
 from admin.account_forms import STATUSES, AccountFilters, AccountForm, server_names, trading_account
+from admin.notices import flash_result
 from cashier.account_admin import closing, editing, search
 from cashier.accounts import balances, keeper, login_checks, reviews
 from cashier.accounts.binding import denomination_of
@@ -76,7 +77,7 @@ def set_status() -> ResponseReturnValue:
     if not ids:
         flash(_("Select at least one account first."), "warning")
     if done:
-        flash(_("Status saved. Accounts: %(count)s.", count=done), "success")
+        flash_result(_("Status saved. Accounts: %(count)s.", count=done))
     if left:
         flash(_("Left as they were: %(count)s. They have no login, or none that is confirmed.", count=left), "warning")
     return redirect(f"{url_for('.index')}?{request.query_string.decode(errors='replace')}".removesuffix("?"))
@@ -86,7 +87,7 @@ def _saved(account: Account, proposals: list[Proposal]) -> ResponseReturnValue:
     if proposals:
         flash(_("The account is saved, except for what a second person must confirm."), "info")
     else:
-        flash(_("The account is saved."), "success")
+        flash_result(_("The account is saved."))
     return redirect(url_for(".show", account_id=account.id))
 
 
@@ -150,7 +151,7 @@ def delete(account_id: int) -> ResponseReturnValue:
     except Refused:
         balances.ask_for_reading(account)
         raise
-    flash(_("The account is deleted. Its history is kept."), "success")
+    flash_result(_("The account is deleted. Its history is kept."))
     return redirect(url_for(".index"))
 
 
@@ -161,7 +162,7 @@ def unbind(account_id: int) -> ResponseReturnValue:
     form.require_valid()
     with refusals_as_notices():
         held = closing.unbind(account.id, form.reason.data or "", me())
-        flash(_("The account is no longer bound to %(denomination)s.", denomination=held), "success")
+        flash_result(_("The account is no longer bound to %(denomination)s.", denomination=held))
     return redirect(url_for(".show", account_id=account_id))
 
 
@@ -181,7 +182,7 @@ def resolve_keeper(account_id: int) -> ResponseReturnValue:
         return _page(account, keeper_form=form)
     seen, move = Decimal(str(form.ledger_seen.data)), form.choice.data == "move"
     if keeper.resolve_two_balances(account_id, seen, me(), form.reason.data or "", move=move):
-        flash(_("Your choice is recorded. MT5 takes over this account's money."), "success")
+        flash_result(_("Your choice is recorded. MT5 takes over this account's money."))
     else:
-        flash(_("Proposed. A second person must confirm it."), "success")
+        flash_result(_("Proposed. A second person must confirm it."))
     return redirect(url_for(".show", account_id=account_id))

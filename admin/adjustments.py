@@ -1,11 +1,12 @@
 """Confirming or declining a change to a LIVE balance, and what became of it."""
 
-from flask import Blueprint, flash, redirect, request, url_for
+from flask import Blueprint, redirect, request, url_for
 from flask.typing import ResponseReturnValue
 from flask_babel import gettext as _
 from sqlalchemy import select
 from sqlalchemy.orm import selectinload
 
+from admin.notices import flash_result
 from cashier.accounts.operations import NOT_ENOUGH_MONEY
 from cashier.controls.permissions import Permission
 from cashier.db.transactions import is_in
@@ -44,7 +45,7 @@ def index() -> ResponseReturnValue:
 @staff_only(Permission.MOVE_MONEY)
 def confirm(proposal_id: int) -> ResponseReturnValue:
     deciding.confirm(proposal_id, me(), ProposalKind.ADJUSTMENT)
-    flash(_("The adjustment is confirmed. Its outcome appears below."), "success")
+    flash_result(_("The adjustment is confirmed. Its outcome appears below."))
     return redirect(url_for(".index", show="decided"))
 
 
@@ -52,5 +53,5 @@ def confirm(proposal_id: int) -> ResponseReturnValue:
 @staff_only(Permission.OPERATE)
 def decline(proposal_id: int) -> ResponseReturnValue:
     deciding.decline(proposal_id, me(), ProposalKind.ADJUSTMENT)
-    flash(_("The adjustment is declined. No money has moved."), "success")
+    flash_result(_("The adjustment is declined. No money has moved."))
     return redirect(url_for(".index"))

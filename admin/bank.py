@@ -3,7 +3,7 @@
 from datetime import date
 from typing import Any
 
-from flask import Blueprint, Response, flash, redirect, url_for
+from flask import Blueprint, Response, redirect, url_for
 from flask.typing import ResponseReturnValue
 from flask_babel import gettext as _
 from flask_babel import lazy_gettext as _l
@@ -13,7 +13,7 @@ from sqlalchemy.orm import selectinload
 from wtforms import BooleanField, DateField, SelectChoice, SelectField, StringField
 from wtforms.validators import DataRequired, Optional
 
-from admin.notices import flash_done_or_proposed
+from admin.notices import flash_done_or_proposed, flash_result
 from cashier.bank import accounts, coverage, feed, items, labels, rules
 from cashier.bank.files import reading
 from cashier.controls.permissions import Permission
@@ -159,5 +159,5 @@ def remove_rule(rule_id: int) -> ResponseReturnValue:
     Form().require_valid()
     account_id = db.get_or_404(BankRule, rule_id).bank_account_id
     rules.remove(rule_id, me())
-    flash(_("Done."), "success")
+    flash_result(_("Done."))
     return redirect(url_for(".show", bank_account_id=account_id))

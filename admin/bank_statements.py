@@ -1,11 +1,12 @@
 """Previewing and uploading a statement file, and the second person's check of it."""
 
-from flask import Blueprint, Response, flash, redirect, request, url_for
+from flask import Blueprint, Response, redirect, request, url_for
 from flask.typing import ResponseReturnValue
 from flask_babel import gettext as _
 from sqlalchemy import select
 
 from admin.bank import UploadForm, index_page
+from admin.notices import flash_result
 from cashier.bank import confirming, coverage, twins, uploads
 from cashier.bank.comparing import compare
 from cashier.bank.files import reading
@@ -39,7 +40,7 @@ def upload() -> ResponseReturnValue:
                 return render("admin/bank/preview.html", report=report, most_rows=PREVIEW_ROWS)
             report = uploads.upload(file.stream, file.filename, me(), number)
             if report.has_confirmed:
-                flash(_("Your download matches a colleague's file, so that file is confirmed."), "success")
+                flash_result(_("Your download matches a colleague's file, so that file is confirmed."))
             return redirect(url_for(".show", statement_id=report.statement_id))
     return index_page(form)
 

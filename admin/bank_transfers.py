@@ -1,16 +1,20 @@
 """Checking, recording and confirming bank transfers and SPOT top-ups."""
 
-from flask import Blueprint, Response, abort, flash, redirect, request, url_for
+from flask import Blueprint, Response, abort, redirect, request, url_for
 from flask.typing import ResponseReturnValue
 from flask_babel import gettext as _
 from flask_babel import lazy_gettext as _l
+from flask_babel import pgettext
 from sqlalchemy import ColumnElement, select
 from sqlalchemy.orm import joinedload
 from wtforms import DateTimeLocalField, StringField
 from wtforms.validators import DataRequired, InputRequired
 
+from admin.list_filters import ListFilters
+from admin.notices import flash_result
 from cashier.bank import suggestions
 from cashier.bank_transfers import booking, labels
+from cashier.configuration.denominations import all_denominations
 from cashier.controls import two_person
 from cashier.controls.permissions import Permission
 from cashier.controls.policy import denomination
@@ -20,8 +24,9 @@ from cashier.proposals import deciding
 from cashier.web.access import me, staff_only
 from cashier.web.forms import Form, ReasonForm, refusals, render
 from cashier.web.paging import paginate
-from models.bank_transfers import BankTransfer, BankTransferState
+from models.bank_transfers import RECEIVED, BankTransfer, BankTransferState
 from models.base import db
+from models.policy import FIAT_IDR, WalletType
 from models.proposals import Proposal, ProposalState
 
 blueprint = Blueprint("admin_bank_transfers", __name__, url_prefix="/bank-transfers")
@@ -53,15 +58,32 @@ def index() -> Response:
         "check": [BankTransfer.state == BankTransferState.SUBMITTED, BankTransfer.id.not_in(recorded)],
         "confirm": [BankTransfer.id.in_(recorded)],
         "waiting": [BankTransfer.state == BankTransferState.WAITING],
+        "received": [BankTransfer.state.in_(RECEIVED)],
+        "rejected": [BankTransfer.state == BankTransferState.REJECTED],
+        "cancelled": [BankTransfer.state == BankTransferState.CANCELLED],
         "all": [],
     }
     shown = request.args.get("show", "check")
     if shown not in lists:
         abort(404)
-    query = select(BankTransfer).where(*lists[shown]).options(joinedload(BankTransfer.customer))
-    page = paginate(query, BankTransfer.id, descending=shown in ("waiting", "all"))
-    to_confirm = len(db.session.scalars(recorded).all())
-    return render("admin/bank_transfers/index.html", page=page, shown=shown, to_confirm=to_confirm, wording=labels)
+    codes = [each.code for each in all_denominations() if each.code == FIAT_IDR or each.wallet_type is WalletType.SPOT]
+    filters = ListFilters(BankTransfer, {code: (labels.title(code), BankTransfer.sent_as == code) for code in codes})
+    query = select(BankTransfer).where(*lists[shown], *filters.conditions()).options(joinedload(BankTransfer.customer))
+    page = paginate(query, BankTransfer.id, descending=shown not in ("check", "confirm"))
+    tabs = filters.tabs("show", _tab_labels(len(db.session.scalars(recorded).all())), shown)
+    return render("admin/bank_transfers/index.html", page=page, filters=filters, tabs=tabs, wording=labels)
+
+
+def _tab_labels(to_confirm: int) -> dict[str, str]:
+    return {
+        "check": pgettext("transfer", "To check"),
+        "confirm": pgettext("transfer", "To confirm") + (f" ({to_confirm})" if to_confirm else ""),
+        "waiting": pgettext("transfer", "Waiting for the money"),
+        "received": pgettext("transfer", "Received"),
+        "rejected": pgettext("transfer", "Not received"),
+        "cancelled": pgettext("transfer", "Cancelled"),
+        "all": pgettext("filter", "All"),
+    }
 
 
 @blueprint.get("/<reference>")
@@ -100,7 +122,7 @@ def record(reference: str) -> ResponseReturnValue:
             booking.record(
                 transfer.id, amount, received_at, form.bank_reference.data or "", form.sender.data or "", me()
             )
-            flash(_("Recorded. A second person must confirm it."), "success")
+            flash_result(_("Recorded. A second person must confirm it."))
             return _back(reference)
     return _page(transfer, form)
 

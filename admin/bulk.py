@@ -6,13 +6,13 @@ from flask import flash, request
 from flask_babel import gettext as _
 from sqlalchemy import select
 
+from admin.notices import Outcome, checked
 from cashier.core.errors import Refused
 from cashier.web.paging import PAGE_SIZE
 from models.base import db
 from models.proposals import Proposal
 from models.withdrawals import Withdrawal
 
-Outcome = tuple[str, str]  # a message and its tone
 Decision = Callable[[int], Outcome]
 
 
@@ -32,7 +32,7 @@ def decide_each(references: dict[int, str], decide: Decision) -> None:
     by_outcome: dict[Outcome, list[str]] = {}  # grouped, because the notices travel in a cookie
     for row_id, reference in sorted(references.items()):
         try:
-            outcome = decide(row_id)
+            outcome = checked(*decide(row_id))
         except Refused as refusal:
             outcome = refusal.message, "danger"
         by_outcome.setdefault(outcome, []).append(reference)

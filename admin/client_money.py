@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from flask import Blueprint, Response, abort, flash, redirect, request, url_for
+from flask import Blueprint, Response, abort, redirect, request, url_for
 from flask.typing import ResponseReturnValue
 from flask_babel import gettext as _
 from flask_babel import lazy_gettext as _l
@@ -10,6 +10,7 @@ from sqlalchemy import func, select
 from wtforms import StringField
 from wtforms.validators import Length
 
+from admin.notices import flash_result
 from cashier.accounting import chart, closing, held, labels, owed
 from cashier.accounts import dealer_deals
 from cashier.controls.permissions import Permission
@@ -92,7 +93,7 @@ def sign_off(close_id: int) -> ResponseReturnValue:
     with refusals_as_notices():
         form.require_valid()
         closing.sign_off(close.id, form.note.data or "", me())
-        flash(_("The day is signed off."), "success")
+        flash_result(_("The day is signed off."))
     return redirect(url_for(".show", close_id=close_id))
 
 

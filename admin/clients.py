@@ -1,6 +1,6 @@
 """Moving clients in. A worker reads and loads the file, so no request waits for it."""
 
-from flask import Blueprint, Response, flash, redirect, url_for
+from flask import Blueprint, Response, redirect, url_for
 from flask.typing import ResponseReturnValue
 from flask_babel import gettext as _
 from flask_babel import lazy_gettext as _l
@@ -8,6 +8,7 @@ from flask_wtf.file import FileField, FileRequired
 from sqlalchemy import select
 from wtforms import BooleanField
 
+from admin.notices import flash_result
 from cashier.account_admin.uploads import MOST_STAGED_BYTES
 from cashier.client_import import approval, importing, invitations
 from cashier.client_import.labels import REMARKS
@@ -100,5 +101,5 @@ def whole_list(import_id: int) -> ResponseReturnValue:
 @blueprint.post("/invite")
 @staff_only(Permission.ADMINISTER)
 def invite() -> ResponseReturnValue:
-    flash(_("Invitations queued: %(count)s.", count=invitations.ask_for_all(me())), "success")
+    flash_result(_("Invitations queued: %(count)s.", count=invitations.ask_for_all(me())))
     return redirect(url_for(".index"))

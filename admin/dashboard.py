@@ -1,9 +1,10 @@
 """The staff's overview page."""
 
-from flask import Blueprint, flash, redirect, url_for
+from flask import Blueprint, redirect, url_for
 from flask.typing import ResponseReturnValue
 from flask_babel import gettext as _
 
+from admin.notices import flash_result
 from cashier.accounts import pool_stock
 from cashier.configuration import pause_scopes, setup_checklist
 from cashier.controls import alarms
@@ -21,7 +22,7 @@ blueprint.add_app_template_global(alerts.lines, "alert_lines")  # for the alert 
 @blueprint.get("")
 @staff_only(Permission.VIEW)
 def show() -> ResponseReturnValue:
-    days, waiting = totals.recent(), backlogs.backlogs()
+    days, waiting, stock_levels = totals.recent(), backlogs.backlogs(), pool_stock.levels()
     is_new = can(me(), Permission.ADMINISTER) and not any(day.payments for day in days)
     return render(
         "admin/records/dashboard.html",
@@ -35,6 +36,8 @@ def show() -> ResponseReturnValue:
         alive=heartbeats.alive(),
         servers=[(name, probe, health_checks.is_up(probe)) for name, probe in health_checks.last_probes()],
         stock=pool_stock,
+        stock_levels=stock_levels,
+        stock_now={level.type: level.figures for level in stock_levels},
         describe_pause=pause_scopes.describe,
         dashboard=dashboard,
         wording=alarm_labels,
@@ -45,7 +48,7 @@ def show() -> ResponseReturnValue:
 @staff_only(Permission.OPERATE)
 def acknowledge(alarm_id: int) -> ResponseReturnValue:
     alarms.acknowledge(alarm_id, me())
-    flash(_("The alarm is acknowledged."), "success")
+    flash_result(_("The alarm is acknowledged."))
     return redirect(url_for(".show"))
 
 

@@ -9,6 +9,7 @@ from sqlalchemy.orm import selectinload
 from wtforms import SelectChoice, SelectField, StringField
 from wtforms.validators import DataRequired, Length
 
+from admin.notices import flash_result
 from cashier.accounting import explanations
 from cashier.accounts import dealer_deals
 from cashier.controls import two_person
@@ -74,7 +75,7 @@ def explain() -> ResponseReturnValue:
         if explanations.explain(deal_ids, form.reason.data or "", me()):
             flash(_("Saved. A colleague must confirm the explanation of each deposit, under Proposals."), "info")
         else:
-            flash(_("The explanation is saved."), "success")
+            flash_result(_("The explanation is saved."))
     return redirect(url_for(".index"))
 
 
@@ -96,5 +97,5 @@ def add_rule() -> ResponseReturnValue:
 @staff_only(Permission.OPERATE)
 def end_rule(rule_id: int) -> ResponseReturnValue:
     explanations.end_rule(rule_id, me())
-    flash(_("The rule has ended."), "success")
+    flash_result(_("The rule has ended."))
     return redirect(url_for(".index"))

@@ -1,38 +1,57 @@
 """Every deposit, and reversing one."""
 
-from flask import Blueprint, Response, flash, redirect, url_for
+from flask import Blueprint, Response, abort, redirect, request, url_for
 from flask.typing import ResponseReturnValue
 from flask_babel import gettext as _
-from flask_babel import lazy_gettext as _l
-from sqlalchemy import select
+from flask_babel import pgettext
+from sqlalchemy import ColumnElement, and_, select, text, true
 from sqlalchemy.orm import selectinload
-from wtforms import SelectChoice, SelectField
 
+from admin.list_filters import ListFilters, Options, providers_of
+from admin.notices import flash_result
+from cashier.configuration import pause_scopes
 from cashier.controls.permissions import Permission
+from cashier.core.times import now
 from cashier.deposits import labels, orders
+from cashier.deposits.suspense import BY_STAFF
 from cashier.remedies import applying
 from cashier.web.access import me, staff_only
-from cashier.web.forms import FilterForm, ReasonForm, refusals, render
+from cashier.web.forms import ReasonForm, refusals, render
 from cashier.web.paging import paginate
 from models.deposits import Deposit, DepositState
+from models.monitoring import IS_UNPAID
+from models.providers import BANK
 
 blueprint = Blueprint("admin_deposits", __name__, url_prefix="/deposits")
 
 
-class DepositFilters(FilterForm):
-    state = SelectField(_l("Status"), default="")
+def _lists() -> Options:
+    """An expired deposit keeps the state `waiting`, because it can still be paid late."""
+    lists: dict[str, tuple[str, ColumnElement[bool]]] = {"all": (pgettext("filter", "All"), true())}
+    lists |= {state: (words, Deposit.state == state) for state, (words, _tone) in labels.state_labels().items()}
+    is_expired = Deposit.expires_at < now()
+    words, _rows = lists[DepositState.WAITING]
+    lists[DepositState.WAITING] = words, and_(text(IS_UNPAID), ~is_expired | Deposit.expires_at.is_(None))
+    return lists | {"expired": (pgettext("deposit", "Expired"), (Deposit.state == DepositState.WAITING) & is_expired)}
+
+
+def _methods() -> Options:
+    names = [*pause_scopes.provider_methods(), BANK, BY_STAFF]
+    return {name: (labels.method_label(name), Deposit.method == name) for name in names}
 
 
 @blueprint.get("")
 @staff_only(Permission.VIEW)
 def index() -> Response:
-    filters = DepositFilters()
-    states = [SelectChoice(state, words) for state, (words, _tone) in labels.state_labels().items()]
-    filters.state.choices = [SelectChoice("", _("Any status")), *states]
-    query = select(Deposit).options(selectinload(Deposit.customer))
-    if filters.validate() and filters.state.data:
-        query = query.where(Deposit.state == DepositState(filters.state.data))
-    return render("admin/deposits/index.html", page=paginate(query, Deposit.id), filters=filters)
+    lists, shown = _lists(), request.args.get("state") or "all"
+    if shown not in lists:
+        abort(400)
+    filters = ListFilters(Deposit, _methods(), providers_of(Deposit.provider))
+    query = select(Deposit).where(lists[shown][1], *filters.conditions()).options(selectinload(Deposit.customer))
+    # Few deposits can still be paid, and `+ 0` keeps the planner from walking every id for them.
+    page = paginate(query, Deposit.id + 0 if shown == DepositState.WAITING else Deposit.id)
+    tabs = filters.tabs("state", {key: words for key, (words, _rows) in lists.items()}, shown)
+    return render("admin/deposits/index.html", page=page, filters=filters, tabs=tabs)
 
 
 @blueprint.route("/<reference>/reverse", methods=["GET", "POST"])
@@ -42,6 +61,6 @@ def reverse(reference: str) -> ResponseReturnValue:
     if form.validate_on_submit():
         with refusals(form):
             applying.reverse_deposit(reference, form.reason.data or "", me())
-            flash(_("Reversed. Its rupiah now wait in this queue."), "success")
+            flash_result(_("Reversed. Its rupiah now wait in this queue."))
             return redirect(url_for("review.queue"))
     return render("admin/deposits/reverse.html", deposit=deposit, form=form)

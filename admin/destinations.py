@@ -1,12 +1,12 @@
 """Reviewing where customers may be paid."""
 
-from flask import Blueprint, Response, abort, flash, redirect, request, url_for
+from flask import Blueprint, Response, abort, redirect, request, url_for
 from flask.typing import ResponseReturnValue
 from flask_babel import gettext as _
 from sqlalchemy import select
 from sqlalchemy.orm import joinedload
 
-from admin.notices import flash_done_or_proposed
+from admin.notices import flash_done_or_proposed, flash_result
 from cashier.controls import two_person
 from cashier.controls.permissions import Permission
 from cashier.web.access import me, staff_only
@@ -57,7 +57,7 @@ def approve(destination_id: int) -> ResponseReturnValue:
     form = ReasonForm(formdata=None)
     with refusals(form):
         review.approve(destination_id, me())
-        flash(_("The destination is approved."), "success")
+        flash_result(_("The destination is approved."))
         return redirect(url_for(".index"))
     return _page(destination_id, form)
 
@@ -69,7 +69,7 @@ def reject(destination_id: int) -> ResponseReturnValue:
     if form.validate_on_submit():
         with refusals(form):
             review.reject(destination_id, form.reason.data or "", me())
-            flash(_("The destination is rejected."), "success")
+            flash_result(_("The destination is rejected."))
             return redirect(url_for(".index"))
     return _page(destination_id, form)
 

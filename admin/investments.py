@@ -1,6 +1,6 @@
 """Investments and their results, for staff."""
 
-from flask import Blueprint, Response, abort, flash, redirect, request, url_for
+from flask import Blueprint, Response, abort, redirect, request, url_for
 from flask.typing import ResponseReturnValue
 from flask_babel import gettext as _
 from flask_babel import lazy_gettext as _l
@@ -9,6 +9,7 @@ from sqlalchemy.orm import joinedload
 from wtforms import DateField, SelectChoice, SelectField, StringField, TextAreaField
 from wtforms.validators import DataRequired, InputRequired
 
+from admin.notices import flash_result
 from cashier.controls.permissions import Permission
 from cashier.controls.policy import denomination
 from cashier.investments import labels, requests, results
@@ -55,7 +56,7 @@ def _find(reference: str) -> Investment:
 
 
 def _to_proposal(proposal: Proposal) -> ResponseReturnValue:
-    flash(_("Recorded. A second person must confirm it."), "success")
+    flash_result(_("Recorded. A second person must confirm it."))
     return redirect(url_for(".show_results", proposal_id=proposal.id))
 
 

@@ -7,6 +7,7 @@ from flask_babel import lazy_gettext as _l
 from wtforms import HiddenField, SelectChoice, SelectField
 from wtforms.validators import DataRequired
 
+from admin.notices import flash_result
 from cashier.configuration import pause_scopes
 from cashier.controls import pauses
 from cashier.controls.permissions import Permission
@@ -50,7 +51,7 @@ def _page(form: PauseForm | None = None, customer_form: CustomerPauseForm | None
 
 def _pause(scope: str, reason: str) -> ResponseReturnValue:
     pauses.pause(scope, reason, me())
-    flash(_("Paused: %(what)s.", what=pause_scopes.describe(scope)), "success")
+    flash_result(_("Paused: %(what)s.", what=pause_scopes.describe(scope)))
     return redirect(url_for(".show"))
 
 
@@ -84,7 +85,7 @@ def resume() -> ResponseReturnValue:
     scope = str(form.scope.data)
     if pauses.paused_among(scope):
         pause_scopes.resume(scope, me())
-        flash(_("Resumed: %(what)s.", what=pause_scopes.describe(scope)), "success")
+        flash_result(_("Resumed: %(what)s.", what=pause_scopes.describe(scope)))
     else:
         flash(_("That was not paused."), "info")
     return redirect(url_for(".show"))

@@ -2,7 +2,7 @@
 
 from decimal import Decimal
 
-from flask import Blueprint, flash, redirect, url_for
+from flask import Blueprint, redirect, url_for
 from flask.typing import ResponseReturnValue
 from flask_babel import gettext as _
 from flask_babel import lazy_gettext as _l
@@ -10,6 +10,7 @@ from sqlalchemy import select
 from wtforms import BooleanField, IntegerField, SelectChoice, SelectField, StringField, TextAreaField
 from wtforms.validators import DataRequired, InputRequired, Length, NumberRange
 
+from admin.notices import flash_result
 from cashier.controls.permissions import Permission
 from cashier.controls.policy import denomination
 from cashier.core.errors import Refused
@@ -100,6 +101,6 @@ def edit(plan_id: int | None = None) -> ResponseReturnValue:
     if form.validate_on_submit():
         with refusals(form):
             plans.save(plan_id, form.as_draft(), me())
-            flash(_("The plan has been saved."), "success")
+            flash_result(_("The plan has been saved."))
             return redirect(url_for("admin_investments.index"))
     return render("admin/investments/plan.html", form=form, plan=plan)

@@ -12,6 +12,7 @@ from sqlalchemy.orm import selectinload
 from wtforms import SelectChoice, SelectField
 
 from admin.account_forms import TYPES
+from admin.notices import flash_result
 from cashier.account_admin import pool_import, uploads
 from cashier.accounts import login_checks, pool_stock
 from cashier.controls.permissions import Permission
@@ -87,7 +88,7 @@ def load(staged_id: int) -> ResponseReturnValue:
     form.require_valid()
     added = pool_import.load(pool_import.preview(uploads.fetch(staged_id, me()), form.default_type), me())
     uploads.discard(staged_id)
-    flash(_("Logins added to the pool: %(count)s.", count=added), "success")
+    flash_result(_("Logins added to the pool: %(count)s.", count=added))
     return redirect(url_for(".show"))
 
 

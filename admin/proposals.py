@@ -7,6 +7,7 @@ from sqlalchemy import select
 from sqlalchemy.orm import selectinload
 
 from admin import bulk, details
+from admin.notices import Outcome
 from cashier.controls import two_person
 from cashier.controls.permissions import Permission
 from cashier.proposals import deciding
@@ -34,7 +35,7 @@ def index() -> ResponseReturnValue:
 @blueprint.post("/confirm")
 @staff_only(Permission.MOVE_MONEY)
 def confirm() -> ResponseReturnValue:
-    def confirm_one(proposal_id: int) -> bulk.Outcome:
+    def confirm_one(proposal_id: int) -> Outcome:
         deciding.confirm(proposal_id, me())
         return _("Confirmed."), "success"
 
@@ -44,7 +45,7 @@ def confirm() -> ResponseReturnValue:
 @blueprint.post("/decline")
 @staff_only(Permission.OPERATE)
 def decline() -> ResponseReturnValue:
-    def decline_one(proposal_id: int) -> bulk.Outcome:
+    def decline_one(proposal_id: int) -> Outcome:
         deciding.decline(proposal_id, me())
         return _("Declined. Nothing was changed."), "success"
 

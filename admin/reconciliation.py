@@ -53,7 +53,7 @@ def upload() -> ResponseReturnValue:
 def run_now() -> ResponseReturnValue:
     Form().require_valid()
     schedule.start_now(me())
-    flash(_("The checks have started."), "success")
+    flash(_("The checks are running."), "info")
     return redirect(url_for(".index"))
 
 

@@ -1,6 +1,6 @@
 """The withdrawals that wait after a restore, until staff have checked them against the bank statement."""
 
-from flask import Blueprint, Response, flash, redirect, url_for
+from flask import Blueprint, Response, redirect, url_for
 from flask.typing import ResponseReturnValue
 from flask_babel import gettext as _
 from flask_babel import lazy_gettext as _l
@@ -10,6 +10,7 @@ from wtforms import StringField
 from wtforms.validators import DataRequired
 
 from admin import bulk
+from admin.notices import flash_result
 from cashier.controls import two_person
 from cashier.controls.permissions import Permission
 from cashier.db.transactions import is_in
@@ -84,7 +85,7 @@ def propose_paid(reference: str) -> ResponseReturnValue:
             amount_idr = read_rupiah(form.amount.data) if form.amount.data else None
             bank_reference, reason = form.bank_reference.data or "", form.reason.data or ""
             restore_clearing.propose_paid(withdrawal.id, bank_reference, amount_idr, reason, me())
-            flash(*_proposed())
+            flash_result(*_proposed())
             return redirect(url_for(".index"))
     return _page(withdrawal, form)
 

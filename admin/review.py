@@ -1,6 +1,6 @@
 """The one queue of exceptions, each with its evidence and its remedies."""
 
-from flask import Blueprint, Response, flash, redirect, request, url_for
+from flask import Blueprint, Response, redirect, request, url_for
 from flask.typing import ResponseReturnValue
 from flask_babel import gettext as _
 from flask_babel import lazy_gettext as _l
@@ -9,6 +9,7 @@ from sqlalchemy.orm import selectinload
 from wtforms import IntegerField, SelectChoice, SelectField, StringField
 from wtforms.validators import DataRequired, InputRequired, NumberRange
 
+from admin.notices import flash_result
 from cashier.controls import review_labels, two_person
 from cashier.controls.permissions import Permission
 from cashier.core.errors import Refused
@@ -107,7 +108,7 @@ def apply(item_id: int, name: str) -> ResponseReturnValue:
     form = _form(item, remedy, is_posted=True)
     if form.validate_on_submit():
         with refusals(form):
-            flash(*_notice(applying.apply(item_id, remedy, form.terms(), form.reason.data or "", me())))
+            flash_result(*_notice(applying.apply(item_id, remedy, form.terms(), form.reason.data or "", me())))
             return redirect(url_for(".show", item_id=item_id))
     return _page(item, {remedy: form})
 
@@ -124,7 +125,7 @@ def _notice(outcome: applying.Outcome) -> tuple[str, str]:
 @staff_only(Permission.MOVE_MONEY)
 def decide(item_id: int, proposal_id: int, decision: str) -> ResponseReturnValue:
     (deciding.confirm if decision == "confirm" else deciding.decline)(proposal_id, me())
-    flash(_("Done."), "success")
+    flash_result(_("Done."))
     return redirect(url_for(".show", item_id=item_id))
 
 

@@ -10,6 +10,7 @@ from wtforms import TextAreaField
 from wtforms.validators import DataRequired
 
 from admin import details
+from admin.notices import flash_result
 from cashier.controls import pauses, review_labels
 from cashier.controls.permissions import Permission
 from cashier.controls.policy import level_of
@@ -71,7 +72,7 @@ def note_on_customer(customer_id: int) -> ResponseReturnValue:
     if not form.validate_on_submit():
         return customer(customer_id, form)
     notes.add(str(form.text.data), me(), timelines.customer_by_id(customer_id).id)
-    flash(_("The note is saved."), "success")
+    flash_result(_("The note is saved."))
     return redirect(url_for(".customer", customer_id=customer_id))
 
 
@@ -94,7 +95,7 @@ def note_on_movement(reference: str) -> ResponseReturnValue:
     if not form.validate_on_submit():
         return movement(reference, form)
     notes.add(str(form.text.data), me(), timelines.subject_of(reference).row.customer_id, reference)
-    flash(_("The note is saved."), "success")
+    flash_result(_("The note is saved."))
     return redirect(url_for(".movement", reference=reference))
 
 

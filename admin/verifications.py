@@ -1,6 +1,6 @@
 """The queue of identities to check."""
 
-from flask import Blueprint, Response, flash, redirect, request, url_for
+from flask import Blueprint, Response, redirect, request, url_for
 from flask.typing import ResponseReturnValue
 from flask_babel import gettext as _
 from flask_babel import lazy_gettext as _l
@@ -8,8 +8,9 @@ from sqlalchemy import select
 from sqlalchemy.orm import joinedload
 from wtforms import SelectChoice, SelectField
 
+from admin.notices import flash_result
 from cashier.controls.permissions import Permission
-from cashier.controls.policy import levels
+from cashier.controls.policy import is_verified_level, levels
 from cashier.users import verification as verifications
 from cashier.users.verification import Photo
 from cashier.web.access import me, staff_only
@@ -21,13 +22,13 @@ from models.verifications import VerificationState as State
 blueprint = Blueprint("verifications", __name__, url_prefix="/verifications")
 
 
-class LevelForm(Form):
+class ApprovalForm(Form):
     level_id = SelectField(_l("Level"), coerce=int)
 
-    def __init__(self, **options: object) -> None:
-        super().__init__(**options)
-        starting_last = sorted(levels(), key=lambda level: level.is_starting)
-        self.level_id.choices = [SelectChoice(str(level.id), level.name) for level in starting_last]
+    def __init__(self) -> None:
+        super().__init__()
+        offered = sorted(filter(is_verified_level, levels()), key=lambda level: level.is_starting)
+        self.level_id.choices = [SelectChoice(str(level.id), level.name) for level in offered]
 
 
 @blueprint.get("")
@@ -41,7 +42,7 @@ def queue() -> ResponseReturnValue:
     return render("admin/verifications/queue.html", page=page, state=state)
 
 
-def _page(verification_id: int, approval: LevelForm, rejection: ReasonForm) -> Response:
+def _page(verification_id: int, approval: ApprovalForm, rejection: ReasonForm) -> Response:
     verification = verifications.submitted(verification_id)
     return render(
         "admin/verifications/show.html",
@@ -49,6 +50,7 @@ def _page(verification_id: int, approval: LevelForm, rejection: ReasonForm) -> R
         photos=verifications.photos_of(verification),
         others=verifications.others_with_same_nik(verification),
         nik_disagrees=verifications.nik_disagrees_with_birth_date(verification),
+        rejections=verifications.earlier_rejections(verification),
         approval=approval,
         rejection=rejection,
     )
@@ -57,7 +59,7 @@ def _page(verification_id: int, approval: LevelForm, rejection: ReasonForm) -> R
 @blueprint.get("/<int:verification_id>")
 @staff_only(Permission.VIEW)
 def show(verification_id: int) -> ResponseReturnValue:
-    return _page(verification_id, LevelForm(), ReasonForm())
+    return _page(verification_id, ApprovalForm(), ReasonForm())
 
 
 @blueprint.get("/<int:verification_id>/<any(ktp, selfie):photo>")
@@ -69,10 +71,10 @@ def image(verification_id: int, photo: str) -> ResponseReturnValue:
 @blueprint.post("/<int:verification_id>/approve")
 @staff_only(Permission.OPERATE)
 def approve(verification_id: int) -> ResponseReturnValue:
-    form = LevelForm()
+    form = ApprovalForm()
     form.require_valid()
     verifications.approve(verification_id, form.level_id.data, me())
-    flash(_("The identity is approved, and the customer has been told."), "success")
+    flash_result(_("The identity is approved, and the customer has been told."))
     return redirect(url_for(".queue"))
 
 
@@ -82,6 +84,6 @@ def reject(verification_id: int) -> ResponseReturnValue:
     form = ReasonForm()
     if form.validate_on_submit():
         verifications.reject(verification_id, str(form.reason.data), me())
-        flash(_("The identity is rejected, and the customer has been told why."), "success")
+        flash_result(_("The identity is rejected, and the customer has been told why."))
         return redirect(url_for(".queue"))
-    return _page(verification_id, LevelForm(), form)
+    return _page(verification_id, ApprovalForm(), form)

@@ -1,19 +1,23 @@
 """The queue of withdrawals, and everything that staff do to one."""
 
-from flask import Blueprint, Response, abort, flash, redirect, request, url_for
+from flask import Blueprint, Response, abort, redirect, request, url_for
 from flask.typing import ResponseReturnValue
 from flask_babel import gettext as _
 from flask_babel import lazy_gettext as _l
+from flask_babel import pgettext
 from sqlalchemy import select
 from sqlalchemy.orm import joinedload
 from wtforms import StringField
 from wtforms.validators import Length
 
 from admin import bulk
+from admin.list_filters import ListFilters, Options, providers_of
+from admin.notices import flash_result
 from cashier.controls import two_person
 from cashier.controls.permissions import Permission
 from cashier.core.errors import Refused
 from cashier.db.enqueue import redis
+from cashier.history import labels
 from cashier.providers.routing import gateways
 from cashier.reconciliation.restore_detection import Watch
 from cashier.web.access import me, staff_only
@@ -22,6 +26,7 @@ from cashier.web.paging import paginate
 from cashier.withdrawals import approval, manual_payouts, payout_in_doubt, requests
 from cashier.withdrawals.approval_context import backgrounds
 from models.base import db
+from models.destinations import Destination, DestinationKind
 from models.proposals import ProposalKind
 from models.reviews import ReviewItem
 from models.withdrawals import IN_FLIGHT, UNSENT, Withdrawal
@@ -48,18 +53,54 @@ def index() -> ResponseReturnValue:
     return _queue(ActionForm())
 
 
+def _tab_labels() -> dict[str, str]:
+    return {
+        State.HELD: pgettext("withdrawal", "Awaiting approval"),
+        State.APPROVED: pgettext("withdrawal", "Approved"),
+        State.SENDING: pgettext("withdrawal", "On its way"),
+        State.PAID: pgettext("withdrawal", "Paid"),
+        State.FAILED: pgettext("withdrawal", "Failed"),
+        **{state: labels.state(state)[0] for state in (State.RETURNED, State.REJECTED, State.CANCELLED)},
+        "all": pgettext("withdrawal", "All"),
+    }
+
+
+def _methods() -> Options:
+    kinds = {
+        DestinationKind.BANK: _("Bank account"),
+        DestinationKind.EWALLET: _("E-wallet"),
+        DestinationKind.ADDRESS: _("Crypto address"),
+    }
+    # The customer is repeated because withdrawals are indexed by customer, and not by destination.
+    its_own = Destination.customer_id == Withdrawal.customer_id
+    outside = {
+        kind.value: (label, Withdrawal.destination.has(its_own & (Destination.kind == kind)))
+        for kind, label in kinds.items()
+    }
+    return outside | {"wallet": (_("Wallet"), Withdrawal.wallet_id.is_not(None))}
+
+
 def _queue(form: ActionForm) -> Response:
     shown = request.args.get("state", State.HELD)
     if shown not in LISTS:
         abort(400)
     related = (Withdrawal.customer, Withdrawal.account, Withdrawal.destination)
-    query = select(Withdrawal).options(*map(joinedload, related))
+    filters = ListFilters(Withdrawal, _methods(), providers_of(Withdrawal.provider))
+    query = select(Withdrawal).where(*filters.conditions()).options(*map(joinedload, related))
     if LISTS[shown]:
         query = query.where(Withdrawal.state.in_(LISTS[shown]))
     # No index orders several states by id, and `+ 0` keeps the planner from walking every id for the few in flight.
     key = Withdrawal.id + 0 if len(LISTS[shown]) > 1 else Withdrawal.id
     page = paginate(query, key, descending=shown not in (*UNSENT, *IN_FLIGHT))
-    return render("admin/withdrawals/index.html", page=page, shown=shown, about=backgrounds(page.rows, me()), form=form)
+    return render(
+        "admin/withdrawals/index.html",
+        page=page,
+        shown=shown,
+        about=backgrounds(page.rows, me()),
+        form=form,
+        filters=filters,
+        tabs=filters.tabs("state", _tab_labels(), shown),
+    )
 
 
 @blueprint.post("/withdrawals")
@@ -110,6 +151,7 @@ def _page(reference: str, form: ActionForm) -> Response:
         withdrawal=withdrawal,
         background=backgrounds([withdrawal], me())[withdrawal.id],
         is_unpriced=is_unpriced,
+        approvers=approval.approvers(withdrawal),
         proposed_outcome=two_person.open_proposal(ProposalKind.PAYOUT_OUTCOME, withdrawal.id),
         can_reject=requests.is_unsent(withdrawal) and not withdrawal.cancel_requested,
         gateway=gateways().get(withdrawal.provider or ""),
@@ -124,7 +166,7 @@ def act(reference: str, action: str) -> ResponseReturnValue:
     form = ActionForm()
     if form.validate_on_submit():
         with refusals(form):
-            flash(*_act(_find(reference), action, form))
+            flash_result(*_act(_find(reference), action, form))
             return redirect(url_for(".show", reference=reference))
     return _page(reference, form)
 

@@ -21,6 +21,7 @@ class Event(StrEnum):
     SECOND_FACTOR_CHANGED = auto()
     RECOVERY_CODES_CREATED = auto()
     RECOVERY_CODE_USED = auto()
+    STAFF_INVITED = auto()
     STAFF_CHANGED = auto()
     SETTINGS_CHANGED = auto()
     RATE_OVERRIDDEN = auto()

@@ -7,14 +7,22 @@ from sqlalchemy import ForeignKey, Index, text
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 from models.audit import AuditEntry
+from models.bank_transfers import BankTransfer
 from models.base import Base, Details, Row, UserId, Work, due_index
 from models.deposits import Deposit
+from models.payments import Payment
 from models.users import User
 from models.withdrawals import Withdrawal
 
 # A query uses an index on an expression, or on part of a table, only when it repeats these words.
 NAME_WORDS = "to_tsvector('simple'::regconfig, translate(legal_name, './-'::text, '   '::text))"
 HAS_VA_NUMBER = "code IS NOT NULL AND method <> 'qris'"
+IS_CONVERTED = "state IN ('credited', 'reversed')"
+IS_UNPAID = "state = 'waiting'"
+IS_UNPLACED = "state <> 'placed'"
+# A reference in capitals, without its punctuation.
+PLAIN_REFERENCE = "upper(regexp_replace(reference, '[^A-Za-z0-9]'::text, ''::text, 'g'::text))"
+PLAIN_CLAIMED_REFERENCE = PLAIN_REFERENCE.replace("(reference", "(claimed_reference")
 IS_FEE = "(debit IN ('fees', 'provider_fees', 'vat') OR credit IN ('fees', 'provider_fees', 'vat'))"
 
 
@@ -77,3 +85,15 @@ Index("ix_withdrawals_amount", Withdrawal.amount, Withdrawal.id)
 Index("ix_withdrawals_amount_idr", Withdrawal.amount_idr, Withdrawal.id)
 Index("ix_withdrawals_finished", Withdrawal.finished_at, postgresql_where=text("finished_at IS NOT NULL"))
 Index("ix_audit_entries_created_at", AuditEntry.created_at)
+Index("ix_deposits_amount", Deposit.amount, Deposit.id, postgresql_where=text(IS_CONVERTED))
+Index("ix_deposits_method", Deposit.method, Deposit.id)
+Index("ix_deposits_provider", Deposit.provider, Deposit.id)
+Index("ix_deposits_unpaid", Deposit.expires_at, postgresql_where=text(IS_UNPAID))
+Index("ix_withdrawals_provider", Withdrawal.provider, Withdrawal.id)
+Index("ix_bank_transfers_amount", BankTransfer.amount, BankTransfer.id)
+Index("ix_bank_transfers_created_at", BankTransfer.created_at)
+Index("ix_payments_unplaced", Payment.amount_idr, Payment.id, postgresql_where=text(IS_UNPLACED))
+BankTransfer.__table__.append_constraint(Index("ix_bank_transfers_claimed", text(PLAIN_CLAIMED_REFERENCE)))  # type: ignore[attr-defined]
+Payment.__table__.append_constraint(  # type: ignore[attr-defined]
+    Index("ix_payments_plain_reference", text(PLAIN_REFERENCE), postgresql_where=text(IS_UNPLACED))
+)

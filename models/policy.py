@@ -64,6 +64,12 @@ class Policy(Base):
     brand_logo_digest: Mapped[str | None]
     support_contact: Mapped[str] = mapped_column(server_default="")
 
+    company_name: Mapped[str] = mapped_column(server_default="")
+    licence: Mapped[str] = mapped_column(server_default="")
+    risk_warning: Mapped[str] = mapped_column(server_default="")  # empty shows Kasir's own, in the reader's language
+    terms_version: Mapped[int | None]  # of the documents in force; None until the first is published
+    privacy_version: Mapped[int | None]
+    retention_years: Mapped[int] = mapped_column(server_default="10")
     minimum_deposit_idr: Mapped[int] = mapped_column(server_default="10000")
     maximum_deposit_idr: Mapped[int] = mapped_column(server_default="1000000000")
     deposit_spread_percent: Mapped[Decimal] = mapped_column(server_default="0.5")

@@ -62,8 +62,11 @@ class User(Row, UserMixin):
     credentials_changed_at: Mapped[datetime | None]  # password, email or second factor
     language: Mapped[str] = mapped_column(server_default="id")
 
-    legal_name: Mapped[str | None]  # set only by an approved verification
+    legal_name: Mapped[str | None]  # set by an approved verification, and corrected only by two people
     phone: Mapped[str | None]
+    identity_changed_at: Mapped[datetime | None]  # when two people last corrected the name or phone
+    closed_at: Mapped[datetime | None]  # a trigger then refuses them any account or wallet
+    erased_at: Mapped[datetime | None]
     level_id: Mapped[int | None] = mapped_column(ForeignKey("levels.id"))
 
     external_id: Mapped[str | None]  # the customer's id in the broker's CRM
@@ -101,3 +104,4 @@ class User(Row, UserMixin):
 Index("ix_users_sponsored", User.sponsor_id, postgresql_where=User.sponsor_id.is_not(None))
 Index("uq_users_external_id", User.external_id, unique=True, postgresql_where=User.external_id.is_not(None))
 Index("uq_users_email_lower", func.lower(User.email), unique=True)
+Index("ix_users_closed", User.closed_at, User.id, postgresql_where=User.closed_at.is_not(None))

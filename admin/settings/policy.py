@@ -4,13 +4,14 @@ import re
 from decimal import Decimal
 from typing import Any
 
-from flask import Blueprint, flash, redirect, url_for
+from flask import Blueprint, redirect, url_for
 from flask.typing import ResponseReturnValue
 from flask_babel import gettext as _
 from flask_babel import lazy_gettext as _l
 from flask_wtf.file import FileField, FileRequired
 from wtforms import BooleanField, Field
 
+from admin.notices import flash_result
 from admin.settings.forms import AmountField, SettingsForm, whole_number
 from cashier.configuration import policy as policy_edits
 from cashier.configuration import saving
@@ -24,7 +25,7 @@ from cashier.parsing.images import MAX_IMAGE_BYTES, read_logo
 from cashier.parsing.text import tidy
 from cashier.rates.plausibility import USD, require_plausible
 from cashier.web.access import me, staff_only, upload_limit
-from cashier.web.brand import HEX_COLOUR, LEAST_CONTRAST, contrast_on_white
+from cashier.web.brand import HEX_COLOUR
 from cashier.web.filters import number
 from cashier.web.forms import Form, ReadField, refusals, render
 
@@ -45,8 +46,6 @@ def _read_colour(text: str) -> str:
         digits = "".join(digit * 2 for digit in digits)
     if not HEX_COLOUR.fullmatch(digits):
         raise Refused(_("Enter a colour as six hex digits, such as #0b5d52."))
-    if contrast_on_white(tuple(bytes.fromhex(digits))) < LEAST_CONTRAST:
-        raise Refused(_("White text would be hard to read on this colour. Choose a darker shade."))
     return f"#{digits}"
 
 
@@ -116,7 +115,7 @@ def logo() -> ResponseReturnValue:
     if form.validate_on_submit():
         with refusals(form, "logo"):
             policy_edits.save_logo(read_logo(form.logo.data.stream), me())
-            flash(_("The settings are saved."), "success")
+            flash_result(_("The settings are saved."))
             return redirect(url_for(".brand"))
     return render("admin/settings/logo.html", form=form, limit_mb=MAX_IMAGE_BYTES // 10**6)
 

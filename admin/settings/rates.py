@@ -1,6 +1,6 @@
 """The rates in force, and overriding one."""
 
-from flask import Blueprint, flash, redirect, url_for
+from flask import Blueprint, redirect, url_for
 from flask.typing import ResponseReturnValue
 from flask_babel import gettext as _
 from flask_babel import lazy_gettext as _l
@@ -8,7 +8,7 @@ from sqlalchemy import select
 from sqlalchemy.dialects.postgresql import distinct_on
 from wtforms import BooleanField, SelectChoice, SelectField
 
-from admin.notices import flash_done_or_proposed
+from admin.notices import flash_done_or_proposed, flash_result
 from admin.settings.forms import whole_number
 from cashier.configuration.denominations import all_denominations
 from cashier.controls.permissions import Permission
@@ -87,5 +87,5 @@ def end_override() -> ResponseReturnValue:
     form = CurrencyForm()
     form.require_valid()
     overrides.end(form.currency.data, me())
-    flash(_("The override has ended."), "success")
+    flash_result(_("The override has ended."))
     return redirect(url_for(".show"))

@@ -2,7 +2,7 @@
 
 from urllib.parse import urlsplit
 
-from flask import Blueprint, flash, redirect, url_for
+from flask import Blueprint, redirect, url_for
 from flask.typing import ResponseReturnValue
 from flask_babel import gettext as _
 from flask_babel import lazy_gettext as _l
@@ -10,6 +10,7 @@ from sqlalchemy import select
 from sqlalchemy.orm import selectinload
 from wtforms import PasswordField, SelectChoice, SelectField
 
+from admin.notices import flash_result
 from admin.settings.forms import LongTextField, SettingsForm, whole_number
 from cashier.configuration import saving, servers
 from cashier.configuration.denominations import all_denominations
@@ -67,7 +68,7 @@ class GroupForm(SettingsForm):
 @staff_only(Permission.ADMINISTER)
 def index() -> ResponseReturnValue:
     rows = db.session.scalars(select(Server).options(selectinload(Server.groups)).order_by(Server.name)).all()
-    return render("admin/settings/servers.html", servers=rows)
+    return render("admin/settings/servers.html", servers=rows, lacks_its_pool_group=servers.lacks_its_pool_group)
 
 
 @blueprint.route("/new", methods=["GET", "POST"])
@@ -90,7 +91,8 @@ def edit_group(server_id: int, group_id: int | None = None) -> ResponseReturnVal
     server = db.get_or_404(Server, server_id)
     its_own = select(Group).where(Group.id == group_id, Group.server_id == server_id)
     group = None if group_id is None else db.one_or_404(its_own)
-    form = GroupForm(group or {"multiplier": 1, "denomination": FIAT_USD})
+    wanted_name = server.live_pool_group if servers.lacks_its_pool_group(server) else None
+    form = GroupForm(group or {"name": wanted_name, "multiplier": 1, "denomination": FIAT_USD})
     if form.saved_by(lambda edit: saving.save(Section.GROUP, edit, server_id=server_id, group_id=group_id)):
         return redirect(url_for(".index"))
     return render("admin/settings/group.html", form=form, server=server, group=group)
@@ -100,5 +102,5 @@ def edit_group(server_id: int, group_id: int | None = None) -> ResponseReturnVal
 @staff_only(Permission.ADMINISTER)
 def remove_group(server_id: int, group_id: int) -> ResponseReturnValue:
     servers.remove_group(server_id, group_id, me())
-    flash(_("The group is removed."), "success")
+    flash_result(_("The group is removed."))
     return redirect(url_for(".index"))

@@ -55,6 +55,10 @@ class Level:
         return spare * DEMAND_DAYS // self.claimed_lately if self.claimed_lately else None
 
     @property
+    def figures(self) -> dict[str, Any]:
+        return {"in_stock": self.in_stock, "waiting": self.waiting, "days_left": self.days_left}
+
+    @property
     def is_low(self) -> bool:
         runs_out = self.days_left is not None and self.days_left < policy().low_stock_days
         return self.in_stock - self.waiting < policy().low_stock_logins or runs_out
@@ -76,7 +80,6 @@ def unchecked() -> int:
 def watch() -> None:
     with transaction():
         for level in levels():
-            evidence = {"in_stock": level.in_stock, "waiting": level.waiting, "days_left": level.days_left}
-            alarms.raise_while(level.is_low, AlarmKind.POOL_LOW, level.type, PAGE, **evidence)
+            alarms.raise_while(level.is_low, AlarmKind.POOL_LOW, level.type, PAGE, **level.figures)
         unfit = count(predicate(UNFIT), Account.customer_id.is_(None))
         alarms.raise_while(unfit > 0, AlarmKind.POOL_LOGIN_UNFIT, "pool", PAGE, logins=unfit)

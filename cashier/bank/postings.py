@@ -153,7 +153,7 @@ def wait_for_staff(line: StatementLine, by: User, reason: str) -> None:
 def void(line: StatementLine, by: User, reason: str) -> None:
     """Take the line out of the account's book. A deposit made from it is taken back, as for any reversed payment."""
     if line.state is LineState.PAYMENT:
-        suspense.reverse_by_provider(lock(Payment, line.payment_id or 0))
+        suspense.reverse_by_provider(lock(Payment, line.payment_id or 0), by, reason)
         _post_sen(line, -1)
         line.payment, line.postings = None, line.postings + 1
     else:

@@ -109,8 +109,13 @@ def _require_refillable(server: Server) -> None:
             for name in (f"{kind}_pool_group", "next_login"):
                 if not getattr(server, name):
                     raise Refused(_("Kasir needs this to create logins."), name)
-    if server.live_pool_group and server.live_pool_group not in [group.name for group in server.groups]:
+    if server.groups and lacks_its_pool_group(server):
         raise Refused(_("Add this group to the server first, so that its currency is known."), "live_pool_group")
+
+
+def lacks_its_pool_group(server: Server) -> bool:
+    """A new server has no groups yet. It creates no LIVE login until this one is added, with its currency."""
+    return bool(server.live_pool_group) and server.live_pool_group not in [group.name for group in server.groups]
 
 
 def _require_not_pool_group(server: Server, name: str) -> None:

@@ -34,8 +34,11 @@ def clear_all(kind: AlarmKind, *where: ColumnElement[bool]) -> None:
 
 
 def raise_while(condition: bool, kind: AlarmKind, cause: str, link: str, **evidence: Any) -> None:
+    """Raise or clear the alarm. One that is already raised takes the new evidence, so that its figures are current."""
     if condition:
         raise_alarm(kind, cause, link, **evidence)
+        standing = update(Alarm).filter_by(kind=kind, cause=cause, cleared_at=None)
+        db.session.execute(standing.where(Alarm.evidence != as_json(evidence)).values(evidence=as_json(evidence)))
     else:
         clear(kind, cause)
 

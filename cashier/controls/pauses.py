@@ -53,10 +53,27 @@ def require_running(customer_id: int, *scopes: str) -> None:
         raise _paused()
 
 
-def require_not_restoring() -> None:
-    """For refunds and remedies: a restored row may not know that its money has moved."""
-    if paused_among(RESTORE):
+def require_running_for_staff(customer_id: int, *scopes: str) -> None:
+    """As `require_running`, but the refusal gives the pause's reason, which a customer must not read."""
+    _refuse_under(MONEY, RESTORE, of_customer(customer_id), *scopes)
+
+
+def require_not_restoring(by: User | None = None) -> None:
+    """For refunds and remedies: a restored row may not know that its money has moved. Pass `by` for a customer."""
+    if by is None or by.is_staff:
+        _refuse_under(RESTORE)
+    elif paused_among(RESTORE):
         raise _paused()
+
+
+def _refuse_under(*scopes: str) -> None:
+    active = db.session.scalars(select(Pause).where(Pause.scope.in_(scopes)).order_by(Pause.id)).all()
+    if any(each.scope == RESTORE for each in active):
+        message = _("Money is paused after a database restore. Try again once “kasir reconcile” has lifted the pause.")
+        raise Refused(message, status=409)
+    if active:
+        message = _("This is paused: %(reason)s. Finance staff can resume it under Pauses.", reason=active[0].reason)
+        raise Refused(message, status=409)
 
 
 def _paused() -> Refused:

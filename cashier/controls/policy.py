@@ -38,13 +38,26 @@ def level_of(customer: User) -> Level:
     return customer.level or db.session.scalars(select(Level).where(Level.is_starting)).one()
 
 
+def is_verified_level(level: Level) -> bool:
+    """Whether its customers are asked for no more documents. A starting level counts only if it allows withdrawals."""
+    return not level.is_starting or Feature.WITHDRAW in level.features
+
+
+def is_verified(customer: User) -> bool:
+    """A customer who was moved in with a name, but at a restricted starting level, still has to show documents."""
+    return bool(customer.legal_name) and is_verified_level(level_of(customer))
+
+
 def has_feature(customer: User, feature: Feature) -> bool:
-    return feature in level_of(customer).features
+    return customer.closed_at is None and feature in level_of(customer).features
 
 
 def require_feature(customer: User, feature: Feature) -> None:
-    if not has_feature(customer, feature):
-        raise Refused(_("Your verification level does not allow this yet. Verify your identity first."), status=403)
+    if has_feature(customer, feature):
+        return
+    if customer.closed_at or is_verified(customer):
+        raise Refused(_("This is not available on your account. Contact support if you need it."), status=403)
+    raise Refused(_("Your verification level does not allow this yet. Verify your identity first."), status=403)
 
 
 def require_exact(amount: Decimal, code: str) -> None:

@@ -1,6 +1,6 @@
 """Writing the audit trail, in the transaction of the change that it records."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from enum import StrEnum
 from typing import Any
 
@@ -9,7 +9,7 @@ from flask import has_request_context, request
 from cashier.core import logs
 from cashier.db.transactions import after_commit, append
 from models.audit import AuditEntry, Event
-from models.base import Stateful
+from models.base import Stateful, db
 from models.users import User
 
 API_KEY = "kasir.api_key"
@@ -67,6 +67,17 @@ def _write(
         details = {**details, "api_key": request.environ[API_KEY]}
     actor_id = by.id if by else None
     append(AuditEntry, event=event, actor_id=actor_id, customer_id=customer_id, reference=reference, details=details)
+    if by:
+        after_commit(_note_activity, by.id)
+
+
+def _note_activity(actor_ids: Iterable[int]) -> None:
+    db.session.info["has_acted"] = True
+
+
+def take_has_acted() -> bool:
+    """Return whether this request has committed an entry in somebody's name since it last asked."""
+    return bool(db.session.info.pop("has_acted", False))
 
 
 def _log_once_committed(event: str, reference: str | None) -> None:

@@ -152,7 +152,7 @@ def reverse_by_provider(payment: Payment, by: User | None = None, reason: str | 
     else:  # refunded or written off, so the broker bears it
         source = Book.WRITE_OFFS
         review_items.open_for_payment(ReviewKind.REVERSED_AFTER_USE, payment, was=payment.state)
-        audit.move(payment, PaymentState.REVERSED, by, payment=payment.key)
+        audit.move(payment, PaymentState.REVERSED, by, payment=payment.key, reason=reason)
     post_change(payment, "reversed", payment.remaining_idr, source, Book.PROVIDER)
     for item in write_offs.of_payment(payment):  # or the same loss would be booked twice
         write_offs.undo(item, by, reason)

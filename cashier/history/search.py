@@ -8,7 +8,7 @@ from decimal import Decimal
 from functools import cached_property
 from typing import Any
 
-from sqlalchemy import CompoundSelect, Select, func, literal_column, select, text, union
+from sqlalchemy import CompoundSelect, Select, bindparam, func, literal_column, select, text, union
 
 from cashier.core import references
 from cashier.core.errors import Refused
@@ -23,7 +23,14 @@ from models.bank_transfers import BankTransfer
 from models.base import db
 from models.deposits import Deposit, FixedVa
 from models.destinations import Destination
-from models.monitoring import HAS_VA_NUMBER, NAME_WORDS
+from models.monitoring import (
+    HAS_VA_NUMBER,
+    IS_CONVERTED,
+    IS_UNPLACED,
+    NAME_WORDS,
+    PLAIN_CLAIMED_REFERENCE,
+    PLAIN_REFERENCE,
+)
 from models.operations import Operation
 from models.payments import Payment
 from models.payout_attempts import EndedAttempt, split_attempt_reference
@@ -34,8 +41,9 @@ from models.withdrawals import Withdrawal
 MOST_HITS = 25
 SHORTEST_PREFIX = 2
 LONGEST_TICKET = 18
-RECENT_DEPOSITS = 5000  # a deposit's converted amount has no index, which every credit would pay for
-MISHEARD = str.maketrans("OIL", "011", " -")
+RECENT_DEPOSITS = 5000  # only a credited deposit's converted amount is indexed, so the others are looked for in these
+MISHEARD = str.maketrans("OIL", "011")
+PUNCTUATION = " #.,;:()[]\"'"  # around a reference that was copied from a message
 DEAL_COMMENT = re.compile(rf"[A-Z]{{3}}:({references.PATTERN})")
 
 
@@ -103,10 +111,14 @@ def _customer_queries(typed: str) -> Iterator[Select[Any]]:
 
 def _named(typed: str) -> set[str]:
     comment = DEAL_COMMENT.match(typed.upper())
-    spellings = {typed, comment[1] if comment else typed.upper().removeprefix("#").translate(MISHEARD)}
-    spellings.add(split_attempt_reference(typed.upper())[0])
-    ids = {typed, typed.upper(), re.sub("^[a-z]+[-_]", "", typed)}  # Kasir keeps Xendit's without their prefix
-    return set(db.session.scalars(_by_name(), {"spellings": list(spellings), "ids": list(ids)}))
+    plain = re.sub("[^A-Z0-9]", "", typed.upper())
+    unpadded = typed.strip(PUNCTUATION)
+    cases = {typed, unpadded, unpadded.upper(), unpadded.lower()}
+    spellings = {*cases, comment[1] if comment else plain.translate(MISHEARD), split_attempt_reference(plain)[0]}
+    # Kasir keeps Xendit's ids without their prefix, and bank references as `plain`.
+    ids = {*cases, *(re.sub("^[a-z]+[-_]", "", each) for each in cases), plain, plain.removeprefix("0X")}
+    ids = {*ids, f"0X{plain}"} - {""}
+    return set(db.session.scalars(_by_name(), {"spellings": list(spellings), "ids": list(ids), "plain": plain or None}))
 
 
 @cached_statement  # every search runs it, and building it takes longer than that
@@ -119,6 +131,8 @@ def _by_name() -> CompoundSelect[Any]:
         select(Withdrawal.reference).where(is_among(Withdrawal.payout_id, "ids")),
         select(Withdrawal.reference).join(EndedAttempt).where(is_among(EndedAttempt.payout_id, "ids")),
         select(BankTransfer.reference).where(is_among(BankTransfer.bank_reference, "ids")),
+        select(BankTransfer.reference).where(literal_column(PLAIN_CLAIMED_REFERENCE) == bindparam("plain")),
+        select(Payment.reference).where(literal_column(PLAIN_REFERENCE) == bindparam("plain"), text(IS_UNPLACED)),
     )
 
 
@@ -137,7 +151,8 @@ def _amount_queries(typed: str) -> Iterator[Select[Any]]:
         amount_idr = int(read_amount(typed, "IDR", 0))
         yield _newest(Deposit, Deposit.amount_idr, amount_idr)
         yield _newest(Withdrawal, Withdrawal.amount_idr, amount_idr)
-        yield select(Payment.reference).where(Payment.amount_idr == amount_idr, text("state = 'suspense'"))
+        yield _newest(Payment, Payment.amount_idr, amount_idr).where(text(IS_UNPLACED))
+        yield _newest(BankTransfer, BankTransfer.amount, Decimal(amount_idr))
         yield _newest(Withdrawal, Withdrawal.amount, Decimal(amount_idr))
         yield select(BankTransfer.reference).where(BankTransfer.coded_amount_idr == amount_idr)
         for signed in (amount_idr, -amount_idr):
@@ -146,8 +161,11 @@ def _amount_queries(typed: str) -> Iterator[Select[Any]]:
     with suppress(Refused):
         amount = read_amount(typed, "USD", 2)
         yield _newest(Withdrawal, Withdrawal.amount, amount)
+        yield _newest(Deposit, Deposit.amount, amount).where(text(IS_CONVERTED))
         recent = select(Deposit.reference, Deposit.amount).order_by(Deposit.id.desc()).limit(RECENT_DEPOSITS).subquery()
         yield select(recent.c.reference).where(recent.c.amount == amount)
+    with suppress(Refused):  # a SPOT top-up has up to eight decimals, and may be typed with its currency
+        yield _newest(BankTransfer, BankTransfer.amount, read_amount(typed, "USDT", 8))
 
 
 def _newest(model: Any, column: Any, amount: int | Decimal) -> Select[Any]:

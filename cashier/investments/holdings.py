@@ -6,7 +6,7 @@ from cashier.db.queries import any_row
 from models.accounts import Account
 from models.base import db
 from models.investments import UNFINISHED, Investment, Plan
-from models.users import User
+from models.users import Feature, Level, User
 
 
 def has_active(account: Account) -> bool:
@@ -16,6 +16,7 @@ def has_active(account: Account) -> bool:
 
 
 def are_offered(customer: User) -> bool:
-    """Investments stay hidden until a plan is enabled, except from someone who has had one."""
+    """Investments stay hidden until a plan is enabled and a level allows them, except from someone who has had one."""
     has_any = exists().where(Investment.customer_id == customer.id)
-    return bool(db.session.scalar(select(exists().where(Plan.enabled) | has_any)))
+    is_allowed = exists().where(Level.features.contains([Feature.INVEST]))
+    return bool(db.session.scalar(select((exists().where(Plan.enabled) & is_allowed) | has_any)))

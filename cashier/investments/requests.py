@@ -124,7 +124,7 @@ def _cancel(investment: Investment, cancellation: Cancellation, by: User, reason
         return
     if objection := why_not_cancellable(investment, cancellation):
         raise Refused(objection, status=409)
-    pauses.require_not_restoring()
+    pauses.require_not_restoring(by)
     investment.cancellation, investment.reason = cancellation, reason
     if investment.state is State.ACTIVE:
         maturity.refund(investment, by)

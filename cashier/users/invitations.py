@@ -38,7 +38,8 @@ def give_role(
         user.password, user.confirmed_at = hashed_password(password), user.confirmed_at or now()
     if totp_secret:
         user.tf_primary_method, user.tf_totp_secret = AUTHENTICATOR, TOTP(key=totp_secret).to_json()
-    audit.record(Event.STAFF_CHANGED, by, customer_id=user.id, email=email, role=role, previous_role=user.role)
+    event = Event.STAFF_CHANGED if user.password else Event.STAFF_INVITED
+    audit.record(event, by, customer_id=user.id, email=email, role=role, previous_role=user.role)
     user.roles, user.active, user.sponsor_id = [role_row(role)], True, None
     end_sessions(user)  # a customer's session has shown no second factor
     if not user.password:

@@ -54,7 +54,7 @@ def invite_again(user_id: int, by: User) -> None:
         if user.password or not user.active:
             raise Refused(_("This person has no open invitation."), status=409)
         invite(user)
-        audit.record(Event.STAFF_CHANGED, by, customer_id=user.id, email=user.email, invited=True)
+        audit.record(Event.STAFF_INVITED, by, customer_id=user.id, email=user.email, role=user.role)
 
 
 def change_role(user_id: int, role: StaffRole, by: User) -> Proposal | None:

@@ -11,7 +11,7 @@ from flask_babel import gettext as _
 from sqlalchemy import select
 from sqlalchemy.dialects.postgresql import insert
 
-from cashier.controls.policy import level_of
+from cashier.controls.policy import is_verified, is_verified_level
 from cashier.core.errors import Refused
 from cashier.core.times import WIB, now
 from cashier.db import audit
@@ -20,7 +20,7 @@ from cashier.mail import outbox
 from cashier.parsing.identity import nik_agrees_with
 from models.audit import Event
 from models.base import db
-from models.users import Feature, Level, User
+from models.users import Level, User
 from models.verifications import LookupKey, Verification
 from models.verifications import VerificationState as State
 
@@ -49,12 +49,6 @@ class Identity:
 def latest(customer_id: int, *, with_draft: bool = False) -> Verification | None:
     query = select(Verification).where(Verification.customer_id == customer_id).order_by(Verification.id.desc())
     return db.session.scalar((query if with_draft else query.where(Verification.state != State.DRAFT)).limit(1))
-
-
-def is_verified(customer: User) -> bool:
-    """A client who was moved in with a name, but at a restricted starting level, still has to show documents."""
-    level = level_of(customer)
-    return bool(customer.legal_name) and (not level.is_starting or Feature.WITHDRAW in level.features)
 
 
 def photos_of(verification: Verification | None) -> set[Photo]:
@@ -105,6 +99,11 @@ def approve(verification_id: int, level_id: int, by: User) -> None:
         level = db.session.get(Level, level_id)
         if level is None:
             raise NoSuchRow("Level")
+        if not is_verified_level(level):
+            message = _(
+                "At %(level)s the customer would be asked to verify again. Choose another level.", level=level.name
+            )
+            raise Refused(message, "level_id")
         _grant(verification, level, by)
         outbox.queue(verification.customer_id, "verification_approved")
 
@@ -159,6 +158,14 @@ def submitted(verification_id: int) -> Verification:
     if verification is None or verification.state is State.DRAFT:
         raise NoSuchRow("Verification")
     return verification
+
+
+def earlier_rejections(verification: Verification) -> Sequence[Verification]:
+    """Return the same customer's last few rejected submissions before this one, newest first."""
+    theirs = select(Verification).filter_by(customer_id=verification.customer_id, state=State.REJECTED)
+    return db.session.scalars(
+        theirs.where(Verification.id < verification.id).order_by(Verification.id.desc()).limit(10)
+    ).all()
 
 
 def others_with_same_nik(verification: Verification) -> Sequence[Verification]:

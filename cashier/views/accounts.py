@@ -69,7 +69,7 @@ def trade(account_id: int) -> ResponseReturnValue:
     account = _own(account_id)
     url = terminal.url_of(account, language.current())
     if url is None or not account.active:
-        return render("accounts/not_ready.html", account=account)
+        return render("accounts/not_ready.html", account=account, may_deposit=has_feature(me(), Feature.DEPOSIT))
     allow_frames(*terminal.origins_of(url))
     # Asked before the password is read, so that a finished reset never shows the old one.
     is_resetting = passwords.is_resetting(account)

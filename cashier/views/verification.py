@@ -1,13 +1,14 @@
 """The page on which a customer proves who they are."""
 
 from datetime import date
+from typing import NamedTuple
 
 from flask import Blueprint, redirect, request, url_for
 from flask.typing import ResponseReturnValue
 from flask_babel import lazy_gettext as _l
 from flask_wtf.file import FileField
 
-from cashier.controls.policy import level_of
+from cashier.controls import policy
 from cashier.parsing.identity import read_birth_date, read_legal_name, read_nik, read_phone
 from cashier.parsing.images import MAX_IMAGE_BYTES, read_image
 from cashier.users import verification
@@ -20,10 +21,20 @@ from models.verifications import Verification, VerificationState
 blueprint = Blueprint("verification", __name__)
 
 
+class IdentityCheck(NamedTuple):
+    state: VerificationState | None  # None while documents have yet to be sent
+    rejection_reason: str | None = None
+
+
 @blueprint.app_template_global()
-def is_being_verified() -> bool:
+def identity_check() -> IdentityCheck:
+    """Say where the visitor's verification stands, for the pages that wait on it."""
+    if policy.is_verified(me()):
+        return IdentityCheck(VerificationState.APPROVED)
     last = verification.latest(me().id)
-    return last is not None and last.state is VerificationState.PENDING
+    if last is None or last.state is VerificationState.APPROVED:
+        return IdentityCheck(None)
+    return IdentityCheck(last.state, last.rejection_reason)
 
 
 def _read_adult_birth_date(text: str) -> date:
@@ -69,11 +80,13 @@ def _send(form: VerificationForm) -> None:
 @limiter.limit("10/minute", methods=["POST"])
 def show() -> ResponseReturnValue:
     last = verification.latest(me().id)
-    is_verified = verification.is_verified(me())
+    is_verified = policy.is_verified(me())
     if is_verified or (last and last.state is VerificationState.PENDING):
         if request.method == "POST":  # a double tap
             return redirect(url_for(".show"))
-        return render("verification/status.html", verification=last, is_verified=is_verified, level=level_of(me()))
+        return render(
+            "verification/status.html", verification=last, is_verified=is_verified, level=policy.level_of(me())
+        )
     form = VerificationForm(data=_as_typed(last))
     if form.is_submitted():
         _send(form)

@@ -24,12 +24,14 @@ class Brand:
     colour: str = "#0b5d52"
     logo_digest: str | None = None
     support_contact: str = ""
+    exact_colour: str = colour  # as staff chose it, for what carries no text
 
 
 def brand() -> Brand:
     row = policy()
     colour = _hex(_readable(row.brand_colour.removeprefix("#")))
-    found = current_app.extensions["brand"] = Brand(row.brand_name, colour, row.brand_logo_digest, row.support_contact)
+    found = Brand(row.brand_name, colour, row.brand_logo_digest, row.support_contact, row.brand_colour)
+    current_app.extensions["brand"] = found
     return found
 
 

@@ -1,6 +1,7 @@
 """Approving a withdrawal whose money is held."""
 
 from flask_babel import gettext as _
+from sqlalchemy import select
 
 from cashier.accounts import operations
 from cashier.accounts.reviews import require_usable
@@ -19,11 +20,12 @@ from cashier.providers import routing
 from cashier.rates.quotes import Market, Quote
 from cashier.withdrawals import caps, restore_holds, second_approval
 from cashier.withdrawals.destinations.saving import label_of, require_usable_destination
+from models.audit import AuditEntry, Event
 from models.base import db
 from models.destinations import DestinationKind, DestinationState
 from models.operations import Flow
 from models.payments import PaymentState
-from models.proposals import Proposal, ProposalKind
+from models.proposals import Proposal, ProposalKind, ProposalState
 from models.users import Feature, User
 from models.withdrawals import REPLAY_FOR, Withdrawal
 from models.withdrawals import WithdrawalState as State
@@ -63,6 +65,18 @@ def propose_or_confirm(withdrawal: Withdrawal, by: User, reason: str = "") -> bo
     """Record one of two approvals. Return True for the second."""
     terms = {"reference": withdrawal.reference}
     return two_person.agree(ProposalKind.WITHDRAWAL, withdrawal.id, withdrawal.customer_id, by, reason, **terms)
+
+
+def approvers(withdrawal: Withdrawal) -> list[User]:
+    """Return the one or two people who approved it, in order. An automatic approval has none."""
+    if withdrawal.approved_at is None:
+        return []
+    its_proposal = {"kind": ProposalKind.WITHDRAWAL, "subject_id": withdrawal.id, "state": ProposalState.CONFIRMED}
+    first = select(User).join(Proposal, Proposal.proposed_by_id == User.id).filter_by(**its_proposal)
+    is_approval = AuditEntry.event.in_((Event.FIRST_APPROVAL, f"withdrawals.{State.APPROVED}"))
+    audited = select(User).join(AuditEntry, AuditEntry.actor_id == User.id).order_by(AuditEntry.id + 0)
+    audited = audited.where(AuditEntry.reference == withdrawal.reference, is_approval)
+    return list(dict.fromkeys([*db.session.scalars(first), *db.session.scalars(audited)]))
 
 
 def describe(proposal: Proposal) -> two_person.Summary:
@@ -113,7 +127,7 @@ def require_sendable(withdrawal: Withdrawal, *pause_scopes: str) -> None:
 
     Call this just before sending, because each of these checks can change after approval.
     """
-    pauses.require_running(withdrawal.customer_id, pauses.PAYOUTS, *pause_scopes)
+    pauses.require_running_for_staff(withdrawal.customer_id, pauses.PAYOUTS, *pause_scopes)
     _require_owed(withdrawal)
 
 
@@ -132,7 +146,7 @@ def _require_owed(withdrawal: Withdrawal) -> None:
 
 def require_approvable(withdrawal: Withdrawal) -> Quote | None:
     """Check everything but the approver, and return the rate if the withdrawal is paid in rupiah."""
-    pauses.require_running(withdrawal.customer_id)
+    pauses.require_running_for_staff(withdrawal.customer_id)
     _require_owed(withdrawal)
     if withdrawal.account:
         if not has_feature(withdrawal.customer, Feature.WITHDRAW):

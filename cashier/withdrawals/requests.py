@@ -174,7 +174,7 @@ def reject(withdrawal_id: int, reason: str, by: User) -> Withdrawal:
 
 def _call_off(withdrawal: Withdrawal, state: State, by: User) -> None:
     """End an unsent withdrawal as `cancelled` or `rejected`. If its debit may be booked, that waits for the outcome."""
-    pauses.require_not_restoring()
+    pauses.require_not_restoring(by)
     restore_holds.require_cleared(withdrawal)
     if withdrawal.state is not State.REQUESTED:
         finishing.finish_and_refund(withdrawal, state, by)

@@ -13,6 +13,7 @@ from cashier.core.periods import today
 from cashier.core.times import now
 from cashier.remedies import applying
 from cashier.remedies.offers import Remedy, offered
+from models.audit import AuditEntry
 from models.bank import LineState
 from models.deposits import Deposit, DepositState
 from models.ledger import Book
@@ -290,6 +291,8 @@ def test_a_line_that_the_bank_takes_back_is_reversed_by_two_people(world, accoun
     )
     bank.decide(world, bank.lines(world)[0], "reverse")
     assert (world.all(Deposit)[0].state, world.all(Payment)[0].state) == (DepositState.REVERSED, PaymentState.REVERSED)
+    reversals = world.all(AuditEntry, AuditEntry.event.in_(("deposits.reversed", "payments.reversed")))
+    assert [entry.actor for entry in reversals] == [world.second_staff] * 2
     assert (sum(credited(world)), world.open_items(), coverage.book_and_statement(account).difference) == (0, [], 0)
 
     world.sandbox.bank_transfer(int(request.amount), NAME)

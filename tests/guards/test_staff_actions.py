@@ -1,6 +1,7 @@
 """Every staff action says what one person can do with it, and does no more than it says."""
 
 import pytest
+from flask import message_flashed
 from sqlalchemy import text
 
 from admin.actions import ACTIONS
@@ -8,6 +9,7 @@ from cashier.proposals.kinds import KINDS
 from models.base import db
 from models.proposals import ProposalKind
 from tests.guards.forms import every_form, submit
+from tests.support.scene import table_digests
 
 # What only a bounded action may change on one person's word.
 MONEY = {
@@ -63,3 +65,27 @@ def test_one_administrator_moves_money_only_by_an_action_that_is_declared_bounde
     assert {endpoint: what for endpoint, what in changed.items() if what and not ACTIONS[endpoint].bound} == {}
     # The control: these forms were filled in well enough to move money.
     assert {"approvals", "entries"} <= changed["admin_withdrawals.act"] | changed["admin_deposits.reverse"]
+
+
+@pytest.mark.slow
+def test_a_staff_form_reports_success_exactly_when_it_changed_something(app, scene, sender):
+    """Each form is sent twice, as from a page that was left open."""
+    senders = {user: sender(user) for user in {scene.reader_of(address) for address in scene.addresses()}}
+    scene.save()
+    notices, faults, repeats = [], [], 0
+    with message_flashed.connected_to(lambda _app, **notice: notices.append(notice), app):
+        for form in every_form(scene, senders):
+            if form.method == "POST" and form.endpoint in ACTIONS:
+                for attempt in (1, 2):
+                    before = table_digests("due_at")
+                    notices.clear()
+                    submit(senders, form)
+                    has_changed = table_digests("due_at") != before
+                    claims = any(notice["category"] == "success" for notice in notices)
+                    denies = any("somebody else came first" in notice["message"] for notice in notices)
+                    repeats += denies
+                    if denies if has_changed else claims:
+                        faults.append((form.endpoint, attempt, list(notices)))
+                scene.restore()
+    assert faults == []
+    assert repeats > 10  # the control: many repeats did get as far as their use case

@@ -29,7 +29,7 @@ from models.policy import FIAT_USD
 from models.rates import Rate, RateSource
 from models.reviews import ReviewItem
 from models.servers import Group, Server
-from models.users import Level, StaffRole
+from models.users import Feature, Level, StaffRole
 from sandbox.settings import MT5_MANAGER, MT5_PASSWORD
 from tests.support.people import PASSWORD, TOTP_SECRET
 
@@ -55,6 +55,7 @@ class World:
         self.set_policy(deposit_spread_percent=0, withdrawal_spread_percent=0)
         self.set_rate(RATE, since=now() - timedelta(days=1))
         sandbox.set_payouts(delay_seconds=0)
+        self.change(db.session.scalar(select(Level).where(~Level.is_starting)), features=list(Feature))
 
     # Setting the scene
 

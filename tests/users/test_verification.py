@@ -152,3 +152,39 @@ def test_an_identity_checked_elsewhere_is_stored_once_and_keeps_its_name(adminis
     assert "no photos" in administrator.visit(staff_page(customer)).words
     with pytest.raises(Refused, match="Contoh Satu"), transaction():
         verification.store_approved(customer, Identity("Sampel Dua"), levels()[1])
+
+
+def test_an_unverified_customer_on_an_empty_pool_is_not_told_to_deposit(world, sign_in):
+    customer = world.new_customer(verified=False)
+    client = sign_in(customer)
+    dashboard = client.visit("/forex/dashboard")
+    assert "Verify your identity to deposit" in dashboard.words
+    assert "You can deposit now" not in dashboard.words
+    assert "deposit meanwhile" not in client.visit(dashboard.page.select_one("#live a[href*=trade]")["href"]).words
+    world.change(customer, legal_name="Contoh", level=levels()[1])
+    assert "You can deposit now" in client.visit("/forex/dashboard").words
+
+
+def test_nobody_is_approved_at_a_level_that_would_ask_them_again(customer, administrator, sent_mail):
+    page, basic = administrator.visit(staff_page(customer)), levels()[0]
+    assert [option.text for option in page.page.select("[name=level_id] option")] == ["Verified"]
+    with pytest.raises(Refused, match="asked to verify again"):
+        verification.approve(verification.latest(customer.id).id, basic.id, new_staff(StaffRole.OPERATIONS))
+    assert (customer.legal_name, sent_mail(customer.email)) == (None, [])
+
+
+@pytest.mark.parametrize("path", ["/forex/dashboard", "/forex/deposit", "/forex/withdraw"])
+def test_a_verified_customer_whose_level_lacks_a_feature_is_not_asked_again(world, sign_in, path):
+    world.change(world.customer.level, features=["create_forex_account"])
+    assert "verify your identity" not in sign_in(world.customer).visit(path).words.lower()
+
+
+def test_a_rejection_is_shown_on_the_dashboard_and_to_the_next_reviewer(customer, administrator, sign_in):
+    administrator.submit(staff_page(customer), "Reject identity", reason="The photo is blurred")
+    client = sign_in(customer)
+    assert "We could not verify your identity The photo is blurred" in client.visit("/forex/dashboard").words
+    send(client)
+    assert "blurred" not in client.visit("/forex/dashboard").words
+    words = administrator.visit(staff_page(customer)).words
+    assert "rejected before" in words
+    assert "administrator@example.com: The photo is blurred" in words

@@ -73,8 +73,10 @@ ADDRESSES = {
             "/admin/settings/*", "denominations/FIAT-USD levels/1 servers/1 servers/1/groups/new servers/1/groups/1"
         ),
         *_each("/admin/withdrawals?state=*", " ".join(state for state in WithdrawalState if state != "held")),
-        *_each("/admin/deposits?state=*", "issuing waiting review credited reversed"),
-        *_each("/admin/bank-transfers?show=*", "confirm waiting"),
+        *_each("/admin/deposits?state=*", "issuing waiting expired review credited reversed"),
+        *_each("/admin/deposits?*", "method=qris method=staff provider=midtrans provider=bank"),
+        *_each("/admin/withdrawals?state=all&*", "method=bank method=ewallet method=wallet provider=bank"),
+        *_each("/admin/bank-transfers?show=*", "confirm waiting received rejected cancelled"),
         *_each("/admin/forex/account?*", "holder=pool holder=waiting holder=unfit status=inactive type=DEMO&server=1"),
         "/admin/investments?show=alarmed",
         "/admin/adjustments?show=decided",
@@ -155,6 +157,7 @@ ADDRESSES = {
     "open_items": ["/admin/review/{id}"],
     "audit": [
         "/admin/audit?after={id}",
+        *_each("/admin/*first_day={day}&last_day={day}", "deposits? withdrawals?state=all& bank-transfers?show=all&"),
         "/admin/audit?event={event}&last_day={day}",
         "/admin/audit?first_day={day}&last_day={day}",
         "/admin/audit?first_day=2020-01-01&last_day={day}",

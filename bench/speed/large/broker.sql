@@ -9,6 +9,8 @@ CREATE FUNCTION pg_temp.reference(cause text) RETURNS text LANGUAGE sql IMMUTABL
 RETURN upper(left(translate(encode(decode(md5(cause), 'hex'), 'base64'), 'IiLlOoUu+/', '0123456789') COLLATE "C", 10));
 CREATE FUNCTION pg_temp.staff(n bigint) RETURNS bigint LANGUAGE sql IMMUTABLE RETURN {customers} + 1 + n % {staff};
 
+UPDATE levels SET features = features || '"invest"' WHERE NOT is_starting;
+
 TRUNCATE entries, audit_entries, provider_events, mail;  -- so that filling them writes no WAL
 
 CREATE TEMPORARY TABLE people AS

@@ -15,7 +15,7 @@ from models.base import db
 from models.events import EventEndpoint
 from models.policy import FIAT_IDR, FIAT_USD
 from models.servers import Group, Server
-from models.users import StaffRole, User
+from models.users import Feature, Level, StaffRole, User
 from sandbox.demo.seed.scene import Scene, run_jobs
 from sandbox.settings import EVENT_SECRET, HOST
 
@@ -62,6 +62,7 @@ def open_for_business(scene: Scene) -> None:
             groups=[Group(name=name, denomination=code, multiplier=multiplier) for name, code, multiplier in GROUPS],
         )
         db.session.add_all([server, Server(name=MT4_SERVER, terminal_url=_terminal_url())])
+        db.session.execute(update(Level).where(~Level.is_starting).values(features=list(Feature)))
         policy().support_contact = "support@example.com"
         denomination(FIAT_USD).withdrawal_fee = Decimal(1)
         denomination(FIAT_IDR).deposit_instructions = BANK_INSTRUCTIONS
