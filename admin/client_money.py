@@ -1,12 +1,13 @@
 """What is owed to customers against what is held, for any closed day."""
 
+from decimal import Decimal
 from typing import Any
 
 from flask import Blueprint, Response, abort, redirect, request, url_for
 from flask.typing import ResponseReturnValue
 from flask_babel import gettext as _
 from flask_babel import lazy_gettext as _l
-from sqlalchemy import func, select
+from sqlalchemy import select
 from wtforms import StringField
 from wtforms.validators import Length
 
@@ -23,17 +24,16 @@ from cashier.web.forms import FilterForm, Form, refusals_as_notices, render
 from cashier.web.paging import paginate
 from cashier.web.rate_limits import limiter
 from models import accounting
-from models.accounting import Close, CloseItem, CloseLine, DealerDeal, LoginReading, Part
+from models.accounting import Close, CloseItem, CloseLine, DealerDeal, LoginReading
 from models.accounts import Account
 from models.base import db
-from models.ledger import DATED_AT, Book, Entry
+from models.ledger import DATED_AT, Entry
 from models.servers import Server
 from models.users import User
 
 blueprint = Blueprint("client_money", __name__, url_prefix="/client-money")
 
 MOST_DEALS_COUNTED = 1000
-ROLL_FORWARD = ("opening", "kasir_deals", "dealer_deals", "trading", "unexplained", "balance")
 
 
 class DayForm(FilterForm):
@@ -120,8 +120,10 @@ def roll_forward(close_id: int) -> Response:
     if shown not in filters:
         abort(400)
     of_the_close = (row.close_id == close.id, row.currency.is_not(None))
-    sums = select(row.currency, *(func.sum(getattr(row, name)).label(name) for name in ROLL_FORWARD))
-    totals = db.session.execute(sums.where(*of_the_close).group_by(row.currency).order_by(row.currency)).all()
+    totals = [
+        {"currency": currency} | {name: Decimal(amount) for name, amount in amounts.items()}
+        for currency, amounts in sorted(close.roll_forward.items())
+    ]
     page = paginate(
         _with_customers(row).where(*of_the_close, filters[shown]), row.server_id, row.login, descending=False
     )
@@ -141,19 +143,15 @@ def figure(line_id: int) -> Response:
     """The rows behind one figure."""
     line = db.get_or_404(CloseLine, line_id)
     close = _finished(line.close_id)
+    parts = [each for each in closing.lines_of(close) if each.source == line.source and each.part in accounting.HELD]
     if line.part in accounting.HELD:
-        its_book = Book.CLEARING_HOUSE if line.part is Part.CLEARING_HOUSE else Book.PROVIDER
+        its_book, in_it = held.entries_behind(line, parts)
         entries = select(Entry, DATED_AT.label("dated_at"), held.change_in(its_book).label("change"))
-        in_it = Entry.provider == line.source if line.source else (Entry.debit == its_book) | (Entry.credit == its_book)
-        by_then = (Entry.created_at <= close.finished_at, Entry.currency == line.currency)
-        rows, page = "entries", paginate(entries.where(in_it, *by_then), Entry.id)
+        rows, page = "entries", paginate(entries.where(*in_it, Entry.id <= close.last_entry_id), Entry.id)
     elif line.part in accounting.OF_LOGINS:
         query = _with_customers(LoginReading).where(*owed.behind(line))
         rows, page = "logins", paginate(query, LoginReading.login, descending=False)
     else:
-        rows, page = (
-            "items",
-            paginate(_with_customers(CloseItem).where(*owed.behind(line)), CloseItem.id, descending=False),
-        )
-    parts = [each for each in closing.lines_of(close) if each.source == line.source and each.part in accounting.HELD]
+        query = _with_customers(CloseItem).where(*owed.behind(line))
+        rows, page = "items", paginate(query, CloseItem.id, descending=False)
     return render("admin/accounting/figure.html", line=line, close=close, rows=rows, page=page, of_source=parts)

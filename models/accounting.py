@@ -31,6 +31,8 @@ class Close(Row):
     unexplained_logins: Mapped[Counter]
     owed_idr: Mapped[Decimal] = mapped_column(server_default="0")
     held_idr: Mapped[Decimal] = mapped_column(server_default="0")
+    roll_forward: Mapped[Details]  # by currency, the totals of the logins' ROLL_FORWARD columns
+    last_entry_id: Mapped[Counter]
 
     signed_by_id: Mapped[UserId | None]
     signed_at: Mapped[datetime | None]
@@ -92,6 +94,7 @@ class CloseLine(Row):
     amount_idr: Mapped[Decimal | None]  # None when the currency has no rate
     count: Mapped[int | None]  # of the rows behind it
     read_at: Mapped[datetime | None]  # None when it comes from the ledger
+    read_by_close_id: Mapped[int | None]  # has its logins' rows: an earlier close, if the server was not read
     error: Mapped[str | None]  # why the source was not read; the amount then rests on its last reading
 
     # A balance that was read outside: `amount` is the reading plus `moved_since`.
@@ -116,6 +119,15 @@ class CloseItem(Row):
     amount: Mapped[Decimal]
 
 
+ROLL_FORWARD = ("opening", "kasir_deals", "dealer_deals", "trading", "unexplained", "balance")
+# The few logins that a page lists among all the others.
+_RARE_LOGINS = {
+    "moved": "kasir_deals <> 0 OR dealer_deals <> 0 OR trading <> 0 OR unexplained <> 0",
+    "unexplained": "unexplained <> 0 OR group_name IS NULL",
+    "apart": "account_id IS NULL OR currency IS NULL OR equity - credit < 0",
+}
+
+
 class LoginReading(Base):
     """One login at one close. Amounts are in the denomination's units, so dollars for a cent account.
 
@@ -123,7 +135,13 @@ class LoginReading(Base):
     """
 
     __tablename__ = "close_logins"
-    __table_args__ = (partial_index("ix_close_logins_account", "account_id", "close_id", where="is_keeper"),)
+    __table_args__ = (
+        partial_index("ix_close_logins_account", "account_id", "close_id", where="is_keeper"),
+        *(
+            partial_index(f"ix_close_logins_{name}", "close_id", "server_id", "login", where=where)
+            for name, where in _RARE_LOGINS.items()
+        ),
+    )
 
     close_id: Mapped[int] = mapped_column(primary_key=True)
     server_id: Mapped[int] = mapped_column(primary_key=True)
@@ -163,7 +181,7 @@ class DealerRule(Row):
 
 
 class DealerDeal(Row):
-    """A balance deal on MT5 that Kasir did not make."""
+    """A balance deal on MT5 that Kasir did not make or, with no ticket, a change of balance that no deal explains."""
 
     __tablename__ = "dealer_deals"
     __table_args__ = (
@@ -171,10 +189,12 @@ class DealerDeal(Row):
         Index(None, "account_id", "booked_at"),
         Index(None, "login", "booked_at"),
         partial_index("ix_dealer_deals_unexplained", "id", where="explained_at IS NULL"),
+        partial_index("ix_dealer_deals_remainders", "since_close_id", where="since_close_id IS NOT NULL"),
     )
 
     server_id: Mapped[int] = mapped_column(ForeignKey("servers.id"))
-    ticket: Mapped[int]
+    ticket: Mapped[int | None]
+    since_close_id: Mapped[int | None]  # for a change with no ticket: the close after which it happened
     login: Mapped[str]
     account_id: Mapped[AccountId | None]
     amount: Mapped[Decimal]

@@ -38,6 +38,9 @@ class Book(StrEnum):
     OWN_MONEY = "own_money"  # that the broker paid into its bank accounts, or took out
 
 
+IS_MARGIN = "(debit = 'clearing_house' OR credit = 'clearing_house')"
+
+
 class Entry(Row):
     """Triggers refuse any change to it, and keep `accounts.balance` in step."""
 
@@ -45,6 +48,8 @@ class Entry(Row):
     __table_args__ = (
         UniqueConstraint("cause", "step"),
         partial_index("ix_entries_account", "account_id", "id", where="account_id IS NOT NULL"),
+        partial_index("ix_entries_provider", "provider", "id", where="provider IS NOT NULL"),
+        partial_index("ix_entries_margin", "id", where=IS_MARGIN),
         CheckConstraint("amount > 0 AND amount <> 'NaN'", name="positive"),
         CheckConstraint("debit <> credit", name="two_books"),
         CheckConstraint("('customer' IN (debit, credit)) = (account_id IS NOT NULL)", name="names_its_account"),

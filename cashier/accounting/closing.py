@@ -5,11 +5,12 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from datetime import date, timedelta
 from decimal import Decimal
+from typing import Any
 
 from flask_babel import gettext as _
 from sqlalchemy import ColumnElement, delete, func, select, text
 
-from cashier.accounting import held, logins, market, owed
+from cashier.accounting import held, logins, market, opening, owed
 from cashier.accounts import dealer_deals
 from cashier.controls import alarms, pauses
 from cashier.core.errors import Refused
@@ -21,11 +22,12 @@ from cashier.db.queries import any_row
 from cashier.db.transactions import as_json, is_in, lock, transaction
 from cashier.gateways.mt5 import Mt5Error
 from cashier.providers.routing import gateways
-from models.accounting import HELD, OWED, Close, CloseLine, LoginReading, Part
+from models.accounting import HELD, OWED, ROLL_FORWARD, Close, CloseLine, LoginReading, Part
 from models.accounts import Account, Keeper
 from models.alarms import AlarmKind
 from models.audit import Event
 from models.base import db
+from models.ledger import Entry
 from models.policy import Pause
 from models.servers import Server
 from models.users import User
@@ -126,6 +128,7 @@ def _complete(close_id: int) -> Close:
             with transaction():
                 db.session.execute(delete(LoginReading).filter_by(close_id=close_id, server_id=server_id))
     readings = {name: held.read_provider(gateway) for name, gateway in gateways().items()}
+    opening.absorb_late_entries(close_id)
     db.session.rollback()
     with transaction():
         db.session.execute(text("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ"))
@@ -143,9 +146,9 @@ def _add_up(
     readings: Mapping[str, held.ProviderReading],
 ) -> None:
     rates = market.rates_at(close.created_at)
-    lines = [*owed.from_the_ledger(close, in_readings, rates), *held.lines(readings, rates)]
-    for server_id, error in errors.items():
-        lines += owed.on_server(close, db.session.get_one(Server, server_id), error, rates)
+    lines = [*owed.lines(close, errors, in_readings, rates), *held.lines(readings, rates)]
+    close.roll_forward = as_json(_roll_forward_totals(close))
+    close.last_entry_id = db.session.scalar(select(func.max(Entry.id))) or 0
     counts = select(func.count(), func.count().filter(owed.IS_UNEXPLAINED)).where(LoginReading.close_id == close.id)
     close.logins, close.unexplained_logins = db.session.execute(counts).one()
     close.owed_idr, close.held_idr = (
@@ -159,6 +162,13 @@ def _add_up(
     for line in lines:
         line.close_id = close.id
     db.session.add_all(lines)
+
+
+def _roll_forward_totals(close: Close) -> dict[str, Any]:
+    sums = select(LoginReading.currency, *(func.sum(getattr(LoginReading, name)) for name in ROLL_FORWARD))
+    valued = sums.where(LoginReading.close_id == close.id, LoginReading.currency.is_not(None))
+    rows = db.session.execute(valued.group_by(LoginReading.currency))
+    return {currency: dict(zip(ROLL_FORWARD, amounts, strict=True)) for currency, *amounts in rows}
 
 
 def _update_alarms(close: Close) -> None:

@@ -15,7 +15,6 @@ from cashier.core.errors import Refused
 from cashier.core.money import Money
 from cashier.core.times import now
 from cashier.db import audit
-from cashier.db.locks import Lock, acquire
 from cashier.db.transactions import lock, transaction
 from models.accounting import DealerDeal, DealerRule
 from models.audit import Event
@@ -59,11 +58,12 @@ def _customer_id(deal: DealerDeal) -> int | None:
 
 
 def _facts(deal: DealerDeal) -> dict[str, object]:
-    return {name: getattr(deal, name) for name in ("login", "ticket", "amount", "currency", "comment")}
+    names = ("login", "ticket", "amount", "currency", "comment") if deal.ticket else ("login", "amount", "currency")
+    return {name: getattr(deal, name) for name in names}
 
 
 def _mark_explained(deal_id: int, reason: str, by: User) -> None:
-    acquire(Lock.CLOSE, "dealers' deals")
+    dealer_deals.lock_list()
     deal = lock(DealerDeal, deal_id)
     if deal.explained_at is None:
         deal.explained_at, deal.explanation = now(), reason

@@ -1,11 +1,11 @@
 """What the broker holds for its customers at a close, and how far the ledger explains each outside balance."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from decimal import Decimal
 
-from sqlalchemy import ColumnElement, String, case, cast, func, literal, or_, select
+from sqlalchemy import Boolean, ColumnElement, String, case, cast, exists, func, literal_column, or_, select
 
 from cashier.accounting.market import in_rupiah
 from cashier.core.money import IDR
@@ -17,13 +17,15 @@ from cashier.reconciliation import charges, runs
 from models.accounting import CloseLine, OpeningBalance, Part
 from models.bank import BankAccount, LineState, StatementLine
 from models.base import db
-from models.ledger import DATED_AT, Book, Entry
+from models.ledger import DATED_AT, IS_MARGIN, Book, Entry
 from models.proposals import Proposal, ProposalKind
 from models.providers import BANK
 from models.reviews import ReviewItem
 from models.withdrawals import IN_FLIGHT, Withdrawal, WithdrawalState
 
 ZERO = Decimal(0)
+HAPPENED_AT = func.least(DATED_AT, Entry.late_from)  # also for an entry that came after its month was closed
+FROM_REPORTS = (Book.TREASURY, Book.PROVIDER_FEES, Book.VAT, Book.PROVIDER_BILLS)
 
 
 @dataclass(frozen=True)
@@ -36,8 +38,7 @@ class ProviderReading:
 def read_provider(gateway: Gateway) -> ProviderReading:
     """Ask the provider, outside any transaction, and book the fees and top-ups that only this answer has."""
     with transaction():
-        opened_at = db.session.scalar(select(OpeningBalance.held_at).filter_by(source=gateway.name))
-        since = max(opened_at or runs.first_movement_at(), now() - WATCH_PERIOD)
+        since = max(_opened_at(gateway.name) or runs.first_movement_at(), now() - WATCH_PERIOD)
     at = now()
     try:
         holdings = gateway.read_holdings(at, since)
@@ -47,6 +48,10 @@ def read_provider(gateway: Gateway) -> ProviderReading:
         with transaction():
             charges.book_lines(gateway.name, holdings.lines)
     return ProviderReading(at, holdings)
+
+
+def _opened_at(source: str) -> datetime | None:
+    return db.session.scalar(select(OpeningBalance.held_at).filter_by(source=source))
 
 
 def change_in(book: Book) -> ColumnElement[Decimal]:
@@ -63,9 +68,14 @@ def opening_cause(source: str) -> str:
     return f"opening:{source}"
 
 
+def payments_source(provider: str) -> str:
+    """The name of the opening balance of payments that a provider keeps apart from its balance for payouts."""
+    return f"{provider}-payments"
+
+
 def is_of_payout_balance(provider: str) -> ColumnElement[bool]:
     """For a provider that pays out from a balance of its own, apart from the payments that it has received."""
-    payouts = select(literal(f"{provider}:") + Withdrawal.payout_id).where(Withdrawal.provider == provider)
+    its_id = func.substr(Entry.cause, len(f"{provider}:") + 1)
     written_off_payouts = (
         select(Proposal.reference)
         .join(ReviewItem, ReviewItem.id == Proposal.subject_id)
@@ -75,7 +85,7 @@ def is_of_payout_balance(provider: str) -> ColumnElement[bool]:
         Entry.step.startswith("paid"),
         Entry.cause == opening_cause(provider),
         Entry.cause.startswith(f"{provider}:{PAYOUT_BALANCE_PREFIX}"),
-        Entry.cause.in_(payouts.where(Withdrawal.payout_id.is_not(None))),
+        exists().where(Withdrawal.provider == provider, Withdrawal.payout_id == its_id),
         Entry.cause.in_(written_off_payouts),
     )
 
@@ -104,6 +114,17 @@ def lines(readings: Mapping[str, ProviderReading], rates: Mapping[str, Decimal])
     return found
 
 
+def entries_behind(line: CloseLine, of_its_source: Sequence[CloseLine]) -> tuple[Book, list[ColumnElement[bool]]]:
+    """The book of a held figure, and the conditions for its entries."""
+    if line.part is Part.CLEARING_HOUSE:
+        return Book.CLEARING_HOUSE, [literal_column(IS_MARGIN, Boolean)]
+    where = [Entry.provider == line.source, Entry.currency == line.currency]
+    if any(each.part is Part.UNSETTLED and each.read_at is None for each in of_its_source):
+        of_payouts = is_of_payout_balance(line.source)
+        where.append(~of_payouts if line.part is Part.UNSETTLED else of_payouts)
+    return Book.PROVIDER, where
+
+
 def _line(part: Part, source: str, amount_idr: Decimal, **more: object) -> CloseLine:
     return CloseLine(part=part, source=source, currency=IDR, amount=amount_idr, **more)
 
@@ -111,7 +132,7 @@ def _line(part: Part, source: str, amount_idr: Decimal, **more: object) -> Close
 def _of_bank_account(account: BankAccount, in_ledger: Decimal) -> CloseLine:
     if account.balance is None or account.balance_at is None:
         return _line(Part.BY_THE_BOOKS, account.provider, in_ledger)
-    moved_since = balance_in(Book.PROVIDER, Entry.provider == account.provider, account.balance_at < DATED_AT)
+    moved_since = balance_in(Book.PROVIDER, Entry.provider == account.provider, _is_after(account.balance_at))
     amount = account.balance + moved_since
     # The bank's book takes every statement line, also a debit that nobody has accounted for.
     waiting = select(func.sum(StatementLine.amount)).filter_by(bank_account_id=account.id, state=LineState.UNEXPLAINED)
@@ -126,23 +147,40 @@ def _of_provider(name: str, reading: ProviderReading, in_ledger: Decimal) -> Ite
         yield _rolled_forward(name, in_ledger, reading.error)
         return
     if holdings.balance_idr is None:
-        yield _line(Part.BY_THE_BOOKS, name, in_ledger)
+        yield _line(Part.BY_THE_BOOKS, name, in_ledger - _added_by_reports(name))
         return
     in_the_reading = [Entry.provider == name]
     if holdings.unsettled_idr is None:
         in_the_reading.append(is_of_payout_balance(name))
         of_payouts = balance_in(Book.PROVIDER, *in_the_reading)
-        yield _line(Part.UNSETTLED, name, in_ledger - of_payouts)
+        yield _line(Part.UNSETTLED, name, in_ledger - of_payouts - _added_by_reports(name))
         in_ledger = of_payouts
     else:
         yield _line(Part.UNSETTLED, name, holdings.unsettled_idr, read_at=reading.at)
     if sent_idr := _payouts_sent(name, reading.at):
         yield _line(Part.PAYOUTS_SENT, name, sent_idr)
-    moved_since = balance_in(Book.PROVIDER, *in_the_reading, reading.at < DATED_AT)
+    moved_since = balance_in(Book.PROVIDER, *in_the_reading, _is_after(reading.at))
     amount, unbooked_fees = holdings.balance_idr + moved_since, _unbooked_fees(name, holdings.charges_idr)
     unexplained = amount + (holdings.unsettled_idr or 0) + sent_idr + unbooked_fees - in_ledger
     explained = {"moved_since": moved_since, "in_ledger": in_ledger, "unbooked_fees": unbooked_fees}
     yield _line(Part.PROVIDER_BALANCE, name, amount, read_at=reading.at, unexplained=unexplained, **explained)
+
+
+def _is_after(moment: datetime) -> ColumnElement[bool]:
+    return (moment < DATED_AT) & (moment < HAPPENED_AT)  # the first has an index
+
+
+def _added_by_reports(name: str) -> Decimal:
+    """What settlement reports have added to payments that have no outside reading, beyond what they have taken.
+
+    Fees and withdrawals only take. One person can upload a report, so a net gain is not counted as held.
+    """
+    opened_at = _opened_at(payments_source(name))
+    from_reports = Entry.debit.in_(FROM_REPORTS) | Entry.credit.in_(FROM_REPORTS)
+    of_payments = [Entry.provider == name, ~is_of_payout_balance(name)]
+    if opened_at:
+        of_payments.append(opened_at <= HAPPENED_AT)
+    return max(balance_in(Book.PROVIDER, from_reports, *of_payments), ZERO)
 
 
 def _rolled_forward(name: str, in_ledger: Decimal, error: str | None) -> CloseLine:

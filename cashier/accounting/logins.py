@@ -11,9 +11,11 @@ from typing import Any
 
 from sqlalchemy import select
 
+from cashier.accounting import remainders
 from cashier.accounts import dealer_deals
 from cashier.accounts.server_names import is_demo_group
-from cashier.core.times import now
+from cashier.core.periods import start_of
+from cashier.core.times import WIB, now
 from cashier.db.transactions import append, is_in, run, transaction
 from cashier.gateways.mt5 import Connection, Deal, Mt5Account, Pool
 from cashier.gateways.mt5.connection import CREDIT_ACTIONS, DAY_SECONDS, LOGINS_PER_REQUEST
@@ -54,17 +56,25 @@ class _Reading:
     operation_ids: set[int] = field(default_factory=set)
 
 
-def previous_close(server_id: int) -> Close | None:
-    """The close that a server's logins roll forward from: the last nightly one that read it, or else an interim one."""
+def previous_close(close: Close, server_id: int) -> Close | None:
+    """The close that a server's logins roll forward from: the last nightly one that read it, or else an interim one.
+
+    A nightly close passes over that night's incomplete tries, so that it covers the whole day.
+    """
     read_it = (CloseLine.server_id == server_id, CloseLine.part == Part.LOGINS, CloseLine.error.is_(None))
     closes = select(Close).join(CloseLine, CloseLine.close_id == Close.id).where(*read_it)
+    if not close.is_interim:
+        closes = closes.where(
+            Close.is_complete | (Close.created_at < start_of(close.created_at.astimezone(WIB).date()))
+        )
     return db.session.scalar(closes.order_by(Close.is_interim, Close.id.desc()).limit(1))
 
 
 def read(close_id: int, server_id: int) -> set[int]:
     """Store the server's logins, and return the operations whose deals are in those balances. Raises Mt5Error."""
     with transaction():
-        server, previous = db.session.get_one(Server, server_id), previous_close(server_id)
+        server = db.session.get_one(Server, server_id)
+        previous = previous_close(db.session.get_one(Close, close_id), server_id)
         endpoint, size = endpoint_of(server), min(server.connections, MOST_CONNECTIONS)
         # Copies that belong to no session, so that no commit makes them load again.
         groups = {g.name.lower(): Group(denomination=g.denomination, multiplier=g.multiplier) for g in server.groups}
@@ -83,6 +93,9 @@ def read(close_id: int, server_id: int) -> set[int]:
                 _store(reading, some, answers)
     finally:
         pool.close()
+    if reading.previous_close_id:
+        with transaction():
+            remainders.record(close_id, server_id, reading.previous_close_id)
     return reading.operation_ids
 
 
@@ -134,7 +147,7 @@ def _store(reading: _Reading, logins: Sequence[str], answers: dict[str, _Answer]
         for login, answer in answers.items()
         if answer.deals
     }
-    balance_deals = [d for deals in new_deals.values() for d in deals if d.action in dealer_deals.BALANCE_ACTIONS]
+    balance_deals = [d for deals in new_deals.values() for d in deals if dealer_deals.is_balance_deal(d)]
     ours = dealer_deals.made_by_kasir(reading.server_id, balance_deals) if balance_deals else {}
     reading.operation_ids.update(ours.values())
     groups = {}
@@ -202,7 +215,7 @@ def _roll_forward(
     for deal in deals:
         if deal.ticket in ours:
             kasirs += deal.amount / multiplier
-        elif deal.action in dealer_deals.BALANCE_ACTIONS:
+        elif dealer_deals.is_balance_deal(deal):
             dealers += deal.amount / multiplier
         elif deal.action not in CREDIT_ACTIONS:
             trading += (deal.amount + deal.charges) / multiplier

@@ -10,11 +10,14 @@ from cashier.core.money import IDR, round_down
 from cashier.rates.quotes import precedence
 from models.base import db
 from models.policy import Denomination, currency_of
-from models.rates import Rate
+from models.rates import Rate, RateSource
 
 
 class History:
-    """The rates of one currency over a period. Where none was in force, the last one before it counts."""
+    """The rates of one currency over a period. Where none was in force, the last one before it counts.
+
+    One person can set an override, so it counts as the market's rate only while there is no outside rate.
+    """
 
     def __init__(self, currency: str, start: datetime, end: datetime) -> None:
         of_it = select(Rate).where(Rate.currency == currency)
@@ -30,7 +33,8 @@ class History:
             while waiting and waiting[-1].valid_from <= moment:
                 in_force.append(waiting.pop())
             in_force = [rate for rate in in_force if rate.valid_until > moment]
-            last = max(in_force, key=precedence, default=last)
+            outside = [rate for rate in in_force if rate.source is not RateSource.OVERRIDE]
+            last = max(outside or in_force, key=precedence, default=last)
             self._rates.append(last.rate if last else None)
 
     def at(self, moment: datetime) -> Decimal | None:

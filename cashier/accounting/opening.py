@@ -18,7 +18,7 @@ from cashier.ledger import entries
 from cashier.providers.routing import gateways
 from models.accounting import OpeningBalance
 from models.base import db
-from models.ledger import DATED_AT, Book, Entry
+from models.ledger import Book, Entry
 from models.proposals import Proposal, ProposalKind
 from models.users import User
 
@@ -42,7 +42,7 @@ def sources() -> dict[str, Source]:
             found[name] = Source(label, Book.PROVIDER, name, (its_own,))
             continue
         label = _("%(provider)s: payments not yet withdrawn", provider=gateway.label)
-        found[f"{name}-payments"] = Source(label, Book.PROVIDER, name, (its_own, ~of_payouts))
+        found[held.payments_source(name)] = Source(label, Book.PROVIDER, name, (its_own, ~of_payouts))
         if gateway.payout_banks:
             label = _("%(provider)s: balance for payouts", provider=gateway.label)
             found[name] = Source(label, Book.PROVIDER, name, (its_own, of_payouts))
@@ -79,13 +79,25 @@ def confirm(proposal_id: int, by: User) -> None:
         name, held_at = proposal.terms["source"], datetime.fromisoformat(proposal.terms["held_at"])
         if (source := sources().get(name)) is None:
             raise two_person.Lapsed
-        acquire(Lock.CLOSE, name)
-        cause, amount_idr = held.opening_cause(name), Decimal(proposal.terms["amount_idr"])
-        by_then = (held_at >= DATED_AT) | (Entry.late_from <= held_at) | (Entry.cause == cause)
-        unbooked = rupiah(amount_idr - held.balance_in(source.book, *source.entries, by_then))
-        entries.post(
-            cause, proposal.reference, unbooked, source.book, Book.OPENING, provider=source.provider, on=held_at
-        )
+        acquire(Lock.CLOSE, "opening balances")
         balance = entered().get(name) or OpeningBalance(source=name)
-        balance.amount_idr, balance.held_at = amount_idr, held_at
+        balance.amount_idr, balance.held_at = Decimal(proposal.terms["amount_idr"]), held_at
         db.session.add(balance)
+        _post_difference(source, balance, proposal.reference)
+
+
+def absorb_late_entries(close_id: int) -> None:
+    """Keep the ledger at each opening balance. A fee from before it, whose report came later, was in it already."""
+    with transaction():
+        acquire(Lock.CLOSE, "opening balances")
+        known = sources()
+        for name, balance in entered().items():
+            if name in known:
+                _post_difference(known[name], balance, f"close#{close_id}")
+
+
+def _post_difference(source: Source, balance: OpeningBalance, step: str) -> None:
+    cause = held.opening_cause(balance.source)
+    by_then = (balance.held_at > held.HAPPENED_AT) | (Entry.cause == cause)
+    unbooked = rupiah(balance.amount_idr - held.balance_in(source.book, *source.entries, by_then))
+    entries.post(cause, step, unbooked, source.book, Book.OPENING, provider=source.provider, on=balance.held_at)

@@ -62,8 +62,12 @@ WITH unfinished AS (
     UNION ALL
     SELECT o.reference, o.currency, o.amount
     FROM operations o
-    JOIN close_logins l ON (l.close_id, l.server_id, l.login) = (:close_id, o.server_id, o.login::bigint)
-    WHERE o.state = 'done' AND o.finished_at >= :started_at AND o.finished_at > l.read_at AND o.ticket > l.last_ticket
+    JOIN unnest(CAST(:server_ids AS bigint[]), CAST(:reader_ids AS bigint[])) AS server (id, reader_id)
+        ON server.id = o.server_id
+    JOIN closes reader ON reader.id = reader_id
+    LEFT JOIN close_logins l ON (l.close_id, l.server_id, l.login) = (reader_id, o.server_id, o.login::bigint)
+    WHERE o.state = 'done' AND o.finished_at >= :first_read_at AND o.finished_at >= reader.created_at
+        AND (l.login IS NULL OR (o.finished_at > l.read_at AND o.ticket > l.last_ticket))
     UNION ALL
     SELECT reference, currency, -amount FROM operations
     WHERE id = ANY(:in_readings) AND state NOT IN ('done', 'voided') AND flow <> 'COR'
@@ -74,9 +78,33 @@ LEFT JOIN accounts a ON a.id = (SELECT min(account_id) FROM operations o WHERE o
 """
 
 
-def from_the_ledger(close: Close, in_readings: Collection[int], rates: Mapping[str, Decimal]) -> Iterator[CloseLine]:
-    """Store the rows behind each figure, and return the figures. `in_readings` is what `logins.read` returned."""
-    parameters = {"close_id": close.id, "started_at": close.created_at, "in_readings": list(in_readings)}
+def lines(
+    close: Close, errors: Mapping[int, str | None], in_readings: Collection[int], rates: Mapping[str, Decimal]
+) -> list[CloseLine]:
+    """Store the rows behind each figure, and return the figures.
+
+    `errors` has every server, and `in_readings` is what `logins.read` returned. A server that could not be read shows
+    its previous readings, with the error, and Kasir's deals since then are money on its way.
+    """
+    found, readers = [], {}
+    for server_id, error in errors.items():
+        reader = logins.previous_close(close, server_id) if error else close
+        found += _on_server(db.session.get_one(Server, server_id), reader, error, rates)
+        if reader:
+            readers[server_id] = reader
+    return [*found, *_from_the_ledger(close, readers, in_readings, rates)]
+
+
+def _from_the_ledger(
+    close: Close, readers: Mapping[int, Close], in_readings: Collection[int], rates: Mapping[str, Decimal]
+) -> Iterator[CloseLine]:
+    parameters = {
+        "close_id": close.id,
+        "server_ids": list(readers),
+        "reader_ids": [reader.id for reader in readers.values()],
+        "first_read_at": min(reader.created_at for reader in (close, *readers.values())),
+        "in_readings": list(in_readings),
+    }
     for statement in (_KEPT_BY_KASIR, _IN_SUSPENSE, _TO_SEND_BACK, _INVESTED_AND_DEBTS, _IN_TRANSIT):
         db.session.execute(text(statement), parameters)
     keys = (CloseItem.part, CloseItem.currency, CloseItem.fixed_rate)
@@ -84,11 +112,11 @@ def from_the_ledger(close: Close, in_readings: Collection[int], rates: Mapping[s
     return _lines(db.session.execute(sums).all(), rates)
 
 
-def on_server(close: Close, server: Server, error: str | None, rates: Mapping[str, Decimal]) -> list[CloseLine]:
-    """A server that could not be read shows its previous readings, with the error."""
-    previous = logins.previous_close(server.id) if error else None
-    read_by = previous or close
-    its_logins = (LoginReading.close_id == read_by.id, LoginReading.server_id == server.id)
+def _on_server(
+    server: Server, reader: Close | None, error: str | None, rates: Mapping[str, Decimal]
+) -> list[CloseLine]:
+    reader_id, read_at = (reader.id, reader.created_at) if reader else (None, None)
+    its_logins = (LoginReading.close_id == reader_id, LoginReading.server_id == server.id)
     keys = (LoginReading.currency, LoginReading.fixed_rate)
     sums = []
     for part in OF_LOGINS:
@@ -96,11 +124,11 @@ def on_server(close: Close, server: Server, error: str | None, rates: Mapping[st
         sums += [(part, currency or "", *rest) for currency, *rest in db.session.execute(query.group_by(*keys))]
     if not any(part is Part.LOGINS for part, *_ in sums):  # this line also records whether the server was read
         sums.append((Part.LOGINS, IDR, None, Decimal(0), 0))
-    lines = list(_lines(sums, rates))
-    for line in lines:
+    found = list(_lines(sums, rates))
+    for line in found:
         line.server_id, line.source, line.error = server.id, server.name, error
-        line.read_at = None if error and not previous else read_by.created_at
-    return lines
+        line.read_by_close_id, line.read_at = reader_id, read_at
+    return found
 
 
 def _lines(sums: Collection[tuple], rates: Mapping[str, Decimal]) -> Iterator[CloseLine]:  # type: ignore[type-arg]
@@ -120,5 +148,5 @@ def behind(line: CloseLine) -> tuple[ColumnElement[bool], ...]:
     """The conditions for the rows of an owed figure: on LoginReading for logins, and otherwise on CloseItem."""
     if line.part not in OF_LOGINS:
         return CloseItem.close_id == line.close_id, CloseItem.part == line.part, CloseItem.currency == line.currency
-    on_its_server = (LoginReading.close_id == line.close_id, LoginReading.server_id == line.server_id)
+    on_its_server = (LoginReading.close_id == line.read_by_close_id, LoginReading.server_id == line.server_id)
     return *on_its_server, LOGINS_OF[line.part], LoginReading.currency == (line.currency or None)

@@ -1,5 +1,6 @@
 """What changed an MT5 account's balance outside Kasir, for its customer's statement."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -8,7 +9,7 @@ from enum import Enum, auto
 from itertools import accumulate
 from typing import Any
 
-from sqlalchemy import ARRAY, DateTime, case, func, literal, select
+from sqlalchemy import ARRAY, BigInteger, DateTime, Text, case, cast, func, literal, select
 
 from cashier.accounting.closing import IS_FINISHED
 from cashier.accounts.binding import denomination_of
@@ -18,6 +19,7 @@ from models.accounting import Close, DealerDeal, LoginReading
 from models.accounts import Account
 from models.base import db
 from models.ledger import Book, Entry
+from models.operations import Operation
 from models.policy import currency_of
 
 CHANGE_OF_BALANCE = case((Entry.credit == Book.CUSTOMER, Entry.amount), else_=-Entry.amount)
@@ -56,7 +58,8 @@ def changes(account: Account, currency: str) -> tuple[list[Change], list[datetim
     """Return the changes, oldest first, and the times of the readings. With the ledger they add up to each reading."""
     readings = _readings(account, currency)
     its_deals = select(DealerDeal).where(DealerDeal.account_id == account.id, DealerDeal.currency == currency)
-    deals = list(db.session.scalars(its_deals.where(IS_A_DEALERS).order_by(DealerDeal.ticket.desc())))
+    its_deals = its_deals.where(IS_A_DEALERS, DealerDeal.ticket.is_not(None))
+    deals = list(db.session.scalars(its_deals.order_by(DealerDeal.ticket.desc())))
     found, outside_ledger = [], ZERO
     for reading, in_ledger in zip(readings, _ledger_balances(account, currency, readings), strict=True):
         while deals and _is_in(deals[-1], reading):
@@ -74,7 +77,7 @@ def changes(account: Account, currency: str) -> tuple[list[Change], list[datetim
 
 
 def _is_in(deal: DealerDeal, reading: _Reading) -> bool:
-    if reading.last_ticket:
+    if deal.ticket and reading.last_ticket:
         return deal.ticket <= reading.last_ticket
     # MT5's times are whole seconds. A close that saw no deal can only have missed much older ones.
     return deal.booked_at <= reading.read_at - timedelta(minutes=0 if reading.last_ticket is None else 1)
@@ -103,11 +106,22 @@ def _readings(account: Account, currency: str) -> list[_Reading]:
 
 
 def _ledger_balances(account: Account, currency: str, readings: Sequence[_Reading]) -> list[Decimal]:
+    """The ledger's balance as each reading saw it: with a deal that it had, though Kasir recorded the deal later."""
     if not readings:
         return []
     moments = literal([reading.read_at for reading in readings], ARRAY(DateTime(timezone=True)))
     readings_before = func.width_bucket(Entry.created_at, moments).label("readings_before")
     its_entries = (Entry.account_id == account.id, Entry.currency == currency, MOVED_ON_MT5)
     query = select(readings_before, func.sum(CHANGE_OF_BALANCE)).where(*its_entries).group_by("readings_before")
-    moved = dict(db.session.execute(query).all())
-    return list(accumulate(moved.get(number, ZERO) for number in range(len(readings))))
+    moved = defaultdict(Decimal, db.session.execute(query).all())
+
+    last_tickets = literal(list(accumulate((each.last_ticket or 0 for each in readings), max)), ARRAY(BigInteger))
+    readings_without = func.width_bucket(Operation.ticket - 1, last_tickets)
+    is_its_entry = (Entry.cause == Operation.reference) & (Entry.step == cast(Operation.flow, Text))
+    seen_early = select(readings_without, readings_before, CHANGE_OF_BALANCE).join_from(Operation, Entry, is_its_entry)
+    seen_early = seen_early.where(*its_entries, Entry.created_at >= readings[0].read_at)
+    seen_early = seen_early.where(Operation.server_id == account.server_id, readings_without < readings_before)
+    for seen, recorded, amount in db.session.execute(seen_early):
+        moved[seen] += amount
+        moved[recorded] -= amount
+    return list(accumulate(moved[number] for number in range(len(readings))))

@@ -12,21 +12,32 @@ from cashier.db.locks import Lock, acquire
 from cashier.db.queries import any_row, as_columns, insert_columns
 from cashier.db.transactions import is_in
 from cashier.gateways.mt5 import Deal
+from cashier.gateways.mt5.connection import CREDIT_ACTIONS
 from models.accounting import DealerDeal, DealerRule
 from models.accounts import Account, AccountType
 from models.alarms import AlarmKind
 from models.base import db
 from models.clients import ClientImport
-from models.operations import Operation
+from models.operations import UNFINISHED, Operation, OperationState
 from models.policy import currency_of
 from models.servers import Group
 
 PAGE = "/admin/client-money/dealer-deals"
-BALANCE_ACTIONS = (2, 4, 5)  # balance, charge and correction. Any other deal is trading, or credit
+BALANCE_ACTIONS = (2, 4, 5)  # balance, charge and correction
+TRADE_ACTIONS = (0, 1, 13, 14)  # buy and sell, and their cancellations
 
 # Staff can attach a dealer's deal to an operation, and a restore takes forgotten deals back. It is then Kasir's.
 IS_A_DEALERS = ~exists().where(Operation.ticket == DealerDeal.ticket, Operation.server_id == DealerDeal.server_id)
 IS_UNEXPLAINED: ColumnElement[bool] = DealerDeal.explained_at.is_(None) & IS_A_DEALERS
+
+
+def is_balance_deal(deal: Deal) -> bool:
+    """Whether it moves the balance apart from trading. A commission or dividend does, if a manager booked it."""
+    return deal.action in BALANCE_ACTIONS or not (deal.is_automatic or deal.action in TRADE_ACTIONS + CREDIT_ACTIONS)
+
+
+def lock_list() -> None:
+    acquire(Lock.CLOSE, "dealers' deals")
 
 
 def with_an_unexplained_deposit(customer_ids: Iterable[int]) -> set[int | None]:
@@ -42,6 +53,7 @@ def made_by_kasir(server_id: int, deals: Sequence[Deal]) -> dict[int, int]:
     rest = {(deal.comment, deal.login, deal.amount): deal.ticket for deal in deals if deal.ticket not in made}
     if references := {comment.partition(":")[2].partition("-")[0] for comment, _, _ in rest} - {""}:
         alike = on_this_server.add_columns(Operation.ticket, Operation.comment, Operation.login, Operation.mt5_amount)
+        alike = alike.where(Operation.state.in_((*UNFINISHED, OperationState.DONE)))  # a dealer can copy a comment
         for operation_id, its_ticket, *deal in db.session.execute(alike.where(is_in(Operation.reference, references))):
             if (ticket := rest.get(tuple(deal))) and its_ticket in (None, ticket):
                 made[ticket] = operation_id
@@ -52,7 +64,7 @@ def record(
     server_id: int, deals: Iterable[Deal], offset_seconds: int, groups: Mapping[str, Group] | None = None
 ) -> int:
     """Store the dealers' deals among these, and return how many are new. `groups` is for logins with no account."""
-    balance_deals = [deal for deal in deals if deal.action in BALANCE_ACTIONS and deal.amount]
+    balance_deals = [deal for deal in deals if is_balance_deal(deal) and deal.amount]
     ours = made_by_kasir(server_id, balance_deals) if balance_deals else {}
     if not (theirs := [deal for deal in balance_deals if deal.ticket not in ours]):
         return 0
@@ -79,7 +91,7 @@ def record(
             )
     if not rows:
         return 0
-    acquire(Lock.CLOSE, "dealers' deals")
+    lock_list()
     adding = insert_columns(DealerDeal, as_columns(rows)).on_conflict_do_nothing().returning(DealerDeal.id)
     if new_ids := db.session.scalars(adding).all():
         apply_rules(is_in(DealerDeal.id, new_ids))
@@ -89,7 +101,7 @@ def record(
 
 def apply_rules(*where: ColumnElement[bool]) -> None:
     """Explain the waiting deals that a rule covers, oldest first, while the rule's limit for that day lasts."""
-    acquire(Lock.CLOSE, "dealers' deals")
+    lock_list()
     for rule in db.session.scalars(select(DealerRule).where(DealerRule.ended_at.is_(None)).order_by(DealerRule.id)):
         matching = select(DealerDeal).where(
             IS_UNEXPLAINED,

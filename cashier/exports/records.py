@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator, Sequence
 
 from flask_babel import gettext as _
-from sqlalchemy import Text, cast, select
+from sqlalchemy import Text, case, cast, select
 from sqlalchemy.orm import aliased
 
 from cashier.accounts.dealer_deals import IS_A_DEALERS
@@ -50,7 +50,7 @@ def dealer_deals(period: Period) -> Sheet:
         _("Ticket"): cast(DealerDeal.ticket, Text),
         _("Amount"): DealerDeal.amount,
         _("Currency"): DealerDeal.currency,
-        _("Comment"): DealerDeal.comment,
+        _("Comment"): case((DealerDeal.ticket.is_(None), _("No deal explains this change")), else_=DealerDeal.comment),
         _("Explanation"): DealerDeal.explanation,
     }
     query: AnySelect = select(*(column.label(None) for column in columns.values())).join_from(DealerDeal, Server)

@@ -248,7 +248,7 @@ class Gateway(Protocol):
         """What payouts can draw on."""
 
     def read_holdings(self, at: datetime, since: datetime) -> Holdings:
-        """Read what is held at `at`, which is now. `lines` start at `since`. It may take minutes."""
+        """Read what is held at `at`, which is now. Charges and lines start at `since`. It may take minutes."""
 
     def request_report(self, since: datetime, until: datetime) -> str | None:
         """Order a settlement report and give its id; None where reports can only be uploaded."""

@@ -46,6 +46,17 @@ CREATE TRIGGER never_overwritten BEFORE UPDATE OF is_interim, finished_at, is_co
     ON closes FOR EACH ROW WHEN (OLD.finished_at IS NOT NULL) EXECUTE FUNCTION refuse_change('a close is final');
 """
 
+ROWS_BEHIND_FIGURES = """
+CREATE INDEX ix_entries_provider ON entries (provider, id) WHERE provider IS NOT NULL;
+CREATE INDEX ix_entries_margin ON entries (id) WHERE debit = 'clearing_house' OR credit = 'clearing_house';
+CREATE INDEX ix_close_logins_moved ON close_logins (close_id, server_id, login)
+    WHERE kasir_deals <> 0 OR dealer_deals <> 0 OR trading <> 0 OR unexplained <> 0;
+CREATE INDEX ix_close_logins_unexplained ON close_logins (close_id, server_id, login)
+    WHERE unexplained <> 0 OR group_name IS NULL;
+CREATE INDEX ix_close_logins_apart ON close_logins (close_id, server_id, login)
+    WHERE account_id IS NULL OR currency IS NULL OR equity - credit < 0;
+"""
+
 # Crediting a short or over payment overwrote the amount ordered. Its review item still has it.
 ORDERED_AMOUNTS = """
 UPDATE deposits SET ordered_idr = CAST(evidence ->> 'expected_idr' AS bigint)
@@ -93,7 +104,8 @@ def _create_closes() -> None:
         sa.Column("finished_at", MOMENT),
         _required("is_complete", BOOLEAN, server_default="false"),
         _required("rates", JSONB(), server_default="{}"),
-        *(_required(name, WHOLE, server_default="0") for name in ("logins", "unexplained_logins")),
+        *(_required(name, WHOLE, server_default="0") for name in ("logins", "unexplained_logins", "last_entry_id")),
+        _required("roll_forward", JSONB(), server_default="{}"),
         *(_required(name, AMOUNT, server_default="0") for name in ("owed_idr", "held_idr")),
         sa.Column("signed_by_id", WHOLE, sa.ForeignKey("users.id")),
         sa.Column("signed_at", MOMENT),
@@ -110,6 +122,7 @@ def _create_closes() -> None:
         _required("amount", AMOUNT),
         sa.Column("count", WHOLE),
         sa.Column("read_at", MOMENT),
+        sa.Column("read_by_close_id", WHOLE),
         sa.Column("error", TEXT),
         *(
             sa.Column(name, AMOUNT)
@@ -144,6 +157,7 @@ def _create_closes() -> None:
         sa.Index("ix_close_logins_account", "account_id", "close_id", postgresql_where=sa.text("is_keeper")),
     )
     op.execute(NEVER_OVERWRITTEN)
+    op.execute(ROWS_BEHIND_FIGURES)
 
 
 def _create_dealer_deals() -> None:
@@ -158,7 +172,8 @@ def _create_dealer_deals() -> None:
     _create_table(
         "dealer_deals",
         _required("server_id", WHOLE, sa.ForeignKey("servers.id")),
-        _required("ticket", WHOLE),
+        sa.Column("ticket", WHOLE),
+        sa.Column("since_close_id", WHOLE),
         *(_required(name, TEXT) for name in ("login", "currency", "comment")),
         sa.Column("account_id", WHOLE, sa.ForeignKey("accounts.id")),
         _required("amount", AMOUNT),
@@ -170,6 +185,9 @@ def _create_dealer_deals() -> None:
         sa.Index("ix_dealer_deals_account_id_booked_at", "account_id", "booked_at"),
         sa.Index("ix_dealer_deals_login_booked_at", "login", "booked_at"),
         sa.Index("ix_dealer_deals_unexplained", "id", postgresql_where=sa.text("explained_at IS NULL")),
+        sa.Index(
+            "ix_dealer_deals_remainders", "since_close_id", postgresql_where=sa.text("since_close_id IS NOT NULL")
+        ),
     )
 
 

@@ -1,14 +1,17 @@
 import csv
 import io
 import random
+import time
 from datetime import timedelta
 from decimal import Decimal
 
 import pytest
+from click.testing import CliRunner
 from sqlalchemy import text
 from sqlalchemy.exc import IntegrityError
 
-from cashier.accounting import closing, held, logins
+from app import cli
+from cashier.accounting import closing, held, logins, opening
 from cashier.core.periods import today
 from cashier.core.times import now
 from cashier.db.transactions import transaction
@@ -19,6 +22,7 @@ from models.accounting import Close, CloseLine, Part
 from models.accounts import Keeper
 from models.alarms import AlarmKind
 from models.base import db
+from models.ledger import Book
 from models.policy import FIAT_USD
 from models.servers import Group
 from models.users import StaffRole
@@ -130,6 +134,16 @@ def test_a_source_that_cannot_be_read_makes_the_close_incomplete_and_not_zero(op
     assert "Not known" in words
 
 
+def test_an_unread_servers_last_reading_is_rolled_forward_and_opens_to_its_logins(opened, sign_in):
+    opened.deposit(5_000_000)
+    close_the_night()
+    opened.deposit(1_600_000)
+    opened.sandbox.switch("mt5", on=False)
+    assert run_close(exit_code=1)["owed"] == {"USD": "412.50"}
+    (line,) = (line for line in closing.lines_of(closing.latest()) if line.part is Part.LOGINS)
+    assert opened.account.login in sign_in(opened.staff).visit(f"{PAGE}/figures/{line.id}").words
+
+
 def test_a_server_that_was_never_read_gives_no_total(opened):
     opened.sandbox.switch("mt5", on=False)
     summary = run_close(exit_code=1)
@@ -203,6 +217,17 @@ def test_money_that_moves_after_its_login_was_read_is_counted_once(opened, monke
     assert (summary["owed"], summary["unexplained_idr"]) == ({"USD": "412.50"}, {})
 
 
+def test_a_deposit_to_a_login_made_during_the_close_is_owed(opened, monkeypatch):
+    read_provider = held.read_provider
+
+    def after_a_first_deposit(gateway):
+        opened.deposit(1_600_000, account=opened.new_account())
+        return read_provider(gateway)
+
+    monkeypatch.setattr(held, "read_provider", after_a_first_deposit)
+    assert run_close()["owed"] == {"USD": "200"}
+
+
 def test_a_credit_that_mt5_has_and_kasir_has_not_recorded_is_counted_once(opened, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(to_mt5, "record", lambda outcomes: None)  # the worker dies after sending
@@ -244,6 +269,29 @@ def test_the_job_closes_yesterday_once_and_tries_again_after_an_incomplete_close
         patch.setattr(closing, "RETRY_AFTER", timedelta())
         world.run_jobs("nightly_close")
     assert [close.is_complete for close in world.all(Close)] == [False, True]
+
+
+def test_a_second_try_at_the_night_still_covers_the_whole_day(opened):
+    login = login_of(opened.account)
+    close_the_night()
+    move_back("closes", 1)
+    opened.sandbox.set_trading(login, profit=25)
+    opened.sandbox.delete_deal(opened.sandbox.add_deal(login, 900).ticket)
+    opened.sandbox.switch("xendit", on=False)
+    assert not close_the_night().is_complete
+    opened.sandbox.switch("xendit", on=True)
+    row = reading_of(close_the_night(), login)
+    assert (row.opening, row.trading, row.unexplained) == (0, 25, 900)
+    assert run_close()["unexplained_dealer_deals"] == 1
+
+
+def test_midtrans_two_figures_open_to_their_own_entries(opened, sign_in):
+    opened.use_provider("midtrans")
+    opened.deposit(5_000_000)
+    lines = {line.part: line.id for line in closing.lines_of(closing.take()) if line.source == "midtrans"}
+    staff = sign_in(opened.staff)
+    assert "5,000,000" not in staff.visit(f"{PAGE}/figures/{lines[Part.PROVIDER_BALANCE]}").words
+    assert "20,000,000" not in staff.visit(f"{PAGE}/figures/{lines[Part.UNSETTLED]}").words
 
 
 @pytest.mark.parametrize(
@@ -302,4 +350,18 @@ def test_an_opening_balance_takes_two_people_allows_for_history_and_can_be_corre
     assert run_close()["unexplained_idr"]["xendit"] == "1000000"
     enter("9 juta")
     confirm_all()
+    assert "xendit" not in run_close()["unexplained_idr"]
+
+
+def test_fees_from_before_the_opening_balance_are_in_it_whenever_their_report_comes(world):
+    world.sandbox.set_balance("xendit", 0)
+    world.deposit(5_000_000)
+    time.sleep(1)  # reports have whole seconds
+    held_at = now().replace(microsecond=0)
+    proposal = opening.propose("xendit", Decimal(5_000_000 - 4440), held_at, "Dashboard", world.staff)
+    opening.confirm(proposal.id, world.second_staff)
+    world.deposit(1_600_000)
+    assert "xendit" not in run_close()["unexplained_idr"]
+    CliRunner().invoke(cli, ["reconcile", "--since", str(today() - timedelta(days=1))])
+    assert world.book(Book.PROVIDER_FEES)
     assert "xendit" not in run_close()["unexplained_idr"]

@@ -5,8 +5,10 @@ from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 
 import pytest
+from click.testing import CliRunner
 from python_calamine import CalamineWorkbook
 
+from app import cli
 from cashier.accounting import closing
 from cashier.core.periods import Period, start_of, today
 from cashier.db.transactions import lock, transaction
@@ -90,6 +92,16 @@ def test_the_deposits_export_keeps_what_was_ordered_and_counts_each_payment_once
     assert rows[:2] == [("Credited", "500000", "400000"), ("Reversed", "1000000", "1000000")]
     assert ("Written off", "", "70000") in rows
     assert sum(int(received or 0) for *_, received in rows) == sum(payments)
+
+
+def test_the_deposits_export_has_a_payment_that_the_provider_refunded(world, finance):
+    world.deposit(1_000_000)
+    (payment,) = world.sandbox.payments()
+    world.sandbox.reverse_payment(payment.id, deliveries=0)
+    CliRunner().invoke(cli, ["reconcile"])
+    world.run_jobs()
+    (row,) = export(finance, "deposits")
+    assert (row["Status"], row["Received (IDR)"], row["Taken back (IDR)"]) == ("Reversed", "1000000", "1000000")
 
 
 def test_every_export_opens_as_a_workbook_and_needs_finance(world, finance, sign_in):

@@ -8,6 +8,7 @@ from cashier.accounting import closing
 from cashier.accounts import balances
 from cashier.core.periods import today
 from cashier.exports import statement_pdf
+from cashier.operation_runner import to_mt5
 from models.accounts import Keeper
 from tests.exports.test_exports import csv_rows
 from tests.support.closing import close_the_night, move_back
@@ -75,6 +76,27 @@ def test_a_nights_trading_belongs_to_the_day_that_ended(world, sign_in):
         ("Opening balance", "", "1000"),
         ("Trading result", "-75", "925"),
         ("Closing balance", "", "925"),
+    ]
+
+
+def test_a_credit_that_a_close_saw_before_kasir_recorded_it_has_one_line(world, sign_in, monkeypatch):
+    client, record, outcomes = sign_in(world.customer), to_mt5.record, []
+    close_the_night()
+    with monkeypatch.context() as patch:
+        patch.setattr(to_mt5, "record", outcomes.extend)
+        world.deposit(5_000_000)
+    close_the_night()
+    record(outcomes)
+    assert lines(client)[1:] == [("Deposit", "312.5", "312.5"), ("Closing balance", "", "312.5")]
+
+
+def test_a_change_that_no_deal_explains_has_one_line(trading, sign_in):
+    close_the_night()
+    trading.sandbox.delete_deal(trading.sandbox.add_deal(int(trading.account.login), 900).ticket)
+    closing.take()
+    assert lines(sign_in(trading.customer))[2:] == [
+        ("Other change on MT5", "900", "1212.5"),
+        ("Closing balance", "", "1212.5"),
     ]
 
 

@@ -322,3 +322,8 @@ INSERT INTO event_deliveries (id, event_id, endpoint_id, state, queued_at, attem
 SELECT id, id, 1, CASE id % 200 WHEN 0 THEN 'failed' WHEN 1 THEN 'waiting' ELSE 'delivered' END, created_at, 1, created_at,
     CASE WHEN id % 200 < 2 THEN 503 ELSE 200 END
 FROM events;
+-- A dealer's deal on every tenth login. All but one in a hundred are explained.
+INSERT INTO dealer_deals (server_id, ticket, login, account_id, amount, currency, comment, booked_at, explained_at, explanation)
+SELECT 1, 9000000000 + id, login, id, -1, 'USD', 'Inactivity fee', created_at,
+    CASE WHEN id % 1000 <> 0 THEN created_at END, CASE WHEN id % 1000 <> 0 THEN 'Monthly fee' END
+FROM accounts WHERE keeper = 'mt5' AND id % 10 = 0;

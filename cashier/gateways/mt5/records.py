@@ -58,6 +58,7 @@ class Deal:
     comment: str
     time: int
     charges: Decimal = Decimal(0)  # a trade's swap, commission and fee
+    is_automatic: bool = False  # the server made it, and no manager
 
     @classmethod
     def read(cls, answer: Any) -> Self:
@@ -69,6 +70,7 @@ class Deal:
             comment=_text(answer["comment"]),
             time=_whole(answer["time"]),
             charges=sum((_exact(answer.get(name) or 0) for name in ("storage", "commission", "fee")), Decimal(0)),
+            is_automatic=answer.get("dealer") in ("0", 0),
         )
 
     @classmethod

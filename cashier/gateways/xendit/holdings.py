@@ -18,7 +18,7 @@ UNPACED_PAGES, PAGE_SECONDS = 200, 0.2
 LONGEST_LISTING_SECONDS = 1200
 
 
-def read(api: XenditApi, at: datetime) -> Holdings:
+def read(api: XenditApi, at: datetime, since: datetime) -> Holdings:
     query = {"account_type": "CASH", "currency": "IDR", "at_timestamp": timestamp(at)}
     unsettled_idr, charges_idr, oldest_unsettled = Decimal(0), {}, at
     with reading_reply(LABEL):
@@ -29,8 +29,9 @@ def read(api: XenditApi, at: datetime) -> Holdings:
                 if row["status"] != "SUCCESS" and (is_payment or row["status"] != "PENDING"):
                     continue
                 net_idr = decimal_amount(row["net_amount"])
-                subject_id = (payment_id_from if is_payment else payout_id_from)(row["product_id"])
-                charges_idr[subject_id] = abs(net_idr - decimal_amount(row["amount"]))
+                if moment(row["created"]) >= since:
+                    subject_id = (payment_id_from if is_payment else payout_id_from)(row["product_id"])
+                    charges_idr[subject_id] = abs(net_idr - decimal_amount(row["amount"]))
                 if is_payment and _was_unsettled(row, at):
                     unsettled_idr += net_idr
                     oldest_unsettled = moment(row["created"])

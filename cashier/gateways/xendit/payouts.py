@@ -109,7 +109,7 @@ class XenditPayouts:
         return None
 
     def read_holdings(self, at: datetime, since: datetime) -> Holdings:
-        return holdings.read(self._api, at)
+        return holdings.read(self._api, at, since)
 
     def balance_idr(self) -> int:
         reply = self._api.call("GET", "balance", query={"account_type": "CASH", "currency": "IDR"})
