@@ -44,6 +44,13 @@ ACTIONS = {
     "proposals.decline": NO_MONEY,
     "admin_adjustments.confirm": two_people(Kind.ADJUSTMENT),
     "admin_adjustments.decline": NO_MONEY,
+    # The API's keys, and batches of credits
+    "admin_api_keys.add": two_people(Kind.API_KEY),
+    "admin_api_keys.revoke": NO_MONEY,
+    "admin_credits.upload": NO_MONEY,
+    "admin_credits.propose": two_people(Kind.CREDIT_BATCH),
+    "admin_credits.confirm": two_people(Kind.CREDIT_BATCH),
+    "admin_credits.decline": NO_MONEY,
     # Accounts and the pool
     "admin_accounts.create": _ACCOUNT,
     "admin_accounts.edit": _ACCOUNT,

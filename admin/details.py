@@ -29,7 +29,14 @@ AMOUNTS = {
     *("minimum_withdrawal", "withdrawal_fee", "second_approval_above", "automatic_approval_up_to"),
 }
 COUNTS = {"added", "rows", "count", "clients", "known", "invited", "logins", "in_stock", "waiting", "rotated"}
-UNSHOWN = {"request", "asked", "digest", "version", "row"}  # they only catch a double click, or find a row again
+UNSHOWN = {
+    "request",
+    "asked",
+    "digest",
+    "version",
+    "row",
+    "batch_reference",
+}  # they only catch a double click, or find a row again
 
 
 def describe(details: Mapping[str, Any]) -> str:

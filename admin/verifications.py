@@ -35,7 +35,8 @@ class ApprovalForm(Form):
 @staff_only(Permission.VIEW)
 def queue() -> ResponseReturnValue:
     state = next(
-        (each for each in (State.APPROVED, State.REJECTED) if each == request.args.get("state")), State.PENDING
+        (each for each in (State.PROVISIONAL, State.APPROVED, State.REJECTED) if each == request.args.get("state")),
+        State.PENDING,
     )
     query = select(Verification).where(Verification.state == state).options(joinedload(Verification.customer))
     page = paginate(query, Verification.submitted_at, Verification.id, descending=state is not State.PENDING)
@@ -73,7 +74,7 @@ def image(verification_id: int, photo: str) -> ResponseReturnValue:
 def approve(verification_id: int) -> ResponseReturnValue:
     form = ApprovalForm()
     form.require_valid()
-    verifications.approve(verification_id, form.level_id.data, me())
+    verifications.approve(verification_id, form.level_id.data, me(), request.form.get("checked_email"))
     flash_result(_("The identity is approved, and the customer has been told."))
     return redirect(url_for(".queue"))
 

@@ -94,6 +94,7 @@ class Account(Work):
         partial_index("ix_accounts_listed", "type", "active", "id", where=LISTED),
         Index("ix_accounts_server", "server_id", "id"),
         Index("ix_accounts_login_prefix", "login", postgresql_ops={"login": "text_pattern_ops"}),
+        partial_index("ix_accounts_updated", "updated_at", "id", where="updated_at IS NOT NULL"),
         due_index("accounts"),
         CheckConstraint("keeper = 'mt5' OR balance >= 0", name="not_overdrawn"),
         CheckConstraint("(login IS NULL) = (server_id IS NULL)", name="login_with_server"),
@@ -108,6 +109,7 @@ class Account(Work):
     type: Mapped[AccountType]
     active: Mapped[Flag]
     deleted_at: Mapped[datetime | None]
+    updated_at: Mapped[datetime | None]  # a trigger stamps what the API shows. None until it has had an owner
 
     server_id: Mapped[int | None] = mapped_column(ForeignKey("servers.id"))
     login: Mapped[str | None]

@@ -27,6 +27,8 @@ class Event(StrEnum):
     RATE_OVERRIDDEN = auto()
     PAUSED = auto()
     RESUMED = auto()
+    CUSTOMER_EDITED = auto()
+    BATCH_CREDIT_CONFIRMED = auto()
     LEVEL_CHANGED = auto()
     DOCUMENT_VIEWED = auto()
     ACCOUNT_CREATED = auto()

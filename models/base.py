@@ -53,7 +53,7 @@ class Work(Row):
 
 
 class Stamped:
-    """A row of a customer's history. A trigger stamps it when a column that the history shows changes."""
+    """A row that the history or the API lists. A trigger stamps it when a column that they show changes."""
 
     updated_at: Mapped[datetime] = mapped_column(server_default=func.clock_timestamp())
 

@@ -27,6 +27,7 @@ class EventType(StrEnum):
     WITHDRAWAL_REJECTED = "withdrawal.rejected"
     WITHDRAWAL_FAILED = "withdrawal.failed"
     WITHDRAWAL_RETURNED = "withdrawal.returned"
+    VERIFICATION_PROVISIONAL = "verification.provisional"
     VERIFICATION_PENDING = "verification.pending"
     VERIFICATION_APPROVED = "verification.approved"
     VERIFICATION_REJECTED = "verification.rejected"

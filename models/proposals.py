@@ -40,6 +40,8 @@ class ProposalKind(StrEnum):
     BANK_STATEMENT = auto()
     BANK_LINE = auto()
     BANK_RULE = auto()
+    API_KEY = auto()
+    CREDIT_BATCH = auto()
 
 
 class ProposalState(StrEnum):

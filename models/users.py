@@ -7,7 +7,7 @@ from flask_security import RoleMixin, UserMixin
 from sqlalchemy import Column, ForeignKey, Index, Table, func
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
-from models.base import Base, Flag, Row, UserId, partial_index
+from models.base import Base, Flag, Row, Stamped, UserId, partial_index
 from models.encrypted import EncryptedText
 
 
@@ -48,7 +48,7 @@ user_roles = Table(
 )
 
 
-class User(Row, UserMixin):
+class User(Row, Stamped, UserMixin):
     __tablename__ = "users"
 
     email: Mapped[str] = mapped_column(unique=True)
@@ -62,13 +62,14 @@ class User(Row, UserMixin):
     credentials_changed_at: Mapped[datetime | None]  # password, email or second factor
     language: Mapped[str] = mapped_column(server_default="id")
 
-    legal_name: Mapped[str | None]  # set by an approved verification, and corrected only by two people
+    legal_name: Mapped[str | None]  # set by a verification, and corrected only by two people
     phone: Mapped[str | None]
     identity_changed_at: Mapped[datetime | None]  # when two people last corrected the name or phone
     closed_at: Mapped[datetime | None]  # a trigger then refuses them any account or wallet
     erased_at: Mapped[datetime | None]
     level_id: Mapped[int | None] = mapped_column(ForeignKey("levels.id"))
 
+    is_provisional: Mapped[Flag]  # only a CRM has checked the identity, so the customer can only deposit
     external_id: Mapped[str | None]  # the customer's id in the broker's CRM
     partner_code: Mapped[str | None]  # the partner who introduced them
 
@@ -102,6 +103,10 @@ class User(Row, UserMixin):
 
 
 Index("ix_users_sponsored", User.sponsor_id, postgresql_where=User.sponsor_id.is_not(None))
+Index("ix_users_updated", User.updated_at, User.id)
+Index(
+    "ix_users_of_partner", User.partner_code, User.updated_at, User.id, postgresql_where=User.partner_code.is_not(None)
+)
 Index("uq_users_external_id", User.external_id, unique=True, postgresql_where=User.external_id.is_not(None))
 Index("uq_users_email_lower", func.lower(User.email), unique=True)
 Index("ix_users_closed", User.closed_at, User.id, postgresql_where=User.closed_at.is_not(None))

@@ -14,6 +14,7 @@ from models.users import Level, User
 
 class VerificationState(StrEnum):
     DRAFT = "draft"  # keeps the images of a form that had a mistake in it
+    PROVISIONAL = "provisional"  # a CRM has checked it, which allows deposits only
     PENDING = "pending"
     APPROVED = "approved"
     REJECTED = "rejected"
@@ -30,6 +31,11 @@ class Verification(Row, Stateful):
     )
     MOVES: ClassVar = {
         VerificationState.DRAFT: {VerificationState.PENDING},
+        VerificationState.PROVISIONAL: {
+            VerificationState.PENDING,
+            VerificationState.APPROVED,
+            VerificationState.REJECTED,
+        },
         VerificationState.PENDING: {VerificationState.APPROVED, VerificationState.REJECTED},
     }
 

@@ -40,10 +40,15 @@ def ensure_accounts(customer: User) -> dict[AccountType, Account]:
     if not _missing(customer, held):
         return held
     with transaction():
-        lock_customers([customer.id])
-        for account_type in _missing(customer, accounts_of(customer)):
-            _provide(customer, account_type)
+        provide_missing(customer)
     return accounts_of(customer)
+
+
+def provide_missing(customer: User) -> None:
+    """Give the customer each account that they lack, inside the caller's transaction."""
+    lock_customers([customer.id])
+    for account_type in _missing(customer, accounts_of(customer)):
+        _provide(customer, account_type)
 
 
 def _missing(customer: User, held: dict[AccountType, Account]) -> list[AccountType]:

@@ -42,7 +42,7 @@ def why_unusable(account: Account) -> str | None:
 
 def require_usable(account: Account) -> None:
     if reason := why_unusable(account):
-        raise Refused(reason, status=409)
+        raise Refused(reason, status=409, code="account_blocked")
 
 
 def holds_back_payments(account: Account) -> bool:

@@ -54,9 +54,7 @@ class Parser(FlaskParser):
 
     def handle_error(self, error: ValidationError, *args: Any, **kwargs: Any) -> NoReturn:
         (messages,) = error.messages_dict.values()
-        errors = dict(list(_flatten(messages))[:MOST_ERRORS])
-        field, message = next(iter(errors.items()))
-        abort(problems.problem(422, f"{field}: {message}".removeprefix(": "), "invalid_request", errors))
+        abort(problems.invalid(dict(list(_flatten(messages))[:MOST_ERRORS])))
 
 
 class Resource(Blueprint):  # type: ignore[misc]

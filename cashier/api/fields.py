@@ -1,6 +1,6 @@
 """The fields and small schemas that every resource shares."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from datetime import UTC, datetime
 from decimal import Decimal
 from typing import Any
@@ -8,7 +8,8 @@ from typing import Any
 from flask_babel import gettext as _
 from marshmallow import Schema, ValidationError, fields, validate
 
-from cashier.core import money, references
+from cashier.core import money
+from cashier.core.errors import Refused
 from cashier.web.request_checks import BIGINT_MAX
 
 DECIMAL = r"^-?[0-9]{1,18}(\.[0-9]{1,8})?$"
@@ -39,17 +40,33 @@ def text(longest: int, **options: Any) -> fields.String:
     return fields.String(validate=[validate.Length(1, longest), _require_printable], **options)
 
 
+class _WholeNumber(fields.Integer):
+    def _validated(self, value: Any) -> int:
+        if isinstance(value, float):  # int() would drop its fraction, and so name another row
+            raise self.make_error("invalid", input=value)
+        return super()._validated(value)
+
+
 def row_id(**options: Any) -> fields.Integer:
-    """A row's id. In a JSON body pass `strict=True`, which refuses `1.5` and `"1"`."""
-    return fields.Integer(validate=validate.Range(1, BIGINT_MAX), **options)
+    return _WholeNumber(validate=validate.Range(1, BIGINT_MAX), **options)
 
 
 def choice(values: Iterable[str], **options: Any) -> fields.String:
     return fields.String(validate=validate.OneOf([str(value) for value in values]), **options)
 
 
-def reference(**options: Any) -> fields.String:
-    return fields.String(validate=validate.Regexp(f"^{references.PATTERN}$"), **options)
+class Parsed(fields.String):
+    """Text that goes through the same reader as a form's field or a sheet's cell."""
+
+    def __init__(self, read: Callable[[str], Any], **options: Any) -> None:
+        super().__init__(**options)
+        self.read = read
+
+    def _deserialize(self, value: Any, *args: Any, **kwargs: Any) -> Any:
+        try:
+            return self.read(super()._deserialize(value, *args, **kwargs))
+        except Refused as refusal:
+            raise ValidationError(str(refusal.message)) from None
 
 
 class Time(fields.AwareDateTime):

@@ -51,7 +51,7 @@ def in_one_transaction(work: Callable[[], Any]) -> Answer:
         if claim.answer is not None:
             return json.loads(claim.answer), True
         answer = work()
-        claim.answer = json.dumps(answer)
+        claim.answer = _stored_form(answer)
         return answer, False
 
 
@@ -69,8 +69,12 @@ def around(work: Callable[[], Any]) -> Answer:
             db.session.execute(delete(ApiRequest).where(*unanswered))
         raise
     with transaction():
-        db.session.execute(update(ApiRequest).where(*unanswered).values(answer=json.dumps(answer), running_until=None))
+        db.session.execute(update(ApiRequest).where(*unanswered).values(answer=_stored_form(answer), running_until=None))
     return answer, False
+
+
+def _stored_form(answer: Any) -> str:
+    return json.dumps(answer, separators=(",", ":"))
 
 
 def _wait_for_turn() -> ApiRequest:

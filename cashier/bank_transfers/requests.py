@@ -14,12 +14,14 @@ from cashier.controls import pauses, two_person
 from cashier.controls.policy import denomination, policy, require_exact
 from cashier.core.errors import Refused
 from cashier.core.money import rupiah
+from cashier.core.references import require_same_request
 from cashier.core.times import now
 from cashier.db import audit
 from cashier.db.one_use_tokens import open_token
 from cashier.db.transactions import lock_where, transaction
 from cashier.deposits.eligibility import require_may_pay_in
-from cashier.deposits.orders import QUOTE_LIFE
+from cashier.deposits.methods import Offer
+from cashier.deposits.orders import QUOTE_LIFE, Preview
 from cashier.rates.quotes import Market
 from models.accounts import Account, AccountType
 from models.bank import BankAccount
@@ -60,8 +62,37 @@ def require_offered(customer: User, account: Account) -> None:
     held = rupiah_denomination(account) if sent.code == FIAT_IDR else sent.code
     if not denomination(held).enabled:
         raise Refused(_("%(denomination)s is not on offer.", denomination=held))
-    if not sent.deposit_instructions.strip() and not bank_accounts_for(sent):
-        raise Refused(_("Direct transfers in %(currency)s are not on offer yet.", currency=sent.currency))
+    if not _has_instructions(sent):
+        raise Refused(
+            _("Direct transfers in %(currency)s are not on offer yet.", currency=sent.currency),
+            code="method_unavailable",
+        )
+
+
+def _has_instructions(sent: Denomination) -> bool:
+    return bool(sent.deposit_instructions.strip() or bank_accounts_for(sent))
+
+
+def offer() -> Offer | None:
+    """Return the terms of a transfer in rupiah, or None if it is not on offer."""
+    if pauses.paused_among(pauses.of_method(METHOD)) or not _has_instructions(denomination(FIAT_IDR)):
+        return None
+    return Offer(METHOD, policy().minimum_deposit_idr, policy().maximum_deposit_idr, reusable=False)
+
+
+def require_takes_rupiah(customer: User, account_id: int) -> None:
+    """Refuse a SPOT wallet, for which `start` would read the amount in the wallet's own currency."""
+    with transaction():
+        rupiah_denomination(lock_own(customer, account_id))
+
+
+def preview(customer: User, account_id: int, amount_idr: int) -> Preview:
+    """Check a transfer in rupiah, and quote it without its unique code."""
+    with transaction():
+        account = lock_own(customer, account_id)
+        require_offered(customer, account)
+        _require_within_limits(Decimal(amount_idr))
+        return Preview.of(account, rupiah_denomination(account), amount_idr)
 
 
 def start(
@@ -70,10 +101,9 @@ def start(
     """`bank_account_id` chooses among the broker's accounts on offer. The default is the first."""
     with transaction():
         account = lock_own(customer, account_id)
-        reference, earlier = open_token(
-            BankTransfer, "bank transfer", customer, token, account_id=account_id, amount=amount
-        )
+        reference, earlier = open_token(BankTransfer, "bank transfer", customer, token, account_id=account_id)
         if earlier:
+            require_same_request(_amount_asked(earlier), amount)
             return earlier
         require_offered(customer, account)
         sent = sent_as(account)
@@ -139,7 +169,9 @@ def _require_within_limits(amount_idr: Decimal) -> None:
     least, most = policy().minimum_deposit_idr, policy().maximum_deposit_idr
     if not least <= amount_idr <= most:
         raise Refused(
-            _("Enter an amount from %(least)s to %(most)s.", least=rupiah(least), most=rupiah(most)), "amount"
+            _("Enter an amount from %(least)s to %(most)s.", least=rupiah(least), most=rupiah(most)),
+            "amount",
+            code="amount_out_of_range",
         )
 
 

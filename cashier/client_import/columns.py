@@ -140,6 +140,8 @@ def columns() -> list[Column]:
             may_be=r"(tanggal|tgl).*lahir|birth.*date|date.*birth|\bttl\b",
         ),
         _optional("Phone", identity.read_phone, "phone number", "mobile", "telepon", "no hp", "nomor hp", "hp"),
+        _optional("CRM id", identity.read_crm_code, "id crm", "crm number", "nomor crm", "crm external id"),
+        _optional("Partner code", identity.read_crm_code, "ib code", "kode mitra", "kode ib", "kode partner"),
         replace(
             pool_import.LOGIN, required=False, other_headings=[*login_headings, "mt login", "mt4 login", "mt5 login"]
         ),

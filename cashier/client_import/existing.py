@@ -26,7 +26,7 @@ def _people(emails: list[str]) -> dict[str, Found]:
     """By the file's address. One that an import brought stays that client's, whatever they have changed theirs to."""
     has_submitted = exists().where(Verification.customer_id == User.id, Verification.state != VerificationState.DRAFT)
     people = select(
-        *(User.id, User.legal_name, User.confirmed_at, IS_STAFF.label("is_staff")),
+        *(User.id, User.legal_name, User.confirmed_at, User.external_id, User.partner_code, IS_STAFF.label("is_staff")),
         *(func.lower(User.email).label("email"), has_submitted.label("has_submitted")),
         *(MovedClient.email.label("moved_as"), MovedClient.demo_login, MovedClient.live_login),
     ).outerjoin(MovedClient, MovedClient.customer_id == User.id)
@@ -41,6 +41,10 @@ class Holdings:
         clients, execute = sheet.clients.values(), db.session.execute
         self.people = _people(list(sheet.clients))
         ids = [person.id for person in self.people.values()]
+
+        crm_ids = [client.details["CRM id"] for client in clients if "CRM id" in client.details]
+        with_crm_id = select(User.external_id, User.id).where(is_in(User.external_id, crm_ids))
+        self.crm_owners = {each.external_id: each.id for each in execute(with_crm_id)}
 
         accounts = (
             select(

@@ -38,6 +38,7 @@ class Addition:
     client: Client
     person: Found | None
     stores_identity: bool = False
+    crm_details: dict[str, str] | None = None  # the columns that an existing customer still lacks
     logins: tuple[Login, ...] = ()
     waiting_ids: dict[AccountType, int] = field(default_factory=dict)  # accounts without a login that take one
     banks: tuple[BankAccount, ...] = ()
@@ -51,7 +52,7 @@ class Addition:
 
     @property
     def adds_anything(self) -> bool:
-        return self.is_first or bool(self.logins or self.banks or self.vas)
+        return self.is_first or bool(self.logins or self.banks or self.vas or self.crm_details)
 
 
 @dataclass
@@ -78,12 +79,14 @@ def make(sheet: Sheet, cut_over: datetime) -> Plan:
         raise Refused(message, status=413)
     rows_by_customer: dict[int, int] = {}
     rows_by_nik: dict[str, Client] = {}
+    rows_by_crm_id: dict[str, int] = {}
     for client in sheet.clients.values():
         addition = Addition(client, person := held.people.get(client.email))
         plan.additions.append(addition)
         if person and (row := rows_by_customer.setdefault(person.id, client.row)) != client.row:
             plan.faults.add(client.row, "Email", _("Row %(row)s is the same customer, by another address.", row=row))
         elif _plan_identity(plan, addition):
+            _plan_crm_details(plan, addition, held, rows_by_crm_id)
             _plan_logins(plan, addition, held)
             _plan_banks(plan, addition, held)
             _plan_vas(plan, addition, held)
@@ -145,6 +148,22 @@ def _plan_identity(plan: Plan, addition: Addition) -> bool:
     if own:
         plan.remark(addition, Kind.OWN_VERIFICATION)
     return True
+
+
+def _plan_crm_details(plan: Plan, addition: Addition, held: Holdings, rows_by_crm_id: dict[str, int]) -> None:
+    """An import fills in a CRM id and a partner code, and never replaces one."""
+    client, person = addition.client, addition.person
+    if crm_id := client.details.get("CRM id"):
+        person_id = person.id if person else None
+        is_taken = held.crm_owners.get(crm_id, person_id) != person_id
+        if is_taken or rows_by_crm_id.setdefault(crm_id, client.row) != client.row:
+            plan.faults.add(client.row, "CRM id", _("Another customer has this CRM id."))
+        elif person and person.external_id not in (None, crm_id):
+            plan.faults.add(client.row, "CRM id", _("This customer has a CRM id already, and it cannot be changed."))
+    if person:
+        addition.crm_details = {
+            name: value for name, value in client.crm_details.items() if value and not getattr(person, name)
+        }
 
 
 def _plan_logins(plan: Plan, addition: Addition, held: Holdings) -> None:

@@ -27,7 +27,7 @@ from models.clients import RemarkKind
 from models.policy import FIAT_USD, currency_of
 
 LIMITS = Limits(max_rows=50_100, max_csv_bytes=20_000_000)  # 50,000 clients below a title and a header
-PERSONAL = ("Name", "Level", "NIK", "Birth date", "Phone")
+PERSONAL = ("Name", "Level", "NIK", "Birth date", "Phone", "CRM id", "Partner code")
 VA_COLUMNS = ("VA provider", "VA bank", "VA number", "VA reference", "VA order id")
 # A spreadsheet turns the last digit of a long number into 0. By chance, at most one number in ten ends so.
 ZEROS_BY_CHANCE = 4
@@ -91,6 +91,10 @@ class Client:
     logins: tuple[Login, ...] = ()
     banks: tuple[BankAccount, ...] = ()
     vas: tuple[Va, ...] = ()
+
+    @property
+    def crm_details(self) -> dict[str, str | None]:
+        return {"external_id": self.details.get("CRM id"), "partner_code": self.details.get("Partner code")}
 
     @property
     def identity(self) -> Identity:

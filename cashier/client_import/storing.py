@@ -73,6 +73,8 @@ def _store_some(
     for each in additions:
         if each.person and each.is_first:
             _join_registered(each, db.session.get_one(User, each.person.id, populate_existing=True), levels, by)
+        if each.person and each.crm_details:
+            db.session.execute(update(User).filter_by(id=each.person.id).values(each.crm_details))
     ids |= _store_people([each for each in additions if not each.person], levels, by)
     _store_logins(additions, ids, record.alone_by_id)
     _store_banks(additions, ids, record.alone_by_id)
@@ -107,7 +109,7 @@ def _store_people(additions: Sequence[Addition], levels: dict[str, Level], by: U
     for client in (each.client for each in additions):
         who = client.identity
         shared = {"legal_name": who.legal_name, "phone": who.phone, "level_id": levels[client.details["Level"]].id}
-        people.append({"email": client.email, "fs_uniquifier": new_session_key(), **shared})
+        people.append({"email": client.email, "fs_uniquifier": new_session_key(), **shared, **client.crm_details})
         checks.append(
             {
                 "state": VerificationState.APPROVED,

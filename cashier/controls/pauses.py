@@ -77,7 +77,9 @@ def _refuse_under(*scopes: str) -> None:
 
 
 def _paused() -> Refused:
-    return Refused(_("This is paused for now. Your money is safe; try again later or contact support."), status=409)
+    return Refused(
+        _("This is paused for now. Your money is safe; try again later or contact support."), status=409, code="paused"
+    )
 
 
 def pause(scope: str, reason: str, by: User | None) -> None:

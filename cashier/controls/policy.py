@@ -15,6 +15,8 @@ from models.users import Feature, Level, User
 
 T = TypeVar("T")
 
+PROVISIONAL_FEATURES = (Feature.CREATE_FOREX_ACCOUNT, Feature.DEPOSIT)
+
 
 def policy() -> Policy:
     return _kept(db.session.get_one(Policy, 1))
@@ -45,19 +47,21 @@ def is_verified_level(level: Level) -> bool:
 
 def is_verified(customer: User) -> bool:
     """A customer who was moved in with a name, but at a restricted starting level, still has to show documents."""
-    return bool(customer.legal_name) and is_verified_level(level_of(customer))
+    return bool(customer.legal_name) and not customer.is_provisional and is_verified_level(level_of(customer))
 
 
 def has_feature(customer: User, feature: Feature) -> bool:
-    return customer.closed_at is None and feature in level_of(customer).features
+    """A CRM's verification allows deposits and nothing else, whatever the customer's level is."""
+    features = PROVISIONAL_FEATURES if customer.is_provisional else level_of(customer).features
+    return customer.closed_at is None and feature in features
 
 
 def require_feature(customer: User, feature: Feature) -> None:
     if has_feature(customer, feature):
         return
     if customer.closed_at or is_verified(customer):
-        raise Refused(_("This is not available on your account. Contact support if you need it."), status=403)
-    raise Refused(_("Your verification level does not allow this yet. Verify your identity first."), status=403)
+        raise Refused(_("This is not available on your account. Contact support if you need it."), status=403, code="not_allowed")
+    raise Refused(_("Your verification level does not allow this yet. Verify your identity first."), status=403, code="not_verified")
 
 
 def require_exact(amount: Decimal, code: str) -> None:

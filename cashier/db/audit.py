@@ -33,6 +33,11 @@ def name_api_key(name: str) -> None:
     request.environ[API_KEY] = name
 
 
+def origin() -> dict[str, str]:
+    """Return the details that name this request's API key, for work that carries on in another thread."""
+    return {"api_key": request.environ[API_KEY]} if has_request_context() and API_KEY in request.environ else {}
+
+
 def record(
     event: Event,
     by: User | None = None,
@@ -63,9 +68,8 @@ def move(row: Stateful, state: StrEnum, by: User | None = None, **details: Any) 
 def _write(
     event: str, by: User | None, customer_id: int | None, reference: str | None, details: dict[str, Any]
 ) -> None:
-    if has_request_context() and API_KEY in request.environ:
-        details = {**details, "api_key": request.environ[API_KEY]}
-    actor_id = by.id if by else None
+    details = details | origin()
+    actor_id = by.id if by and "api_key" not in details else None  # a key acts for a customer, but is not the customer
     append(AuditEntry, event=event, actor_id=actor_id, customer_id=customer_id, reference=reference, details=details)
     if by:
         after_commit(_note_activity, by.id)

@@ -23,6 +23,8 @@ class Lock(IntEnum):
     MONTH_END = 20  # the trigger that dates ledger entries takes it too, by this number
     CLOSE = 21
     API_KEYS = 30
+    EXTERNAL_ID = 41
+    CREDIT_BATCH = 42
     EVENTS = 31
     EVENT_ENDPOINTS = 32
 

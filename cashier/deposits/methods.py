@@ -56,13 +56,21 @@ def require_offered(method: str, amount_idr: int | None) -> None:
     """Refuse a method that is not on offer, or an amount outside its limits. Pass no amount for a fixed VA."""
     offer = offers().get(method)
     if offer is None or (amount_idr is None and not offer.reusable):
-        raise Refused(_("That way to pay is not available right now. Choose another."), "method")
+        raise Refused(
+            _("That way to pay is not available right now. Choose another."), "method", code="method_unavailable"
+        )
     if amount_idr is not None and amount_idr < offer.minimum_idr:
-        raise Refused(_("The smallest deposit this way is %(amount)s.", amount=rupiah(offer.minimum_idr)), "amount")
+        raise Refused(
+            _("The smallest deposit this way is %(amount)s.", amount=rupiah(offer.minimum_idr)),
+            "amount",
+            code="amount_out_of_range",
+        )
     if amount_idr is not None and amount_idr > offer.maximum_idr:
         most = rupiah(offer.maximum_idr)
         raise Refused(
-            _("The largest deposit this way is %(amount)s. Choose another way for more.", amount=most), "amount"
+            _("The largest deposit this way is %(amount)s. Choose another way for more.", amount=most),
+            "amount",
+            code="amount_out_of_range",
         )
 
 

@@ -37,6 +37,11 @@ class Preview:
     quote: Quote | None  # None while the rate is stale: the payment then takes the next one
     amount: Decimal | None
 
+    @classmethod
+    def of(cls, account: Account, code: str, amount_idr: int) -> "Preview":
+        quote = Market().deposit_quote(code, account.fixed_rate)
+        return cls(code, quote, quote.from_rupiah(amount_idr, code) if quote else None)
+
     @property
     def arrives(self) -> Money | None:
         """Return what the account would receive, or None while the rate is stale."""
@@ -66,8 +71,7 @@ def preview(customer: User, account_id: int, method: str, amount_idr: int) -> Pr
 def _checked(customer: User, account: Account, method: str, amount_idr: int) -> Preview:
     code = require_may_deposit(customer, account)
     methods.require_offered(method, amount_idr)
-    quote = Market().deposit_quote(code, account.fixed_rate)
-    return Preview(code, quote, quote.from_rupiah(amount_idr, code) if quote else None)
+    return Preview.of(account, code, amount_idr)
 
 
 def start(customer: User, account_id: int, method: str, amount_idr: int, token: str) -> Deposit:
@@ -101,20 +105,20 @@ def start(customer: User, account_id: int, method: str, amount_idr: int, token: 
             deposit.quote_expires_at = now() + QUOTE_LIFE
         db.session.add(deposit)
         request = OrderRequest(reference, method, payer_name(customer), amount_idr, deposit.expires_at)
-    issuing.issue(request, partial(_store, deposit.id))
+    issuing.issue(request, partial(_store, deposit.id, audit.origin()))
     with transaction():
         db.session.refresh(deposit)
     return deposit
 
 
-def _store(deposit_id: int, issued: issuing.Issued) -> None:
+def _store(deposit_id: int, origin: dict[str, str], issued: issuing.Issued) -> None:
     with transaction():
         deposit = lock(Deposit, deposit_id)
         if deposit.state is DepositState.ISSUING:
             if issued:
                 methods.store_instructions(deposit, *issued)
             customer = db.session.get_one(User, deposit.customer_id)
-            audit.move(deposit, DepositState.WAITING if issued else DepositState.FAILED, customer)
+            audit.move(deposit, DepositState.WAITING if issued else DepositState.FAILED, customer, **origin)
 
 
 def by_reference(reference: str) -> Deposit:

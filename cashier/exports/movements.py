@@ -42,6 +42,8 @@ def _sheet(title: str, model: Any, period: Period, columns: dict[str, Any], *joi
         _("Email"): User.email,
         _("Login"): Account.login,
         **columns,
+        _("CRM id"): User.external_id,
+        _("Partner code"): User.partner_code,
     }
     query = select(*(column.label(None) for column in columns.values())).select_from(model)
     for table, on in ((User, User.id == model.customer_id), (Account, Account.id == model.account_id), *joins):

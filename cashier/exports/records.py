@@ -32,6 +32,8 @@ def customers(period: Period) -> Sheet:
         _("Login"): Account.login,
         _("Denomination"): Account.denomination,
         _("Fixed rate"): Account.fixed_rate,
+        _("CRM id"): User.external_id,
+        _("Partner code"): User.partner_code,
     }
     is_live = (Account.customer_id == User.id) & (Account.type == AccountType.LIVE) & Account.deleted_at.is_(None)
     query: AnySelect = select(*(column.label(None) for column in columns.values())).select_from(User)

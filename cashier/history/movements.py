@@ -28,6 +28,7 @@ from sqlalchemy import (
 from sqlalchemy.dialects.postgresql import array
 
 from cashier.core.errors import Refused
+from cashier.db.changes import committed_before
 from cashier.db.transactions import cached_statement
 from cashier.history import movement_sources
 from cashier.history.by_reference import IS_PLACED
@@ -45,12 +46,6 @@ POSITIONS = 16  # a row's position is its id times this, plus the place of its t
 MOVEMENT_ID = re.compile(r"([a-z_]+)-([1-9][0-9]{0,17})")
 SHORTEST_NUMERIC_PART = 6
 MISREAD = str.maketrans("OIL", "011")
-# A row that commits later than this moment's query is stamped after it.
-_OLDEST_OPEN_WRITE = text(
-    "SELECT least(min(xact_start), statement_timestamp()) FROM pg_stat_activity "
-    "WHERE datname = current_database() AND backend_type = 'client backend' AND backend_xid IS NOT NULL "
-    "AND pid <> pg_backend_pid()"
-)
 
 
 @cached_statement
@@ -122,8 +117,7 @@ def changed_since(since: datetime | None, customer_id: int | None = None, kinds:
     It stops before the oldest transaction that is still writing, so a reader that goes forward misses nothing.
     """
     query, index = _of_kinds(kinds)
-    db.session.execute(select(func.pg_stat_clear_snapshot()))
-    query = query.where(index.updated_at < db.session.scalar(_OLDEST_OPEN_WRITE))
+    query = query.where(index.updated_at < committed_before())
     if since:
         query = query.where(index.updated_at >= since)
     if customer_id is not None:

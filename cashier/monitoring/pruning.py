@@ -9,13 +9,14 @@ from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any
 
-from sqlalchemy import ColumnElement, delete, exists, func, select, update
+from sqlalchemy import ColumnElement, delete, exists, func, select, true, update
 from sqlalchemy.orm import aliased
 
 from cashier.core.times import now
 from cashier.db.transactions import is_in, transaction
 from cashier.events import feed
 from models.alarms import Alarm
+from models.api import ApiRequest
 from models.base import Row, db
 from models.mail import Mail
 from models.monitoring import Alert
@@ -63,6 +64,7 @@ def rules() -> list[Rule]:
         # The row stays, because timelines show it and Iris's failure code is on it.
         Rule(ProviderEvent, 90, is_handled_webhook & ~_is_evidence_of_an_open_item(), {"body": None}),
         Rule(SignInLink, 1, SignInLink.expires_at < now()),
+        Rule(ApiRequest, 7, true()),
         Rule(Mail, 90, Mail.due_at.is_(None)),
         Rule(Alert, 90, Alert.due_at.is_(None)),
         Rule(OrderWatch, 180, OrderWatch.due_at.is_(None)),

@@ -10,10 +10,19 @@ from email_validator import EmailNotValidError, validate_email
 from flask_babel import gettext
 
 from cashier.core.errors import Refused
-from cashier.parsing.text import APOSTROPHES, DASHES, read_digits, tidy, unmarked
+from cashier.parsing.text import (
+    APOSTROPHES,
+    DASHES,
+    read_digits,
+    require_no_zero_decimals,
+    require_unrounded,
+    tidy,
+    unmarked,
+)
 
 LONGEST_PASTED_EMAIL = 400  # past any valid address, so what is cut is refused
 LONGEST_NAME = 100
+LONGEST_CRM_CODE = 64
 NIK_DIGITS = 16
 ADDED_TO_A_WOMANS_DAY = 40  # digits 7 to 12 of a NIK are the birth date, as ddmmyy
 NIK_LABEL = re.compile(r"^(?:(?:no|nomor|nik|e-?ktp|ktp|induk|kependudukan)[ ./]*)+[:=-]? ?", re.IGNORECASE)
@@ -122,3 +131,12 @@ def read_email(text: str) -> str:
     except EmailNotValidError:
         raise Refused(gettext("This is not an email address. It should look like name@example.com."), "email") from None
     return str(address.ascii_email).lower()
+
+
+def read_crm_code(text: str) -> str:
+    """Read a CRM's id for a customer or a partner. Its case and its leading zeros count."""
+    code = require_unrounded(unmarked(text))
+    require_no_zero_decimals(code)
+    if not 0 < len(code) <= LONGEST_CRM_CODE:
+        raise Refused(gettext("Use 1 to %(limit)s characters.", limit=LONGEST_CRM_CODE))
+    return code

@@ -12,11 +12,12 @@ from cashier.bank_transfers import booking
 from cashier.client_import import approval as import_approval
 from cashier.configuration import saving
 from cashier.controls.two_person import Summary
+from cashier.credits import batches
 from cashier.events import endpoints
 from cashier.investments import results
 from cashier.rates import overrides
 from cashier.remedies import applying, moved_logins, summaries, wrong_logins
-from cashier.users import access_recovery, staff
+from cashier.users import access_recovery, api_keys, staff
 from cashier.withdrawals import approval, outcome_proposals, restore_clearing
 from cashier.withdrawals.destinations import reopening
 from models.proposals import Proposal, ProposalKind
@@ -56,6 +57,8 @@ KINDS = {
     ProposalKind.ACCESS_RESET: Kind(access_recovery.describe, access_recovery.confirm),
     ProposalKind.CLIENT_IMPORT: Kind(import_approval.describe, import_approval.confirm),
     ProposalKind.DESTINATION_REOPENING: Kind(reopening.describe, reopening.confirm),
+    ProposalKind.API_KEY: Kind(api_keys.describe, api_keys.confirm, api_keys.decline),
+    ProposalKind.CREDIT_BATCH: Kind(batches.describe, batches.confirm, batches.decline_proposal),
     ProposalKind.STAFF_ROLE: Kind(staff.describe, staff.confirm),
     ProposalKind.INVESTMENT_RESULT: Kind(results.describe, results.confirm, results.decline),
 }

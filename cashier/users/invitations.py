@@ -29,7 +29,7 @@ def give_role(
     email: str, role: StaffRole, by: User | None, password: str | None = None, totp_secret: str | None = None
 ) -> User:
     """Make this address a member of staff, and invite them if they have no password. Needs an open transaction."""
-    user = lock_email(email) or _new_user(email)
+    user = lock_email(email) or new_user(email)
     if not user.is_staff and any_row(Account.customer_id == user.id):
         raise Refused(_("This address belongs to a customer. Staff need an address of their own."), "email", 409)
     if not user.confirmed_at:
@@ -58,14 +58,14 @@ def create_customer(email: str, password: str, language: str = "id") -> User:
     with transaction():
         if lock_email(email):
             raise Refused(_("This email address already has an account."), "email", 409)
-        user = _new_user(email)
+        user = new_user(email)
         user.password, user.confirmed_at, user.language = hashed_password(password), now(), language
         audit.record(Event.REGISTERED, customer_id=user.id)
     return user
 
 
-def _new_user(email: str) -> User:
-    user = User(email=email, fs_uniquifier=new_session_key())
+def new_user(email: str, **columns: str | None) -> User:
+    user = User(email=email, fs_uniquifier=new_session_key(), **columns)
     db.session.add(user)
     db.session.flush()
     return user

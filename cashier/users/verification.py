@@ -25,6 +25,7 @@ from models.verifications import LookupKey, Verification
 from models.verifications import VerificationState as State
 
 MINIMUM_AGE_YEARS = 18
+UNDECIDED = (State.PROVISIONAL, State.PENDING)
 
 
 class Photo(StrEnum):
@@ -93,9 +94,12 @@ def submit(customer: User, identity: Identity) -> Verification:
     return draft
 
 
-def approve(verification_id: int, level_id: int, by: User) -> None:
+def approve(verification_id: int, level_id: int, by: User, checked_email: str | None = None) -> None:
+    """Approve an identity. After a CRM's verification, staff must also name the email address that they checked."""
     with transaction():
         verification = _lock_undecided(verification_id, by)
+        if verification.customer.is_provisional and checked_email != verification.customer.email:
+            raise Refused(_("Check that the email address is this person's own, and tick the box to say so."))
         level = db.session.get(Level, level_id)
         if level is None:
             raise NoSuchRow("Level")
@@ -112,6 +116,8 @@ def reject(verification_id: int, reason: str, by: User) -> None:
     with transaction():
         verification = _lock_undecided(verification_id, by)
         verification.rejection_reason, verification.decided_at, verification.decided_by = reason, now(), by
+        if verification.customer.is_provisional:  # the name was only the CRM's word, so it is not locked
+            verification.customer.is_provisional, verification.customer.legal_name = False, None
         audit.move(verification, State.REJECTED, by, verification_id=verification.id, reason=reason)
         outbox.queue(verification.customer_id, "verification_rejected", reason=reason)
 
@@ -123,7 +129,7 @@ def store_approved(customer: User, identity: Identity, level: Level, by: User | 
     known = latest(customer.id)
     if known and known.state is State.APPROVED:
         return known
-    if known and known.state is State.PENDING:
+    if known and known.state in UNDECIDED:
         raise Refused(_("This customer's own submission is waiting. Decide that first."), status=409)
     verification = Verification(customer=customer, state=State.PENDING)
     if (draft := latest(customer.id, with_draft=True)) and draft.state is State.DRAFT:
@@ -134,6 +140,36 @@ def store_approved(customer: User, identity: Identity, level: Level, by: User | 
     db.session.flush()
     _grant(verification, level, by)
     return verification
+
+
+def store_provisional(customer: User, identity: Identity) -> None:
+    """Store an identity that a CRM has checked, inside the caller's transaction. It allows deposits only.
+
+    The phone is not yet the customer's, because staff call that number back before they reset a sign-in.
+    """
+    lock_customers([customer.id])
+    if customer.legal_name or customer.level_id or latest(customer.id):
+        message = _("This customer has been verified before, or has asked to be. Only staff can change that.")
+        raise Refused(message, status=409, code="already_verified")
+    if identity.birth_date:
+        require_adult(identity.birth_date)
+    verification = Verification(customer_id=customer.id, state=State.PROVISIONAL)
+    if draft := latest(customer.id, with_draft=True):
+        db.session.delete(draft)
+    _fill(verification, identity)
+    db.session.add(verification)
+    customer.legal_name, customer.is_provisional = identity.legal_name, True
+    db.session.flush()
+    audit.entered(verification, verification_id=verification.id)
+
+
+def ask_for_staff_check(customer: User) -> None:
+    """Put a CRM's verification in the staff's queue, because the customer wants to withdraw."""
+    with transaction():
+        lock_customers([customer.id])
+        if (last := latest(customer.id)) and last.state is State.PROVISIONAL:
+            last.submitted_at = now()  # the queue's age alarm counts from here
+            audit.move(last, State.PENDING, customer, verification_id=last.id)
 
 
 def view_photo(verification_id: int, photo: Photo, by: User) -> bytes:
@@ -185,7 +221,7 @@ def nik_disagrees_with_birth_date(verification: Verification) -> bool:
 def _draft(customer: User) -> Verification:
     lock_customers([customer.id])
     last = latest(customer.id, with_draft=True)
-    if is_verified(customer) or (last and last.state is State.PENDING):
+    if is_verified(customer) or (last and last.state in UNDECIDED):
         raise Refused(_("We already have your details."), status=409)
     if last and last.state is State.DRAFT:
         return last
@@ -228,7 +264,7 @@ def _lock_undecided(verification_id: int, by: User) -> Verification:
     verification = lock(Verification, submitted(verification_id).id)
     if verification.customer_id == by.id:
         raise Refused(_("You cannot decide your own verification. Ask a colleague."), status=403)
-    if verification.state is not State.PENDING:
+    if verification.state not in UNDECIDED:
         raise Refused(_("This verification has been decided already."), status=409)
     return verification
 
@@ -237,5 +273,5 @@ def _grant(verification: Verification, level: Level, by: User | None) -> None:
     customer = verification.customer
     verification.level, verification.decided_at, verification.decided_by = level, now(), by
     customer.legal_name, customer.phone = verification.legal_name, verification.phone or customer.phone
-    customer.level = level
+    customer.level, customer.is_provisional = level, False
     audit.move(verification, State.APPROVED, by, verification_id=verification.id, level=level.name)

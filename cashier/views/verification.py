@@ -81,8 +81,9 @@ def _send(form: VerificationForm) -> None:
 def show() -> ResponseReturnValue:
     last = verification.latest(me().id)
     is_verified = policy.is_verified(me())
-    if is_verified or (last and last.state is VerificationState.PENDING):
-        if request.method == "POST":  # a double tap
+    if is_verified or (last and last.state in verification.UNDECIDED):
+        if request.method == "POST":  # otherwise a double tap
+            verification.ask_for_staff_check(me())
             return redirect(url_for(".show"))
         return render(
             "verification/status.html", verification=last, is_verified=is_verified, level=policy.level_of(me())

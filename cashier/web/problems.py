@@ -46,3 +46,9 @@ def problem(
     if status == 401:
         response.headers["WWW-Authenticate"] = "Bearer"
     return response
+
+
+def invalid(errors: Mapping[str, str]) -> Response:
+    """Answer a request whose fields are at fault."""
+    field, message = next(iter(errors.items()))
+    return problem(422, f"{field}: {message}".removeprefix(": "), "invalid_request", errors)

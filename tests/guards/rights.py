@@ -12,7 +12,7 @@ MACHINES = "GET /healthz, GET /metrics"  # webhooks are no Flask route, and have
 ASSETS = "GET /static/*, GET /bootstrap/static/*, GET /brand.css, GET /brand/logo"
 NOT_OFFERED = "POST /tf-setup/*, BOTH /tf-rescue, BOTH /tf-select"
 EVERYONE = """
-    GET /api/v1/openapi.json,
+    GET /api/v1/openapi.json, GET /api/v1/docs,
     GET /, POST /language, BOTH /login, POST /logout, BOTH /register, BOTH /confirm, BOTH /confirm/*, BOTH /reset,
     BOTH /reset/*, GET /change-email/*, BOTH /tf-setup, BOTH /tf-validate, BOTH /mf-recovery, GET /enter/*
 """
@@ -49,11 +49,12 @@ SUPPORT = """
     GET /destinations/*, GET /verifications, GET /verifications/*, GET /review, GET /review/*, GET /adjustments,
     GET /investments, GET /investments/*, GET /investments/results/*, GET /reconciliation, GET /reconciliation/*,
     GET /forex/account, GET /forex/account/*, GET /forex/pool, GET /switches, GET /settings, GET /settings/rates,
-    GET /proposals,
+    GET /proposals, GET /credits, GET /credits/*,
     GET /events, GET /events/*, GET /events/deliveries/*,
     GET /bank, GET /bank/*, GET /bank/statements/*, GET /bank/lines/*
 """
 OPERATIONS = """
+    GET /settings/api-keys, POST /settings/api-keys/*/revoke, POST /credits, POST /credits/*/decline,
     POST /events/*/switch-off, POST /events/*/replay, POST /events/deliveries/*/replay,
     POST /destinations/*/reopen,
     POST /client-money/dealer-deals/rules/*/end,
@@ -69,6 +70,7 @@ OPERATIONS = """
     POST /reconciliation/run, POST /switches/pause, POST /switches/pause-customer, POST /proposals/decline
 """
 FINANCE = """
+    POST /credits/*/propose, POST /credits/*/confirm,
     GET /clients/import/*, GET /clients/import/*/list,
     POST /client-money/closes/*/sign-off, GET /client-money/closes/*/export.*, BOTH /client-money/opening, GET /income,
     POST /client-money/dealer-deals/explain, POST /client-money/dealer-deals/rules, GET /months, POST /months/close,
@@ -84,6 +86,7 @@ FINANCE = """
     POST /bank/lines/*/*, POST /bank/lines/proposals/*/*
 """
 ADMINISTRATOR = """
+    POST /settings/api-keys,
     BOTH /events/new, BOTH /events/*/edit,
     GET /setup, BOTH /staff, BOTH /staff/*, POST /staff/*/deactivate, POST /staff/*/reactivate, POST /staff/*/invite,
     BOTH /investments/plans/new, BOTH /investments/plans/*, BOTH /settings/brand, BOTH /settings/brand/logo,

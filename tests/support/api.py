@@ -9,6 +9,21 @@ from models.api import Scope
 from tests.support.client import Client
 
 
+IDENTITY = {"legal_name": "Contoh Tiga", "nik": "3171011708900001", "birth_date": "1990-08-17", "phone": "+6281234567890"}
+
+
+def idr(amount):
+    return {"amount": str(amount), "currency": "IDR"}
+
+
+def usd(amount):
+    return {"amount": amount, "currency": "USD"}
+
+
+def deposit_of(customer, amount_idr=5_000_000, method="qris"):
+    return {"customer_id": customer.id, "method": method, "amount": idr(amount_idr)}
+
+
 class ApiClient:
     """Paths are under /api/v1. Each call checks the status and returns the JSON."""
 

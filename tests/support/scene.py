@@ -29,7 +29,9 @@ from cashier.parsing.images import read_image, read_logo
 from cashier.reconciliation import runs
 from cashier.remedies import applying
 from cashier.remedies.offers import Remedy
-from cashier.users import verification
+from cashier.core.money import Money
+from cashier.credits import batches, receiving
+from cashier.users import api_keys, verification
 from cashier.web.access import access_of
 from cashier.withdrawals.destinations import saving
 from models.accounting import DealerRule
@@ -78,6 +80,7 @@ class Scene:
         self._move_money()
         self._fill_queues()
         self._read_the_bank()
+        self._connect_a_crm()
         events.add_endpoint(world)
         world.run_jobs("events")
         self.delivery = world.all(Delivery)[-1]
@@ -149,6 +152,14 @@ class Scene:
         world.sandbox.bank_transfer(4_000_000, "Contoh Lain", bank="mandiri")
         self.statement_id = bank.upload(world, "mandiri-kopra.csv").statement_id
 
+    def _connect_a_crm(self):
+        api_keys.add("CRM", [Scope.WRITE_CREDITS])
+        self.api_key = api_keys.named("CRM")
+        with transaction():
+            credits = [(self.account, Money(Decimal(5), "USD"))]
+            self.batch, self.proposed_batch = (receiving.store(name, credits, self.api_key) for name in ("May", "June"))
+        batches.propose(self.proposed_batch.id, "Commissions", self.world.staff)
+
     def _parameters(self):
         """By the start of a rule. The longest that fits wins."""
         return {
@@ -193,6 +204,9 @@ class Scene:
                 "line_id": closing.lines_of(self.nightly_close)[0].id,
                 "rule_id": self.dealer_rule.id,
             },
+            "/admin/credits": {"reference": self.proposed_batch.reference},
+            "/admin/credits/<reference>/propose": {"reference": self.batch.reference},
+            "/admin/settings/api-keys": {"key_id": self.api_key.id},
             "/admin/customers": {"user_id": self.owner.id},
             "/admin/deposits": {"reference": self.credited.reference},
             "/admin/events": {"endpoint_id": self.delivery.endpoint_id, "delivery_id": self.delivery.id},

@@ -7,6 +7,7 @@ from marshmallow import Schema, fields
 from cashier.api.cursors import ShortListQuery, page_of, short_page
 from cashier.api.endpoints import Resource
 from cashier.api.fields import Money, about
+from cashier.bank_transfers import requests
 from cashier.core.money import rupiah
 from cashier.deposits import methods
 from cashier.deposits.labels import method_label
@@ -16,7 +17,7 @@ resource = Resource("methods", "The ways to pay that are on offer now.")
 
 
 class Method(Schema):
-    code = fields.String(**about("The `method` of a deposit, such as `qris` or `va-bca`."))
+    code = fields.String(**about("The `method` of a deposit, such as `qris`, `va-bca` or `bank-transfer`."))
     name = fields.String(**about("For the customer to read."))
     minimum = fields.Nested(Money, **about("The smallest deposit."))
     maximum = fields.Nested(Money, **about("The largest deposit."))
@@ -28,6 +29,9 @@ def list_methods(query: dict[str, Any]) -> dict[str, Any]:
 
     A method that is paused is left out.
     """
+    offers = methods.offers()
+    if transfer := requests.offer():
+        offers[transfer.method] = transfer
     rows = {
         code: {
             "code": code,
@@ -35,6 +39,6 @@ def list_methods(query: dict[str, Any]) -> dict[str, Any]:
             "minimum": rupiah(offer.minimum_idr),
             "maximum": rupiah(offer.maximum_idr),
         }
-        for code, offer in methods.offers().items()
+        for code, offer in offers.items()
     }
     return short_page(rows, query)

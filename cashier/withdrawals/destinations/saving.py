@@ -90,7 +90,7 @@ def add(customer: User, bank: str, typed_number: str) -> Destination:
     """Add a destination in the customer's verified name, and enqueue its name check."""
     with transaction():
         lock_customers([customer.id])
-        if not customer.legal_name:
+        if not customer.legal_name or customer.is_provisional:
             raise Refused(_("Verify your identity first: money is paid only to your verified name."), status=403)
         kind = offered_to(customer).get(bank)
         if kind is None:

@@ -1,0 +1,1 @@
+"""Batches of credits, such as partners' commissions, from the API or a sheet."""
