@@ -83,7 +83,9 @@ def _latest_proposal(batch: CreditBatch) -> Proposal | None:
 def show(reference: str) -> ResponseReturnValue:
     batch = batches.by_reference(reference)
     credits = select(Credit).filter_by(batch_id=batch.id)
-    page = paginate(credits.options(joinedload(Credit.customer), joinedload(Credit.account)), Credit.id, descending=False)
+    page = paginate(
+        credits.options(joinedload(Credit.customer), joinedload(Credit.account)), Credit.id, descending=False
+    )
     market = Market()
     return render(
         "admin/credits/show.html",

@@ -69,7 +69,9 @@ def around(work: Callable[[], Any]) -> Answer:
             db.session.execute(delete(ApiRequest).where(*unanswered))
         raise
     with transaction():
-        db.session.execute(update(ApiRequest).where(*unanswered).values(answer=_stored_form(answer), running_until=None))
+        db.session.execute(
+            update(ApiRequest).where(*unanswered).values(answer=_stored_form(answer), running_until=None)
+        )
     return answer, False
 
 

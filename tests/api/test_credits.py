@@ -85,7 +85,10 @@ def test_each_faulty_credit_is_named_and_nothing_is_stored(world, api, body, par
         {"external_id": "nobody", "amount": usd("1")},
         {"customer_id": others[0], "external_id": "IB-7", "amount": usd("1")},
         {"amount": usd("1")},
-        *({"customer_id": id, "amount": bad} for id, bad in zip(others, (idr(5), usd("-5"), usd("1.005")), strict=True)),
+        *(
+            {"customer_id": id, "amount": bad}
+            for id, bad in zip(others, (idr(5), usd("-5"), usd("1.005")), strict=True)
+        ),
     ]
     fields = [error["field"] for error in api.post("/credits", body, expect=422)["errors"]]
     assert fields == [f"credits.{row}.{'customer' if row < 6 else 'amount'}" for row in range(2, 9)]

@@ -5,14 +5,14 @@ import sys
 import pytest
 from sqlalchemy import select
 
-from cashier.core import logs
-from cashier.core.settings import settings
-from models.api import ApiKey, Scope
-from models.base import db
 from admin.commands.api_keys import command
+from cashier.core import logs
 from cashier.core.errors import Refused
+from cashier.core.settings import settings
 from cashier.proposals import deciding
 from cashier.users import api_keys
+from models.api import ApiKey, Scope
+from models.base import db
 from models.proposals import Proposal
 from models.users import StaffRole
 from tests.support.api import ApiClient

@@ -8,8 +8,12 @@ from cashier.users import api_keys
 from models.api import Scope
 from tests.support.client import Client
 
-
-IDENTITY = {"legal_name": "Contoh Tiga", "nik": "3171011708900001", "birth_date": "1990-08-17", "phone": "+6281234567890"}
+IDENTITY = {
+    "legal_name": "Contoh Tiga",
+    "nik": "3171011708900001",
+    "birth_date": "1990-08-17",
+    "phone": "+6281234567890",
+}
 
 
 def idr(amount):

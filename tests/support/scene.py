@@ -21,7 +21,9 @@ from cashier.bank_transfers import requests as bank_transfers
 from cashier.client_import import importing
 from cashier.controls import alarms
 from cashier.controls.policy import levels
+from cashier.core.money import Money
 from cashier.core.times import now
+from cashier.credits import batches, receiving
 from cashier.db.transactions import transaction
 from cashier.deposits import fixed_vas
 from cashier.investments import results
@@ -29,8 +31,6 @@ from cashier.parsing.images import read_image, read_logo
 from cashier.reconciliation import runs
 from cashier.remedies import applying
 from cashier.remedies.offers import Remedy
-from cashier.core.money import Money
-from cashier.credits import batches, receiving
 from cashier.users import api_keys, verification
 from cashier.web.access import access_of
 from cashier.withdrawals.destinations import saving
