@@ -75,9 +75,9 @@ def _has_instructions(sent: Denomination) -> bool:
 
 def offer() -> Offer | None:
     """Return the terms of a transfer in rupiah, or None if it is not on offer."""
-    if pauses.paused_among(pauses.of_method(METHOD)) or not _has_instructions(denomination(FIAT_IDR)):
+    if pauses.paused_among(pauses.of_method(BANK_TRANSFER_METHOD)) or not _has_instructions(denomination(FIAT_IDR)):
         return None
-    return Offer(METHOD, policy().minimum_deposit_idr, policy().maximum_deposit_idr, reusable=False)
+    return Offer(BANK_TRANSFER_METHOD, policy().minimum_deposit_idr, policy().maximum_deposit_idr, reusable=False)
 
 
 def require_takes_rupiah(customer: User, account_id: int) -> None:

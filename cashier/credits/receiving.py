@@ -69,7 +69,7 @@ def check(lines: Sequence[Line], faults: Faults) -> Checked:
 
 
 def _live_accounts(lines: Sequence[Line]) -> dict[tuple[str, object], list[Account]]:
-    found = defaultdict(list)
+    found: dict[tuple[str, object], list[Account]] = defaultdict(list)
     for kind, column in NAMES.items():
         if values := {line.names[kind] for line in lines if kind in line.names}:
             query = select(Account, column).join(Account.customer).where(IS_LIVE, is_in(column, values))

@@ -46,7 +46,7 @@ def _columns(currencies: dict[str, str]) -> list[Column]:
 
 def read(file: IO[bytes], faults: Faults) -> list[Line]:
     codes = {currency_of(code): code for code in db.session.scalars(select(Denomination.code).order_by("code"))}
-    records, lines = Records(file, _columns(codes), faults, LIMITS), []
+    records, lines = Records(file, _columns(codes), faults, LIMITS), list[Line]()
     if not any(column.read_as in NAMES for column in records.file_columns):
         raise Refused(_("The file needs one of these columns: %(columns)s.", columns=", ".join(NAMES)))
     for row, record in records:

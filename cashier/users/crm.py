@@ -37,7 +37,7 @@ def create(email: str, details: Mapping[str, str | None], *, invite: bool) -> Us
     if lock_email(email):
         raise Refused(_("This email address already has an account."), "email", 409, code="email_taken")
     user = invitations.new_user(email, **details)
-    audit.record(Event.REGISTERED, customer_id=user.id, **details)
+    audit.record(Event.REGISTERED, None, customer_id=user.id, reference=None, **details)
     if invite:
         invitations.invite(user)
     return user

@@ -24,7 +24,7 @@ from cashier.deposits.eligibility import require_may_pay_in
 from cashier.users import crm
 from models import deposits as models
 from models.api import Scope
-from models.bank_transfers import BankTransfer, BankTransferState
+from models.bank_transfers import BANK_TRANSFER_METHOD, BankTransfer, BankTransferState
 from models.base import db
 from models.policy import FIAT_IDR, currency_of
 from models.users import User
@@ -139,7 +139,7 @@ def _of_transfer(transfer: BankTransfer) -> dict[str, Any]:
     if to := transfer.bank_account:
         instructions |= {"bank": to.bank, "account_number": to.number, "account_holder": to.holder or None}
     return {
-        "method": requests.METHOD,
+        "method": BANK_TRANSFER_METHOD,
         "state": transfer.state,
         "amount": rupiah(transfer.amount),
         "converted": transfer.quoted_amount,
@@ -157,7 +157,7 @@ def quote_deposit(query: dict[str, Any]) -> dict[str, Any]:
     """
     customer, amount_idr = crm.customer(query["customer_id"]), _whole_rupiah(query["amount"], query["currency"])
     account_id = _account_id(customer, query)
-    if query["method"] == requests.METHOD:
+    if query["method"] == BANK_TRANSFER_METHOD:
         preview = requests.preview(customer, account_id, amount_idr)
     else:
         preview = orders.preview(customer, account_id, query["method"], amount_idr)
@@ -176,7 +176,7 @@ def start_deposit(body: dict[str, Any]) -> dict[str, Any]:
         require_may_pay_in(customer)
         provisioning.ensure_accounts(customer)  # as the customer's first visit would
     account_id, token = _account_id(customer, body), idempotency.token()
-    if body["method"] == requests.METHOD:
+    if body["method"] == BANK_TRANSFER_METHOD:
         requests.require_takes_rupiah(customer, account_id)
         return _shown(requests.start(customer, account_id, Decimal(amount_idr), token))
     return _shown(orders.start(customer, account_id, body["method"], amount_idr, token))
