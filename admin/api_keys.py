@@ -1,6 +1,6 @@
 """Adding and revoking API keys."""
 
-from flask import Blueprint, flash, redirect, url_for
+from flask import Blueprint, redirect, url_for
 from flask.typing import ResponseReturnValue
 from flask_babel import gettext as _
 from flask_babel import lazy_gettext as _l
@@ -8,6 +8,7 @@ from wtforms import SelectChoice, SelectMultipleField, StringField
 from wtforms.validators import DataRequired
 from wtforms.widgets import CheckboxInput
 
+from admin.notices import flash_result
 from cashier.controls.permissions import Permission
 from cashier.users import api_keys
 from cashier.web.access import me, staff_only
@@ -65,5 +66,5 @@ def add() -> ResponseReturnValue:
 @staff_only(Permission.OPERATE)
 def revoke(key_id: int) -> ResponseReturnValue:
     api_keys.revoke(key_id, me())
-    flash(_("The key is revoked."), "success")
+    flash_result(_("The key is revoked."))
     return redirect(url_for(".index"))

@@ -8,6 +8,7 @@ from flask_wtf.file import FileField, FileRequired
 from sqlalchemy import select
 from sqlalchemy.orm import joinedload, selectinload
 
+from admin.notices import flash_result
 from cashier.controls import two_person
 from cashier.controls.permissions import Permission
 from cashier.core.errors import Refused
@@ -118,7 +119,7 @@ def confirm(reference: str) -> ResponseReturnValue:
         if proposal is None:
             raise Refused(_("A colleague must propose this batch first."), status=409)
         deciding.confirm(proposal.id, me())
-        flash(_("The batch is confirmed. Each credit's outcome appears below."), "success")
+        flash_result(_("The batch is confirmed. Each credit's outcome appears below."))
     return redirect(url_for(".show", reference=reference))
 
 
@@ -128,5 +129,5 @@ def decline(reference: str) -> ResponseReturnValue:
     batch = batches.by_reference(reference)
     with refusals_as_notices():
         batches.decline(batch.id, me())
-        flash(_("The batch is declined. No money has moved."), "success")
+        flash_result(_("The batch is declined. No money has moved."))
     return redirect(url_for(".show", reference=reference))

@@ -60,8 +60,14 @@ def require_feature(customer: User, feature: Feature) -> None:
     if has_feature(customer, feature):
         return
     if customer.closed_at or is_verified(customer):
-        raise Refused(_("This is not available on your account. Contact support if you need it."), status=403, code="not_allowed")
-    raise Refused(_("Your verification level does not allow this yet. Verify your identity first."), status=403, code="not_verified")
+        raise Refused(
+            _("This is not available on your account. Contact support if you need it."), status=403, code="not_allowed"
+        )
+    raise Refused(
+        _("Your verification level does not allow this yet. Verify your identity first."),
+        status=403,
+        code="not_verified",
+    )
 
 
 def require_exact(amount: Decimal, code: str) -> None:

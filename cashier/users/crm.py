@@ -46,6 +46,8 @@ def create(email: str, details: Mapping[str, str | None], *, invite: bool) -> Us
 def update(customer_id: int, details: Mapping[str, str | None]) -> User:
     lock_customers([customer_id])
     user = lock(User, customer(customer_id).id)
+    if user.erased_at:
+        raise NoSuchRow("Customer")
     new = {name: details[name] for name in EDITABLE if name in details and details[name] != getattr(user, name)}
     if "external_id" in new:
         if user.external_id:

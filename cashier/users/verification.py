@@ -148,7 +148,7 @@ def store_provisional(customer: User, identity: Identity) -> None:
     The phone is not yet the customer's, because staff call that number back before they reset a sign-in.
     """
     lock_customers([customer.id])
-    if customer.legal_name or customer.level_id or latest(customer.id):
+    if customer.legal_name or customer.level_id or customer.closed_at or latest(customer.id):
         message = _("This customer has been verified before, or has asked to be. Only staff can change that.")
         raise Refused(message, status=409, code="already_verified")
     if identity.birth_date:

@@ -12,7 +12,9 @@ down_revision = "0011"
 TIME = sa.DateTime(timezone=True)
 
 # The columns that the API shows. Under MT5, `balance` is net transfers, which it does not show.
-USER_COLUMNS = "email, legal_name, phone, level_id, language, active, external_id, partner_code, is_provisional"
+USER_COLUMNS = (
+    "email, legal_name, phone, level_id, language, active, closed_at, external_id, partner_code, is_provisional"
+)
 ACCOUNT_COLUMNS = (
     "customer_id, type, active, deleted_at, server_id, login, leverage, group_id, problem, blocker, keeper, "
     "denomination, fixed_rate, mt5_balance, to_announce, checked_at"

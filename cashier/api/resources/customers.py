@@ -9,7 +9,7 @@ from cashier.accounts import provisioning
 from cashier.api.cursors import ChangesQuery, changes_page, page_of
 from cashier.api.endpoints import Resource
 from cashier.api.fields import Parsed, Time, about, choice, nullable, optional, row_id
-from cashier.controls.policy import level_of
+from cashier.controls.policy import is_verified, level_of
 from cashier.db.changes import committed_before
 from cashier.db.transactions import transaction
 from cashier.parsing import identity
@@ -40,6 +40,7 @@ class Customer(Schema):
     )
     level = fields.String(**about("The name of the verification level."))
     active = fields.Boolean(**about("Whether the customer can sign in."))
+    closed_at = Time(**nullable("When staff closed the customer's account."))
     created_at = Time(**about("When the customer was created."))
     updated_at = Time(**about("When any of these fields last changed."))
 
@@ -72,10 +73,9 @@ class CheckedIdentity(Schema):
 
 def _shown(user: User) -> dict[str, Any]:
     stored = ("id", "external_id", "partner_code", "email", "legal_name", "phone", "language", "active")
-    is_verified = verification.is_verified(user)
     return {
-        **{name: getattr(user, name) for name in (*stored, "created_at", "updated_at")},
-        "verification": "provisional" if user.is_provisional else "verified" if is_verified else "unverified",
+        **{name: getattr(user, name) for name in (*stored, "closed_at", "created_at", "updated_at")},
+        "verification": "provisional" if user.is_provisional else "verified" if is_verified(user) else "unverified",
         "level": level_of(user).name,
     }
 
