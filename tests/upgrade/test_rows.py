@@ -104,3 +104,16 @@ def test_a_short_payment_that_was_credited_gets_back_the_amount_ordered(rows):
     assert rows("SELECT reference, ordered_idr FROM deposits WHERE ordered_idr IS NOT NULL") == [
         (SHORT_AND_CREDITED, 2_000_000)
     ]
+
+
+def test_a_payment_in_suspense_keeps_its_payer(rows):
+    owned = "FROM payments WHERE state = 'suspense' AND customer_id IS NOT NULL"
+    assert rows(f"SELECT DISTINCT payer_id = customer_id {owned}") == [(True,)]
+
+
+def test_a_credited_deposit_last_changed_when_it_was_credited(rows):
+    assert rows("SELECT DISTINCT updated_at = credited_at FROM deposits WHERE state = 'credited'") == [(True,)]
+
+
+def test_an_existing_install_keeps_offering_investments(rows):
+    assert rows("SELECT bool_or(features ? 'invest') FROM levels") == [(True,)]
