@@ -65,7 +65,10 @@ WITH unfinished AS (
     JOIN unnest(CAST(:server_ids AS bigint[]), CAST(:reader_ids AS bigint[])) AS server (id, reader_id)
         ON server.id = o.server_id
     JOIN closes reader ON reader.id = reader_id
-    LEFT JOIN close_logins l ON (l.close_id, l.server_id, l.login) = (reader_id, o.server_id, o.login::bigint)
+    LEFT JOIN LATERAL (
+        SELECT * FROM close_logins
+        WHERE (close_id, server_id, login) = (reader_id, o.server_id, o.login::bigint) LIMIT 1
+    ) l ON true
     WHERE o.state = 'done' AND o.finished_at >= :first_read_at AND o.finished_at >= reader.created_at
         AND (l.login IS NULL OR (o.finished_at > l.read_at AND o.ticket > l.last_ticket))
     UNION ALL

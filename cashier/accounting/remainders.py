@@ -14,6 +14,7 @@ from models.proposals import Proposal, ProposalKind
 
 _OF_THE_PERIOD = "server_id = :server_id AND since_close_id = :previous_close_id"
 # Several closes can cover one period, so each adds only what the earlier ones have not listed.
+# OFFSET 0 keeps each test a lookup by key. The statistics do not know the new close, so a join would be quadratic.
 _LIST = f"""
 INSERT INTO dealer_deals (server_id, since_close_id, login, account_id, currency, amount, comment, booked_at)
 SELECT :server_id, :previous_close_id, login, max(account_id), currency, sum(amount), '', now() FROM (
@@ -25,13 +26,14 @@ SELECT :server_id, :previous_close_id, login, max(account_id), currency, sum(amo
         AND NOT EXISTS (
             SELECT FROM close_logins
             WHERE close_id = :close_id AND server_id = :server_id AND login = earlier.login AND currency IS NOT NULL
+            OFFSET 0
         )
     UNION ALL
     SELECT login::text, account_id, currency, opening FROM close_logins later
     WHERE close_id = :close_id AND server_id = :server_id AND since_close_id IS NULL AND opening <> 0
         AND currency IS NOT NULL AND group_name IS NOT NULL AND NOT EXISTS (
             SELECT FROM close_logins
-            WHERE close_id = :previous_close_id AND server_id = :server_id AND login = later.login
+            WHERE close_id = :previous_close_id AND server_id = :server_id AND login = later.login OFFSET 0
         )
     UNION ALL
     SELECT login, account_id, currency, -amount FROM dealer_deals WHERE {_OF_THE_PERIOD}
