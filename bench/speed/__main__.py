@@ -88,7 +88,7 @@ def main(only: tuple[str, ...], rounds: int) -> None:
             figures = part.measure()
             measured |= figures | {"peak_rss_mb": max(figures["peak_rss_mb"], measured.get("peak_rss_mb", 0))}
     rates = ("settlement_rows_per_s", "bank_lines_per_s", "close_logins_per_s")
-    keys = (*RATIOS, "page_p95_ms", "page_growth", *rates, "peak_rss_mb")
+    keys = (*RATIOS, "page_p95_ms", "page_growth", "api_p95_ms", *rates, "peak_rss_mb")
     click.echo(json.dumps({key: round(measured[key], 2) if key in measured else None for key in keys}))
 
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from flask import current_app
 
 from bench.inside import app_on
-from bench.speed.large import bulk, crowds, data, pages
+from bench.speed.large import api, bulk, crowds, data, pages
 from bench.speed.large.addresses import Page
 from bench.speed.large.bulk import Cost
 from sandbox.demo.stack import Stack
@@ -23,6 +23,7 @@ class Figures:
     p95_ms: dict[Page, float]
     costs: dict[str, Cost]
     sizes: dict[str, int]
+    api_p95_ms: dict[api.Call, float]
 
 
 def measure(scale: float = 1) -> dict[str, float]:
@@ -33,6 +34,9 @@ def measure(scale: float = 1) -> dict[str, float]:
     for page in slowest_first:
         print(f"{full.p95_ms[page]:8.1f}{tenth.p95_ms[page]:9.1f}{growth[page]:8.2f}  {page}")
     print(f"The worst growth is {max(growth.values()):.2f}, of {max(growth, key=growth.__getitem__)}.")
+    print(f"\n{'p95 ms':>8}{'a tenth':>9}  endpoint")
+    for call in sorted(full.api_p95_ms, key=full.api_p95_ms.__getitem__, reverse=True):
+        print(f"{full.api_p95_ms[call]:8.1f}{tenth.api_p95_ms[call]:9.1f}  {call}")
     print(f"\n{'size':>10}{'seconds':>9}{'a tenth':>9}{'growth':>8}{'MB':>6}  job")
     for job, cost in full.costs.items():
         times = f"{cost.seconds:9.2f}{tenth.costs[job].seconds:9.2f}{cost.seconds / tenth.costs[job].seconds:8.1f}"
@@ -40,6 +44,7 @@ def measure(scale: float = 1) -> dict[str, float]:
     return {
         "page_p95_ms": full.p95_ms[slowest_first[0]],
         "page_growth": growth[slowest_first[0]],
+        "api_p95_ms": max(full.api_p95_ms.values()),
         "settlement_rows_per_s": full.sizes[SETTLEMENT] / full.costs[SETTLEMENT].seconds,
         "peak_rss_mb": max(cost.peak_rss_mb for figures in (tenth, full) for cost in figures.costs.values()),
     }
@@ -69,6 +74,8 @@ def measure_on(stack: Stack, scale: float) -> Figures:
     run("web to its first answer", 1, lambda _: bulk.start_web(app, stack))
     p95_ms = pages.p95_ms(app, stack)
     print(f"  the slowest of {len(p95_ms)} pages: {max(p95_ms.values()):.1f} ms", flush=True)
+    api_p95_ms = api.p95_ms(app, stack)
+    print(f"  the slowest of {len(api_p95_ms)} API calls: {max(api_p95_ms.values()):.1f} ms", flush=True)
     run("first visits", FIRST_VISITS * scale, lambda count: crowds.first_visits(app, stack, count))
     bulk.top_up(stack, round(FILE_ROWS * scale))
     run("export as CSV", FILE_ROWS * scale, lambda rows: bulk.export_deposits(app, stack, rows, "csv"))
@@ -77,4 +84,4 @@ def measure_on(stack: Stack, scale: float) -> Figures:
     run("withdrawals, request to paid", WITHDRAWALS * scale, lambda count: crowds.withdrawals(stack, count))
     run("pool import by command", POOL_ROWS * scale, lambda rows: bulk.import_pool_by_command(stack, rows))
     run("pool import by page", POOL_ROWS * scale, lambda rows: bulk.import_pool_by_page(app, stack, rows))
-    return Figures(p95_ms, costs, sizes)
+    return Figures(p95_ms, costs, sizes, api_p95_ms)

@@ -50,6 +50,7 @@ SOURCES = {
     "open_items": "SELECT id, customer_id FROM review_items WHERE resolved_at IS NULL",
     "audit": f"SELECT id, customer_id, event, {_DAY} FROM audit_entries TABLESAMPLE SYSTEM (20)",
     "events": "SELECT id, customer_id, reference FROM events TABLESAMPLE SYSTEM (20) WHERE reference IS NOT NULL",
+    "batches": "SELECT reference, 0 AS customer_id FROM credit_batches",
     "closes": "SELECT id, 0 AS customer_id FROM closes",
     "figures": "SELECT id, 0 AS customer_id FROM close_lines",
     "imports": "SELECT id, 0 AS customer_id FROM client_imports",
@@ -67,6 +68,7 @@ def _searches(*columns: str) -> list[str]:
 
 # A route that takes no parameter is added by itself. Under /forex, the row's customer is the visitor.
 ADDRESSES = {
+    "batches": ["/admin/credits/{reference}", "/admin/credits?show=decided", "/admin/verifications?state=provisional"],
     "staff": [
         "/admin/staff/{id}",
         *_each(

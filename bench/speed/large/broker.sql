@@ -22,10 +22,12 @@ SELECT c, now() - interval '2 years' + interval '1 year' * c / {customers} AS at
         CASE WHEN c % 11 > 0 THEN pg_temp.one_of({family_names}, pg_temp.chance(c, 3) ^ 2) END) AS name
 FROM generate_series(1, {customers}) c;
 
-INSERT INTO users (id, created_at, email, password, fs_uniquifier, confirmed_at, language, legal_name, phone, level_id)
+INSERT INTO users (id, created_at, email, password, fs_uniquifier, confirmed_at, language, legal_name, phone, level_id,
+    updated_at, external_id, partner_code)
 SELECT c, at, lower(replace(name, ' ', '.')) || c || '@example.com', {password_hash}, md5(c::text), at,
     CASE WHEN c % 4 = 0 THEN 'en' ELSE 'id' END, CASE WHEN is_verified THEN name END,
-    CASE WHEN is_verified THEN phone END, CASE WHEN is_verified THEN (SELECT id FROM levels WHERE NOT is_starting) END
+    CASE WHEN is_verified THEN phone END, CASE WHEN is_verified THEN (SELECT id FROM levels WHERE NOT is_starting) END,
+    at, 'CRM-' || c, 'IB-' || floor(200 * pg_temp.chance(c, 20) ^ 3)
 FROM people;
 
 INSERT INTO verifications (id, created_at, customer_id, state, submitted_at, legal_name, phone, nik, nik_digest,
@@ -212,13 +214,15 @@ FROM movements JOIN (VALUES ('deposit', 'paid', 'DEP', 1), ('withdrawal', 'reque
 
 -- After the customers' accounts comes a pool of a twentieth as many of each type.
 INSERT INTO accounts (id, created_at, customer_id, type, active, server_id, login, password, mt_version, leverage,
-    group_id, claimed_at, checked_at, keeper, denomination, balance, moved_at, mt5_balance, mt5_free_margin, mt5_read_at)
+    group_id, claimed_at, checked_at, keeper, denomination, balance, moved_at, mt5_balance, mt5_free_margin, mt5_read_at,
+    updated_at)
 SELECT id, at, c, type, true, CASE WHEN type <> 'WALLET' THEN 1 END,
     CASE WHEN type <> 'WALLET' THEN (1000000 + id)::text END, CASE WHEN type <> 'WALLET' THEN {trading_password} END,
     CASE WHEN type <> 'WALLET' THEN 5 END, 100, CASE type WHEN 'LIVE' THEN 1 END,
     CASE WHEN type <> 'WALLET' AND c IS NOT NULL THEN at END, at, CASE type WHEN 'LIVE' THEN 'mt5' ELSE 'kasir' END,
     CASE WHEN type <> 'DEMO' AND c <= {verified} THEN 'FIAT USD' END, coalesce(balance, 0), moved_at,
-    CASE type WHEN 'LIVE' THEN 1000 END, CASE type WHEN 'LIVE' THEN 1000 END, CASE type WHEN 'LIVE' THEN at END
+    CASE type WHEN 'LIVE' THEN 1000 END, CASE type WHEN 'LIVE' THEN 1000 END, CASE type WHEN 'LIVE' THEN at END,
+    CASE WHEN c IS NOT NULL THEN least(coalesce(moved_at, at), now()) END
 FROM (
     SELECT c, at, c, 'LIVE' FROM people
     UNION ALL SELECT {customers} + c, at, c, 'DEMO' FROM people
@@ -327,3 +331,12 @@ INSERT INTO dealer_deals (server_id, ticket, login, account_id, amount, currency
 SELECT 1, 9000000000 + id, login, id, -1, 'USD', 'Inactivity fee', created_at,
     CASE WHEN id % 1000 <> 0 THEN created_at END, CASE WHEN id % 1000 <> 0 THEN 'Monthly fee' END
 FROM accounts WHERE keeper = 'mt5' AND id % 10 = 0;
+
+-- A full batch of credits each week. The last few wait for staff, and the others were declined.
+INSERT INTO credit_batches (id, created_at, reference, name, digest, size, totals, state, uploaded_by_id)
+SELECT n, now() - interval '1 week' * (52 - n), pg_temp.reference('batch' || n), 'Commissions, week ' || n, md5(n::text),
+    1000, '{{"USD": "12500"}}', CASE WHEN n > 48 THEN 'received' ELSE 'declined' END, pg_temp.staff(n)
+FROM generate_series(1, 52) n;
+INSERT INTO credits (batch_id, reference, customer_id, account_id, denomination, amount)
+SELECT n, pg_temp.reference('credit' || n || ':' || c), c, c, 'FIAT USD', 12.5
+FROM generate_series(1, 52) n, generate_series(1, least(1000, {verified})) c ORDER BY n, c;

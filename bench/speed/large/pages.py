@@ -4,7 +4,7 @@ import itertools
 import math
 import statistics
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from urllib.parse import quote, urlsplit
 
 from flask import Flask
@@ -30,10 +30,10 @@ SELECT drawn.*, fs_uniquifier FROM (
 """
 
 
-def draw(stack: Stack) -> dict[str, list[list[DictRow]]]:
+def draw(stack: Stack, sources: Mapping[str, str] = addresses.SOURCES) -> dict[str, list[list[DictRow]]]:
     """For each source, the rows of a warm-up and of each round: one of its busiest customer's, the rest at random."""
     drawn = {}
-    for name, source in addresses.SOURCES.items():
+    for name, source in sources.items():
         rows = rows_of(stack, _DRAW.format(source=source, rounds=ROUNDS + 1, others=(ROUNDS + 1) * REQUESTS))
         if not rows:
             raise RuntimeError(f"there are no {name} at so small a scale")
@@ -45,7 +45,11 @@ def draw(stack: Stack) -> dict[str, list[list[DictRow]]]:
 
 
 def path_of(page: Page, row: DictRow) -> str:
-    return page.address.format_map({name: quote(str(value)) for name, value in row.items()})
+    return fill(page.address, row)
+
+
+def fill(address: str, row: DictRow) -> str:
+    return address.format_map({name: quote(str(value)) for name, value in row.items()})
 
 
 def p95_ms(app: Flask, stack: Stack) -> dict[Page, float]:
@@ -66,7 +70,7 @@ def p95_ms(app: Flask, stack: Stack) -> dict[Page, float]:
 
     with staff, customer:
         _warm_up, *rounds = (
-            {page: _p95([wait_ms(page, row) for row in _needed(page, drawn[page.source][number])]) for page in pages}
+            {page: p95([wait_ms(page, row) for row in _needed(page, drawn[page.source][number])]) for page in pages}
             for number in range(ROUNDS + 1)
         )
     return {page: statistics.median(each[page] for each in rounds) for page in pages}
@@ -77,5 +81,5 @@ def _needed(page: Page, rows: list[DictRow]) -> list[DictRow]:
     return rows[:UNVARYING_REQUESTS] if is_unvarying else rows
 
 
-def _p95(waits: Sequence[float]) -> float:
+def p95(waits: Sequence[float]) -> float:
     return sorted(waits)[math.ceil(0.95 * len(waits)) - 1]
