@@ -74,8 +74,8 @@ def test_a_generated_client_takes_a_deposit_from_a_key_to_its_event(demo, tmp_pa
 
         with closing(SandboxControl(demo["DEMO_SANDBOX_URL"])) as sandbox:
             sandbox.pay(deposit.reference)
-            received = eventually(lambda: [each for each in sandbox.events() if each["reference"] == deposit.reference])
-        event = Webhook(demo["DEMO_EVENT_SECRET"]).verify(received[0]["body"], received[0]["headers"])
+            received = eventually(lambda: sandbox.events(deposit.reference))
+        event = Webhook(demo["DEMO_EVENT_SECRET"]).verify(received[0].body, received[0].headers)
         assert (event["type"], event["data"]["amount"]) == ("deposit.credited", deposit.converted.to_dict())
         assert call("deposits.get_deposit", deposit.reference).state == "credited"
         (movement,) = call("movements.list_movements", customer_id=customer.id).data
