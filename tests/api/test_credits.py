@@ -52,7 +52,7 @@ def test_a_batch_from_a_key_takes_two_staff_and_is_paid_once(world, api, batch, 
     shown = api.get(f"/credits/{batch.reference}")
     assert (shown["state"], shown["totals"]) == ("confirmed", [usd("100.25")])
     assert [credit["operation"] for credit in shown["credits"]] == ["done", "done"]
-    adjustments = api.get("/movements", kind="adjustment")["data"]
+    adjustments = api.get("/movements")["data"]
     assert {each["reference"] for each in adjustments} == {each["reference"] for each in shown["credits"]}
 
     assert api.post("/credits", body | {"name": " december"}, expect=409)["code"] == "batch_exists"
@@ -93,6 +93,13 @@ def test_each_faulty_credit_is_named_and_nothing_is_stored(world, api, body, par
     fields = [error["field"] for error in api.post("/credits", body, expect=422)["errors"]]
     assert fields == [f"credits.{row}.{'customer' if row < 6 else 'amount'}" for row in range(2, 9)]
     assert world.all(CreditBatch) == []
+
+
+def test_a_full_batch_fits_in_a_request_and_one_more_credit_does_not(api):
+    credits = [{"external_id": f"{number:040}", "amount": usd("1.00")} for number in range(1001)]
+    full = api.post("/credits", {"name": "Full", "credits": credits[:1000]}, expect=422)
+    assert full["errors"][0]["field"] == "credits.0.customer"
+    assert api.post("/credits", {"name": "Over", "credits": credits}, expect=422)["errors"][0]["field"] == "credits"
 
 
 def test_a_sheet_makes_the_same_batch(world, batch, partner, sign_in):

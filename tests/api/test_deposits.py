@@ -30,7 +30,6 @@ def test_a_deposit_is_quoted_started_paid_and_listed(world, api, provider):
     assert (movement["status"], movement["paid"]) == ("completed", idr(5_000_000))
     assert movement["changes"] == [{"account_id": account.id, "amount": usd("312.50")}]
     assert api.get(f"/movements/{movement['id']}") == movement
-    assert api.get("/movements", kind="withdrawal")["data"] == []
     assert api.get("/movements", customer_id=world.new_customer().id)["data"] == []
 
 

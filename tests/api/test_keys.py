@@ -50,6 +50,23 @@ def test_every_error_is_a_problem(api):
     assert api.get("/methods", expect=422, cursor="x")["code"] == "invalid_cursor"
 
 
+@pytest.mark.parametrize(
+    ("body", "status"),
+    [
+        (b"{", 400),
+        (b"[]", 400),
+        (b"[" * 30_000, 400),
+        (b'{"email": "\xff"}', 400),
+        (b'{"email": "a@example.com", "external_id": "\\u0000"}', 422),
+        (b'{"email": "a@example.com", "external_id": "\\ud800"}', 422),
+        (b" " * 70_000, 413),
+    ],
+    ids=["cut", "list", "nested", "not UTF-8", "NUL", "surrogate", "large"],
+)
+def test_a_body_that_cannot_be_read_is_refused(api, body, status):
+    api.send("POST", "/customers", data=body, content_type="application/json", expect=status)
+
+
 def test_the_openapi_document_needs_no_key(client):
     document = client.get("/api/v1/openapi.json", expect=200).json
     assert document["openapi"] == "3.1.0"

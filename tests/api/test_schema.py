@@ -39,7 +39,7 @@ def test_no_request_gets_a_server_error_or_an_answer_outside_the_schema(world, a
         movements=[movement["id"] for movement in api.get("/movements")["data"]],
     )
     (tmp_path / "schemathesis.toml").write_text(config)
-    options = f"--seed 1 --max-examples 15 --phases examples,coverage,fuzzing --checks {CHECKS} --no-color"
+    options = f"--seed 1 --max-examples 30 --phases examples,coverage,fuzzing --checks {CHECKS} --no-color"
     run = subprocess.run(
         [
             *(sys.executable, "-m", "schemathesis.cli", "run", f"{live_server}/api/v1/openapi.json"),
@@ -52,4 +52,3 @@ def test_no_request_gets_a_server_error_or_an_answer_outside_the_schema(world, a
     assert run.returncode == 0, run.stdout + run.stderr
     operations = sum(len(path.keys() - {"parameters"}) for path in api.get("/openapi.json")["paths"].values())
     assert f"Tested: {operations}\n" in run.stdout, run.stdout
-    print(run.stdout)

@@ -23,6 +23,7 @@ from cashier.deposits import methods, orders
 from cashier.deposits.eligibility import require_may_pay_in
 from cashier.users import crm
 from models import deposits as models
+from models.accounts import AccountType
 from models.api import Scope
 from models.bank_transfers import BANK_TRANSFER_METHOD, BankTransfer, BankTransferState
 from models.base import db
@@ -92,12 +93,15 @@ def _whole_rupiah(amount: Decimal, currency: str) -> int:
     return int(amount)
 
 
-def _account_id(customer: User, terms: dict[str, Any]) -> int:
+def _account_id(customer: User, terms: dict[str, Any], *, may_open: bool = False) -> int:
+    """Return the account that the request names, or the LIVE one. `may_open` opens it as a first visit would."""
     if "account_id" in terms:
         return int(terms["account_id"])
     if account := live_account_of(customer):
         return account.id
     require_may_pay_in(customer)  # usually the reason why there is no account
+    if may_open and (account := provisioning.ensure_accounts(customer).get(AccountType.LIVE)):
+        return account.id
     raise Refused(_("This customer has no LIVE account."), "customer_id", 409, code="no_account")
 
 
@@ -172,10 +176,7 @@ def start_deposit(body: dict[str, Any]) -> dict[str, Any]:
     The answer has the QRIS text, the virtual account's number or the bank instructions. Check its `state` first.
     """
     customer, amount_idr = crm.customer(body["customer_id"]), _whole_rupiah(**body["amount"])
-    if "account_id" not in body and not live_account_of(customer):
-        require_may_pay_in(customer)
-        provisioning.ensure_accounts(customer)  # as the customer's first visit would
-    account_id, token = _account_id(customer, body), idempotency.token()
+    account_id, token = _account_id(customer, body, may_open=True), idempotency.token()
     if body["method"] == BANK_TRANSFER_METHOD:
         requests.require_takes_rupiah(customer, account_id)
         return _shown(requests.start(customer, account_id, Decimal(amount_idr), token))

@@ -44,7 +44,6 @@ class Movement(Schema):
 
 class MovementQuery(ChangesQuery):
     customer_id = row_id(**optional("Only this customer's movements."))
-    kind = choice(Kind, **optional("Only movements of this kind."))
 
 
 def _shown(movement: movement_types.Movement) -> dict[str, Any]:
@@ -65,8 +64,7 @@ def list_movements(query: dict[str, Any]) -> dict[str, Any]:
 
     In the order in which they last changed. A movement appears again each time that it changes.
     """
-    kinds = [Kind(query["kind"])] if "kind" in query else []
-    rows, updated_at, position = movements.changed_since(None, query.get("customer_id"), kinds)
+    rows, updated_at, position = movements.changed_since(None, query.get("customer_id"))
     return changes_page(rows, updated_at, position, query, lambda found: list(map(_shown, movements.describe(found))))
 
 
