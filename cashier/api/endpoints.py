@@ -102,8 +102,8 @@ class Resource(Blueprint):  # type: ignore[misc]
             documented = self.doc(
                 operationId=view.__name__,
                 security=[{"key": [scope.value]}],
-                parameters=[IDEMPOTENCY_KEY] if method == "POST" else [],
                 responses={"422": PROBLEM, "default": PROBLEM},
+                **({"parameters": [IDEMPOTENCY_KEY]} if method == "POST" else {}),  # it would replace a query's
             )(validated)
 
             @wraps(documented)

@@ -71,6 +71,8 @@ def test_the_openapi_document_needs_no_key(client):
     document = client.get("/api/v1/openapi.json", expect=200).json
     assert document["openapi"] == "3.1.0"
     assert document["paths"]["/api/v1/methods"]["get"]["security"] == [{"key": ["methods:read"]}]
+    parameters = document["paths"]["/api/v1/movements"]["get"]["parameters"]
+    assert {each["name"] for each in parameters} == {"cursor", "limit", "updated_since", "customer_id"}
 
 
 def test_the_reference_page_lists_every_endpoint(client):

@@ -103,11 +103,11 @@ def _path_of(call: Call, row: DictRow) -> str:
 
 def p95_ms(app: Flask, stack: Stack) -> dict[Call, float]:
     """Return the median of the rounds' p95 for each call, with rows drawn as for the pages."""
-    drawn, routes, called = pages.draw(stack, SOURCES), app.url_map.bind(""), set()
+    drawn, routes, called = pages.draw(stack, SOURCES), app.url_map.bind(""), set[str]()
 
     def one_round(number: int) -> Iterator[tuple[Call, float]]:
         rows: dict[str, list[Any]] = {source: rounds[number] for source, rounds in drawn.items()}
-        session.headers["Authorization"] = f"Bearer {api_keys.add(uuid.uuid4().hex, Scope)}"  # within its rate limit
+        session.headers["Authorization"] = f"Bearer {api_keys.add(uuid.uuid4().hex, list(Scope))}"  # within its rate limit
         for call in CALLS:
             waits, answers = [], []
             for row in rows[call.source]:
