@@ -88,6 +88,10 @@ class BankTransfer(Row, Converted, Stateful, Stamped):
     bank_account: Mapped[BankAccount | None] = relationship()
 
     @property
+    def is_quote_over(self) -> bool:
+        return self.quote_expires_at is not None and self.quote_expires_at < datetime.now(UTC)
+
+    @property
     def is_expired(self) -> bool:
         return self.state is S.WAITING and self.expires_at is not None and self.expires_at < datetime.now(UTC)
 

@@ -132,6 +132,10 @@ class Deposit(Work, Order, Converted, Stateful, Stamped):
         return self.state is S.FAILED or is_abandoned
 
     @property
+    def is_quote_over(self) -> bool:
+        return self.quote_expires_at is not None and self.quote_expires_at < datetime.now(UTC)
+
+    @property
     def is_expired(self) -> bool:
         return self.state is S.WAITING and self.expires_at is not None and self.expires_at < datetime.now(UTC)
 

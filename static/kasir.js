@@ -48,7 +48,13 @@ document.addEventListener("submit", (event) => {
   setTimeout(release, 8000, form); // a download, or a lost request, leaves the page in place
 });
 
+// A refused form is the answer to a POST. This makes Back and Reload fetch its address, and not send it again.
+if (document.querySelector("[data-reload-as-get]")) history.replaceState(null, "", location.href);
+document.querySelector("main :is(.field-error, form .tone-danger)")?.scrollIntoView({ block: "nearest" });
+
 const LIVE_INTERVAL_MS = 2000;
+const QUICK_TICKS = 150; // after five minutes in sight, only every fifth tick fetches
+let ticks = 0;
 const lastSeen = new WeakMap();
 const fetching = new WeakSet();
 
@@ -67,7 +73,8 @@ async function refresh(element) {
     if (!response.ok) return;
     const page = new DOMParser().parseFromString(await response.text(), "text/html");
     const fresh = page.getElementById(element.id);
-    if (!fresh || fingerprint(fresh) === lastSeen.get(element)) return;
+    if (!fresh) return location.reload(); // the address now shows another page
+    if (fingerprint(fresh) === lastSeen.get(element)) return;
     lastSeen.set(element, fingerprint(fresh));
     // The element itself stays, so that screen readers announce the change.
     for (const name of element.getAttributeNames()) if (!fresh.hasAttribute(name)) element.removeAttribute(name);
@@ -84,8 +91,11 @@ function refreshAll() {
   if (!document.hidden) document.querySelectorAll("[data-live-url]").forEach(refresh);
 }
 for (const element of document.querySelectorAll("[data-live-url]")) lastSeen.set(element, fingerprint(element));
-setInterval(refreshAll, LIVE_INTERVAL_MS);
-document.addEventListener("visibilitychange", refreshAll);
+setInterval(() => (++ticks < QUICK_TICKS || ticks % 5 === 0) && refreshAll(), LIVE_INTERVAL_MS);
+document.addEventListener("visibilitychange", () => {
+  ticks = 0;
+  refreshAll();
+});
 addEventListener("pageshow", ({ persisted }) => {
   if (!persisted) return;
   document.querySelectorAll("form[aria-busy]").forEach(release);

@@ -11,6 +11,7 @@ from cashier.core.errors import Refused
 from cashier.core.money import Money
 from cashier.db.transactions import lock, transaction
 from cashier.ledger import entries
+from cashier.mail import outbox
 from models.accounts import Account
 from models.ledger import Book
 from models.operations import Flow, Operation, OperationState
@@ -68,6 +69,8 @@ def on_finished(operation: Operation) -> None:
     if operation.state is OperationState.DONE:
         change = Money(operation.amount, operation.currency)
         entries.post(operation.reference, "adjusted", change, Book.ADJUSTMENTS, Book.TRANSIT)
+        facts = {"reference": operation.reference, "amount": operation.amount, "currency": operation.currency}
+        outbox.queue(operation.customer_id, "balance_adjusted", operation_id=operation.id, **facts)
         account = lock(Account, operation.account_id)
         item = reviews.open_item(account, ReviewKind.WRONG_FIXED_RATE) if account.blocker else None
         if item and item.evidence.get("adjustment") == operation.reference:

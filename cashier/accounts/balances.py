@@ -3,7 +3,7 @@
 import logging
 import time
 from collections.abc import Sequence
-from datetime import timedelta
+from datetime import datetime, timedelta
 from decimal import Decimal
 from functools import partial
 
@@ -46,8 +46,14 @@ _MAKE_DUE = (
 def is_fresh(account: Account) -> bool:
     if account.keeper is Keeper.KASIR:
         return True
+    read_at = _read_since_last_deal(account)
+    return read_at is not None and now() - read_at < FRESH_FOR
+
+
+def _read_since_last_deal(account: Account) -> datetime | None:
+    """Return when MT5 was last read, unless one of Kasir's deals came after that."""
     read_at = account.mt5_read_at
-    return read_at is not None and now() - read_at < FRESH_FOR and read_at > (account.moved_at or account.created_at)
+    return read_at if read_at and read_at > (account.moved_at or account.created_at) else None
 
 
 def balance_of(account: Account) -> Money | None:
@@ -78,6 +84,19 @@ def require_available(account: Account, amount: Decimal) -> None:
         raise Refused(message, "amount")
 
 
+def require_available_when_last_read(account: Account, amount: Decimal) -> None:
+    """Refuse, on a form, what even an old reading does not cover. The form has asked for a new reading first."""
+    most = available(account)
+    if most is not None and amount > most.amount and _read_since_last_deal(account):
+        message = _(
+            "That needs %(needed)s, fee included, but only %(most)s was available when MetaTrader last answered. "
+            "If that has changed, try again in a moment.",
+            needed=Money(amount, most.currency),
+            most=most,
+        )
+        raise Refused(message, "amount")
+
+
 def ask_for_reading(account: Account) -> None:
     if not is_fresh(account) and account.due_at is None:
         with transaction():
@@ -89,11 +108,16 @@ def refresh_live_account(customer_id: int, *, wait: bool) -> None:
     """Ask for a reading, and with `wait` give the job a moment to bring it."""
     is_live = (Account.customer_id == customer_id, Account.type == AccountType.LIVE, Account.deleted_at.is_(None))
     if account := db.session.scalar(select(Account).where(*is_live)):
-        ask_for_reading(account)
-        deadline = time.monotonic() + LONGEST_WAIT_SECONDS
-        while wait and not is_fresh(account) and time.monotonic() < deadline:
-            db.session.rollback()  # which also has the account read again
-            time.sleep(0.1)
+        (wait_for_reading if wait else ask_for_reading)(account)
+
+
+def wait_for_reading(account: Account) -> None:
+    """Ask for a reading unless the last one is fresh, and give the job a moment to bring it."""
+    ask_for_reading(account)
+    deadline = time.monotonic() + LONGEST_WAIT_SECONDS
+    while not is_fresh(account) and time.monotonic() < deadline:
+        db.session.rollback()  # which also has the account read again
+        time.sleep(0.1)
 
 
 def read_again_after(finished: Sequence[Operation]) -> None:

@@ -19,7 +19,16 @@ def open_token(model: type[R], purpose: str, customer: User, token: str, **asked
     """
     lock_customers([customer.id])
     reference = reference_for(purpose, customer.id, token)
-    earlier = db.session.scalar(select(model).filter_by(reference=reference))
+    earlier = _made(model, reference)
     if earlier:
         require_same_request({name: getattr(earlier, name) for name in asked}, asked)
     return reference, earlier
+
+
+def is_used(model: type[Row], purpose: str, customer: User, token: str) -> bool:
+    """Whether the token has made its row."""
+    return _made(model, reference_for(purpose, customer.id, token)) is not None
+
+
+def _made(model: type[R], reference: str) -> R | None:
+    return db.session.scalar(select(model).filter_by(reference=reference))

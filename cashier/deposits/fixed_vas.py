@@ -1,6 +1,5 @@
 """An account's own virtual accounts, which take any amount, any number of times."""
 
-from collections.abc import Sequence
 from functools import partial
 
 from flask_babel import gettext as _
@@ -20,8 +19,7 @@ from cashier.providers import routing
 from models.accounts import Account
 from models.audit import Event
 from models.base import db
-from models.deposits import Deposit, FixedVa
-from models.payments import Payment
+from models.deposits import FixedVa
 from models.users import User
 
 
@@ -35,13 +33,6 @@ def usable(account: Account) -> list[FixedVa]:
 
 def _usable(account: Account, method: str) -> FixedVa | None:
     return next((va for va in usable(account) if va.method == method), None)
-
-
-def recent_deposits(va: FixedVa) -> Sequence[Deposit]:
-    """Return the last five deposits that were paid into this VA."""
-    paid_in = select(Deposit).join(Deposit.payment).where(Payment.reference == va.reference)
-    its_own = paid_in.where(Deposit.customer_id == va.customer_id)
-    return db.session.scalars(its_own.order_by(Deposit.id.desc()).limit(5)).all()
 
 
 def open_for(customer: User, account_id: int, method: str) -> FixedVa:

@@ -35,7 +35,7 @@ class Offer:
 
 
 def offers() -> dict[str, Offer]:
-    """Return the payment methods that are not paused, each with its smallest and largest amount."""
+    """Return each payment method with its limits, unless it is paused or the broker's limits leave it no amount."""
     gateways = routing.in_order("")
     methods = dict.fromkeys(method for gateway in gateways for method in gateway.methods)
     paused = pauses.paused_among(*map(pauses.of_method, methods))
@@ -43,12 +43,10 @@ def offers() -> dict[str, Offer]:
     for method in methods:
         if pauses.of_method(method) not in paused:
             terms = [gateway.methods[method] for gateway in gateways if method in gateway.methods]
-            offered[method] = Offer(
-                method,
-                max(min(term.minimum_idr for term in terms), policy().minimum_deposit_idr),
-                min(max(term.maximum_idr for term in terms), policy().maximum_deposit_idr),
-                any(term.reusable for term in terms),
-            )
+            least_idr = max(min(term.minimum_idr for term in terms), policy().minimum_deposit_idr)
+            most_idr = min(max(term.maximum_idr for term in terms), policy().maximum_deposit_idr)
+            if least_idr <= most_idr:
+                offered[method] = Offer(method, least_idr, most_idr, any(term.reusable for term in terms))
     return offered
 
 
@@ -132,4 +130,4 @@ def store_instructions(order: Order, provider: str, instructions: Instructions) 
 def no_instructions() -> Refused:
     """Return the refusal that the customer sees when no provider gave instructions."""
     message = _("We could not get payment instructions just now, and nothing was charged. Try again, or another way.")
-    return Refused(message, "method", status=503)
+    return Refused(message, status=503)

@@ -29,6 +29,7 @@ from models.users import User
 QUOTE_LIFE = timedelta(minutes=30)
 QRIS_LIFE = timedelta(minutes=30)
 VA_LIFE = timedelta(hours=24)
+TOKEN_PURPOSE = "deposit"
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,15 @@ class Preview:
     def arrives(self) -> Money | None:
         """Return what the account would receive, or None while the rate is stale."""
         return None if self.amount is None else Money(self.amount, currency_of(self.denomination))
+
+    @property
+    def shown_rate(self) -> str:
+        """Return the rate as a form hands it back to `start`. It is empty while the rate is stale."""
+        return f"{self.quote.rate.normalize():f}" if self.quote else ""
+
+
+class RateChanged(Refused):
+    """The deposit would take another rate than the one that the customer saw."""
 
 
 def require_may_deposit(customer: User, account: Account) -> str:
@@ -74,7 +84,9 @@ def _checked(customer: User, account: Account, method: str, amount_idr: int) -> 
     return Preview.of(account, code, amount_idr)
 
 
-def start(customer: User, account_id: int, method: str, amount_idr: int, token: str) -> Deposit:
+def start(
+    customer: User, account_id: int, method: str, amount_idr: int, token: str, shown_rate: str | None = None
+) -> Deposit:
     """Create a deposit and ask the providers for its instructions. A repeated token returns the same deposit.
 
     The deposit is committed before any provider is called. Its state on return is `waiting`, `failed` if no provider
@@ -83,11 +95,13 @@ def start(customer: User, account_id: int, method: str, amount_idr: int, token: 
     with transaction():
         account = lock_own(customer, account_id)
         reference, earlier = open_token(
-            Deposit, "deposit", customer, token, account_id=account_id, method=method, amount_idr=amount_idr
+            Deposit, TOKEN_PURPOSE, customer, token, account_id=account_id, method=method, amount_idr=amount_idr
         )
         if earlier:
             return earlier
         terms = _checked(customer, account, method, amount_idr)
+        if shown_rate not in (None, terms.shown_rate):
+            raise RateChanged(_("The exchange rate has changed. Check the new amount, then confirm again."), status=409)
         deposit = Deposit(
             reference=reference,
             customer_id=customer.id,

@@ -45,6 +45,7 @@ Listing = tuple[Select[Any, Any], Any, Any]  # the query, and the time and the n
 POSITIONS = 16  # a row's position is its id times this, plus the place of its table
 MOVEMENT_ID = re.compile(r"([a-z_]+)-([1-9][0-9]{0,17})")
 SHORTEST_NUMERIC_PART = 6
+RELATED = 10
 MISREAD = str.maketrans("OIL", "011")
 
 
@@ -145,7 +146,7 @@ def find(movement_id: str, customer_id: int | None = None) -> Movement | None:
     return next((movement for movement in found if customer_id in (None, movement.customer_id)), None)
 
 
-def under_reference(customer_id: int, reference: str, limit: int) -> list[Movement]:
+def under_reference(customer_id: int, reference: str) -> list[Movement]:
     """Return the newest movements of a deposit or fixed VA: its payments, and the credits and refunds made of them."""
     payment_ids = select(Payment.id).where(Payment.reference == reference)
     references = union_all(
@@ -157,4 +158,4 @@ def under_reference(customer_id: int, reference: str, limit: int) -> list[Moveme
     )
     query, *keys = listing(customer_id)
     query = query.where(_index(tuple(SOURCES)).c.reference.in_([reference, *db.session.scalars(references)]))
-    return _newest(query, keys, limit)
+    return _newest(query, keys, RELATED)

@@ -6,7 +6,7 @@ from decimal import Decimal
 from flask_babel import gettext as _
 
 from cashier.accounts import operations
-from cashier.accounts.balances import require_available
+from cashier.accounts.balances import require_available, require_available_when_last_read
 from cashier.accounts.binding import lock_own, require_denomination
 from cashier.controls import pauses
 from cashier.controls.policy import require_exact
@@ -27,6 +27,8 @@ from models.investments import InvestmentState as State
 from models.operations import Flow
 from models.users import Feature, User
 
+TOKEN_PURPOSE = "investment"
+
 
 @dataclass(frozen=True)
 class Ask:
@@ -37,18 +39,31 @@ class Ask:
     duration_days: int
 
 
+def check(customer: User, ask: Ask) -> None:
+    """Refuse an investment that could not be made, without making it."""
+    with transaction():
+        account = lock_own(customer, ask.account_id)
+        _checked(customer, account, ask)
+        require_available_when_last_read(account, ask.principal)
+
+
+def _checked(customer: User, account: Account, ask: Ask) -> Plan:
+    plan = db.session.get(Plan, ask.plan_id)
+    if plan is None:
+        raise NoSuchRow("Plan")
+    require_may_invest(customer, account, plan)
+    _require_within_plan(plan, ask)
+    require_available(account, ask.principal)
+    return plan
+
+
 def invest(customer: User, ask: Ask, token: str) -> Investment:
     with transaction():
         account = lock_own(customer, ask.account_id)
-        reference, earlier = open_token(Investment, "investment", customer, token, **asdict(ask))
+        reference, earlier = open_token(Investment, TOKEN_PURPOSE, customer, token, **asdict(ask))
         if earlier:
             return earlier
-        plan = db.session.get(Plan, ask.plan_id)
-        if plan is None:
-            raise NoSuchRow("Plan")
-        require_may_invest(customer, account, plan)
-        _require_within_plan(plan, ask)
-        require_available(account, ask.principal)
+        plan = _checked(customer, account, ask)
         investment = Investment(
             reference=reference,
             customer_id=customer.id,

@@ -3,7 +3,7 @@
 import io
 
 import segno
-from flask import Blueprint, Response, abort, redirect, request, send_file, url_for
+from flask import Blueprint, Response, abort, flash, redirect, request, send_file, url_for
 from flask.typing import ResponseReturnValue
 from flask_babel import lazy_gettext as _l
 from sqlalchemy import select
@@ -11,12 +11,15 @@ from wtforms import RadioField, SelectChoice, StringField
 from wtforms.validators import DataRequired
 
 from cashier.accounts.binding import denomination_of, live_account_of
+from cashier.controls import pauses
 from cashier.controls.policy import denomination, has_feature
 from cashier.core.references import new_token
 from cashier.deposits import fixed_vas, labels, methods, orders
+from cashier.history import movements
 from cashier.parsing.amounts import read_rupiah
 from cashier.rates.quotes import Market
 from cashier.wallets.holdings import named_or_live
+from cashier.web import drafts
 from cashier.web.access import customer_only, me, open_to_links
 from cashier.web.forms import Form, MoneyForm, refusals, render
 from cashier.web.rate_limits import limiter
@@ -58,6 +61,7 @@ def _terms(account: Account) -> dict[str, object]:
         "code": code,
         "quote": Market().deposit_quote(code, account.fixed_rate),
         "may_deposit": has_feature(me(), Feature.DEPOSIT),
+        "is_paused": pauses.is_paused(me().id),
         "takes_transfers": bool(denomination(FIAT_IDR).deposit_instructions),
     }
 
@@ -69,21 +73,33 @@ def _terms(account: Account) -> dict[str, object]:
 def new() -> ResponseReturnValue:
     """Show the deposit form, then its confirmation, and then start the deposit."""
     account, offers = _chosen_account(), methods.offers()
-    form = DepositForm(method=next(iter(offers), None))
+    form = drafts.open_form(DepositForm, Deposit, orders.TOKEN_PURPOSE, method=next(iter(offers), None))
     form.method.choices = [SelectChoice(method, labels.method_label(method)) for method in offers]
-    if form.validate_on_submit() and request.form.get("step") != "change":
+    if drafts.is_complete(form):
         with refusals(form, "amount"):
-            order = (me(), account.id, form.method.data, read_rupiah(form.amount.data or ""))
-            if request.form.get("step") != "confirm":
-                preview, offer = orders.preview(*order), offers[form.method.data]
-                facts = {"amount_idr": order[3], "preview": preview, "offer": offer}
-                return render("deposits/confirm.html", form=form, account=account, **facts)
-            deposit = orders.start(*order, form.token.data or "")
+            amount_idr = read_rupiah(form.amount.data or "")
+        if not form.errors:
+            with refusals(form):
+                return _review_or_start(form, account, amount_idr, offers)
+    return render("deposits/new.html", form=form, offers=offers, **_terms(account))
+
+
+def _review_or_start(
+    form: DepositForm, account: Account, amount_idr: int, offers: dict[str, methods.Offer]
+) -> ResponseReturnValue:
+    order = (me(), account.id, form.method.data, amount_idr)
+    if request.form.get("step") == "confirm":
+        try:
+            deposit = orders.start(*order, form.token.data or "", request.form.get("shown_rate"))
+        except orders.RateChanged as changed:
+            flash(changed.message, "warning")
+        else:
             if not deposit.has_failed:
                 return redirect(url_for(".show", reference=deposit.reference))
             form.token.data = new_token()
             raise methods.no_instructions()
-    return render("deposits/new.html", form=form, offers=offers, **_terms(account))
+    facts = {"amount_idr": amount_idr, "preview": orders.preview(*order), "offer": offers[form.method.data]}
+    return drafts.review("deposits/confirm.html", form, account=account, **facts)
 
 
 @blueprint.route("/fixed", methods=["GET", "POST"])
@@ -109,7 +125,7 @@ def show_fixed(reference: str) -> Response:
     """Show a fixed VA's number and its recent deposits."""
     va: FixedVa = db.first_or_404(select(FixedVa).filter_by(reference=reference, customer_id=me().id))
     is_usable = va in fixed_vas.usable(va.account)
-    facts = {"va": va, "is_usable": is_usable, "arrived": fixed_vas.recent_deposits(va)}
+    facts = {"va": va, "is_usable": is_usable, "arrived": movements.under_reference(me().id, reference)}
     return render("deposits/fixed_va.html", **facts, **_terms(va.account))
 
 
@@ -123,7 +139,9 @@ def _own(reference: str) -> Deposit:
 @open_to_links("GET")
 def show(reference: str) -> Response:
     """Show a deposit's payment instructions, its progress or its receipt."""
-    return render("deposits/show.html", deposit=_own(reference))
+    deposit = _own(reference)
+    related = [each for each in movements.under_reference(me().id, reference) if each.url != request.path]
+    return render("deposits/show.html", deposit=deposit, related=related)
 
 
 @blueprint.get("/<reference>/qris.png")

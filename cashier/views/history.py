@@ -19,7 +19,6 @@ from cashier.web.paging import paginate
 blueprint = Blueprint("history", __name__)
 blueprint.add_app_template_global(movement_labels, "movement_words")  # type: ignore[arg-type]
 
-RELATED = 10
 YEARS = range(2000, 3000)
 TABS = {
     "deposit": (
@@ -71,5 +70,5 @@ def movement(movement_id: str) -> ResponseReturnValue:
     found: Movement = movements.find(movement_id, me().id) or abort(404)
     if found.url != request.path:
         return redirect(found.url)
-    related = movements.under_reference(me().id, found.related_reference or found.reference, RELATED)
+    related = movements.under_reference(me().id, found.related_reference or found.reference)
     return render("movements/show.html", movement=found, related=[each for each in related if each.id != found.id])

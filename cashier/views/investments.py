@@ -10,12 +10,13 @@ from wtforms import BooleanField, IntegerField, RadioField, SelectChoice, String
 from wtforms.validators import DataRequired
 from wtforms.widgets import HiddenInput
 
-from cashier.accounts.balances import ask_for_reading, available
+from cashier.accounts.balances import ask_for_reading, available, wait_for_reading
 from cashier.accounts.binding import live_account_of
 from cashier.controls.policy import denomination
 from cashier.investments import holdings, labels, requests
 from cashier.parsing.amounts import read_amount
 from cashier.wallets.holdings import named_or_live
+from cashier.web import drafts
 from cashier.web.access import customer_only, me, open_to_links, visitor
 from cashier.web.forms import MoneyForm, refusals, render
 from cashier.web.paging import paginate
@@ -69,14 +70,20 @@ def new(plan_id: int) -> ResponseReturnValue:
     if not plan.enabled and request.method != "POST":
         abort(404)
     account = named_or_live(me(), request.values.get("account"))
-    form = InvestForm(version=plan.terms.version, duration=plan.durations_days[0])
+    defaults = {"version": plan.terms.version, "duration": plan.durations_days[0]}
+    form = drafts.open_form(InvestForm, Investment, requests.TOKEN_PURPOSE, **defaults)
     form.duration.choices = [SelectChoice(str(days), in_days(days)) for days in plan.durations_days]
-    if form.validate_on_submit():
+    if drafts.is_complete(form):
         with refusals(form, "amount"):
             principal = read_amount(form.amount.data or "", plan.currency, denomination(plan.denomination).places)
             ask = requests.Ask(account.id, plan.id, form.version.data or 0, principal, form.duration.data)
-            investment = requests.invest(me(), ask, form.token.data or "")
-            return redirect(url_for(".show", reference=investment.reference))
+            if request.form.get("step") == "confirm":
+                investment = requests.invest(me(), ask, form.token.data or "")
+                return redirect(url_for(".show", reference=investment.reference))
+            if form.is_submitted():
+                wait_for_reading(account)
+            requests.check(me(), ask)
+            return drafts.review("investments/confirm.html", form, plan=plan, account=account, ask=ask)
     if not form.is_submitted() or not plan.enabled:
         requests.require_may_invest(me(), account, plan)
     if form.version.data != plan.terms.version:  # the page now shows the new version, which needs its own tick

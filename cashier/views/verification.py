@@ -6,6 +6,7 @@ from typing import NamedTuple
 from flask import Blueprint, redirect, request, url_for
 from flask.typing import ResponseReturnValue
 from flask_babel import lazy_gettext as _l
+from flask_babel import pgettext
 from flask_wtf.file import FileField
 
 from cashier.controls import policy
@@ -16,6 +17,7 @@ from cashier.users.verification import Identity, Photo
 from cashier.web.access import customer_only, me, upload_limit
 from cashier.web.forms import Form, ReadField, refusals, render
 from cashier.web.rate_limits import limiter
+from models.users import Level
 from models.verifications import Verification, VerificationState
 
 blueprint = Blueprint("verification", __name__)
@@ -35,6 +37,13 @@ def identity_check() -> IdentityCheck:
     if last is None or last.state is VerificationState.APPROVED:
         return IdentityCheck(None)
     return IdentityCheck(last.state, last.rejection_reason)
+
+
+@blueprint.app_template_filter()
+def level_name(level: Level) -> str:
+    """Translate the names of the levels that Kasir starts with. A broker's own names are shown as they are."""
+    starting_names = {"Basic": pgettext("level", "Basic"), "Verified": pgettext("level", "Verified")}
+    return str(starting_names.get(level.name, level.name))
 
 
 def _read_adult_birth_date(text: str) -> date:

@@ -4,23 +4,27 @@ from decimal import Decimal
 
 from flask import Blueprint, Response, redirect, request, url_for
 from flask.typing import ResponseReturnValue
+from flask_babel import gettext as _
 from flask_babel import lazy_gettext as _l
 from sqlalchemy import select
-from wtforms import HiddenField, StringField
+from wtforms import StringField
 from wtforms.validators import DataRequired
 
 from cashier.accounts.balances import available
 from cashier.accounts.binding import denomination_of, live_account_of
+from cashier.controls import pauses
 from cashier.controls.policy import denomination
 from cashier.core.errors import Refused
 from cashier.parsing.amounts import read_amount, spell_amount
 from cashier.wallets import labels, transfers
 from cashier.wallets.holdings import named_or_live, wallets_of
+from cashier.web import drafts
 from cashier.web.access import customer_only, me, open_to_links
 from cashier.web.forms import MoneyForm, refusals, render
 from cashier.withdrawals.requests import require_transferable
 from models.accounts import Account
 from models.base import db
+from models.policy import currency_of
 from models.transfers import Transfer
 
 blueprint = Blueprint("wallet", __name__)
@@ -29,7 +33,6 @@ blueprint.add_app_template_global(labels.name_of, "funds_name")
 
 class TransferForm(MoneyForm):
     amount = StringField(_l("Amount"), [DataRequired()])
-    fee = HiddenField(_l("Fee"))  # filled once the customer has been shown it
 
 
 @blueprint.get("/forex/wallet")
@@ -42,6 +45,10 @@ def index() -> Response:
 
 
 def _why_no_transfers(account: Account | None, wallet: Account) -> str | None:
+    if account and account.denomination not in (None, wallet.denomination) and not account.fixed_rate:
+        return str(
+            _("It holds %(currency)s, and a wallet never converts.", currency=currency_of(denomination_of(account)))
+        )
     try:
         if account:
             require_transferable(account, wallet)
@@ -57,24 +64,24 @@ def new_transfer() -> ResponseReturnValue:
         return redirect(url_for(".index"))
     wallet, account = (named_or_live(me(), request.values.get(name)) for name in ("wallet", "account"))
     require_transferable(account, wallet)
-    terms, form = denomination(denomination_of(wallet)), TransferForm()
-    context = {"form": form, "wallet": wallet, "account": account, "terms": terms}
-    if form.validate_on_submit():
+    terms = denomination(denomination_of(wallet))
+    form = drafts.open_form(TransferForm, Transfer, transfers.TOKEN_PURPOSE)
+    context = {"wallet": wallet, "account": account, "terms": terms}
+    if drafts.is_complete(form):
         with refusals(form, "amount"):
             ask = transfers.Ask(
                 wallet.id, account.id, read_amount(form.amount.data or "", terms.currency, terms.places)
             )
-            if not form.fee.data:
+            if not request.form.get("fee"):  # the review page sends back the fee that it showed
                 fee = transfers.preview_fee(me(), ask)
-                form.fee.data = spell_amount(fee)
-                return render("wallets/review_transfer.html", amount=ask.amount, fee=fee, **context)
-            fee = read_amount(form.fee.data, terms.currency, terms.places, allow_zero=True)
+                facts = {"amount": ask.amount, "fee": fee, "shown_fee": spell_amount(fee)}
+                return drafts.review("wallets/review_transfer.html", form, **facts, **context)
+            fee = read_amount(request.form["fee"], terms.currency, terms.places, allow_zero=True)
             transfer = transfers.request(me(), ask, fee, form.token.data or "")
             return redirect(url_for(".show_transfer", reference=transfer.reference))
-    form.fee.data = ""
     funds = available(wallet)
     most = transfers.largest_amount(funds.amount if funds else Decimal(0), terms.code)
-    return render("wallets/new_transfer.html", most=most, **context)
+    return render("wallets/new_transfer.html", form=form, most=most, is_paused=pauses.is_paused(me().id), **context)
 
 
 @blueprint.get("/forex/transfer/<reference>")

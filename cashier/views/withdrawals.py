@@ -10,12 +10,16 @@ from wtforms.validators import DataRequired
 
 from cashier.accounts import balances
 from cashier.accounts.binding import denomination_of, require_real
+from cashier.controls import pauses
 from cashier.controls.policy import denomination, has_feature
 from cashier.core.errors import Refused
 from cashier.deposits import debts
+from cashier.history import movements
+from cashier.history.movement_types import Kind, Movement
 from cashier.parsing.amounts import read_amount
 from cashier.rates.quotes import Market
 from cashier.users.credentials import password_is_right
+from cashier.web import drafts
 from cashier.web.access import customer_only, me, open_to_links
 from cashier.web.forms import MoneyForm, refusals, refusals_as_notices, render
 from cashier.web.rate_limits import limiter
@@ -23,10 +27,12 @@ from cashier.withdrawals import caps, choices, requests
 from cashier.withdrawals.destinations.saving import short_name
 from models.accounts import Account
 from models.base import db
+from models.policy import currency_of
 from models.users import Feature
 from models.withdrawals import Withdrawal
 
 blueprint = Blueprint("withdrawals", __name__)
+blueprint.add_app_template_global(requests.by_reference, "withdrawal_by_reference")
 
 RECENT = 5
 WALLET = "wallet"  # the destination field's value for the customer's own wallet
@@ -51,14 +57,19 @@ def new() -> ResponseReturnValue:
     wallet = choices.wallet_for(source, accounts)
     destinations = {str(each.id): each for each in choices.destinations_for(me(), source)}
     options = [SelectChoice(key, short_name(each)) for key, each in destinations.items()]
-    options += [SelectChoice(WALLET, _("My %(currency)s wallet", currency=wallet.denomination))] if wallet else []
+    options += (
+        [SelectChoice(WALLET, _("My %(currency)s wallet", currency=currency_of(denomination_of(wallet))))]
+        if wallet
+        else []
+    )
     wants_wallet = wallet is not None and request.args.get("wallet") == str(wallet.id)
-    form = WithdrawalForm(destination=WALLET if wants_wallet else next(iter(destinations), None))
+    first = WALLET if wants_wallet else next(iter(destinations), None)
+    form = drafts.open_form(WithdrawalForm, Withdrawal, requests.TOKEN_PURPOSE, destination=first)
     form.destination.choices = options
     terms = denomination(denomination_of(source))
-    context = {"form": form, "source": source, "terms": terms, "destinations": destinations}
+    context = {"terms": terms, "destinations": destinations}
 
-    if "change" not in request.form and form.validate_on_submit():
+    if drafts.is_complete(form):
         with refusals(form):
             with refusals(form, "amount"):
                 amount = read_amount(form.amount.data or "", terms.currency, terms.places)
@@ -69,12 +80,16 @@ def new() -> ResponseReturnValue:
                 if _is_confirmed(form):
                     withdrawal = requests.request(me(), ask, str(form.token.data), request.form.get("shown_fee"))
                     return redirect(url_for(".show", reference=withdrawal.reference))
-                preview = requests.preview(me(), ask)
-                return render("withdrawals/confirm.html", preview=preview, destination=chosen, **context)
+                return _review(form, ask, source, destination=chosen, **context)
 
     balances.ask_for_reading(source)
     return render(
         "withdrawals/new.html",
+        form=form,
+        source=source,
+        waiting=sum(caps.waiting(source)),
+        is_paused=pauses.is_paused(me().id),
+        are_payouts_paused=bool(pauses.paused_among(pauses.PAYOUTS)),
         sources=[each for each in accounts if each is source or each is accounts[0] or each.balance > 0],
         available=balances.available(source),
         is_fresh=balances.is_fresh(source),
@@ -84,6 +99,14 @@ def new() -> ResponseReturnValue:
         recent=_recent(),
         **context,
     )
+
+
+def _review(form: WithdrawalForm, ask: requests.Ask, source: Account, **context: object) -> ResponseReturnValue:
+    if request.method == "POST" and not form.errors:
+        balances.wait_for_reading(source)
+    preview, ahead = requests.preview(me(), ask), caps.waiting(source)
+    held_back = {"waiting": sum(ahead), "held_until": caps.room_from(source, ahead, preview.gross.amount)}
+    return drafts.review("withdrawals/confirm.html", form, source=source, preview=preview, **held_back, **context)
 
 
 def _named_source() -> Account | None:
@@ -104,9 +127,8 @@ def _is_confirmed(form: WithdrawalForm) -> bool:
     return not form.errors
 
 
-def _recent() -> list[Withdrawal]:
-    own = select(Withdrawal).where(Withdrawal.customer_id == me().id)
-    return list(db.session.scalars(own.order_by(Withdrawal.created_at.desc()).limit(RECENT)))
+def _recent() -> list[Movement]:
+    return movements.recent(me().id, RECENT, (Kind.WITHDRAWAL, Kind.WITHDRAWAL_REFUND, Kind.TO_WALLET))
 
 
 @blueprint.get("/forex/withdraw/<reference>")
@@ -115,7 +137,8 @@ def _recent() -> list[Withdrawal]:
 def show(reference: str) -> ResponseReturnValue:
     """Show the progress of one of the customer's withdrawals."""
     withdrawal = db.first_or_404(select(Withdrawal).filter_by(reference=reference, customer_id=me().id))
-    return render("withdrawals/show.html", withdrawal=withdrawal, can_cancel=requests.can_cancel(withdrawal))
+    facts = {"can_cancel": requests.can_cancel(withdrawal), "held_until": caps.held_back_until(withdrawal)}
+    return render("withdrawals/show.html", withdrawal=withdrawal, **facts)
 
 
 @blueprint.post("/forex/withdraw/<reference>/cancel")

@@ -4,13 +4,14 @@ from flask_babel import gettext as _
 from flask_babel import pgettext
 
 from models.accounts import Account, AccountType
+from models.policy import currency_of
 from models.transfers import Transfer
 from models.transfers import TransferState as State
 
 
 def name_of(account: Account) -> str:
     if account.type is AccountType.WALLET:
-        return str(_("%(denomination)s wallet", denomination=account.denomination))
+        return str(_("%(currency)s wallet", currency=currency_of(str(account.denomination))))
     return f"{_('LIVE account')} {account.login or ''}".strip()
 
 

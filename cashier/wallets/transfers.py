@@ -27,6 +27,8 @@ from models.transfers import Transfer
 from models.transfers import TransferState as State
 from models.users import Feature, User
 
+TOKEN_PURPOSE = "transfer"
+
 
 @dataclass(frozen=True)
 class Ask:
@@ -56,7 +58,7 @@ def preview_fee(customer: User, ask: Ask) -> Decimal:
 def request(customer: User, ask: Ask, shown_fee: Decimal, token: str) -> Transfer:
     with transaction():
         wallet, account = lock_own(customer, ask.wallet_id), lock_own(customer, ask.account_id)
-        reference, earlier = open_token(Transfer, "transfer", customer, token, **asdict(ask))
+        reference, earlier = open_token(Transfer, TOKEN_PURPOSE, customer, token, **asdict(ask))
         if earlier:
             return earlier
         fee = _checked_fee(customer, wallet, account, ask.amount)

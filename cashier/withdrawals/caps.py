@@ -1,10 +1,12 @@
 """The daily and monthly caps on an account or wallet. Each window runs from the first approval inside it."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from decimal import Decimal
 
 from flask_babel import gettext as _
+from sqlalchemy import select
 
 from cashier.accounts import own_caps
 from cashier.accounts.binding import denomination_of
@@ -13,7 +15,8 @@ from cashier.core.errors import Refused
 from cashier.core.money import Money
 from cashier.core.times import now
 from models.accounts import Account
-from models.withdrawals import Withdrawal
+from models.base import db
+from models.withdrawals import Withdrawal, WithdrawalState
 
 DAY, MONTH = timedelta(hours=24), timedelta(days=30)
 NO_CAP = Decimal(10**15)  # only a disabled denomination can lack caps, and what is left in it must be able to leave
@@ -97,3 +100,43 @@ def reset(source: Account) -> None:
     """Clear the account's own caps and what has been counted against them."""
     source.daily_cap = source.monthly_cap = source.daily_anchor = source.monthly_anchor = None
     source.daily_used = source.monthly_used = Decimal(0)
+
+
+def waiting(source: Account, before: Withdrawal | None = None) -> list[Decimal]:
+    """Return the gross amounts that wait for approval, oldest first. The caps have not counted them yet."""
+    query = select(Withdrawal.amount + Withdrawal.fee).where(
+        Withdrawal.customer_id == source.customer_id,
+        Withdrawal.account_id == source.id,
+        Withdrawal.state.in_((WithdrawalState.REQUESTED, WithdrawalState.HELD)),
+        ~Withdrawal.cancel_requested,
+    )
+    if before:
+        query = query.where(Withdrawal.id < before.id)
+    return list(db.session.scalars(query.order_by(Withdrawal.id)))
+
+
+def room_from(source: Account, ahead: Sequence[Decimal], gross: Decimal) -> datetime | None:
+    """Return when the caps will have room for `gross`, if each amount ahead of it is approved as soon as it fits.
+
+    Return None if there is room now.
+    """
+    start = at = now()
+    running = list(windows(source))
+    for amount in (*ahead, gross):
+        if any(amount > window.cap.amount for window in running):
+            continue  # a lowered cap: it can never be approved, so it takes no room
+        at = max([at, *(each.resets_at for each in running if each.resets_at and amount > each.remaining.amount)])
+        running = [
+            replace(each, used=each.used + amount)
+            if each.resets_at and at < each.resets_at
+            else replace(each, used=amount, anchor=at)
+            for each in running
+        ]
+    return at if at > start else None
+
+
+def held_back_until(withdrawal: Withdrawal) -> datetime | None:
+    """Return when the caps will let a waiting withdrawal be approved, or None if they do not hold it back."""
+    if withdrawal.account is None or withdrawal.state not in (WithdrawalState.REQUESTED, WithdrawalState.HELD):
+        return None
+    return room_from(withdrawal.account, waiting(withdrawal.account, withdrawal), withdrawal.gross)

@@ -36,8 +36,7 @@ def finish(withdrawal: Withdrawal, state: WithdrawalState, by: User | None) -> N
     withdrawal.due_at, withdrawal.wait_reason, withdrawal.finished_at = None, None, now()
     two_person.drop(ProposalKind.WITHDRAWAL, withdrawal.id)
     restore_holds.release(withdrawal, state, by)
-    facts = {name: getattr(withdrawal, name) for name in ("reference", "amount", "currency", "amount_idr", "reason")}
-    outbox.queue(withdrawal.customer_id, "withdrawal_finished", state=state, **facts)
+    outbox.queue(withdrawal.customer_id, "withdrawal_finished", state=state, reference=withdrawal.reference)
 
 
 def finish_and_refund(withdrawal: Withdrawal, state: WithdrawalState, by: User | None) -> None:

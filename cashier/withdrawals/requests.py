@@ -4,9 +4,10 @@ from dataclasses import asdict, dataclass
 from decimal import Decimal
 
 from flask_babel import gettext as _
+from sqlalchemy import select
 
 from cashier.accounts import operations
-from cashier.accounts.balances import require_available
+from cashier.accounts.balances import require_available, require_available_when_last_read
 from cashier.accounts.binding import denomination_of, lock_own, require_denomination, rupiah_denomination
 from cashier.controls import pauses
 from cashier.controls.policy import denomination, require_exact
@@ -17,6 +18,7 @@ from cashier.db import audit
 from cashier.db.one_use_tokens import open_token
 from cashier.db.transactions import lock, lock_where, transaction
 from cashier.deposits.eligibility import require_may_move_money
+from cashier.mail import outbox
 from cashier.rates.quotes import Market, Quote
 from cashier.withdrawals import caps, finishing, outcomes, restore_holds
 from cashier.withdrawals.destinations.saving import require_usable_destination
@@ -28,6 +30,8 @@ from models.operations import Flow
 from models.users import Feature, User
 from models.withdrawals import UNSENT, Withdrawal
 from models.withdrawals import WithdrawalState as State
+
+TOKEN_PURPOSE = "withdrawal"
 
 
 @dataclass(frozen=True)
@@ -58,14 +62,17 @@ class Preview:
 def preview(customer: User, ask: Ask) -> Preview:
     """Check a withdrawal and work out its fee and rate, without creating it."""
     with transaction():
-        return _checked(customer, lock_own(customer, ask.account_id), ask)
+        source = lock_own(customer, ask.account_id)
+        terms = _checked(customer, source, ask)
+        require_available_when_last_read(source, terms.gross.amount)
+        return terms
 
 
 def request(customer: User, ask: Ask, token: str, shown_fee: str | None = None) -> Withdrawal:
     """Create a withdrawal and request the debit of its amount and fee. A repeated token returns the same withdrawal."""
     with transaction():
         source = lock_own(customer, ask.account_id)
-        reference, earlier = open_token(Withdrawal, "withdrawal", customer, token, **asdict(ask))
+        reference, earlier = open_token(Withdrawal, TOKEN_PURPOSE, customer, token, **asdict(ask))
         if earlier:
             return earlier
         terms = _checked(customer, source, ask)
@@ -86,6 +93,7 @@ def request(customer: User, ask: Ask, token: str, shown_fee: str | None = None) 
         db.session.add(withdrawal)
         audit.entered(withdrawal, customer)
         operations.request(Flow.WITHDRAWAL, reference, source, withdrawal.denomination, -withdrawal.gross)
+        outbox.queue(customer.id, "withdrawal_requested", reference=reference)
     return withdrawal
 
 
@@ -184,3 +192,8 @@ def _call_off(withdrawal: Withdrawal, state: State, by: User) -> None:
     debit = operations.lock_for(Flow.WITHDRAWAL, withdrawal.reference)
     if operations.void(debit):
         outcomes.on_debit_finished(debit)
+
+
+def by_reference(reference: str) -> Withdrawal:
+    """Return the withdrawal with this reference, for a mail about it."""
+    return db.session.scalars(select(Withdrawal).filter_by(reference=reference)).one()

@@ -133,7 +133,7 @@ def test_money_that_arrives_after_a_rejection_or_a_cancellation_is_still_credite
     sign_in(world.staff).submit(
         f"/admin/bank-transfers/{rejected.reference}", "Reject the transfer", reason="No such line"
     )
-    sign_in(world.customer).submit(f"/forex/bank-transfer/{cancelled.reference}", "I will not send this transfer")
+    sign_in(world.customer).submit(f"/forex/bank-transfer/{cancelled.reference}", "Yes, cancel it")
     assert (rejected.state, cancelled.state) == (State.REJECTED, State.CANCELLED)
     assert any("No such line" in mail.text for mail in sent_mail(world.customer.email))
     book(world, rejected)

@@ -84,7 +84,7 @@ def test_the_fixed_va_page_lists_what_arrived(world, sign_in):
     shown = client.submit("/forex/deposit/fixed", "Show my number", method="va-bca")
     world.pay(shown.path.rpartition("/")[2], 320_000)
     world.run_jobs()
-    assert "Rp 320,000 Credited" in client.visit(shown.path).words
+    assert "You paid Rp 320,000 +USD 20.00 Credited" in client.visit(shown.path).words
 
 
 def test_nobody_else_sees_a_deposit_or_pays_into_an_account(world, sign_in):

@@ -40,7 +40,7 @@ def test_each_has_a_timeline_and_an_export(world, sign_in, rows):
         assert f"{amount:,}" in client.visit(f"/admin/search?q={row.reference}").words
         (exported,) = EXPORTS[name].sheet(Period(today() - timedelta(days=1), today())).rows
         assert (exported[0], amount in exported) == (row.reference, True)
-    assert "FIAT USD wallet" in client.visit(f"/admin/customers/{world.customer.id}").words
+    assert "USD wallet" in client.visit(f"/admin/customers/{world.customer.id}").words
 
 
 def test_each_wait_has_an_age_and_a_link_that_opens(world, sign_in, rows):

@@ -26,7 +26,9 @@ def test_from_a_new_plan_to_a_paid_result(world, keeper, sign_in):
     form = customer.visit(f"/forex/investments/plans/{plan.id}")
     assert "Sample <b>terms." in form.words
     assert "Accept the terms" in customer.submit(form, amount="100", expect=422).words
-    url, again = (customer.submit(form, amount="100", duration=90, accepted=True).path for _ in range(2))
+    review = customer.submit(form, amount="100", duration=90, accepted=True)
+    assert ("you can lose all of it" in review.words, world.all(Investment)) == (True, [])
+    url, again = (customer.submit(review, "Invest now").path for _ in range(2))
     world.run_jobs()
     (investment,) = world.all(Investment)
     assert (again, investment.terms.version) == (url, 1)
@@ -61,7 +63,7 @@ def test_terms_that_changed_while_the_form_was_open_need_a_new_tick(world, sign_
     refused = client.submit(form, amount="100", accepted=True, expect=409)
     assert "Other terms." in refused.words
     client.submit(refused, expect=422)
-    client.submit(refused, accepted=True)
+    client.submit(client.submit(refused, accepted=True), "Invest now")
     assert [(each.terms.version, each.principal) for each in world.all(Investment)] == [(2, 100)]
 
 
@@ -71,6 +73,7 @@ def test_a_post_naming_a_demo_account_invests_nothing(world, keeper, sign_in):
     demo = world.add(Account(customer=world.customer, type=AccountType.DEMO, balance=10_000))
     url = f"/forex/investments/plans/{plan.id}"
     fields = {"amount": "100", "duration": 30, "version": 1, "accepted": "y", "token": new_token()}
+    fields["step"] = "confirm"
     assert "practice money" in client.forge(url, account=demo.id, expect=422, **fields).words
     client.forge(url, account=world.new_account().id, expect=404, **fields)
     assert (world.all(Investment), demo.balance) == ([], 10_000)

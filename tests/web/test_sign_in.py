@@ -276,3 +276,19 @@ def test_sign_in_works_and_is_still_throttled_while_redis_is_down(client, new_cl
     finally:
         redis_server.start()
     assert statuses == [422] * 10 + [429]
+
+
+@pytest.mark.parametrize("is_signed_in", [True, False])
+def test_a_wrong_code_during_set_up_keeps_the_key_on_the_page(sign_in, client, is_signed_in):
+    user = new_customer() if is_signed_in else new_staff()
+    if is_signed_in:
+        client = sign_in(user)
+    else:
+        user.tf_totp_secret = user.tf_primary_method = None
+        client.submit("/login", email=user.email, password=PASSWORD)
+    shown = client.submit("/tf-setup", "Set up an authenticator app")
+    key = shown.page.select_one("#authenticator-key [data-copy]")["data-copy"]
+    again = client.submit(shown, code="12345", expect=422)
+    assert again.page.select_one("#authenticator-key [data-copy]")["data-copy"] == key
+    client.submit(again, code=TOTP(key).generate().token)
+    assert TOTP.from_source(user.tf_totp_secret).base32_key == key

@@ -48,7 +48,10 @@ def test_a_double_tap_on_confirm_makes_one_withdrawal(funded, trader):
 def test_a_wrong_password_withdraws_nothing_and_loses_nothing_typed(funded, trader, password):
     refused = trader.submit(review(trader), "Confirm withdrawal", password=password, expect=422)
     assert "not your password" in refused.words
-    assert trader.submit(refused, "Change the details").page.select_one("#amount")["value"] == "100"
+    assert (
+        trader.visit(refused.page.find("a", string="Change the details")["href"]).page.select_one("#amount")["value"]
+        == "100"
+    )
     assert not funded.all(Withdrawal)
 
 
@@ -100,7 +103,7 @@ def test_money_goes_to_the_wallet_and_leaves_it_after_its_denomination_is_disabl
 def test_a_cancel_is_refunded_and_the_timeline_says_so(funded, trader):
     withdrawal = funded.withdraw(100)
     path = f"/forex/withdraw/{withdrawal.reference}"
-    assert "Refunding in full" in trader.submit(path, "Cancel this withdrawal").words
+    assert "Refunding in full" in trader.submit(path, "Yes, cancel it").words
     assert_refunded_once(funded, withdrawal, State.CANCELLED)
     finished = trader.visit(path)
     assert "Refunded in full" in finished.words

@@ -31,6 +31,7 @@ SOURCES = {
     "va_numbers": "SELECT customer_id, code FROM deposits WHERE method LIKE 'va-%'",
     "fixed_vas": "SELECT customer_id, reference, code FROM fixed_vas",
     "payments": "SELECT customer_id, payment_id FROM payments",
+    "held_payments": "SELECT id, payer_id AS customer_id FROM payments WHERE payer_id IS NOT NULL",
     "deals": "SELECT customer_id, ticket, comment FROM operations WHERE ticket IS NOT NULL",
     "withdrawals": "SELECT id, customer_id, reference FROM withdrawals",
     "payouts": "SELECT customer_id, payout_id FROM withdrawals WHERE payout_id IS NOT NULL",
@@ -90,7 +91,9 @@ ADDRESSES = {
     "customers": [
         "/forex/trade/{id}",
         "/forex/trade/{id}/password",
-        *_each("/forex/history?kind=*", "deposit withdrawal investment"),
+        *_each("/forex/history?kind=*", "deposit withdrawal transfer investment adjustment"),
+        *_each("/forex/history?q=*", "ZZZZZZZZZZ 1.000.000"),
+        "/forex/history?last_day={day}",
         "/forex/deposit?account={id}",
         "/forex/withdraw?account={id}",
         "/forex/statement?first_day={day}",
@@ -121,6 +124,7 @@ ADDRESSES = {
     "va_numbers": _searches("code"),
     "fixed_vas": ["/forex/deposit/fixed/{reference}", "/admin/movements/{reference}", *_searches("code")],
     "payments": _searches("payment_id"),
+    "held_payments": ["/forex/history/payments-{id}"],
     "deals": _searches("ticket", "comment"),
     "withdrawals": [
         "/forex/withdraw/{reference}",

@@ -102,10 +102,10 @@ SELECT n, at, kind, reference, c, amount_idr, method, provider, state, md5(refer
         THEN pg_temp.reference('va' || c) ELSE reference END AS paid_to
 FROM decided;
 
-INSERT INTO payments (id, created_at, provider, payment_id, reference, amount_idr, paid_at, state, customer_id)
+INSERT INTO payments (id, created_at, provider, payment_id, reference, amount_idr, paid_at, state, customer_id, payer_id)
 SELECT n, at + interval '30 s', provider, provider_id, paid_to, amount_idr, at + interval '29 s',
     CASE state WHEN 'review' THEN 'suspense' WHEN 'closed' THEN 'written_off' WHEN 'reversed' THEN 'reversed'
-        ELSE 'placed' END, c
+        ELSE 'placed' END, c, CASE WHEN state IN ('review', 'closed', 'reversed') THEN c END
 FROM movements WHERE is_paid;
 
 INSERT INTO provider_events (created_at, provider, subject, event, subject_id, reference, says_paid, body)

@@ -3,10 +3,12 @@
 from typing import cast
 
 import segno
+from flask import current_app, session
 from flask_security import Totp, UserMixin
 from passlib.totp import TotpMatch
 from sqlalchemy import select
 
+from cashier.web.access import visitor
 from cashier.web.brand import brand
 from models.base import db
 from models.users import User
@@ -39,3 +41,12 @@ class OneUseTotp(Totp):
 
     def generate_qrcode(self, username: str, totp: str) -> str:
         return segno.make(self.get_totp_uri(username, totp)).svg_data_uri(scale=4, light="#fff")
+
+
+def key_being_set_up() -> dict[str, str]:
+    """Return the new key and its QR code while set-up is unfinished, so that a wrong code does not lose them."""
+    if session.get("tf_state") != "validating_profile" or not session.get("tf_totp_secret"):
+        return {}
+    user = visitor() or db.session.scalars(select(User).filter_by(fs_uniquifier=session["tf_user_id"])).one()
+    shown = current_app.extensions["security"].totp_factory.fetch_setup_values(session["tf_totp_secret"], user)
+    return {"authr_qrcode": shown["image"], "authr_key": shown["key"]}

@@ -22,7 +22,7 @@ from cashier.web.forms import render
 from cashier.web.sign_in import forms, records
 from cashier.web.sign_in.messages import MESSAGES
 from cashier.web.sign_in.recovery import HashedRecoveryCodes
-from cashier.web.sign_in.second_factor import OneUseTotp
+from cashier.web.sign_in.second_factor import OneUseTotp, key_being_set_up
 from cashier.web.sign_in.throttles import throttled
 from models.base import db
 from models.users import Role, User
@@ -128,6 +128,7 @@ def init_app(app: Flask) -> None:
     security.want_json(lambda request: False)
     security.login_manager.request_loader(lambda request: None)  # no API tokens
     security.mf_recovery_codes_context_processor(lambda: {"codes_left": recovery_codes.count_left(me())})
+    security.tf_token_validation_context_processor(key_being_set_up)
     records.listen(app)
     app.register_error_handler(PasswordSizeError, _password_too_long)
 
