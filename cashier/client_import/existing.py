@@ -1,12 +1,13 @@
-"""What Kasir already has of a file's clients, read in a fixed number of queries."""
+"""What Kasir already has of some of a file's clients, read in a fixed number of queries."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from typing import Any
 
 from sqlalchemy import Row, exists, func, select
 
 from cashier.accounts.used_logins import owners_of
-from cashier.client_import.rows import Sheet
+from cashier.client_import.rows import Client
 from cashier.db.transactions import is_in
 from cashier.users.staff import IS_STAFF
 from models.accounts import TRADING_TYPES, Account
@@ -37,12 +38,12 @@ def _people(emails: list[str]) -> dict[str, Found]:
 
 
 class Holdings:
-    def __init__(self, sheet: Sheet) -> None:
-        clients, execute = sheet.clients.values(), db.session.execute
-        self.people = _people(list(sheet.clients))
+    def __init__(self, clients: Sequence[Client]) -> None:
+        execute = db.session.execute
+        self.people = _people([client.email for client in clients])
         ids = [person.id for person in self.people.values()]
 
-        crm_ids = [client.details["CRM id"] for client in clients if "CRM id" in client.details]
+        crm_ids = [client.crm_id for client in clients if client.crm_id]
         with_crm_id = select(User.external_id, User.id).where(is_in(User.external_id, crm_ids))
         self.crm_owners = {each.external_id: each.id for each in execute(with_crm_id)}
 

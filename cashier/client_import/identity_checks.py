@@ -19,19 +19,19 @@ NIKS_AT_ONCE = 5000
 def doubts(clients: Sequence[Client]) -> Iterator[tuple[Client, Kind, str]]:
     """Yield each client whom staff should look at, the kind of remark, and its subject."""
     for client in clients:
-        nik, born = client.details.get("NIK"), client.details.get("Birth date")
+        nik, born = client.nik, client.birth_date
         if born and not verification.is_adult(born):
             yield client, Kind.MINOR, f"{born:%d-%m-%Y}"
         if born and nik and not nik_agrees_with(nik, born):
             yield client, Kind.NIK_AND_BIRTH_DATE, f"{born:%d-%m-%Y}"
-    with_nik = [client for client in clients if "NIK" in client.details]
+    with_nik = [client for client in clients if client.nik]
     for start in range(0, len(with_nik), NIKS_AT_ONCE):
         yield from _with_a_customers_nik(with_nik[start : start + NIKS_AT_ONCE])
 
 
 def _with_a_customers_nik(clients: Sequence[Client]) -> Iterator[tuple[Client, Kind, str]]:
     key = verification.nik_key()
-    digests = [verification.nik_digest(key, client.details["NIK"]) for client in clients]
+    digests = [verification.nik_digest(key, client.nik or "") for client in clients]
     given = select(Verification.nik_digest, User.email).join(User, User.id == Verification.customer_id)
     given = given.where(is_in(Verification.nik_digest, digests), Verification.state != VerificationState.DRAFT)
     emails = {row.nik_digest: row.email for row in db.session.execute(given.order_by(Verification.id.desc()))}

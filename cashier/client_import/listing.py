@@ -21,8 +21,8 @@ def describe(addition: Addition) -> dict[str, Any]:
     return {
         "row": client.row,
         "email": client.email,
-        "name": client.details["Name"],
-        "level": client.details["Level"],
+        "name": client.name,
+        "level": client.level,
         "is_new": addition.is_first,
         "logins": [_login(login) for login in addition.logins],
         "banks": [f"{account.bank.label} {account.number}" for account in addition.banks],
@@ -46,7 +46,7 @@ def fingerprint(content: bytes, plan: Plan) -> str:
     for line in lines(plan):
         digest.update(line.encode())
     for each in plan.additions:
-        digest.update(repr((each.person and each.person.id, each.stores_identity, each.vas and each.binding)).encode())
+        digest.update(repr((each.customer_id, each.stores_identity, each.vas and each.binding)).encode())
     remarks = [remark for remark in plan.remarks if remark.kind not in PAYMENT_REMARKS]
     digest.update(repr((remarks, plan.counts["kept_by_kasir"], plan.unlisted_rates)).encode())
     return digest.hexdigest()

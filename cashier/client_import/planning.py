@@ -23,7 +23,10 @@ from models.base import db
 from models.clients import RemarkKind as Kind
 from models.policy import FIAT_USD, currency_of
 
+CLIENTS_AT_ONCE = 500  # read from the database, or written to it, to bound the memory
 MOST_REGISTERED = 2_000  # each takes a lock, and PostgreSQL has room for only some thousands
+
+Binding = tuple[str, Decimal | None]  # a denomination and a fixed rate
 
 
 class Noted(NamedTuple):
@@ -36,19 +39,16 @@ class Noted(NamedTuple):
 @dataclass(slots=True)
 class Addition:
     client: Client
-    person: Found | None
+    person: Found | None  # not kept for a client who gets nothing
+    customer_id: int | None
+    is_first: bool  # no import has brought this client before
     stores_identity: bool = False
     crm_details: dict[str, str] | None = None  # the columns that an existing customer still lacks
     logins: tuple[Login, ...] = ()
-    waiting_ids: dict[AccountType, int] = field(default_factory=dict)  # accounts without a login that take one
+    waiting_ids: tuple[tuple[AccountType, int], ...] = ()  # accounts without a login that take one
     banks: tuple[BankAccount, ...] = ()
     vas: tuple[Va, ...] = ()
-    live_key: str | None = None
-    binding: tuple[str, Decimal | None] | None = None  # that account's denomination and fixed rate
-
-    @property
-    def is_first(self) -> bool:
-        return not (self.person and self.person.moved_as)
+    binding: Binding | None = None  # of the LIVE account that the VAs pay into
 
     @property
     def adds_anything(self) -> bool:
@@ -73,26 +73,21 @@ def make(sheet: Sheet, cut_over: datetime) -> Plan:
     plan = Plan(sheet, cut_over, Faults(list(sheet.faults.found)))
     if plan.faults.found:
         return plan
-    held = Holdings(sheet)
-    if sum(not person.moved_as for person in held.people.values()) > MOST_REGISTERED:
-        message = _("More than %(limit)s of these clients have registered already. Split it.", limit=MOST_REGISTERED)
-        raise Refused(message, status=413)
+    clients, registered = list(sheet.clients.values()), 0
     rows_by_customer: dict[int, int] = {}
-    rows_by_nik: dict[str, Client] = {}
     rows_by_crm_id: dict[str, int] = {}
-    for client in sheet.clients.values():
-        addition = Addition(client, person := held.people.get(client.email))
-        plan.additions.append(addition)
-        if person and (row := rows_by_customer.setdefault(person.id, client.row)) != client.row:
-            plan.faults.add(client.row, "Email", _("Row %(row)s is the same customer, by another address.", row=row))
-        elif _plan_identity(plan, addition):
-            _plan_crm_details(plan, addition, held, rows_by_crm_id)
-            _plan_logins(plan, addition, held)
-            _plan_banks(plan, addition, held)
-            _plan_vas(plan, addition, held)
-        if (nik := client.details.get("NIK")) and (other := rows_by_nik.setdefault(nik, client)) is not client:
-            plan.remark(addition, Kind.SAME_NIK, other.email)
-        _count(plan.counts, addition, held)
+    for start in range(0, len(clients), CLIENTS_AT_ONCE):
+        batch = clients[start : start + CLIENTS_AT_ONCE]
+        held = Holdings(batch)
+        registered += sum(not person.moved_as for person in held.people.values())
+        if registered > MOST_REGISTERED:
+            message = _(
+                "More than %(limit)s of these clients have registered already. Split it.", limit=MOST_REGISTERED
+            )
+            raise Refused(message, status=413)
+        for client in batch:
+            _plan_client(plan, client, held, rows_by_customer, rows_by_crm_id)
+    _remark_on_shared_niks(plan)
     new_identities = [addition.client for addition in plan.additions if addition.stores_identity]
     doubts = ((client.row, client, kind, subject) for client, kind, subject in identity_checks.doubts(new_identities))
     plan.remarks += [
@@ -101,6 +96,41 @@ def make(sheet: Sheet, cut_over: datetime) -> Plan:
     plan.remarks.sort()
     plan.unlisted_rates = _unlisted_rates(plan)
     return plan
+
+
+def _plan_client(
+    plan: Plan, client: Client, held: Holdings, rows_by_customer: dict[int, int], rows_by_crm_id: dict[str, int]
+) -> None:
+    person = held.people.get(client.email)
+    addition = Addition(client, person, person.id if person else None, is_first=not (person and person.moved_as))
+    plan.additions.append(addition)
+    if person and (row := rows_by_customer.setdefault(person.id, client.row)) != client.row:
+        plan.faults.add(client.row, "Email", _("Row %(row)s is the same customer, by another address.", row=row))
+    elif _plan_identity(plan, addition):
+        _plan_crm_details(plan, addition, held, rows_by_crm_id)
+        live_key = _plan_logins(plan, addition, held)
+        _plan_banks(plan, addition, held)
+        _plan_vas(plan, addition, held, live_key)
+    _count(plan.counts, addition, held)
+    _shrink(addition)
+
+
+def _shrink(addition: Addition) -> None:
+    """Let go of what storing does not need, because a plan for 50,000 clients is held in memory."""
+    for part in ("logins", "banks", "vas"):
+        if getattr(addition, part) == (whole := getattr(addition.client, part)):
+            setattr(addition, part, whole)
+    addition.binding = addition.binding if addition.vas else None
+    if not addition.adds_anything:
+        addition.person = None
+
+
+def _remark_on_shared_niks(plan: Plan) -> None:
+    first_with: dict[str, Client] = {}
+    for addition in plan.additions:
+        client = addition.client
+        if client.nik and (other := first_with.setdefault(client.nik, client)) is not client:
+            plan.remark(addition, Kind.SAME_NIK, other.email)
 
 
 def _unlisted_rates(plan: Plan) -> list[tuple[str, int]]:
@@ -115,7 +145,7 @@ def _unlisted_rates(plan: Plan) -> list[tuple[str, int]]:
 
 def _count(counts: Counter[str], addition: Addition, held: Holdings) -> None:
     counts["clients" if addition.is_first else "known"] += 1
-    counts["niks"] += addition.stores_identity and "NIK" in addition.client.details
+    counts["niks"] += addition.stores_identity and addition.client.nik is not None
     counts["logins"] += len(addition.logins)
     counts["banks"] += len(addition.banks)
     counts["vas"] += len(addition.vas)
@@ -133,13 +163,13 @@ def _plan_identity(plan: Plan, addition: Addition) -> bool:
     if person.is_staff:
         plan.faults.add(client.row, "Email", _("This address belongs to a member of staff."))
         return False
-    has_other_name = person.legal_name and person.legal_name.casefold() != client.details["Name"].casefold()
+    has_other_name = person.legal_name and person.legal_name.casefold() != client.name.casefold()
     if person.moved_as:
         if has_other_name:
             plan.remark(addition, Kind.OTHER_NAME, person.legal_name)
         return not has_other_name
     own = verification.latest(person.id) if person.has_submitted else None
-    if has_other_name or (own and own.nik and own.nik != client.details.get("NIK", own.nik)):
+    if has_other_name or (own and own.nik and client.nik and own.nik != client.nik):
         message = _("The customer who has this email address gave Kasir another name or NIK.")
         plan.faults.add(client.row, "Name" if has_other_name else "NIK", message)
         return False
@@ -153,7 +183,7 @@ def _plan_identity(plan: Plan, addition: Addition) -> bool:
 def _plan_crm_details(plan: Plan, addition: Addition, held: Holdings, rows_by_crm_id: dict[str, int]) -> None:
     """An import fills in a CRM id and a partner code, and never replaces one."""
     client, person = addition.client, addition.person
-    if crm_id := client.details.get("CRM id"):
+    if crm_id := client.crm_id:
         person_id = person.id if person else None
         is_taken = held.crm_owners.get(crm_id, person_id) != person_id
         if is_taken or rows_by_crm_id.setdefault(crm_id, client.row) != client.row:
@@ -166,8 +196,9 @@ def _plan_crm_details(plan: Plan, addition: Addition, held: Holdings, rows_by_cr
         }
 
 
-def _plan_logins(plan: Plan, addition: Addition, held: Holdings) -> None:
-    person = addition.person
+def _plan_logins(plan: Plan, addition: Addition, held: Holdings) -> str | None:
+    """Choose the logins to add, and return the key of the LIVE login that the client then has."""
+    person, live_key = addition.person, None
     for account_type in TRADING_TYPES:
         account = held.accounts.get((person.id, account_type)) if person else None
         given = getattr(person, f"{account_type.lower()}_login", None)
@@ -180,16 +211,17 @@ def _plan_logins(plan: Plan, addition: Addition, held: Holdings) -> None:
                 is_free = False
                 addition.logins += (login,)
                 if account:
-                    addition.waiting_ids[account_type] = account.id
+                    addition.waiting_ids += ((account_type, account.id),)
             else:
                 plan.remark(addition, Kind.EXTRA_LOGIN, f"{login.type} {login.key}", login.row)
         if account_type is not AccountType.LIVE:
             continue
         if addition.logins and (new := addition.logins[-1]).type is AccountType.LIVE:
-            addition.live_key, addition.binding = new.key, (new.denomination, new.fixed_rate)
+            live_key, addition.binding = new.key, (new.denomination, new.fixed_rate)
         elif account:
             stated = next((login.denomination for login in logins if login.key == account.key), FIAT_USD)
-            addition.live_key, addition.binding = account.key, (account.denomination or stated, account.fixed_rate)
+            live_key, addition.binding = account.key, (account.denomination or stated, account.fixed_rate)
+    return live_key
 
 
 def _is_unused(account: Found) -> bool:
@@ -231,7 +263,7 @@ def _plan_banks(plan: Plan, addition: Addition, held: Holdings) -> None:
             plan.remark(addition, Kind.BANK_WITHOUT_NAME, account.short_name, account.row)
 
 
-def _plan_vas(plan: Plan, addition: Addition, held: Holdings) -> None:
+def _plan_vas(plan: Plan, addition: Addition, held: Holdings, live_key: str | None) -> None:
     taken: set[str] = set()
     for va in addition.client.vas:
         known = held.vas.get(va.reference)
@@ -244,7 +276,7 @@ def _plan_vas(plan: Plan, addition: Addition, held: Holdings) -> None:
             continue
         elif known or va.reference in taken:
             plan.remark(addition, Kind.VA_SHARES_REFERENCE, va.number, va.row)
-        elif addition.binding is None or (va.beside and addition.live_key not in va.beside):
+        elif addition.binding is None or (va.beside and all(login.key != live_key for login in va.beside)):
             plan.remark(addition, Kind.VA_WITHOUT_ACCOUNT, va.number, va.row)
         else:
             taken.add(va.reference)

@@ -1,6 +1,9 @@
 """Gathering a file's rows into clients. Rows that share an email address are one client."""
 
+import sys
+from collections import defaultdict
 from dataclasses import dataclass, field
+from datetime import date
 from decimal import Decimal
 from typing import IO, Any
 
@@ -27,7 +30,15 @@ from models.clients import RemarkKind
 from models.policy import FIAT_USD, currency_of
 
 LIMITS = Limits(max_rows=50_100, max_csv_bytes=20_000_000)  # 50,000 clients below a title and a header
-PERSONAL = ("Name", "Level", "NIK", "Birth date", "Phone", "CRM id", "Partner code")
+PERSONAL = {
+    "Name": "name",
+    "Level": "level",
+    "NIK": "nik",
+    "Birth date": "birth_date",
+    "Phone": "phone",
+    "CRM id": "crm_id",
+    "Partner code": "partner_code",
+}
 VA_COLUMNS = ("VA provider", "VA bank", "VA number", "VA reference", "VA order id")
 # A spreadsheet turns the last digit of a long number into 0. By chance, at most one number in ten ends so.
 ZEROS_BY_CHANCE = 4
@@ -79,14 +90,20 @@ class Va:
     reference: str
     order_id: str
     biller_code: str | None
-    beside: set[str] = field(default_factory=set, compare=False)  # the LIVE logins on its rows
+    beside: tuple[Login, ...] = field(default=(), compare=False)  # the LIVE logins on its rows
 
 
 @dataclass(slots=True, repr=False)
 class Client:
     row: int
     email: str
-    details: Record = field(default_factory=dict)
+    name: str = ""
+    level: str = ""
+    nik: str | None = None
+    birth_date: date | None = None
+    phone: str | None = None
+    crm_id: str | None = None
+    partner_code: str | None = None
     # Tuples, here and in the plan: a whole file is held in memory, and lists would take a fifth more.
     logins: tuple[Login, ...] = ()
     banks: tuple[BankAccount, ...] = ()
@@ -94,11 +111,11 @@ class Client:
 
     @property
     def crm_details(self) -> dict[str, str | None]:
-        return {"external_id": self.details.get("CRM id"), "partner_code": self.details.get("Partner code")}
+        return {"external_id": self.crm_id, "partner_code": self.partner_code}
 
     @property
     def identity(self) -> Identity:
-        return Identity(self.details["Name"], *map(self.details.get, ("NIK", "Birth date", "Phone")))
+        return Identity(self.name, self.nik, self.birth_date, self.phone)
 
 
 @dataclass
@@ -135,10 +152,12 @@ class _Reader:
         self.spellings = Spellings()
         self.sheet = Sheet()
         self.default_rate = policy().default_fixed_rate
-        self.logins: dict[str, tuple[Client, Login]] = {}
-        self.va_numbers: dict[tuple[str, str], tuple[Client, Va]] = {}
-        self.va_references: dict[str, tuple[Client, Va]] = {}
-        self.long_numbers: dict[str, dict[str, tuple[int, Client]]] = {"NIK": {}, "VA number": {}}
+        # Whose each value is. These share their keys with the clients, so they add little memory.
+        self.login_owners: dict[str, dict[str, Client]] = defaultdict(dict)  # by server and login
+        self.va_owners: dict[str, dict[str, Client]] = defaultdict(dict)  # by method and number
+        self.reference_owners: dict[str, Client] = {}
+        # With a row and a client if the number ends in 0.
+        self.long_numbers: dict[str, dict[str, tuple[int, Client] | None]] = {"NIK": {}, "VA number": {}}
 
     def add(self, row: int, record: Record) -> None:
         client = self.sheet.clients.setdefault(record["Email"], Client(row, record["Email"]))
@@ -149,12 +168,15 @@ class _Reader:
                 self.sheet.faults.add(row, str(refusal.field), refusal.message)
         for name, rows in self.long_numbers.items():
             if len(record[name] or "") > EXACT_DIGITS:
-                rows.setdefault(record[name], (row, client))
+                rows.setdefault(record[name], (row, client) if record[name].endswith("0") else None)
 
     def _add_details(self, client: Client, row: int, record: Record) -> None:
-        for name in PERSONAL:
-            if (value := record[name]) and str(client.details.setdefault(name, value)).lower() != str(value).lower():
-                raise Refused(_("An earlier row with this email address has another value here."), name)
+        for column, attribute in PERSONAL.items():
+            value, earlier = record[column], getattr(client, attribute)
+            if value and not earlier:
+                setattr(client, attribute, value)
+            elif value and str(earlier).lower() != str(value).lower():
+                raise Refused(_("An earlier row with this email address has another value here."), column)
 
     def _add_login(self, client: Client, row: int, record: Record) -> None:
         if not (record["Login"] or record["Server"] or record["Password"]):
@@ -176,7 +198,8 @@ class _Reader:
             denomination=denomination,
             fixed_rate=self._fixed_rate(record, denomination) if record["Type"] is AccountType.LIVE else None,
         )
-        owner, earlier = self.logins.setdefault(login.key, (client, login))
+        owner = self.login_owners[login.server].setdefault(login.login, client)
+        earlier = next((each for each in owner.logins if each.key == login.key), login)
         if earlier is login:
             client.logins += (login,)
         elif owner is not client or earlier != login:
@@ -207,7 +230,9 @@ class _Reader:
             number = read_account_number(record["Bank"], record["Bank account"])
         except Refused as refusal:
             raise Refused(refusal.message, "Bank account") from None
-        account = BankAccount(row, record["Bank"], number, record["Bank holder"])
+        holder = record["Bank holder"]
+        is_own_name = holder is not None and holder.casefold() == client.name.casefold()
+        account = BankAccount(row, record["Bank"], number, client.name if is_own_name else holder)
         if earlier := next((each for each in client.banks if each.key == account.key), None):
             earlier.holder = earlier.holder or account.holder
             if account.holder and account.holder.casefold() != str(earlier.holder).casefold():
@@ -222,22 +247,27 @@ class _Reader:
             return
         _require_filled(record, *VA_COLUMNS)
         provider, bank, number, reference, order_id = (record[name] for name in VA_COLUMNS)
-        va = Va(row, provider, f"va-{bank.key}", number, reference, order_id, record["VA biller code"])
+        va = Va(row, provider, sys.intern(f"va-{bank.key}"), number, reference, order_id, record["VA biller code"])
         if va.method not in routing.gateways()[provider].methods:
             raise Refused(_("This provider has no virtual accounts at this bank."), "VA bank")
         if (provider, bank.key) == ("midtrans", "mandiri"):  # it is paid as a bill
             _require_filled(record, "VA biller code")
-        owner, first = self.va_numbers.setdefault((va.method, number), (client, va))
+        owner = self.va_owners[va.method].get(number, client)
+        first = next((each for each in owner.vas if (each.method, each.number) == (va.method, number)), va)
         if owner is not client or first != va:
             raise Refused(_("Row %(row)s has this virtual account with other details.", row=first.row), "VA number")
-        owner, namesake = self.va_references.setdefault(reference, (client, va))
+        owner = self.reference_owners.setdefault(reference, client)
+        namesake = next((each for each in owner.vas if each.reference == reference), va)
         if owner is not client or namesake.provider != provider:
             message = _("Row %(row)s has this virtual account with other details.", row=namesake.row)
             raise Refused(message, "VA reference")
         if first is va:
             client.vas += (va,)
+            self.va_owners[va.method][number] = client
         if record["Type"] is AccountType.LIVE and record["Login"] and record["Server"]:
-            first.beside.add(f"{record['Login']}@{self.spellings.of(record['Server'])}")
+            key = f"{record['Login']}@{self.spellings.of(record['Server'])}"
+            beside = tuple(login for login in client.logins if login.key == key or login in first.beside)
+            first.beside = client.logins if beside == client.logins else beside
 
     def check_whole(self) -> None:
         faults = self.sheet.faults
@@ -247,13 +277,13 @@ class _Reader:
             if faults.is_full:
                 return
             for name in ("Name", "Level"):
-                if name not in client.details:
+                if not getattr(client, PERSONAL[name]):
                     faults.add(client.row, name, _("Every client needs this column filled on one of their rows."))
             for account in client.banks:
                 self._check_holder(client, account)
 
-    def _check_rounding(self, column: str, numbers: dict[str, tuple[int, Client]]) -> None:
-        suspects = [place for number, place in numbers.items() if number.endswith("0")]
+    def _check_rounding(self, column: str, numbers: dict[str, tuple[int, Client] | None]) -> None:
+        suspects = [place for place in numbers.values() if place]
         for row, client in suspects:
             if len(suspects) > max(ZEROS_BY_CHANCE, ROUNDED_SHARE * len(numbers)):
                 self.sheet.faults.add(row, column, rounded_message())
@@ -261,7 +291,7 @@ class _Reader:
                 self.sheet.remarks.append((row, client, RemarkKind.MAY_BE_ROUNDED, column))
 
     def _check_holder(self, client: Client, account: BankAccount) -> None:
-        name, nik = client.details.get("Name"), client.details.get("NIK")
+        name, nik = client.name, client.nik
         if not (name and account.holder) or account.holder.casefold() == name.casefold():
             return
         comparison = compare_names(name, account.holder, is_woman=is_womans_nik(nik) if nik else None)

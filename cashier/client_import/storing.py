@@ -9,7 +9,7 @@ from sqlalchemy import select, update
 
 from cashier.accounts.provisioning import inherit_caps
 from cashier.accounts.server_names import server_named
-from cashier.client_import.planning import Addition, Plan
+from cashier.client_import.planning import CLIENTS_AT_ONCE, Addition, Plan
 from cashier.client_import.rows import Login
 from cashier.controls import policy
 from cashier.core.times import WATCH_PERIOD, now
@@ -31,7 +31,6 @@ from models.providers import OrderWatch
 from models.users import Level, User
 from models.verifications import Verification, VerificationState
 
-CLIENTS_AT_ONCE = 1000  # to bound the memory
 FIRST_POLL_GAP = timedelta(seconds=0.2)  # so that new orders are polled in between
 
 Values = dict[str, Any]
@@ -53,7 +52,7 @@ def lock_what_changes(plan: Plan) -> bool:
 
 def store(plan: Plan, record: ClientImport) -> Ids:
     additions = [each for each in plan.additions if each.adds_anything]
-    ids = {each.client.email: each.person.id for each in plan.additions if each.person}
+    ids = {each.client.email: each.customer_id for each in plan.additions if each.customer_id}
     begins_at = max(now(), plan.cut_over)
     first_polls = (begins_at + position * FIRST_POLL_GAP for position in count())
     for start in range(0, len(additions), CLIENTS_AT_ONCE):
@@ -82,7 +81,7 @@ def _store_some(
     _remember(additions, ids)
     for each in additions:
         added: Values = {
-            "level": each.client.details["Level"] if each.stores_identity else None,
+            "level": each.client.level if each.stores_identity else None,
             "logins": [login.key for login in each.logins],
             "banks": [account.short_name for account in each.banks],
             "fixed_vas": [va.reference for va in each.vas],
@@ -96,7 +95,7 @@ def _join_registered(addition: Addition, customer: User, levels: dict[str, Level
         customer.password = customer.tf_primary_method = customer.tf_totp_secret = None
         end_sessions(customer)
     if addition.stores_identity:
-        level = customer.level or levels[addition.client.details["Level"]]
+        level = customer.level or levels[addition.client.level]
         verification.store_approved(customer, addition.client.identity, level, by)
 
 
@@ -108,7 +107,7 @@ def _store_people(additions: Sequence[Addition], levels: dict[str, Level], by: U
     people, checks, at, by_id = [], [], now(), by and by.id
     for client in (each.client for each in additions):
         who = client.identity
-        shared = {"legal_name": who.legal_name, "phone": who.phone, "level_id": levels[client.details["Level"]].id}
+        shared = {"legal_name": who.legal_name, "phone": who.phone, "level_id": levels[client.level].id}
         people.append({"email": client.email, "fs_uniquifier": new_session_key(), **shared, **client.crm_details})
         checks.append(
             {
@@ -147,7 +146,7 @@ def _store_logins(additions: Sequence[Addition], ids: Ids, alone_by_id: int | No
     new: list[Values] = []
     for each in additions:
         for login in each.logins:
-            if waiting_id := each.waiting_ids.get(login.type):
+            if waiting_id := dict(each.waiting_ids).get(login.type):
                 db.session.execute(update(Account).filter_by(id=waiting_id).values(values(login)))
             else:
                 new.append({"customer_id": ids[each.client.email], **values(login)})
@@ -160,7 +159,7 @@ def _store_logins(additions: Sequence[Addition], ids: Ids, alone_by_id: int | No
 
 def _gets_a_new_live_account(addition: Addition) -> bool:
     is_live = any(login.type is AccountType.LIVE for login in addition.logins)
-    return is_live and AccountType.LIVE not in addition.waiting_ids
+    return is_live and AccountType.LIVE not in dict(addition.waiting_ids)
 
 
 def _inherit_caps(customer_ids: list[int]) -> None:
@@ -182,9 +181,7 @@ def _store_banks(additions: Sequence[Addition], ids: Ids, alone_by_id: int | Non
             "kind": DestinationKind.EWALLET if account.bank.is_wallet else DestinationKind.BANK,
             "bank": account.bank.key,
             "number": account.number,
-            "holder_name": each.person.legal_name
-            if each.person and not each.stores_identity
-            else each.client.details["Name"],
+            "holder_name": each.person.legal_name if each.person and not each.stores_identity else each.client.name,
             "bank_name": account.holder,
             "name_match": account.doubt and (NameCheck.MASKED if account.doubt.shows_no_name else NameCheck.REVIEW),
             "name_reason": account.doubt and account.doubt.reason,

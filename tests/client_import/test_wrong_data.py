@@ -5,6 +5,7 @@ from io import BytesIO
 import pytest
 
 from cashier.account_admin import pool_import
+from cashier.client_import import planning
 from cashier.core.errors import Refused
 from cashier.core.times import now
 from models.accounts import Account
@@ -109,3 +110,11 @@ def test_an_imported_login_in_another_persons_name_goes_to_review(world, mover):
     mover.load(client_row())
     world.run_jobs("logins")
     assert [item.evidence["doubts"] for item in world.all(ReviewItem)] == [["other_name"]]
+
+
+def test_rows_are_compared_across_the_batches_in_which_they_are_planned(world, mover, monkeypatch):
+    monkeypatch.setattr(planning, "CLIENTS_AT_ONCE", 1)
+    first, second = client_row(NIK=NIK), client_row("dua@example.com", 7002, NIK=NIK)
+    assert "NIK. satu@example.com" in mover.load(first, second)
+    world.change(mover.customer(), email="baru@example.com")
+    assert "Row 2 is the same customer" in mover.load(first, client_row("baru@example.com", None), exit_code=1)
