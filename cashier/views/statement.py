@@ -7,7 +7,7 @@ from wtforms import SelectChoice, SelectField
 from cashier.accounts import balances
 from cashier.controls.policy import policy
 from cashier.core.periods import today
-from cashier.exports import statement, statement_pdf
+from cashier.exports import statement
 from cashier.web.access import customer_only, me, open_to_links
 from cashier.web.downloads import FILE_TYPES, PeriodForm, attachment, download, file_name
 from cashier.web.forms import refusals, render
@@ -35,6 +35,8 @@ def show() -> Response:
         return download(statement.statement(me().id, period), "statement", form)
     if is_download:
         with refusals(form):
+            from cashier.exports import statement_pdf  # ReportLab would add 5 MB to every command and worker
+
             pdf = statement_pdf.write(me(), period, policy().brand_name)
             return attachment(Response(pdf, mimetype="application/pdf"), f"{file_name('statement', period)}.pdf")
     return render("statement/show.html", form=form, period=period, summaries=statement.summaries(me().id, period))
