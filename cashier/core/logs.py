@@ -10,7 +10,7 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from wsgiref.types import WSGIEnvironment
 
-from flask import has_request_context, request
+from flask import g, has_app_context, has_request_context, request
 from pythonjsonlogger.json import JsonFormatter
 
 LINES_IN_A_WRITE = 12  # a pipe keeps 4 KB together, so processes never mix their lines
@@ -35,11 +35,18 @@ def request_id(environ: WSGIEnvironment | None = None) -> str:
     return str(environ["kasir.request_id"])
 
 
+def current_request_id() -> str | None:
+    """Return the id of the request that this thread serves. A thread that works for a request sets `g.request_id`."""
+    if has_request_context():
+        return request_id()
+    return g.get("request_id") if has_app_context() else None
+
+
 def audited(events: Iterable[tuple[str, str | None]]) -> None:
     """A line for each event and reference. It skips `logging`, because a burst writes thousands a second."""
     shared = {"level": "INFO", "logger": "cashier.audit", "time": datetime.now(UTC).isoformat()}
-    if has_request_context():
-        shared["request_id"] = request_id()
+    if its_request := current_request_id():
+        shared["request_id"] = its_request
     lines = [json.dumps({"message": event, "reference": reference, **shared}) for event, reference in events]
     with suppress(OSError, ValueError):  # the change has committed, and a closed log must not say otherwise
         for start in range(0, len(lines), LINES_IN_A_WRITE):
@@ -53,8 +60,8 @@ def without_secrets(text: str) -> str:
 
 class Formatter(JsonFormatter):
     def format(self, record: logging.LogRecord) -> str:
-        if has_request_context():
-            record.request_id = request_id()
+        if its_request := current_request_id():
+            record.request_id = its_request
         return SECRETS.sub("[hidden]", super().format(record))
 
 

@@ -10,8 +10,9 @@ import time
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 
-from flask import current_app
+from flask import current_app, g
 
+from cashier.core.logs import current_request_id
 from cashier.core.settings import settings
 from cashier.deposits import methods
 from cashier.gateways.provider import Instructions, OrderRequest
@@ -33,9 +34,11 @@ _waiting_lock = threading.Lock()
 def issue(request: OrderRequest, store: Callable[[Issued], None]) -> None:
     """Get instructions and pass them to `store`, which runs on another thread and may not have run on return."""
     app, deadline = current_app._get_current_object(), time.monotonic() + CALLS_SECONDS  # type: ignore[attr-defined]
+    request_id = current_request_id()
 
     def ask_and_store() -> None:
         with app.app_context():
+            g.request_id = request_id
             try:
                 store(methods.issue(request, deadline))
             except Exception:

@@ -91,9 +91,10 @@ def test_production_refuses_an_unsafe_setting_by_name(load, name, value):
 
 
 def test_production_refuses_each_of_the_sandboxs_credentials(load):
-    credentials = [name for name in SANDBOX if name.endswith(("_KEY", "_TOKEN"))]
+    # BCA_PRIVATE_KEY signs nothing that BCA would accept without the client secret, which is refused.
+    credentials = {name for name in SANDBOX if name.endswith(("_KEY", "_TOKEN", "_SECRET"))} - {"BCA_PRIVATE_KEY"}
     message = refusal(load, **SANDBOX)
-    assert len(credentials) == 6
+    assert len(credentials) == 7
     assert all(f"{name} is the sandbox's public one" in message for name in credentials)
 
 
@@ -153,7 +154,7 @@ def test_the_settings_page_gives_every_variable_with_its_default(name):
     default = FIELDS[name].default
     if FIELDS[name].is_required():
         assert rows[name] == "required"
-    elif isinstance(default, str | int | float):
+    elif isinstance(default, str | int | float) and default != "":
         assert rows[name].lower() == f"`{default}`".lower()
     elif not default:
         assert rows[name] == "none"

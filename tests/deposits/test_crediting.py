@@ -166,4 +166,5 @@ def test_a_backlog_behind_many_newer_payments_is_still_read_through_the_list(wor
     for receipt in receipts[:5]:
         world.deliver(receipt)
     world.run_jobs("payments", rounds=1)
-    assert len(world.all(Payment)) == 260
+    assert {payment.payment_id for payment in world.all(Payment)} == {each.payment_id for each in receipts[:5]}
+    assert [call for call in world.sandbox.counts().calls if "/v3/payments/" in call] == []

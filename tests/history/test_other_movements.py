@@ -47,8 +47,11 @@ def test_each_wait_has_an_age_and_a_link_that_opens(world, sign_in, rows):
     long_ago, staff, applicant = now() - timedelta(days=2), world.staff, world.new_customer(verified=False)
     pending = {"state": VerificationState.PENDING, "submitted_at": long_ago}
     world.add(Verification(customer=applicant, legal_name="Contoh Dua", **pending))
+    terms = {"amount": "10", "denomination": FIAT_USD}
     with transaction():
-        proposal = two_person.propose(ProposalKind.ADJUSTMENT, world.account.id, world.customer.id, staff, "Sample")
+        proposal = two_person.propose(
+            ProposalKind.ADJUSTMENT, world.account.id, world.customer.id, staff, "Sample", **terms
+        )
     world.change(proposal, created_at=long_ago)
 
     overdue = [backlog for backlog in backlogs.backlogs() if backlog.is_overdue]

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import timedelta
 from decimal import Decimal
+from pathlib import Path
 from uuid import uuid4
 
 import pytest
@@ -29,7 +30,7 @@ from models.ledger import Book
 from models.operations import Flow, Operation
 from models.payments import Payment
 from models.proposals import Proposal
-from models.reviews import ReviewItem
+from models.reviews import LINE_KINDS, ReviewItem
 from models.reviews import ReviewKind as Kind
 from models.withdrawals import Withdrawal
 from tests.support.withdrawals import approved, fault_on_send, settle
@@ -38,6 +39,16 @@ IRIS_HEADER = "Reference no,Type,Debit/Credit,Amount,Created at,Notes\n"
 CREDIT, PLACE, REFUND = "Credit what was received", "Place on an account", "Refund to the bank"
 WRITE_OFF, DISMISS, CORRECT = "Write off", "Close as explained", "Correct it in MT5"
 ATTACH = "Attach a dealer's ticket"
+BANK_KINDS = (
+    *LINE_KINDS,
+    Kind.UNREQUESTED_TRANSFER,
+    Kind.UNNAMED_SENDER,
+    Kind.THIRD_PARTY,
+    Kind.CLOSED_REQUEST,
+    Kind.MATCHED_TRANSFER,
+    Kind.NOT_ON_STATEMENT,
+    Kind.STATEMENT_DIFFERS,
+)
 
 
 @dataclass
@@ -211,7 +222,7 @@ def returned_to_a_deleted_account(world, reconciler):
     return Break("has been deleted or rebound", "Refund to their present account", "312.50")
 
 
-def paid_after_a_verdict(world):
+def paid_after_a_refund_by_staff(world):
     world.deposit()
     fault_on_send(world, "xendit", "drop_request")
     withdrawal = approved(world)
@@ -219,13 +230,14 @@ def paid_after_a_verdict(world):
     world.change(withdrawal, replay_until=now() - timedelta(seconds=1))
     settle(world)
     world.change(withdrawal, calling_until=now())
-    payout_in_doubt.resolve(withdrawal.reference, was_paid=False, by=world.staff, reason="the provider shows nothing")
+    for person in (world.staff, world.second_staff):
+        payout_in_doubt.resolve(withdrawal.reference, was_paid=False, by=person, reason="the provider shows nothing")
     gateways()["xendit"].send_payout(withdrawal.payout_key, withdrawal.payout_body)
 
 
 @case(Kind.PAID_AFTER_REFUND)
 def paid_after_refund(world, _):
-    paid_after_a_verdict(world)
+    paid_after_a_refund_by_staff(world)
     world.run_until(world.open_items)
     return Break("The provider holds less than the ledger by Rp 1,600,000", WRITE_OFF, "312.50")
 
@@ -393,7 +405,13 @@ def paid_while_deactivated(world, reconciler):
 
 def test_every_kind_has_a_case():
     """Items about an account or a restored withdrawal have their remedies on its page, and are tested with it."""
-    assert {planted.values[0] for planted in CASES} == set(Kind) - {*reviews.KINDS, Kind.MAYBE_PAID_BY_HAND}
+    elsewhere = {*reviews.KINDS, Kind.MAYBE_PAID_BY_HAND, *BANK_KINDS}
+    assert {planted.values[0] for planted in CASES} == set(Kind) - elsewhere
+
+
+@pytest.mark.parametrize("kind", BANK_KINDS)
+def test_each_of_the_banks_kinds_is_in_the_banks_tests(kind):
+    assert any(f"Kind.{kind.name}" in path.read_text() for path in (Path(__file__).parents[1] / "bank").glob("*.py"))
 
 
 @pytest.mark.parametrize(("kind", "plant"), CASES)

@@ -17,7 +17,7 @@ from tests.remedies.test_every_break import (
     assert_all_agree,
     iris_row,
     login,
-    paid_after_a_verdict,
+    paid_after_a_refund_by_staff,
     send_unknown_payout,
 )
 from tests.support.withdrawals import settle
@@ -82,7 +82,7 @@ def test_a_payout_of_a_cancelled_withdrawal_is_one_item_with_its_amount(world, r
 
 def test_a_payout_is_written_off_once_though_two_checks_find_it(world, reconciler, queue):
     world.use_provider("xendit")
-    paid_after_a_verdict(world)
+    paid_after_a_refund_by_staff(world)
     reconciler.reconcile()
     write_off(queue, Kind.UNKNOWN_PAYOUT)
     assert [offered(item) for item in world.run_until(world.open_items)] == [[Remedy.DISMISS]]

@@ -134,7 +134,7 @@ class Scene:
         )
         pool_file = f"login,password,server,type\n900001,Trader#123,{world.server.name},DEMO\n".encode()
         self.staged_id = uploads.stage(pool_file, self.staff[StaffRole.ADMINISTRATOR])
-        client_file = b"email\nclient@example.com\n"
+        client_file = b"email,name,level\nclient@example.com,Contoh Impor,Verified\n"
         self.client_import = importing.upload(client_file, "clients.csv", now(), self.staff[StaffRole.ADMINISTRATOR])
         importing.work()
         world.set_policy(brand_logo=read_logo(picture()[0]), brand_logo_digest="sample")
