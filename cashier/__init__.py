@@ -1,1 +1,1 @@
-"""The rules of the cashier, one package for each subject. docs/architecture.md lists the layers."""
+"""The rules of the cashier, one package for each subject. docs/explanation/architecture.md lists the layers."""

@@ -35,7 +35,7 @@ def command() -> None:
 )
 @click.option("--invite", is_flag=True, help="Email the file's clients a link to set their password, once each.")
 def import_clients(file: IO[bytes], dry_run: bool, typed_cut_over: str, invite: bool) -> None:
-    """Add the clients in FILE, a CSV file or a workbook with the columns in docs/moving-in.md.
+    """Add the clients in FILE, a CSV file or a workbook with the columns in docs/how-to/operators/import-clients.md.
 
     One error stops the whole file. Whatever Kasir already has is left as it is.
     """

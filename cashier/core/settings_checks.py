@@ -67,7 +67,7 @@ def of_providers(is_production: bool) -> list[str]:
             problems += _of_keys(found) if is_production else ()
     if is_production and not has_provider:
         variables = " or ".join(f"{name.upper()}_*" for name in PROVIDERS)
-        problems.append(f"No payment provider is set up. Set {variables}, as in docs/providers.md")
+        problems.append(f"No payment provider is set up. Set {variables}, as in docs/reference/providers.md")
     return problems
 
 

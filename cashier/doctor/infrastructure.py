@@ -32,7 +32,7 @@ def most_database_connections(given: Settings) -> int:
 
 
 def check_settings(reading: Reading) -> Iterator[Finding]:
-    fix = "Correct the environment and restart. docs/settings.md lists every variable."
+    fix = "Correct the environment and restart. docs/reference/settings.md lists every variable."
     for problem in reading.problems:
         yield failed(problem, fix if problem == reading.problems[-1] else "")
     if not reading.settings.is_production:

@@ -58,7 +58,7 @@ def _is_superseded_run() -> ColumnElement[bool]:
 
 
 def rules() -> list[Rule]:
-    """docs/operations.md states the same schedule. Events must go oldest first, so `feed` prunes them."""
+    """docs/reference/monitoring.md states the same schedule. Events must go oldest first, so `feed` prunes them."""
     is_handled_webhook = ProviderEvent.body.is_not(None) & ProviderEvent.due_at.is_(None)
     return [
         # The row stays, because timelines show it and Iris's failure code is on it.

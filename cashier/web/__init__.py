@@ -1,1 +1,1 @@
-"""What every page shares: sign-in, forms, templates and headers. docs/pages.md is its guide."""
+"""What every page shares: sign-in, forms, templates and headers. docs/reference/pages.md is its guide."""

@@ -45,7 +45,9 @@ def eventually(look):
 
 
 def test_the_how_to_ends_in_a_verified_event(demo):
-    blocks = re.findall(r"```sh\n(.*?)```", (Path(SOURCE_FOLDER) / "docs/connect-a-crm.md").read_text(), re.DOTALL)
+    blocks = re.findall(
+        r"```sh\n(.*?)```", (Path(SOURCE_FOLDER) / "docs/how-to/developers/connect-a-crm.md").read_text(), re.DOTALL
+    )
     output = run(demo, "bash", "-e", "-o", "pipefail", "-c", "\n".join(blocks))
     assert output.endswith("deposit.credited CRM-1001 500000\n")
 

@@ -148,7 +148,7 @@ def test_app_json_runs_every_process_and_its_variables_are_enough_to_start(load)
 
 @pytest.mark.parametrize("name", FIELDS)
 def test_the_settings_page_gives_every_variable_with_its_default(name):
-    rows = dict(re.findall(r"^\| `(\w+)` \| (.+?) \|", (ROOT / "docs/settings.md").read_text(), re.MULTILINE))
+    rows = dict(re.findall(r"^\| `(\w+)` \| (.+?) \|", (ROOT / "docs/reference/settings.md").read_text(), re.MULTILINE))
     assert rows.keys() <= FIELDS.keys()
     assert name in rows
     default = FIELDS[name].default

@@ -149,5 +149,5 @@ def test_a_chat_that_fails_is_tried_again_without_a_second_mail(world, sent_mail
 
 
 def test_the_manual_names_every_alarm_and_queue(app):
-    manual = Path(app.root_path, "docs/operations.md").read_text()
+    manual = Path(app.root_path, "docs/reference/monitoring.md").read_text()
     assert [name for name in (*AlarmKind, *backlogs.QUEUES) if f"`{name}`" not in manual] == []

@@ -23,7 +23,7 @@ from tests.support.world import wait_until
 
 
 class Backup:
-    """pg_dump and pg_restore, as docs/backup.md has them."""
+    """pg_dump and pg_restore, as docs/how-to/operators/restore.md has them."""
 
     def __init__(self, server, folder):
         self.server, self.url, self.file = server, server.database_url("kasir"), folder / "kasir.dump"

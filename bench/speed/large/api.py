@@ -107,7 +107,9 @@ def p95_ms(app: Flask, stack: Stack) -> dict[Call, float]:
 
     def one_round(number: int) -> Iterator[tuple[Call, float]]:
         rows: dict[str, list[Any]] = {source: rounds[number] for source, rounds in drawn.items()}
-        session.headers["Authorization"] = f"Bearer {api_keys.add(uuid.uuid4().hex, list(Scope))}"  # within its rate limit
+        session.headers["Authorization"] = (
+            f"Bearer {api_keys.add(uuid.uuid4().hex, list(Scope))}"  # within its rate limit
+        )
         for call in CALLS:
             waits, answers = [], []
             for row in rows[call.source]:
