@@ -10,6 +10,7 @@ from cashier.controls import pauses
 from cashier.core.times import now
 from cashier.web.filters import wib
 from cashier.withdrawals import approval, caps
+from models.accounts import Account, AccountType
 from models.base import db
 from models.deposits import Deposit
 from models.withdrawals import Withdrawal
@@ -221,9 +222,13 @@ def test_small_screens_and_large_text_keep_the_menu_apart_and_amounts_whole(fund
         funded.deposit(100_000_000)
     funded.new_destination(funded.customer)
     read_mt5(funded)
+    funded.add(Account(customer=funded.customer, type=AccountType.DEMO, balance=10_000))
+    short = funded.start_deposit(1_000_000, method="va-permata")
+    funded.pay(short.reference, 400_000)
+    funded.run_jobs("payments")
     page = browse(funded.customer, language=language)
     page.set_viewport_size({"width": 320, "height": 640})
-    for path in ("dashboard", "history", "withdraw", "wallet", "deposit"):
+    for path in ("dashboard", "history", "withdraw", "wallet", "deposit", f"deposit/{short.reference}"):
         page.goto(f"/forex/{path}")
         for size in ("100%", "200%"):
             page.evaluate("size => document.documentElement.style.fontSize = size", size)
