@@ -117,3 +117,8 @@ def test_a_credited_deposit_last_changed_when_it_was_credited(rows):
 
 def test_an_existing_install_keeps_offering_investments(rows):
     assert rows("SELECT bool_or(features ? 'invest') FROM levels") == [(True,)]
+
+
+def test_the_api_lists_every_customers_account_and_none_from_the_pool(rows):
+    kinds = rows("SELECT DISTINCT customer_id IS NULL, updated_at IS NULL FROM accounts ORDER BY 1")
+    assert kinds == [(False, False), (True, True)]

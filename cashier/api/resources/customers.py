@@ -65,7 +65,7 @@ class CustomerQuery(ChangesQuery):
 
 
 class CheckedIdentity(Schema):
-    legal_name = Parsed(identity.read_legal_name, **about("As on the KTP.", examples=["Contoh Satu"]))
+    legal_name = Parsed(identity.read_legal_name, **about("As on the KTP.", examples=["Nama Lengkap"]))
     nik = Parsed(identity.read_nik, **about("The 16 digits of the KTP.", examples=["3171011708900001"]))
     birth_date = Parsed(identity.read_birth_date, **about("As YYYY-MM-DD.", examples=["1990-08-17"]))
     phone = Parsed(identity.read_phone, **optional("A mobile number.", examples=["+6281234567890"]))
