@@ -1,19 +1,19 @@
-"""create_app() and the `kasir` command: wiring only."""
+"""create_app() and the `kasir` command: wiring only.
+
+Loading the app takes over a second, and `kasir --help` needs none of it. So each function imports what it uses.
+"""
 
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 from flask import Flask
 
 from cashier.cli.discovery import modules_of
 from cashier.cli.main import Kasir
-from cashier.core import logs, startup
-from cashier.core.settings import Settings
-from cashier.db.enqueue import connect_redis
-from cashier.web import setup
-from cashier.web.application import Application
-from models.base import db
+
+if TYPE_CHECKING:
+    from cashier.core.settings import Settings
 
 ROOT = Path(__file__).resolve().parent
 
@@ -23,7 +23,13 @@ def exported(package: str, name: str) -> list[Any]:
     return list(dict.fromkeys(getattr(module, name) for module in modules_of(package) if hasattr(module, name)))
 
 
-def create_app(settings: Settings | None = None, *, can_migrate: bool = True, serves_api: bool = True) -> Flask:
+def create_app(settings: "Settings | None" = None, *, can_migrate: bool = True, serves_api: bool = True) -> Flask:
+    from cashier.core import logs, startup
+    from cashier.db.enqueue import connect_redis
+    from cashier.web import setup
+    from cashier.web.application import Application
+    from models.base import db
+
     settings = settings or startup.load_settings()
     logs.configure()
     startup.announce_exceptions(settings)
@@ -54,17 +60,19 @@ def create_app(settings: Settings | None = None, *, can_migrate: bool = True, se
 
 
 def create_serving_app() -> Flask:
+    from cashier.core import startup
+
     app = create_app(can_migrate=False)
     startup.spare_from_garbage_collection()
     return app
 
 
-def create_command_app(settings: Settings | None = None) -> Flask:
+def create_command_app(settings: "Settings | None" = None) -> Flask:
     command = click.get_current_context().find_root().invoked_subcommand
     return create_app(settings, can_migrate=command == "db", serves_api=False)
 
 
-cli = Kasir(create_command_app, lambda: exported("admin.commands", "command") + exported("jobs", "command"))
+cli = Kasir(create_command_app)
 
 if __name__ == "__main__":
     cli(prog_name="kasir")

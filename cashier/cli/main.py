@@ -1,25 +1,45 @@
-"""The `kasir` command. Settings are read only when a command that needs them runs."""
+"""The `kasir` command. A subcommand is imported, and the settings are read, only when that subcommand runs."""
 
+import gc
 import pkgutil
-from collections.abc import Callable, Iterable
-from functools import cached_property
-from typing import Any
+from collections.abc import Callable
+from functools import cache
+from typing import Any, NamedTuple
 
 import click
 from flask import Flask
 from flask.cli import FlaskGroup, with_appcontext
-from pydantic import ValidationError
-from sqlalchemy.exc import OperationalError
 
-from cashier.core.errors import Refused
-from cashier.core.startup import BadSettings, describe
+# Imports leave almost no garbage, and at Python's default of 700 the collector takes a tenth of the start-up time.
+OBJECTS_BETWEEN_COLLECTIONS = 20_000
 
-# Imported on demand, and run without an app.
-STANDALONE_COMMANDS = {
-    "db": "flask_migrate.cli:db",
-    "demo": "sandbox.demo.command:demo",
-    "doctor": "admin.commands.doctor:doctor",
-    "web": "cashier.web.server:serve",
+
+class Subcommand(NamedTuple):
+    import_name: str
+    summary: str  # for the list in `kasir --help`
+    needs_app: bool = True
+
+
+SUBCOMMANDS = {
+    "accounts": Subcommand("admin.commands.accounts:command", "Manage trading accounts."),
+    "api-key": Subcommand("admin.commands.api_keys:command", "Manage the API's keys."),
+    "bank": Subcommand("admin.commands.bank:command", "Work with the segregated bank accounts."),
+    "clients": Subcommand("admin.commands.clients:command", "Move in the clients of a previous system."),
+    "clock": Subcommand("jobs.clock:command", "Enqueue the jobs every few seconds."),
+    "close": Subcommand("admin.commands.close:command", "Compare what is owed with what is held, now."),
+    "db": Subcommand("flask_migrate.cli:db", "Migrate the database.", needs_app=False),
+    "demo": Subcommand("sandbox.demo.command:demo", "Run Kasir on this machine, with sample data.", needs_app=False),
+    "doctor": Subcommand("admin.commands.doctor:doctor", "Check every setting and connection.", needs_app=False),
+    "keys": Subcommand("admin.commands.keys:command", "Manage the encryption keys."),
+    "pause": Subcommand("admin.commands.pause:command", "Stop all money, or some of it."),
+    "pool": Subcommand("admin.commands.pool:command", "Stock the pool of MetaTrader logins."),
+    "reconcile": Subcommand("admin.commands.reconcile:command", "Compare Kasir with the providers, MT5 and its ledger."),
+    "resume": Subcommand("admin.commands.resume:command", "Lift a pause."),
+    "settlement": Subcommand("admin.commands.settlement:command", "Work with the providers' settlement reports."),
+    "staff": Subcommand("admin.commands.staff:command", "Manage staff."),
+    "verify": Subcommand("admin.commands.verify:command", "Check the books."),
+    "web": Subcommand("cashier.web.server:serve", "Serve the pages, the API and the webhooks.", needs_app=False),
+    "worker": Subcommand("jobs.worker:command", "Run the payments, money or background jobs."),
 }
 
 
@@ -32,8 +52,14 @@ def _inside_app(command: click.Command) -> click.Command:
     return command
 
 
+@cache
+def _load(subcommand: Subcommand) -> click.Command:
+    command: click.Command = pkgutil.resolve_name(subcommand.import_name)
+    return _inside_app(command) if subcommand.needs_app else command
+
+
 class Kasir(FlaskGroup):
-    def __init__(self, create_app: Callable[[], Flask], find_commands: Callable[[], Iterable[click.Command]]) -> None:
+    def __init__(self, create_app: Callable[[], Flask]) -> None:
         super().__init__(
             name="kasir",
             help="Kasir, a forex broker's cashier. Settings come from the environment.",
@@ -44,22 +70,26 @@ class Kasir(FlaskGroup):
             set_debug_flag=False,
         )
         self.params.clear()  # Flask's --app, --debug and --env-file
-        self._find_commands = find_commands
-
-    @cached_property
-    def _found(self) -> dict[str, click.Command]:
-        return {str(command.name): _inside_app(command) for command in self._find_commands()}
 
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return sorted({*STANDALONE_COMMANDS, *self._found})
+        return list(SUBCOMMANDS)
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl([(name, subcommand.summary) for name, subcommand in SUBCOMMANDS.items()])
 
     def get_command(self, ctx: click.Context, name: str) -> click.Command | None:
-        if name in STANDALONE_COMMANDS:
-            command: click.Command = pkgutil.resolve_name(STANDALONE_COMMANDS[name])
-            return command
-        return self._found.get(name)
+        return _load(SUBCOMMANDS[name]) if name in SUBCOMMANDS else None
 
     def invoke(self, ctx: click.Context) -> Any:
+        gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
+        # Imported here, because `kasir --help` never gets this far.
+        from pydantic import ValidationError
+        from sqlalchemy.exc import OperationalError
+
+        from cashier.core.errors import Refused
+        from cashier.core.startup import BadSettings, describe
+
         try:
             return super().invoke(ctx)
         except (BadSettings, Refused) as error:

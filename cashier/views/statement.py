@@ -34,6 +34,8 @@ def show() -> Response:
     if is_download and form.format.data != "pdf":
         return download(statement.statement(me().id, period), "statement", form)
     if is_download:
+        from cashier.exports import statement_pdf  # ReportLab would add 4 MB to every process
+
         with refusals(form):
             from cashier.exports import statement_pdf  # ReportLab would add 5 MB to every command and worker
 

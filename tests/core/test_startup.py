@@ -1,11 +1,15 @@
 import json
 import logging
 import signal
+import pkgutil
 import subprocess
 import sys
 import time
 
 import pytest
+
+from app import exported
+from cashier.cli.main import SUBCOMMANDS
 import requests
 from cryptography.fernet import InvalidToken
 from pydantic import SecretStr
@@ -27,6 +31,19 @@ def test_help_needs_no_settings(app):
     result = run("--help", environment={"PYTHONPATH": app.root_path})
     assert (result.returncode, result.stderr) == (0, "")
     assert all(f"  {name} " in result.stdout for name in ("db", "demo", "web"))
+
+
+def test_help_imports_nothing_of_the_app(app):
+    result = run("--help", environment={"PYTHONPATH": app.root_path, "PYTHONPROFILEIMPORTTIME": "1"})
+    imported = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
+    assert "flask" in imported
+    assert not imported & {"admin", "jobs", "models", "pydantic", "redis", "sqlalchemy"}
+
+
+def test_every_command_is_listed_under_its_own_name():
+    listed = {name: pkgutil.resolve_name(subcommand.import_name) for name, subcommand in SUBCOMMANDS.items()}
+    assert all(command.name == name for name, command in listed.items())
+    assert {*exported("admin.commands", "command"), *exported("jobs", "command")} <= set(listed.values())
 
 
 @pytest.mark.parametrize(
