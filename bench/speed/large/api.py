@@ -107,9 +107,8 @@ def p95_ms(app: Flask, stack: Stack) -> dict[Call, float]:
 
     def one_round(number: int) -> Iterator[tuple[Call, float]]:
         rows: dict[str, list[Any]] = {source: rounds[number] for source, rounds in drawn.items()}
-        session.headers["Authorization"] = (
-            f"Bearer {api_keys.add(uuid.uuid4().hex, list(Scope))}"  # within its rate limit
-        )
+        key = api_keys.add(uuid.uuid4().hex, list(Scope))  # a new one, to stay within the rate limit
+        session.headers["Authorization"] = f"Bearer {key}"
         for call in CALLS:
             waits, answers = [], []
             for row in rows[call.source]:
