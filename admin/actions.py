@@ -84,6 +84,8 @@ ACTIONS = {
     "access.reset_second_factor": two_people(Kind.ACCESS_RESET),
     "access.change_email": two_people(Kind.ACCESS_RESET),
     "access.change_level": bounded("a customer can still withdraw only their own money, to their verified name"),
+    "customers.correct": two_people(Kind.IDENTITY),
+    "customers.act": bounded("closing a customer who has no money and nothing open, or reopening one", Kind.ERASURE),
     "verifications.approve": bounded("a first verification; it never changes a verified name"),
     "verifications.reject": NO_MONEY,
     "admin_destinations.approve": bounded("whoever approves it alone cannot approve its first payout alone"),
@@ -129,6 +131,8 @@ ACTIONS = {
     "pauses.resume": bounded("lets only what was already requested or approved go on"),
     # Settings
     "settings.brand": NO_MONEY,
+    "legal_settings.company": _SETTING,
+    "legal_settings.publish": NO_MONEY,
     "settings.logo": NO_MONEY,
     "settings.remove_logo": NO_MONEY,
     "settings.terms": _SETTING,

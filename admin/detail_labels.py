@@ -4,6 +4,9 @@ from flask_babel import lazy_gettext as _l
 from flask_babel import lazy_pgettext
 
 DETAILS = {
+    "legal_name": _l("Full name"),
+    "privacy_version": _l("Privacy notice"),
+    "closed_at": _l("Closed on"),
     "account_id": lazy_pgettext("audit detail", "Account"),
     "action": _l("Decision"),
     "active": lazy_pgettext("audit detail", "Active"),
@@ -177,6 +180,8 @@ VALUES = {
     },
     "kind": {
         "fixed_rate": _l("Fixed rate"),
+        "identity": _l("Correct a name or phone number"),
+        "erasure": _l("Erase personal data"),
         "caps": _l("Raise an account's caps"),
         "login": _l("Give a customer a login"),
         "login_removal": _l("Take a login off an account"),

@@ -101,7 +101,7 @@ def _figure(name: str, value: Any, currency: str | None) -> str | None:
         return rupiah(value)
     if name.endswith("percent"):
         return f"{number(value)}%"
-    if name in ("until", "cut_over", "held_at", "received_at"):
+    if name in ("until", "closed_at", "cut_over", "held_at", "received_at"):
         return wib(value)
     if name in ("first_day", "last_day", "start_day"):
         return wib_date(value)

@@ -12,6 +12,7 @@ from sqlalchemy.orm import selectinload
 from wtforms import BooleanField, SelectChoice, SelectField, StringField
 from wtforms.validators import DataRequired, Length
 
+from admin.notices import flash_result
 from cashier.configuration.parsing import read_name
 from cashier.controls import two_person
 from cashier.controls.permissions import Permission
@@ -93,7 +94,7 @@ def edit(endpoint_id: int | None = None) -> ResponseReturnValue:
             if saved.proposal:
                 flash(_("Proposed. Nothing changes until a second person confirms it."), "info")
             else:
-                flash(_("The endpoint is saved."), "success")
+                flash_result(_("The endpoint is saved."))
             if saved.secret:
                 return render("admin/events/secret.html", draft=draft, secret=saved.secret)
             return redirect(url_for(".index"))
@@ -144,5 +145,5 @@ def delivery(delivery_id: int) -> ResponseReturnValue:
 def replay(delivery_id: int) -> ResponseReturnValue:
     with refusals_as_notices():
         deliveries.replay(db.get_or_404(Delivery, delivery_id), me())
-        flash(_("The event is queued to be sent again."), "success")
+        flash_result(_("The event is queued to be sent again."))
     return redirect(url_for(".delivery", delivery_id=delivery_id))

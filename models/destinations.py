@@ -56,7 +56,7 @@ class Destination(Work, Stateful):
     )
     MOVES: ClassVar = {
         S.PENDING: {S.APPROVED, S.REJECTED, S.REMOVED},
-        S.APPROVED: {S.REJECTED, S.REMOVED},
+        S.APPROVED: {S.REJECTED, S.REMOVED, S.PENDING},  # pending: the verified name has changed
         S.REJECTED: {S.PENDING},
     }
 

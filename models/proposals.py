@@ -33,6 +33,8 @@ class ProposalKind(StrEnum):
     EVENT_ENDPOINT = auto()
     RATE_OVERRIDE = auto()
     ACCESS_RESET = auto()
+    IDENTITY = auto()
+    ERASURE = auto()
     STAFF_ROLE = auto()
     CLIENT_IMPORT = auto()
     DESTINATION_REOPENING = auto()

@@ -95,13 +95,18 @@ def delete(account_id: int, owner_seen: int | None, by: User, reason: str) -> No
         account = lock_trading(account_id, by)
         if account.customer_id != owner_seen:  # a customer may have claimed it from the pool
             raise Refused(_("This account changed after you opened it. Look at it again."), status=409)
-        _wind_up(account, by)
-        account.deleted_at, account.active, account.due_at = now(), False, None
-        reviews.close(account, *reviews.KINDS, resolution="account_deleted", by=by, reason=reason)
-        keeper.clear_problem(account)
-        about = {"account_id": account.id, "login": account.login, "reason": reason}
-        audit.record(Event.ACCOUNT_DELETED, by, customer_id=account.customer_id, reference=None, **about)
-        enqueue("pool_stock")
+        delete_locked(account, by, reason)
+
+
+def delete_locked(account: Account, by: User, reason: str) -> None:
+    """Delete an empty account or wallet, inside the caller's transaction."""
+    _wind_up(account, by)
+    account.deleted_at, account.active, account.due_at = now(), False, None
+    reviews.close(account, *reviews.KINDS, resolution="account_deleted", by=by, reason=reason)
+    keeper.clear_problem(account)
+    about = {"account_id": account.id, "login": account.login, "reason": reason}
+    audit.record(Event.ACCOUNT_DELETED, by, customer_id=account.customer_id, reference=None, **about)
+    enqueue("pool_stock")
 
 
 def unbind(account_id: int, reason: str, by: User | None = None) -> str:

@@ -63,6 +63,8 @@ def _require_unique(account: Account, draft: Draft, owner: User | None, server: 
 def _require_usable_by(owner: User, *, is_on_server: bool) -> None:
     if owner.is_staff:  # no customer page opens for them
         raise Refused(_("This address belongs to a member of staff."), "owner")
+    if owner.closed_at:
+        raise Refused(_("This customer is closed. Reopen them first."), "owner", 409)
     if not is_on_server:  # the refill finishes only logins that are in the pool
         raise Refused(_("Kasir is still creating this login on the server. Give it an owner afterwards."), "owner", 409)
 

@@ -52,7 +52,7 @@ def provide_missing(customer: User) -> None:
 
 
 def _missing(customer: User, held: dict[AccountType, Account]) -> list[AccountType]:
-    absent = [each for each in TRADING_TYPES if each not in held]
+    absent = [each for each in TRADING_TYPES if each not in held and not customer.closed_at]
     return [each for each in absent if each is AccountType.DEMO or has_feature(customer, Feature.CREATE_FOREX_ACCOUNT)]
 
 

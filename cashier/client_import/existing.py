@@ -28,7 +28,7 @@ def _people(emails: list[str]) -> dict[str, Found]:
     has_submitted = exists().where(Verification.customer_id == User.id, Verification.state != VerificationState.DRAFT)
     people = select(
         *(User.id, User.legal_name, User.confirmed_at, User.external_id, User.partner_code, IS_STAFF.label("is_staff")),
-        *(func.lower(User.email).label("email"), has_submitted.label("has_submitted")),
+        *(User.closed_at, func.lower(User.email).label("email"), has_submitted.label("has_submitted")),
         *(MovedClient.email.label("moved_as"), MovedClient.demo_login, MovedClient.live_login),
     ).outerjoin(MovedClient, MovedClient.customer_id == User.id)
     by_present = db.session.execute(people.where(is_in(func.lower(User.email, type_=User.email.type), emails)))  # type: ignore[arg-type]

@@ -160,6 +160,9 @@ def _plan_identity(plan: Plan, addition: Addition) -> bool:
     if person is None:
         addition.stores_identity = True
         return True
+    if person.closed_at:
+        plan.faults.add(client.row, "Email", _("This customer is closed. Reopen them first."))
+        return False
     if person.is_staff:
         plan.faults.add(client.row, "Email", _("This address belongs to a member of staff."))
         return False

@@ -37,6 +37,7 @@ POLICY: Rules = {
     "lone_approval_limit_idr": _raised,
     "ewallet_payouts": _unless_cleared,
     "credentials_hold_hours": _lowered,
+    "retention_years": _lowered,
 }
 DENOMINATION: Rules = {
     "enabled": _unless_cleared,

@@ -93,6 +93,16 @@ def steps() -> list[Step]:
             "/admin/staff",
         ),
         Step(
+            "legal",
+            all((policy().company_name, policy().terms_version, policy().privacy_version)),
+            _("Company and legal"),
+            _(
+                "Name your company and publish your terms and privacy notice. "
+                "Until then, registration records no consent."
+            ),
+            "/admin/settings/legal",
+        ),
+        Step(
             "brand",
             bool(policy().support_contact),
             _("Add your brand"),

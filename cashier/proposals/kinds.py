@@ -13,6 +13,7 @@ from cashier.client_import import approval as import_approval
 from cashier.configuration import saving
 from cashier.controls.two_person import Summary
 from cashier.credits import batches
+from cashier.customers import corrections, erasure
 from cashier.events import endpoints
 from cashier.investments import results
 from cashier.rates import overrides
@@ -54,6 +55,8 @@ KINDS = {
     ProposalKind.SETTING: Kind(saving.describe, saving.confirm),
     ProposalKind.EVENT_ENDPOINT: Kind(endpoints.describe, endpoints.confirm),
     ProposalKind.RATE_OVERRIDE: Kind(overrides.describe, overrides.confirm),
+    ProposalKind.IDENTITY: Kind(corrections.describe, corrections.confirm),
+    ProposalKind.ERASURE: Kind(erasure.describe, erasure.confirm),
     ProposalKind.ACCESS_RESET: Kind(access_recovery.describe, access_recovery.confirm),
     ProposalKind.CLIENT_IMPORT: Kind(import_approval.describe, import_approval.confirm),
     ProposalKind.DESTINATION_REOPENING: Kind(reopening.describe, reopening.confirm),

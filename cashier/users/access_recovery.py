@@ -22,6 +22,8 @@ from models.users import Level, User
 
 
 def require_may_change(user: User, by: User) -> None:
+    if user.erased_at:
+        raise Refused(_("This customer's data has been erased, so they must register again."), status=409)
     if user.id == by.id:
         raise Refused(_("You cannot change your own access. Ask another administrator."), status=403)
     if user.is_staff and not can(by, Permission.ADMINISTER):

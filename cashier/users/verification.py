@@ -220,6 +220,8 @@ def nik_disagrees_with_birth_date(verification: Verification) -> bool:
 
 def _draft(customer: User) -> Verification:
     lock_customers([customer.id])
+    if customer.closed_at:
+        raise Refused(_("This customer is closed. Reopen them first."), status=409)
     last = latest(customer.id, with_draft=True)
     if is_verified(customer) or (last and last.state in UNDECIDED):
         raise Refused(_("We already have your details."), status=409)

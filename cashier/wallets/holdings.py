@@ -32,6 +32,8 @@ def wallets_of(customer: User) -> Sequence[Account]:
 
 
 def _missing(customer: User) -> Sequence[str]:
+    if customer.closed_at:
+        return []
     has_one = exists().where(
         Account.customer_id == customer.id,
         Account.type == AccountType.WALLET,

@@ -2,12 +2,13 @@
 
 import io
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from flask import Blueprint, Response, abort, current_app, request
 from PIL import Image
 
 from cashier.controls.policy import policy
+from cashier.customers import consent
 from cashier.web.access import asset
 
 blueprint = Blueprint("brand", __name__)
@@ -25,12 +26,26 @@ class Brand:
     logo_digest: str | None = None
     support_contact: str = ""
     exact_colour: str = colour  # as staff chose it, for what carries no text
+    company_name: str = ""
+    licence: str = ""
+    risk_warning: str = ""
+    documents: consent.Versions = field(default_factory=dict)
 
 
 def brand() -> Brand:
     row = policy()
     colour = _hex(_readable(row.brand_colour.removeprefix("#")))
-    found = Brand(row.brand_name, colour, row.brand_logo_digest, row.support_contact, row.brand_colour)
+    found = Brand(
+        row.brand_name,
+        colour,
+        row.brand_logo_digest,
+        row.support_contact,
+        row.brand_colour,
+        row.company_name,
+        row.licence,
+        row.risk_warning,
+        consent.in_force(),
+    )
     current_app.extensions["brand"] = found
     return found
 

@@ -10,7 +10,7 @@ from werkzeug import Response
 from werkzeug.routing import IntegerConverter, Map
 
 from cashier.web import body_limits, language, link_sessions
-from cashier.web.access import access_of, allows, visitor
+from cashier.web.access import Audience, access_of, allows, visitor
 from models.users import User
 
 BIGINT_MAX = 2**63 - 1
@@ -56,6 +56,8 @@ def check_request() -> Response | None:
             )
         here = request.full_path.removesuffix("?") if request.method == "GET" else None
         return redirect(url_for("security.login", next=here))
+    if user and user.closed_at and access is Audience.CUSTOMER and not _reads_own_records():
+        return redirect(url_for("own_data.show"))
     if request.is_json:
         abort(415)
     body_limits.prepare_to_read(is_staff=bool(user and user.is_staff))
@@ -66,6 +68,12 @@ def check_request() -> Response | None:
     if not all(is_on_this_site(target) for target in targets if target):
         abort(400)
     return None
+
+
+def _reads_own_records() -> bool:
+    """A closed customer keeps their history, statements, receipts and data."""
+    is_receipt = request.method == "GET" and "reference" in (request.view_args or {}) and "/fixed/" not in request.path
+    return is_receipt or request.blueprint in ("history", "statement", "own_data")
 
 
 def _keep_session(user: User) -> bool:

@@ -37,6 +37,7 @@ class Background:
     is_paused: bool
     may_be_paid_already: bool  # by hand, before a restore
     is_over_cap: bool
+    has_new_identity: bool
     has_new_credentials: bool
     expected_idr: int | None
     reasons_for_two: list[str]  # why this reader could not approve it alone
@@ -86,6 +87,7 @@ def backgrounds(withdrawals: Sequence[Withdrawal], reader: User) -> dict[int, Ba
             is_paused=bool(paused & scopes),
             may_be_paid_already=withdrawal.reference in held_after_restore,
             is_over_cap=is_held and any(withdrawal.gross > window.remaining.amount for window in windows),
+            has_new_identity=automatic_approval.changed_identity_recently(withdrawal.customer),
             has_new_credentials=automatic_approval.changed_credentials_recently(withdrawal.customer),
             expected_idr=expected_idr,
             reasons_for_two=list(rules.reasons(withdrawal)) if is_held else [],

@@ -21,6 +21,12 @@ def changed_credentials_recently(customer: User) -> bool:
     return changed_at is not None and now() - changed_at < timedelta(hours=policy().credentials_hold_hours)
 
 
+def changed_identity_recently(customer: User) -> bool:
+    """Return True if staff corrected the customer's name or phone number within the policy's hours."""
+    changed_at = customer.identity_changed_at
+    return changed_at is not None and now() - changed_at < timedelta(hours=policy().credentials_hold_hours)
+
+
 def follows_an_untraded_deposit(check: TradingCheck | None) -> bool:
     """Return True if the customer deposited recently and no later trade is known.
 
@@ -39,6 +45,8 @@ def approve_if_allowed(withdrawal: Withdrawal, check: TradingCheck | None) -> No
     is_small = withdrawal.gross <= denomination(withdrawal.denomination).automatic_approval_up_to
     is_to_bank = withdrawal.destination is not None and withdrawal.destination.kind is DestinationKind.BANK
     if not (is_small and is_to_bank) or changed_credentials_recently(withdrawal.customer):
+        return
+    if changed_identity_recently(withdrawal.customer):
         return
     if follows_an_untraded_deposit(check) or second_approval.is_needed(withdrawal, None):
         return

@@ -1,6 +1,7 @@
 """Moving a withdrawal to its final state, with or without a refund. Callers hold the transaction."""
 
 from flask_babel import gettext as _
+from sqlalchemy import select
 
 from cashier.accounts import operations
 from cashier.accounts.binding import takes
@@ -10,6 +11,8 @@ from cashier.core.times import now
 from cashier.db import audit
 from cashier.mail import outbox
 from cashier.withdrawals import caps, payment_refunds, restore_holds
+from models.accounts import Account, AccountType
+from models.base import db
 from models.operations import Flow
 from models.proposals import ProposalKind
 from models.users import User
@@ -22,6 +25,18 @@ def is_refundable(withdrawal: Withdrawal) -> bool:
     It may have been deleted or rebound between the payout and the payout's return.
     """
     return withdrawal.account is None or takes(withdrawal.account, withdrawal.denomination, withdrawal.fixed_rate)
+
+
+def account_for_refund(withdrawal: Withdrawal) -> Account:
+    """Return the same customer's LIVE account, or else wallet, under the binding that the money left."""
+    if withdrawal.customer.closed_at:
+        raise Refused(_("This customer is closed. Reopen them first."), status=409)
+    theirs = select(Account).filter_by(customer_id=withdrawal.customer_id).order_by(Account.type == AccountType.WALLET)
+    for account in db.session.scalars(theirs):
+        if takes(account, withdrawal.denomination, withdrawal.fixed_rate):
+            return account
+    message = _("This customer has no account or wallet in that denomination and rate mode. Give them one first.")
+    raise Refused(message, status=409)
 
 
 def require_refundable(withdrawal: Withdrawal) -> None:

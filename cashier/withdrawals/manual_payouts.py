@@ -91,7 +91,8 @@ def mark_failed(withdrawal_id: int, reason: str, by: User) -> bool:
         if withdrawal.provider != BANK:
             raise Refused(_("Only a payout made by hand can be marked as failed."), status=409)
         if withdrawal.state in (State.SENDING, State.PAID):
-            finishing.require_refundable(withdrawal)
+            if not finishing.is_refundable(withdrawal):
+                withdrawal.account = finishing.account_for_refund(withdrawal)
             if not payout_in_doubt.agree(withdrawal, reason, by, was_paid=False):
                 return False
             withdrawal.reason = reason

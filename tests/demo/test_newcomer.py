@@ -118,6 +118,7 @@ def test_a_newcomer_registers_is_verified_and_sees_five_million_rupiah_credited_
     phone.goto("/register")
     phone.fill("[name=email]", NEWCOMER)
     phone.fill("[name=password]", PASSWORD)
+    phone.check("[name=accepts]")
     press(phone, "Register")
     link = bank.locator("#mail li", has_text=NEWCOMER).locator("a[href*='/confirm/']")
     for _ in range(PATIENCE_MS // 500):

@@ -13,11 +13,13 @@ ASSETS = "GET /static/*, GET /bootstrap/static/*, GET /brand.css, GET /brand/log
 NOT_OFFERED = "POST /tf-setup/*, BOTH /tf-rescue, BOTH /tf-select"
 EVERYONE = """
     GET /api/v1/openapi.json, GET /api/v1/docs,
+    GET /legal/*,
     GET /, POST /language, BOTH /login, POST /logout, BOTH /register, BOTH /confirm, BOTH /confirm/*, BOTH /reset,
     BOTH /reset/*, GET /change-email/*, BOTH /tf-setup, BOTH /tf-validate, BOTH /mf-recovery, GET /enter/*
 """
 SIGNED_IN = "GET /profile, BOTH /verify, BOTH /change, BOTH /change-email, BOTH /mf-recovery-codes"
 ANY_CUSTOMER = """
+    GET /profile/data, POST /profile/data/download, POST /profile/data/consent,
     GET /forex/dashboard, GET /forex/history, GET /forex/statement, GET /forex/wallet, GET /forex/investments,
     BOTH /forex/bank-transfer, BOTH /forex/deposit, BOTH /forex/deposit/fixed, BOTH /forex/destinations,
     BOTH /forex/investments/plans/*, BOTH /forex/transfer, BOTH /forex/verification, BOTH /forex/withdraw
@@ -55,6 +57,7 @@ SUPPORT = """
 """
 OPERATIONS = """
     GET /settings/api-keys, POST /settings/api-keys/*/revoke, POST /credits, POST /credits/*/decline,
+    BOTH /customers/*/identity, GET /customers/*/closing, POST /customers/*/closing/*,
     POST /events/*/switch-off, POST /events/*/replay, POST /events/deliveries/*/replay,
     POST /destinations/*/reopen,
     POST /client-money/dealer-deals/rules/*/end,
@@ -87,6 +90,7 @@ FINANCE = """
 """
 ADMINISTRATOR = """
     POST /settings/api-keys,
+    BOTH /settings/legal, BOTH /settings/legal/*,
     BOTH /events/new, BOTH /events/*/edit,
     GET /setup, BOTH /staff, BOTH /staff/*, POST /staff/*/deactivate, POST /staff/*/reactivate, POST /staff/*/invite,
     BOTH /investments/plans/new, BOTH /investments/plans/*, BOTH /settings/brand, BOTH /settings/brand/logo,

@@ -72,6 +72,8 @@ ADDRESSES = {
     "batches": ["/admin/credits/{reference}", "/admin/credits?show=decided", "/admin/verifications?state=provisional"],
     "staff": [
         "/admin/staff/{id}",
+        "/admin/settings/legal/terms",
+        "/legal/terms",
         *_each(
             "/admin/settings/*", "denominations/FIAT-USD levels/1 servers/1 servers/1/groups/new servers/1/groups/1"
         ),
@@ -98,7 +100,7 @@ ADDRESSES = {
         "/forex/withdraw?account={id}",
         "/forex/statement?first_day={day}",
         "/admin/customers/{id}",
-        "/admin/customers/{id}/access",
+        *_each("/admin/customers/{id}/*", "access identity closing"),
         "/admin/customers?after={id}",
         "/admin/switches?customer={email}",
         *_each("/admin/audit?*={email}", "about actor"),

@@ -3,6 +3,7 @@
 from contextlib import suppress
 from typing import Any
 
+from flask import g
 from flask_babel import gettext as _
 from flask_babel import lazy_gettext as _l
 from flask_security import ForgotPasswordForm, LoginForm, RegisterFormV2, TwoFactorVerifyCodeForm
@@ -14,6 +15,7 @@ from wtforms.validators import DataRequired
 from cashier.core.errors import Refused
 from cashier.parsing.identity import read_email
 from cashier.users.credentials import AUTHENTICATOR, lock_email
+from cashier.web.consent_fields import ConsentFields
 
 
 class SignInForm(LoginForm):
@@ -28,11 +30,13 @@ class SignInForm(LoginForm):
         return False
 
 
-class RegisterForm(RegisterFormV2):
+class RegisterForm(ConsentFields, RegisterFormV2):
     def validate(self, **options: Any) -> bool:
         with suppress(Refused):
             lock_email(read_email(self.email.data or ""))
-        return super().validate(**options)
+        is_valid = super().validate(**options)
+        g.accepted_versions = getattr(self, "accepted_versions", {})  # recorded when the new user is committed
+        return is_valid
 
 
 class ForgotForm(ForgotPasswordForm):

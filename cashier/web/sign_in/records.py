@@ -12,6 +12,7 @@ from flask_security.proxies import _datastore, _security
 
 from cashier.core.errors import Refused
 from cashier.core.times import now
+from cashier.customers import consent
 from cashier.db import audit
 from cashier.db.transactions import transaction
 from cashier.mail import outbox
@@ -87,6 +88,7 @@ class Outbox(MailUtil):
 def _registered(app: Flask, user: User, **_: object) -> None:
     user.language = language.current()
     _with_commit(lambda: audit.record(Event.REGISTERED, user, customer_id=user.id))
+    _with_commit(lambda: consent.record(user, g.accepted_versions))
 
 
 def _signed_in(app: Flask, user: User, authn_via: list[str] | None, **_: object) -> None:

@@ -60,7 +60,7 @@ def view_proof(destination_id: int, by: User) -> bytes:
 def other_owners(destinations: Sequence[Destination]) -> dict[int, list[User]]:
     """Return, by destination id, the other customers who have ever added the same number."""
     other = aliased(Destination)
-    is_same = (other.number == Destination.number) & (other.bank == Destination.bank)
+    is_same = (other.number == Destination.number) & (other.bank == Destination.bank) & (other.number != "")
     query = (
         select(Destination.id, User)
         .join(other, is_same & (other.customer_id != Destination.customer_id))

@@ -163,6 +163,18 @@ def remove(customer: User, destination_id: int) -> None:
         _move(destination, State.REMOVED, customer)
 
 
+def send_back_to_review(customer: User, by: User) -> None:
+    """Have each saved destination checked again, against the locked customer's new name."""
+    for destination in active_destinations(customer):
+        if destination.state is State.APPROVED:
+            _move(destination, State.PENDING, by)
+        destination.holder_name = str(customer.legal_name)
+        destination.bank_name = destination.name_match = destination.name_reason = destination.approved_by_id = None
+        destination.proof, destination.has_proof = None, False
+        destination.due_at = None if destination.kind is Kind.ADDRESS else now()
+    enqueue("destinations")
+
+
 def _move(destination: Destination, state: State, by: User | None, **details: object) -> None:
     destination.due_at = None
     audit.move(destination, state, by, destination_id=destination.id, destination=short_name(destination), **details)

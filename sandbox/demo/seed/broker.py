@@ -7,11 +7,13 @@ from decimal import Decimal
 from sqlalchemy import select, update
 
 from cashier.controls.policy import denomination, policy
+from cashier.customers import consent
 from cashier.db.transactions import transaction
 from cashier.investments import plans
 from cashier.users.invitations import add_staff
 from models.accounts import Account, AccountType
 from models.base import db
+from models.consents import DocumentKind
 from models.events import EventEndpoint
 from models.policy import FIAT_IDR, FIAT_USD
 from models.servers import Group, Server
@@ -63,9 +65,14 @@ def open_for_business(scene: Scene) -> None:
         )
         db.session.add_all([server, Server(name=MT4_SERVER, terminal_url=_terminal_url())])
         db.session.execute(update(Level).where(~Level.is_starting).values(features=list(Feature)))
+        policy().company_name, policy().licence = "PT Contoh Berjangka", "CONTOH / SAMPLE: not a licensed broker"
         policy().support_contact = "support@example.com"
         denomination(FIAT_USD).withdrawal_fee = Decimal(1)
         denomination(FIAT_IDR).deposit_instructions = BANK_INSTRUCTIONS
+    for kind in DocumentKind:
+        consent.publish(
+            kind, "Hanya contoh.\n\nA sample only. A broker publishes its own text.", 0, scene.administrator
+        )
     plans.save(None, PLAN, scene.administrator)
     # The pool gives its oldest login first, and the demo's trader is the first to ask.
     add_logins(scene, AccountType.LIVE, int(os.environ["DEMO_MT5_LOGIN"]), POOL_LOGINS)
