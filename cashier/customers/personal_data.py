@@ -17,6 +17,7 @@ from models.bank_transfers import BankTransfer
 from models.base import db
 from models.clients import ClientImport, MovedClient, Remark
 from models.consents import Consent
+from models.credits import Credit
 from models.deposits import Debt, Deposit, FixedVa
 from models.destinations import Destination
 from models.events import OutgoingEvent
@@ -166,6 +167,7 @@ STORES: Sequence[Store] = (
         kept="reference denomination failure_code provider payout_id",
         downloaded="reference state amount fee denomination rate amount_idr destination_id reason finished_at",
     ),
+    Store(Credit, kept="reference denomination"),
     Store(Transfer, kept="reference denomination", downloaded="reference state amount fee denomination"),
     Store(
         Investment,
@@ -204,5 +206,5 @@ OTHER_TABLES = """
     servers groups levels roles user_roles closed_months closes close_lines dealer_rules opening_balances journal_totals
     journal_days account_codes api_keys provider_statuses bank_accounts bank_days bank_statements bank_rules
     denominations policy rates legal_documents event_endpoints plans plan_terms daily_totals server_probes
-    reconciliation_findings database_identity lookup_keys staged_files reconciliation_runs pauses
+    reconciliation_findings database_identity lookup_keys staged_files reconciliation_runs pauses credit_batches
 """
