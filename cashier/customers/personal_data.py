@@ -3,6 +3,8 @@
 A test fails for a table that is not named here, and for a text, date, JSON or binary column that is not declared.
 """
 
+import json
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -89,9 +91,12 @@ def _import_reports(model: Any, customer: User) -> ColumnElement[bool]:
 
 def _stored_answers(model: Any, customer: User) -> ColumnElement[bool]:
     """The answers are encrypted, so each is read. They are kept for only a few days."""
-    marks = {*emails_of(customer), customer.legal_name, customer.external_id and f'"{customer.external_id}"'}
+    marks = [re.escape(json.dumps(email)) for email in emails_of(customer)]
+    if customer.external_id:
+        marks.append(rf'"external_id": ?{re.escape(json.dumps(customer.external_id))}')
+    names_them = re.compile("|".join(marks))  # not by their name, which another customer may share
     answers = db.session.execute(select(model.id, model.answer).execution_options(yield_per=1000))
-    ids = [row_id for row_id, answer in answers if any(mark and mark in (answer or "") for mark in marks)]
+    ids = [row_id for row_id, answer in answers if names_them.search(answer or "")]
     return is_in(model.id, ids)
 
 

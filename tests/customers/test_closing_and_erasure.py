@@ -22,7 +22,9 @@ from cashier.history import notes
 from cashier.users import verification
 from cashier.withdrawals import approval, manual_payouts
 from models.accounts import Account, AccountType
+from models.api import ApiKey, ApiRequest
 from models.base import Base, db
+from models.mail import Mail
 from models.payments import Payment
 from tests.support import wallets
 from tests.support.people import PASSWORD
@@ -119,13 +121,21 @@ def test_a_payout_that_comes_back_after_closing_is_refunded_once_the_customer_is
 
 
 @pytest.fixture
-def former(world, confirm_all):
+def former(world, api, confirm_all):
     """A closed customer who has used most of Kasir."""
     customer = world.new_customer(verified=False)
     verification.keep_photos(customer, dict.fromkeys(verification.Photo, b"PRIVATE-IMAGE"))
     submitted = verification.submit(customer, verification.Identity(NAME, NIK, date(1990, 8, 17), PHONE))
     verification.approve(submitted.id, levels()[1].id, world.staff)
     world.account = world.new_account(world.change(customer, external_id="crm-secret-7"))
+    world.add(
+        ApiRequest(
+            api_key_id=world.all(ApiKey)[0].id,
+            idempotency_key="k",
+            fingerprint="f",
+            answer=json.dumps({"email": customer.email}),
+        )
+    )
     transfer = wallets.announce(world, 5_000_000)
     bank_transfers.submit_proof(customer, transfer.reference, b"PRIVATE-IMAGE", "")
     wallets.book(world, transfer)
@@ -151,7 +161,7 @@ def test_the_download_has_the_customers_data_and_none_of_staffs(world, former, s
 
 
 def test_a_session_from_a_sign_in_link_cannot_download(world, api, client):
-    client.submit(api.post("/sign-in-links", {"customer_id": world.customer.id}, expect=201)["url"])
+    client.visit(api.post("/sign-in-links", {"customer_id": world.customer.id}, expect=201)["url"])
     assert client.visit("/forex/history").path == "/forex/history"
     assert client.visit("/profile/data").path == "/login"
     assert client.forge("/profile/data/download", password=PASSWORD, expect=302).location.startswith("/login")
@@ -180,9 +190,12 @@ def test_erasure_waits_takes_two_and_leaves_the_details_only_in_the_audit_trail(
 
     page = staff.submit(f"/admin/customers/{customer.id}/closing", "Propose the erasure", reason="They asked")
     assert "audit trail and bank statement lines" in page.words
-    assert {"users", "mail", "notes", "proposals", "withdrawals", "bank_transfers", "events"} <= tables_with(marks)
+    assert {"users", "api_requests", "notes", "proposals", "withdrawals", "bank_transfers", "events"} <= tables_with(
+        marks
+    )
     confirm_all()
     assert tables_with(marks) == {"audit_entries"}
+    assert world.all(Mail, Mail.user_id == customer.id) == []
     for path in (f"customers/{customer.id}", "proposals?show=decided", f"withdrawals/{former.reference}", "audit"):
         staff.visit(f"/admin/{path}")
     with pytest.raises(Refused, match="erased"):
