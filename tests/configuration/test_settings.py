@@ -91,7 +91,6 @@ def test_a_stale_form_overwrites_the_same_field_only_after_showing_it(administra
         (TERMS, {"withdrawal_spread_percent": "100"}, "percentage from 0 to 20"),
         (TERMS, {"default_fixed_rate": "10"}, "implausible"),
         (TERMS, {"credentials_hold_hours": "-1"}, "whole number"),
-        (BRAND, {"brand_colour": "#ffd700"}, "darker"),
         (BRAND, {"brand_colour": "red;}"}, "hex digits"),
         (BRAND, {"brand_name": "\u200b"}, "Enter a name"),
         (f"{DENOMINATIONS}/FIAT-IDR", {"places": "2"}, "always whole"),

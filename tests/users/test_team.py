@@ -118,11 +118,12 @@ def test_an_empty_installation_lists_every_step(administrator, app, monkeypatch)
 
 
 def test_steps_leave_the_list_as_they_are_done(world):
-    assert [step.name for step in setup_checklist.remaining_steps()] == ["live_rate", "pool", "staff", "brand"]
+    assert [step.name for step in setup_checklist.remaining_steps()] == ["live_rate", "pool", "staff", "legal", "brand"]
     world.change(world.server, rate_symbol="USDIDR")
     world.add(Account(type=AccountType.DEMO), Account(type=AccountType.LIVE))
     world.set_policy(support_contact="help@example.com")
     new_staff(), new_staff("operations")
+    world.set_policy(company_name="PT Contoh", terms_version=1, privacy_version=1)
     assert [step.name for step in setup_checklist.remaining_steps()] == ["staff"]
     new_staff("finance")
     assert setup_checklist.remaining_steps() == []
