@@ -18,9 +18,9 @@ from cashier.remedies import applying
 from cashier.web.access import me, staff_only
 from cashier.web.forms import ReasonForm, refusals, render
 from cashier.web.paging import paginate
+from models.bank_transfers import BANK_TRANSFER_METHOD
 from models.deposits import Deposit, DepositState
 from models.monitoring import IS_UNPAID
-from models.providers import BANK
 
 blueprint = Blueprint("admin_deposits", __name__, url_prefix="/deposits")
 
@@ -36,7 +36,7 @@ def _lists() -> Options:
 
 
 def _methods() -> Options:
-    names = [*pause_scopes.provider_methods(), BANK, BY_STAFF]
+    names = [*pause_scopes.provider_methods(), BANK_TRANSFER_METHOD, BY_STAFF]
     return {name: (labels.method_label(name), Deposit.method == name) for name in names}
 
 

@@ -11,6 +11,7 @@ from cashier.history import search
 from cashier.remedies import applying
 from cashier.remedies.offers import Remedy
 from cashier.withdrawals import approval, requests
+from models.bank_transfers import BANK_TRANSFER_METHOD
 from models.payments import Payment, PaymentState
 from tests.support import wallets
 
@@ -66,6 +67,9 @@ def test_deposits_are_narrowed_by_ending_day_method_and_provider(world, sign_in)
     world.change(expired, expires_at=now() - timedelta(minutes=1))
     world.change(credited, created_at=now() - timedelta(days=3))
     staff, yesterday = sign_in(world.staff), today() - timedelta(days=1)
+    transfer = wallets.announce(world, 2_000_000)
+    wallets.book(world, transfer)
+    assert listed(staff, f"/admin/deposits?method={BANK_TRANSFER_METHOD}&provider=bank", transfer) == [transfer]
     for query, expected in {
         "": [credited, expired, waiting],
         "state=waiting": [waiting],

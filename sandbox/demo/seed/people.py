@@ -10,6 +10,7 @@ from PIL import Image, ImageDraw
 from sqlalchemy import select
 
 from cashier.accounts.provisioning import ensure_accounts
+from cashier.customers import consent
 from cashier.users import verification as verifications
 from cashier.users.invitations import create_customer
 from cashier.users.verification import Identity, Photo
@@ -43,6 +44,7 @@ def register(scene: Scene, number: int) -> Verification:
     """As far as waiting for staff to look at the documents."""
     email = os.environ["DEMO_CUSTOMER_EMAIL"] if number == TRADER else f"contoh{number}@example.com"
     customer = scene.customers[number] = create_customer(email, os.environ["DEMO_PASSWORD"])
+    consent.accept(customer, consent.as_text(consent.in_force()))
     owned = {"customer_id": customer.id, "active": True}
     if number == KASIR_KEPT:  # Kasir cannot reach an MT4 server, so it keeps the balance itself
         broker.add_accounts(broker.MT4_SERVER, OWN_LOGINS, type=AccountType.LIVE, mt_version=4, **owned)
