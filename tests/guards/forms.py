@@ -119,7 +119,7 @@ def every_form(scene, senders):
             found[key] = form
             response = submit(senders, form)
             if form.method == "POST":
-                if response.status_code == 200:
+                if response.status_code == 200 and response.mimetype == "text/html":
                     waiting += forms_in(scene, form.user, form.url, response.text)
                 scene.restore()
     forms = list(found.values())
