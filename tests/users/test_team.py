@@ -112,7 +112,7 @@ def test_an_empty_installation_lists_every_step(administrator, app, monkeypatch)
     monkeypatch.setitem(app.extensions, "gateways", {})
     settings().smtp_url = None
     words = administrator.visit("/admin/setup").words
-    assert "0 of 8" in words
+    assert "0 of 9" in words
     assert "SMTP_URL" in words
     assert "Not configured" in administrator.visit("/admin/settings/providers").words
 

@@ -194,7 +194,7 @@ def test_invited_staff_set_a_password_and_an_authenticator_which_they_cannot_tur
     client.get("/samples/move_money", expect=200)
     client.forge("/tf-setup", setup="disable", expect=422)
     assert earlier.submit(left_open).path == "/login"
-    assert events() == ["staff_changed", "password_changed", "second_factor_changed", "signed_in"]
+    assert events() == ["staff_invited", "password_changed", "second_factor_changed", "signed_in"]
 
 
 def test_a_customer_turns_the_second_factor_on_and_off(sign_in, new_client):
