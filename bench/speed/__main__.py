@@ -3,7 +3,7 @@
 import json
 import statistics
 from collections.abc import Callable
-from dataclasses import astuple
+from dataclasses import astuple, replace
 
 import click
 import psutil
@@ -16,7 +16,7 @@ CPU_BOUND = Load(deposits=10_000, latency_ms=0)
 QUIET = Load(deposits=200, latency_ms=20, senders=1, gap_ms=50)
 MT5_BOUND = Load(deposits=1000, latency_ms=20, connections=2)
 SLOW_SERVER_MS = 2000
-RATIOS = ("burst_ratio", "cpu_ratio", "ack_ratio", "quiet_ratio")
+RATIOS = ("burst_ratio", "cpu_ratio", "quiet_ratio", "burst_ratio_batch_read", "cpu_ratio_batch_read")
 PARTS = ("pipeline", "scaling", "large", "bank", "close")
 OWN_PARTS = {"large", "bank", "close"}  # these need no baseline
 
@@ -32,23 +32,28 @@ def medians(rounds: int, title: str, **sides: Callable[[], Figures]) -> list[Fig
     runs = zip(*([measure() for measure in sides.values()] for _ in range(rounds)), strict=True)
     middles = [Figures(*map(statistics.median, zip(*map(astuple, its_runs), strict=True))) for its_runs in runs]
     for side, figures in zip(sides, middles, strict=True):
-        rates = f"{figures.credits_per_s:6.0f} credits/s {figures.webhooks_per_s:6.0f} webhooks/s"
-        click.echo(f"{title:<28}{side:<14}{rates}   p99 to the deal {figures.credit_p99_ms:6.0f} ms")
+        rate = f"{figures.credits_per_s:6.0f} credits/s"
+        click.echo(f"{title:<28}{side:<14}{rate}   p99 to the deal {figures.credit_p99_ms:6.0f} ms")
     click.echo(f"{title:<28}the host kept back {stolen_percent():.1f}% of the CPU time")
     return middles
 
 
 def against_the_baseline(rounds: int) -> dict[str, float]:
-    def both(title: str, load: Load) -> list[Figures]:
-        return medians(rounds, title, kasir=lambda: pipeline.measure(load), baseline=lambda: baseline.measure(load))
+    def sides(load: Load) -> dict[str, Callable[[], Figures]]:
+        return {"kasir": lambda: pipeline.measure(load), "baseline": lambda: baseline.measure(load)}
 
-    burst, their_burst = both("3,000 at 20 ms", BURST)
-    cpu, their_cpu = both("10,000 with no latency", CPU_BOUND)
-    quiet, their_quiet = both("one every 50 ms", QUIET)
+    def also_with_batch_read(title: str, load: Load) -> list[Figures]:
+        batched = replace(load, adds_batch_read=True)
+        return medians(rounds, title, **sides(load), batch_read=lambda: pipeline.measure(batched))
+
+    burst, their_burst, batched_burst = also_with_batch_read("3,000 at 20 ms", BURST)
+    cpu, their_cpu, batched_cpu = also_with_batch_read("10,000 with no latency", CPU_BOUND)
+    quiet, their_quiet = medians(rounds, "one every 50 ms", **sides(QUIET))
     return {
         "burst_ratio": burst.credits_per_s / their_burst.credits_per_s,
         "cpu_ratio": cpu.credits_per_s / their_cpu.credits_per_s,
-        "ack_ratio": burst.webhooks_per_s / their_burst.webhooks_per_s,
+        "burst_ratio_batch_read": batched_burst.credits_per_s / their_burst.credits_per_s,
+        "cpu_ratio_batch_read": batched_cpu.credits_per_s / their_cpu.credits_per_s,
         "quiet_ratio": quiet.credit_p99_ms / their_quiet.credit_p99_ms,
         "peak_rss_mb": max(burst.peak_rss_mb, cpu.peak_rss_mb, quiet.peak_rss_mb),
     }
@@ -78,8 +83,6 @@ def main(only: tuple[str, ...], rounds: int) -> None:
     if parts - OWN_PARTS and not baseline.is_present():
         click.echo(f"The pipeline needs Node and the baseline in {baseline.FOLDER} (or in $BASELINE).", err=True)
         parts &= OWN_PARTS
-    if parts - OWN_PARTS and not baseline.has_batch_user_read():
-        click.echo("This trade server lacks MT5's user/get_batch, so Kasir reads each login's group by itself.")
     measured = against_the_baseline(rounds) if "pipeline" in parts else {}
     if "scaling" in parts:
         show_scaling(rounds)

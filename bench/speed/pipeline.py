@@ -1,5 +1,7 @@
 """Times Kasir from the first webhook to the last deal, with the Procfile's processes and durable commits."""
 
+import json
+import subprocess
 import sys
 import tempfile
 import time
@@ -8,11 +10,12 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+import click
+import psutil
 import requests
 from sqlalchemy import text
 
 from bench.inside import app_on
-from bench.speed import senders
 from bench.speed.baseline import Figures, Load, trade_server
 from bench.speed.memory import kasir_peak_rss_mb
 from cashier.db.transactions import transaction
@@ -31,6 +34,8 @@ from sandbox.settings import MT5_MANAGER, MT5_PASSWORD
 CUSTOMERS = 1000
 AMOUNT_IDR = 5_000_000
 LONGEST_SECONDS = 300
+SETTLE_SECONDS = 0.2  # between "ready" and the first webhook, as in the baseline
+SENDERS = Path(__file__).with_name("senders.mjs")
 MAIL_SINK = (sys.executable, "-m", "aiosmtpd", "--nosetuid", "--class", "aiosmtpd.handlers.Sink", "--listen")
 
 # As the baseline does, it starts from deposits that wait for their payment.
@@ -64,7 +69,7 @@ def ready(load: Load, workers: int = 1, other_latencies_ms: Sequence[int] = ()) 
     with ExitStack() as running:
         folder = Path(running.enter_context(tempfile.TemporaryDirectory()))
         latencies_ms = (load.latency_ms, *other_latencies_ms)
-        trade_urls = [running.enter_context(trade_server(latency_ms, folder)) for latency_ms in latencies_ms]
+        trade_urls = [running.enter_context(trade_server(ms, folder, load.adds_batch_read)) for ms in latencies_ms]
         # The provider's stand-in answers nobody while it saves its records or reads a mail.
         smtp_port = free_port()
         mail_elsewhere = {"SMTP_URL": f"smtp://{HOST}:{smtp_port}"}
@@ -78,7 +83,7 @@ def ready(load: Load, workers: int = 1, other_latencies_ms: Sequence[int] = ()) 
             stack.start("worker", f"worker{number}")
         stack.wait_until_healthy()
         wait_for(lambda: all(_get(f"{url}/stats")["connections"] >= load.connections * workers for url in trade_urls))
-        time.sleep(3)  # for the jobs that run once at start-up
+        time.sleep(SETTLE_SECONDS)
         yield Ready(stack, trade_urls, references)
 
 
@@ -105,19 +110,38 @@ def run(load: Load, ready: Ready) -> Figures:
     """The figures are those of the first trade server."""
     stack, trade_url = ready.stack, ready.trade_urls[0]
     expected = load.deposits // len(ready.trade_urls)
-    sent = senders.send(load, ready.references, stack.sandbox_url, stack.url)
+    used_before = _cpu_seconds(stack)
+    sent_at = _send_webhooks(load, ready)
     wait_for(lambda: _get(f"{trade_url}/stats")["deals"] >= expected)
+    used = {name: seconds - used_before[name] for name, seconds in _cpu_seconds(stack).items()}
+    each_ms = ", ".join(f"{name} {1000 * seconds / load.deposits:.2f}" for name, seconds in used.items())
+    click.echo(f"{'':<28}CPU ms a deposit: {each_ms}")
     booked_at = {comment[4:14]: at_ms / 1000 for comment, at_ms in _get(f"{trade_url}/booked").items()}
     if len(booked_at) != expected or _get(f"{trade_url}/stats")["duplicates"]:
         raise RuntimeError("a deposit was lost or booked twice")
-    began_at = min(sent.at.values())
-    waits_seconds = sorted(at - sent.at[reference] for reference, at in booked_at.items())
+    began_at = min(sent_at.values())
+    waits_seconds = sorted(at - sent_at[reference] for reference, at in booked_at.items())
     return Figures(
         credits_per_s=expected / (max(booked_at.values()) - began_at),
-        webhooks_per_s=load.deposits / (sent.acknowledged_at - began_at),
         credit_p99_ms=1000 * waits_seconds[int((expected - 1) * 0.99)],
         peak_rss_mb=kasir_peak_rss_mb(stack),
     )
+
+
+def _send_webhooks(load: Load, ready: Ready) -> dict[str, float]:
+    """Return when each reference's webhook was sent, in epoch seconds."""
+    work = {"references": ready.references, "senders": load.senders, "gapMs": load.gap_ms}
+    work |= {"sandboxUrl": ready.stack.sandbox_url, "kasirUrl": ready.stack.url}
+    printed = subprocess.check_output(["node", SENDERS], input=json.dumps(work), text=True)
+    return {reference: at_ms / 1000 for reference, at_ms in json.loads(printed).items()}
+
+
+def _cpu_seconds(stack: Stack) -> dict[str, float]:
+    """Return the CPU time so far of each of the stack's processes, with its children."""
+    process_ids = {name: child.process.pid for name, child in stack.supervisor.children.items()}
+    process_ids["postgres"] = stack.postgres.process_id
+    tops = {name: psutil.Process(process_id) for name, process_id in process_ids.items()}
+    return {name: sum(sum(each.cpu_times()[:4]) for each in (top, *top.children(True))) for name, top in tops.items()}
 
 
 def measure(load: Load, workers: int = 1, other_latencies_ms: Sequence[int] = ()) -> Figures:

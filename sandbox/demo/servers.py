@@ -53,6 +53,11 @@ class Server(ABC):
         self.log = self.folder / f"{self.name}.log"
         self._child: Child | None = None
 
+    @property
+    def process_id(self) -> int:
+        assert self._child, "the server has not started"
+        return self._child.process.pid
+
     @abstractmethod
     def _launch(self) -> Child: ...
 
