@@ -36,7 +36,7 @@ from models.users import User
 
 
 def obstacle(account: Account) -> str | None:
-    """Why the account is not empty and at rest, if it is not."""
+    """Return why the account cannot be deleted or unbound (it has money or open business), or None if it can."""
     if account.type is AccountType.DEMO or account.customer_id is None:
         return None
     return _open_business(account) or _money_held(account)
@@ -138,7 +138,7 @@ def unbind(account_id: int, reason: str, by: User | None = None) -> str:
         caps.reset(account)
         account.denomination, account.group = None, group
         if group and group.denomination != held:
-            account.fixed_rate = None  # it was the price of another currency
+            account.fixed_rate = None  # the rate was for another currency
         account.check_due_at = now()
         reviews.close(account, ReviewKind.GROUP_CHANGED, resolution="group_accepted", by=by, reason=reason)
         about = {"account_id": account.id, "denomination": held, "fixed_rate": fixed_rate, "reason": reason}
@@ -154,8 +154,8 @@ def _wind_up(account: Account, by: User | None) -> None:
 
 def write_off_net_transfers(account: Account) -> None:
     if account.denomination and account.balance:
-        # MT5 holds nothing, so what the ledger has left was lost or won in trading. Left there, it would be
-        # taken for money in the next denomination, or under the next keeper.
+        # MT5 holds nothing, so the balance left in the ledger was lost or won in trading. If it stayed, it would count
+        # as real money in the next denomination, or under the next keeper.
         result, cause = Money(account.balance, currency_of(account.denomination)), reference_for(new_token())
         entries.post(cause, "written_off", result, Book.CUSTOMER, Book.ADJUSTMENTS, account_id=account.id)
         flush()

@@ -11,17 +11,17 @@ from models.users import User
 
 @dataclass(frozen=True)
 class Draft:
-    owner_email: str | None  # None stocks the pool
+    owner_email: str | None  # None puts the login in the pool
     type: AccountType
     server_name: str | None
     login: str | None
-    password: str | None = field(repr=False)  # None keeps the stored one
+    password: str | None = field(repr=False)  # None keeps the stored password
     mt_version: int
     leverage: int
     active: bool
     fixed_rate: Decimal | None
     caps: cap_changes.Caps
-    demo_balance: Decimal | None  # None keeps it
+    demo_balance: Decimal | None  # None keeps the balance
     reason: str
 
 
@@ -32,7 +32,7 @@ class Changes:
     is_new: bool
     has_new_owner: bool
     has_new_login: bool
-    changes_hands: bool  # it had another owner or type
+    changes_hands: bool  # the account had another owner or type
     needs_check: bool
 
 

@@ -1,4 +1,4 @@
-"""What the account editor refuses, whoever asks."""
+"""The rules by which the account editor refuses a change, whoever asks for it."""
 
 from flask_babel import gettext as _
 
@@ -61,7 +61,7 @@ def _require_unique(account: Account, draft: Draft, owner: User | None, server: 
 
 
 def _require_usable_by(owner: User, *, is_on_server: bool) -> None:
-    if owner.is_staff:  # no customer page opens for them
+    if owner.is_staff:  # staff cannot open a customer's pages
         raise Refused(_("This address belongs to a member of staff."), "owner")
     if owner.closed_at:
         raise Refused(_("This customer is closed. Reopen them first."), "owner", 409)
@@ -70,7 +70,7 @@ def _require_usable_by(owner: User, *, is_on_server: bool) -> None:
 
 
 def _require_free_to_change_hands(account: Account, draft: Draft, has_new_owner: bool) -> None:
-    has_had_va = any_row(FixedVa.account_id == account.id)  # even a retired one may yet be paid
+    has_had_va = any_row(FixedVa.account_id == account.id)  # even a retired VA can still be paid
     if account.denomination or account.moved_at or has_had_va or has_given_instructions(account):
         message = _("This account has a money history, so its owner and type are fixed.")
         raise Refused(message, "owner" if has_new_owner else "type", 409)

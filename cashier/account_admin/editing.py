@@ -39,7 +39,7 @@ def _values(account: Account) -> dict[str, object]:
 
 
 def version_of(account: Account) -> str:
-    """It changes with anything that the form can overwrite."""
+    """Return a digest of every value that the form can overwrite, to detect a colleague's change."""
     return digest(*_values(account).values(), length=16)
 
 
@@ -89,13 +89,13 @@ def _save(account: Account, draft: Draft, owner: User | None, by: User) -> list[
     changes = changes_of(account, draft, owner, server)
     require_allowed(account, draft, owner, server, changes)
 
-    if changes.has_new_owner and account.customer:  # whoever confirmed its rate and caps did so for the former owner
+    if changes.has_new_owner and account.customer:  # the rate and caps were confirmed for the former owner
         account.fixed_rate = None
         own_caps.store(account, dict.fromkeys(own_caps.NAMES))
     is_live = draft.type is AccountType.LIVE
     rate = draft.fixed_rate if is_live else None
     rate_takes_two = is_live and rate != account.fixed_rate and fixed_rates.takes_two(account, rate)
-    # Before the login changes, because the form gave them in the denomination that the account has now.
+    # Apply the caps before the login changes, because the form gave them in the account's present denomination.
     raised_caps = cap_changes.apply_allowed(account, draft.caps if is_live else dict.fromkeys(own_caps.NAMES))
     if rate != account.fixed_rate and not rate_takes_two:
         fixed_rates.set_alone(account, rate, by)
@@ -123,7 +123,8 @@ def _set_login(
     is_typed = changes.needs_check and source is LoginSource.ONE_PERSON
     doubts = _doubts(draft, owner, server) if is_typed and owner and server else []
 
-    # No query runs from here to the flush: the database records an owner for any login that it sees without a doubt.
+    # Run no query from here to the flush. It would flush early, and the database records an owner for any login that is
+    # not marked as unconfirmed.
     if account.type is not draft.type:
         account.type, account.balance = draft.type, Decimal(0)
     if draft.type is AccountType.DEMO and draft.demo_balance is not None:
@@ -153,7 +154,7 @@ def _set_login(
 
 
 def _source(account: Account, owner: User | None, changes: Changes) -> LoginSource:
-    """A login counts as the pool's only if MT5 has confirmed it as stock. Staff have typed any other."""
+    """Return where the login came from: the pool if MT5 has confirmed it as stock, and otherwise one person."""
     is_checked_stock = account.customer is None and account.checked_at is not None and account.problem is None
     if owner is None or (is_checked_stock and not changes.has_new_login and not changes.changes_hands):
         return LoginSource.POOL
@@ -161,7 +162,7 @@ def _source(account: Account, owner: User | None, changes: Changes) -> LoginSour
 
 
 def _doubts(draft: Draft, owner: User, server: Server) -> list[Doubt]:
-    """What is known against a typed login at once. A connected server's check may find more."""
+    """Return the reasons known now to doubt a typed login. A connected server's check may find more later."""
     can_ask = server.api_url is not None and draft.mt_version == 5
     found = {
         Doubt.USED_BEFORE: not used_logins.is_free_for(server, str(draft.login), owner.id),
@@ -188,7 +189,7 @@ def _close_resolved_items(
 def _record(
     account: Account, before: dict[str, object], reason: str, by: User, *, is_new: bool, has_new_password: bool
 ) -> None:
-    """Write the change to the owner's trail, and to the former owner's if there was one."""
+    """Write the change to the owner's audit trail, and to the former owner's if there was one."""
     changes = {name: [before[name], value] for name, value in _values(account).items() if value != before[name]}
     if not changes and not has_new_password:
         return
@@ -210,9 +211,9 @@ def _has_usable_login(account: Account) -> bool:
 
 
 def set_active(account_ids: Collection[int], active: bool, by: User) -> tuple[int, int]:
-    """Return how many accounts now have that status, and how many were left alone.
+    """Activate or deactivate accounts. Return how many now have that status, and how many were skipped.
 
-    An account is left alone if it has no login, if its login waits for a second person, or if it is the caller's own.
+    An account is skipped if it has no login, if its login waits for a second person, or if it is the caller's own.
     """
     with transaction():
         listed = (is_in(Account.id, account_ids), Account.type.in_(TRADING_TYPES), Account.deleted_at.is_(None))
@@ -221,7 +222,7 @@ def set_active(account_ids: Collection[int], active: bool, by: User) -> tuple[in
         for account in able:
             if account.active != active or (account.to_announce and not active):
                 account.active, changes = active, {"active": [not active, active]}
-                account.to_announce &= active  # or the end of its check would activate it
+                account.to_announce &= active  # otherwise the end of the login check would activate it
                 audit.record(
                     Event.ACCOUNT_EDITED, by, customer_id=account.customer_id, account_id=account.id, changes=changes
                 )

@@ -27,7 +27,7 @@ from models.withdrawals import Withdrawal, WithdrawalState
 
 
 def require_valid(rate: Decimal | None) -> None:
-    """Refuse an implausible rate. It is judged as dollars, which an unbound account may yet come to hold."""
+    """Refuse an implausible rate. It is checked as a dollar rate, because an unbound account may later hold dollars."""
     if rate is not None:
         try:
             require_plausible(USD, rate)
@@ -36,7 +36,7 @@ def require_valid(rate: Decimal | None) -> None:
 
 
 def takes_two(account: Account, rate: Decimal | None) -> bool:
-    """Whether this rate needs a second person: an unlisted one, or one that revalues money already on the login."""
+    """Return True if the rate needs a second person: it is unlisted, or it revalues money already on the login."""
     if account.keeper is Keeper.MT5:
         may_hold_money = account.customer_id is not None and account.mt5_balance != 0
     else:
@@ -51,7 +51,7 @@ def set_alone(account: Account, rate: Decimal | None, by: User) -> None:
 
 
 def propose(account: Account, rate: Decimal | None, reason: str, by: User, change: Decimal = Decimal(0)) -> Proposal:
-    """`change` is the adjustment that goes with the correction of a bound account."""
+    """Propose a new fixed rate. `change` is the adjustment that goes with the correction of a bound account."""
     terms = {
         "old": {"fixed_rate": account.fixed_rate},
         "new": {"fixed_rate": rate},
@@ -64,7 +64,9 @@ def propose(account: Account, rate: Decimal | None, reason: str, by: User, chang
 
 
 def balance_error(account: Account, right_rate: Decimal) -> Money:
-    """What must be added to the account, had its deposits and payouts at the present rate used the right one."""
+    """Return the amount to add to the account, as if its deposits and payouts at the present rate had used the right
+    one.
+    """
 
     def moved(model: type[Deposit | Withdrawal], state: DepositState | WithdrawalState) -> tuple[Decimal, Decimal]:
         its_own = (model.customer_id == account.customer_id, model.account_id == account.id)

@@ -19,7 +19,7 @@ from models.reviews import ReviewKind
 from models.users import User
 
 _SHOWN = ("login", "server", "doubts", "mt5_name", "mt5_balance", "currency")
-_MUST_STAY = ("login", "server", "doubts", "mt5_name", "fixed_rate")  # trading moves the balance
+_MUST_STAY = ("login", "server", "doubts", "mt5_name", "fixed_rate")  # not the balance, which trading changes
 _DESCRIBED = ("login", "server", "mt5_name", "verified_name", "mt5_balance", "currency", "fixed_rate")
 
 
@@ -46,7 +46,7 @@ def describe(proposal: Proposal) -> two_person.Summary:
     terms = proposal.terms
     held = Money(Decimal(terms["mt5_balance"]), terms["currency"]) if terms["mt5_balance"] else None
     details = {name: terms[name] for name in _DESCRIBED}
-    details |= {doubt: {"doubts": doubt} for doubt in terms["doubts"]}  # a line for each
+    details |= {doubt: {"doubts": doubt} for doubt in terms["doubts"]}  # one line for each doubt
     link = f"/admin/forex/account/{proposal.subject_id}"
     return two_person.Summary(_("Give a customer a login"), link, details, held)
 

@@ -1,4 +1,4 @@
-"""Stocking the pool from a file: all or nothing, and safe to repeat."""
+"""Stocking the pool from a file. An import stores every row or none, and is safe to repeat."""
 
 from collections import Counter
 from dataclasses import dataclass, field, replace
@@ -53,7 +53,7 @@ class Login:
     mt_version: int
     type: AccountType
     leverage: int
-    is_known: bool = False  # Kasir has it already, or a customer once had it. It is left as it is
+    is_known: bool = False  # Kasir already has the login, or a customer once had it, so it is skipped
 
 
 @dataclass
@@ -73,11 +73,11 @@ class Preview:
 
 
 def preview(file: IO[bytes], default_type: AccountType | None = None) -> Preview:
-    """It writes nothing. `default_type` is for rows that name none."""
+    """Read and check a pool file without storing anything. `default_type` is for rows that name no type."""
     type_column = replace(TYPE, required=False, default=default_type) if default_type else TYPE
     columns = (LOGIN, SERVER, PASSWORD, MT, type_column, LEVERAGE)
     spellings = Spellings()
-    db.session.rollback()  # reading a large file takes seconds
+    db.session.rollback()  # end the transaction, because reading a large file takes seconds
     found = Preview(new_servers=spellings.new_servers)
     first: dict[tuple[str, str], Login] = {}
     records = Records(file, columns, found.faults, LIMITS)
@@ -115,7 +115,7 @@ def _mark_known(by_key: dict[tuple[str, str], Login], faults: Faults) -> None:
 
 
 def load(found: Preview, by: User | None) -> int:
-    """How many logins were added."""
+    """Add the previewed logins to the pool, and return how many were added."""
     found.faults.require_none()
     if not (new := found.new):
         return 0

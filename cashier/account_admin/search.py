@@ -1,4 +1,4 @@
-"""Finding accounts for staff, by index however many there are."""
+"""Searching accounts for staff. Every search uses an index, however many accounts there are."""
 
 from typing import Any
 
@@ -22,17 +22,20 @@ HOLDERS: dict[str, ColumnElement[Any]] = {
 
 
 def _starting_with(query: Select[int], column: QueryableAttribute[Any], prefix: str) -> list[int]:
-    """A range in the order of the column's text_pattern_ops index, so that a short prefix costs no more."""
+    """Return the first ids whose column starts with the prefix.
+
+    It reads a range in the order of the column's text_pattern_ops index, so a short prefix costs no more.
+    """
     starts = column.bool_op("~>=~")(prefix) & column.bool_op("~<~")(prefix + LAST_CHARACTER)
     in_index_order = text(f"{column.expression} USING ~<~")
     return list(db.session.scalars(query.where(starts).order_by(in_index_order).limit(MOST_MATCHES)))
 
 
 def matching(prefix: str, *where: ColumnElement[bool]) -> tuple[Select[Account], bool]:
-    """Accounts whose login or owner's email starts so, and whether there are more than were taken."""
+    """Return a query for the accounts whose login or owner's email has this prefix, and whether the list was cut."""
     query = select(Account).where(
         predicate(LISTED), Account.type.in_(TRADING_TYPES), *where
-    )  # the index starts with it
+    )  # the index starts with the type
     query = query.options(*map(selectinload, (Account.customer, Account.server, Account.group)))
     if not prefix:
         return query, False

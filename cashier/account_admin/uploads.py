@@ -1,4 +1,4 @@
-"""Holding an uploaded file, encrypted in the database, between its preview and its import."""
+"""Storing an uploaded file, encrypted in the database, between its preview and its import."""
 
 from collections.abc import Iterable
 from datetime import datetime, timedelta
@@ -15,7 +15,7 @@ from models.base import db
 from models.users import User
 
 KEPT_FOR = timedelta(hours=1)
-MOST_STAGED_BYTES = 8 * 1024 * 1024  # encrypting holds five copies; the commands take larger files
+MOST_STAGED_BYTES = 8 * 1024 * 1024  # encrypting keeps five copies in memory; the commands take larger files
 EXPIRES_AT = func.coalesce(StagedFile.kept_until, StagedFile.created_at + KEPT_FOR)
 
 
@@ -35,7 +35,7 @@ def fetch(staged_id: int, by: User) -> BytesIO:
 
 
 def keep_until(staged_ids: Iterable[int], at: datetime) -> None:
-    """Inside the caller's transaction."""
+    """Keep these files until the given time, inside the caller's transaction."""
     db.session.execute(update(StagedFile).where(is_in(StagedFile.id, staged_ids)).values(kept_until=at))
 
 

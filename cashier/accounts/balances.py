@@ -1,4 +1,4 @@
-"""What an account holds and what can leave it. A job reads MT5; pages show its last reading."""
+"""An account's balance, and how much of it can be withdrawn. A job reads MT5, and pages show the last balance read."""
 
 import logging
 import time
@@ -33,7 +33,7 @@ log = logging.getLogger(__name__)
 FRESH_FOR = timedelta(seconds=30)
 BATCH = 20
 LONGEST_WAIT_SECONDS = 2.0
-BURST, AFTER_A_BURST_SECONDS = 8, 60  # so that reading balances takes nothing from a burst of credits
+BURST, AFTER_A_BURST_SECONDS = 8, 60  # so that balance reads do not slow a burst of credits
 
 _IS_DEMO = Account.type == AccountType.DEMO
 _MAKE_DUE = (
@@ -57,13 +57,16 @@ def _read_since_last_deal(account: Account) -> datetime | None:
 
 
 def balance_of(account: Account) -> Money | None:
-    """None until MT5 has been read."""
+    """Return the account's balance, or None if MT5 keeps it and has not been read yet."""
     amount = account.mt5_balance if account.keeper is Keeper.MT5 else account.balance
     return None if amount is None else Money(amount, currency_of(denomination_of(account)))
 
 
 def available(account: Account) -> Money | None:
-    """The balance, or MT5's free margin if that is less, without the debits that are under way."""
+    """Return the amount that can leave the account, or None if the balance is not known.
+
+    This is the balance, or MT5's free margin if that is less, minus the debits that are under way.
+    """
     balance = balance_of(account)
     if balance is None:
         return None
@@ -76,7 +79,10 @@ def available(account: Account) -> Money | None:
 
 
 def require_available(account: Account, amount: Decimal) -> None:
-    """An old reading refuses nothing: MT5 checks the free margin itself when it is debited."""
+    """Refuse an amount above what is available.
+
+    If the balance was not read lately, nothing is refused: MT5 checks the free margin itself when it is debited.
+    """
     most = available(account)
     if most is not None and amount > most.amount and is_fresh(account):
         needed = Money(amount, most.currency)
@@ -85,7 +91,10 @@ def require_available(account: Account, amount: Decimal) -> None:
 
 
 def require_available_when_last_read(account: Account, amount: Decimal) -> None:
-    """Refuse, on a form, what even an old reading does not cover. The form has asked for a new reading first."""
+    """Refuse an amount above the last balance read, however old that is.
+
+    This is for forms, which ask for a new balance read first.
+    """
     most = available(account)
     if most is not None and amount > most.amount and _read_since_last_deal(account):
         message = _(
@@ -105,23 +114,23 @@ def ask_for_reading(account: Account) -> None:
 
 
 def refresh_live_account(customer_id: int, *, wait: bool) -> None:
-    """Ask for a reading, and with `wait` give the job a moment to bring it."""
+    """Ask for a new read of the customer's LIVE balance. With `wait`, give the job a moment to finish it."""
     is_live = (Account.customer_id == customer_id, Account.type == AccountType.LIVE, Account.deleted_at.is_(None))
     if account := db.session.scalar(select(Account).where(*is_live)):
         (wait_for_reading if wait else ask_for_reading)(account)
 
 
 def wait_for_reading(account: Account) -> None:
-    """Ask for a reading unless the last one is fresh, and give the job a moment to bring it."""
+    """Ask for a new balance read unless the last one is recent, and wait a moment for the job to finish it."""
     ask_for_reading(account)
     deadline = time.monotonic() + LONGEST_WAIT_SECONDS
     while not is_fresh(account) and time.monotonic() < deadline:
-        db.session.rollback()  # which also has the account read again
+        db.session.rollback()  # this also reloads the account
         time.sleep(0.1)
 
 
 def read_again_after(finished: Sequence[Operation]) -> None:
-    """Have each balance that pages show read again, once Kasir's own deal has changed it."""
+    """Schedule a balance read for each account that these operations changed on MT5, if it has been read before."""
     if on_mt5 := [each for each in finished if each.server_id and each.state is OperationState.DONE]:
         is_burst = len(on_mt5) >= BURST
         due_at = in_seconds(AFTER_A_BURST_SECONDS if is_burst else 0)
@@ -138,13 +147,13 @@ def read_due(server_id: int) -> bool:
 
 
 def _copy_practice_money(server_id: int, demos: Sequence[Account]) -> None:
-    """An imported DEMO account starts with the balance that its login has."""
+    """Copy the balance of each imported DEMO account from its login."""
     logins = [str(demo.login) for demo in demos]
     try:
         users = pool_for(server_id).call(lambda connection: connection.users(logins))
     except Mt5Error as error:
         log.warning("could not read DEMO balances: %s", error)
-        return  # their lease brings them back
+        return  # the accounts are due again when their lease ends
     with transaction():
         for demo in lock_all(Account, is_in(Account.id, [demo.id for demo in demos]), _IS_DEMO):
             demo.due_at = None
@@ -153,7 +162,10 @@ def _copy_practice_money(server_id: int, demos: Sequence[Account]) -> None:
 
 
 def _ask(login: str, connection: Connection) -> tuple[Mt5Account, Mt5User] | None:
-    """The group is read last, so that a balance from after a move is never valued by the old group."""
+    """Read the login's funds and then its group, or return None if MT5 does not have the login.
+
+    The group is read last, so that a balance from after a change of group is never valued by the old group.
+    """
     funds = connection.account(login)
     user = connection.user(login) if funds else None
     return (funds, user) if funds and user else None
@@ -169,9 +181,9 @@ def _read(server_id: int, seen: Account) -> None:
     with transaction():
         account = lock(Account, seen.id)
         if has_answered and account.moved_at and account.moved_at > asked_at:
-            account.due_at = now()  # a deal came after this reading
+            account.due_at = now()  # a deal was booked after this read
         elif has_answered or not account.blocker:  # a blocked account is read until its group is right again
-            account.due_at = None  # the next visit asks again
+            account.due_at = None  # the next page view asks for a new read
         if (account.server_id, account.login) != (seen.server_id, seen.login):
             return
         if reading:
@@ -181,7 +193,7 @@ def _read(server_id: int, seen: Account) -> None:
                 account.mt5_balance, account.mt5_read_at = funds.balance / group.multiplier, asked_at
                 account.mt5_free_margin = funds.margin_free / group.multiplier
         elif has_answered and account.customer_id:
-            # The last good reading tells this disappearance from an earlier one.
+            # The time of the last good read tells this disappearance from an earlier one.
             cause = f"login:{account.id}:{account.login}:{account.mt5_read_at}"
             evidence = {"account_id": account.id, "login": account.login, "retcode": NOT_FOUND}
             review_items.open_item(ReviewKind.OPERATION_REFUSED, cause, customer_id=account.customer_id, **evidence)  # type: ignore[arg-type]

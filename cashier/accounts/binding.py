@@ -1,4 +1,4 @@
-"""Which money an account takes. The first that moves binds it to a denomination and its rate mode."""
+"""Which denomination an account takes. Its first movement binds it to a denomination and a rate mode."""
 
 from decimal import Decimal
 
@@ -24,7 +24,7 @@ def live_account_of(customer: User) -> Account | None:
 
 
 def lock_own(customer: User, account_id: int) -> Account:
-    """The customer's LIVE account or wallet. Every use case that a customer starts comes through here."""
+    """Lock and return the customer's LIVE account or wallet. Every use case that a customer starts calls this."""
     own = (Account.id == account_id, Account.customer_id == customer.id, Account.deleted_at.is_(None))
     account = lock_where(Account, *own)
     require_real(account)
@@ -38,17 +38,17 @@ def require_real(account: Account) -> None:
 
 
 def required_denomination(account: Account) -> str | None:
-    """None while any would do."""
+    """Return the denomination that the account's binding or group requires, or None if any is allowed."""
     return account.denomination or (account.group.denomination if account.group else None)
 
 
 def denomination_of(account: Account) -> str:
-    """What it holds, or would hold after a rupiah deposit."""
+    """Return the account's denomination, or the one that it would have after a rupiah deposit."""
     return required_denomination(account) or FIAT_USD
 
 
 def join_group(account: Account, group: Group) -> None:
-    """Put the account in its login's group. An unbound account loses a fixed rate that priced another currency."""
+    """Put the account in its login's group. An unbound account loses a fixed rate that was for another currency."""
     if account.denomination is None and currency_of(group.denomination) != currency_of(denomination_of(account)):
         was_given_with_login = account.group is None and account.login_source is LoginSource.TWO_PEOPLE
         account.fixed_rate = account.fixed_rate if was_given_with_login else None
@@ -56,7 +56,7 @@ def join_group(account: Account, group: Group) -> None:
 
 
 def takes(account: Account, denomination: str, fixed_rate: Decimal | None) -> bool:
-    """Whether money that was promised under this binding can still go in."""
+    """Return True if the account can still take money that was promised at this denomination and fixed rate."""
     is_open = account.deleted_at is None and account.customer_id is not None and account.type is not AccountType.DEMO
     return is_open and required_denomination(account) in (None, denomination) and account.fixed_rate == fixed_rate
 
@@ -78,7 +78,7 @@ def require_denomination(account: Account, denomination: str) -> None:
 
 
 def rupiah_denomination(account: Account) -> str:
-    """What rupiah becomes in this account."""
+    """Return the denomination that rupiah are converted to on this account. Refuse if it is not a FIAT one."""
     denomination = denomination_of(account)
     if not denomination.startswith(WalletType.FIAT):
         require_denomination(account, FIAT_USD)
@@ -86,7 +86,10 @@ def rupiah_denomination(account: Account) -> str:
 
 
 def bind(account: Account, denomination: str) -> None:
-    """Every operation starts here. On a login that has yet to be checked it waits for the check."""
+    """Bind the account to the denomination, unless it is bound already.
+
+    Every balance operation starts here. If the login has not been checked yet, the operation waits for the check.
+    """
     require_real(account)
     require_denomination(account, denomination)
     if account.awaits_keeper:

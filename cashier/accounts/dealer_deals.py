@@ -1,4 +1,4 @@
-"""Recording the balance deals that Kasir did not make, as it reads MT5's history. Callers hold the transaction."""
+"""Recording the balance deals in MT5's history that Kasir did not make, inside the caller's transaction."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC, datetime
@@ -26,13 +26,16 @@ PAGE = "/admin/client-money/dealer-deals"
 BALANCE_ACTIONS = (2, 4, 5)  # balance, charge and correction
 TRADE_ACTIONS = (0, 1, 13, 14)  # buy and sell, and their cancellations
 
-# Staff can attach a dealer's deal to an operation, and a restore takes forgotten deals back. It is then Kasir's.
+# A deal becomes Kasir's when staff attach it to an operation, or when it is recovered after a restore.
 IS_A_DEALERS = ~exists().where(Operation.ticket == DealerDeal.ticket, Operation.server_id == DealerDeal.server_id)
 IS_UNEXPLAINED: ColumnElement[bool] = DealerDeal.explained_at.is_(None) & IS_A_DEALERS
 
 
 def is_balance_deal(deal: Deal) -> bool:
-    """Whether it moves the balance apart from trading. A commission or dividend does, if a manager booked it."""
+    """Return True if the deal changes the balance apart from trading.
+
+    A commission or dividend counts if a manager booked it.
+    """
     return deal.action in BALANCE_ACTIONS or not (deal.is_automatic or deal.action in TRADE_ACTIONS + CREDIT_ACTIONS)
 
 
@@ -46,7 +49,10 @@ def with_an_unexplained_deposit(customer_ids: Iterable[int]) -> set[int | None]:
 
 
 def made_by_kasir(server_id: int, deals: Sequence[Deal]) -> dict[int, int]:
-    """Return the id of the operation that made each deal, by ticket. It may not have recorded its ticket yet."""
+    """Return the id of the operation that made each deal, by ticket.
+
+    An operation may not have stored its ticket yet.
+    """
     on_this_server = select(Operation.id).where(Operation.server_id == server_id)
     with_ticket = on_this_server.add_columns(Operation.ticket).where(is_in(Operation.ticket, [d.ticket for d in deals]))
     made = {ticket: operation_id for operation_id, ticket in db.session.execute(with_ticket) if ticket}
@@ -76,7 +82,7 @@ def record(
     for deal in theirs:
         account, booked_at = accounts.get(deal.login), datetime.fromtimestamp(deal.time - offset_seconds, UTC)
         group = (groups or {}).get(deal.login) or (account.group if account else None)
-        if group and not (cut_over and booked_at < cut_over):  # earlier ones were the previous system's
+        if group and not (cut_over and booked_at < cut_over):  # earlier deals belong to the previous system
             rows.append(
                 {
                     "server_id": server_id,
@@ -100,7 +106,7 @@ def record(
 
 
 def apply_rules(*where: ColumnElement[bool]) -> None:
-    """Explain the waiting deals that a rule covers, oldest first, while the rule's limit for that day lasts."""
+    """Mark the deals that a rule covers as explained, oldest first, up to the rule's limit for the day."""
     lock_list()
     for rule in db.session.scalars(select(DealerRule).where(DealerRule.ended_at.is_(None)).order_by(DealerRule.id)):
         matching = select(DealerDeal).where(

@@ -46,14 +46,20 @@ def has_open_movement(account: Account) -> bool:
 
 
 def has_started_movement(account: Account) -> bool:
-    """Leaves out what is only waiting for the change of keeper, since each would wait for the other."""
+    """Return True if an operation or a withdrawal is under way on the account.
+
+    Those that only wait for the change of keeper do not count, because the change would then wait for them in turn.
+    """
     debited = {*UNSENT, *IN_FLIGHT} - {WithdrawalState.REQUESTED}
     is_started = (Operation.account_id == account.id, operations.is_open(), ~_waits_for_keeper())
     return any_row(*is_started) or _has_withdrawal(account, debited)
 
 
 def hand_to_mt5(account: Account, group: Group) -> None:
-    """Start the change. The caller has locked the account, given it a login, and found no movement under way."""
+    """Start making MT5 the keeper.
+
+    The caller has locked the account, given it a login, and found no movement under way.
+    """
     _join(account, group)
     if not account.balance:
         _flip(account)
@@ -64,9 +70,9 @@ def hand_to_mt5(account: Account, group: Group) -> None:
 
 
 def resolve_two_balances(account_id: int, ledger_seen: Decimal, by: User, reason: str, *, move: bool) -> bool:
-    """Staff say whether the ledger's money is still owed to the login, or is in it already.
+    """Record whether the ledger's balance is still owed to the login (`move`), or is in the login already.
 
-    Either mistake doubles or loses a balance, so it is done, and this is True, only when two people have said the same.
+    A wrong choice doubles or loses a balance, so two people must make the same one. Return True once they have.
     """
     with transaction():
         account = lock(Account, account_id)
@@ -95,7 +101,7 @@ def resolve_two_balances(account_id: int, ledger_seen: Decimal, by: User, reason
             hand_to_mt5(account, group)
         else:
             _join(account, group)
-            _flip(account, moved=False)  # the ledger's balance is what dealers have put into MT5 by hand
+            _flip(account, moved=False)  # dealers have already put the ledger's balance into MT5 by hand
     return True
 
 
@@ -133,7 +139,7 @@ def clear_problem(account: Account, next_problem: Problem | None = None) -> None
 
 
 def restart_check(account: Account, problem: Problem | None = None) -> None:
-    """Forget what MT5 said about the account's login, and have it checked afresh if its server can be asked."""
+    """Forget what MT5 said about the account's login, and schedule a new check if its server is connected."""
     account.keeper, account.group = Keeper.KASIR, None
     clear_problem(account, problem)
     account.checked_at = account.found_group = account.due_at = None
@@ -149,7 +155,10 @@ def alarm_cause(account: Account) -> str:
 
 
 def _unused_reference(account: Account) -> str:
-    """The same after a restore, so that the search finds a deal which the database has forgotten."""
+    """Return a reference for the keeper operation.
+
+    It is the same after a restore, so that the search finds a deal which the database has forgotten.
+    """
     references = (reference_for("keeper", account.id, *["again"] * earlier) for earlier in count())
     return next(reference for reference in references if not any_row(Operation.reference == reference))
 
@@ -169,7 +178,7 @@ def _flip(account: Account, *, moved: bool = True) -> None:
 
 
 def release(account: Account) -> None:
-    """The keeper is known: start the operations that waited."""
+    """Start the operations that waited for the account's keeper to be known."""
     if account.changing_keeper:
         account.changing_keeper = False
         for waiting in lock_all(Operation, Operation.account_id == account.id, _waits_for_keeper()):
@@ -177,7 +186,10 @@ def release(account: Account) -> None:
 
 
 def announce(account: Account) -> None:
-    """Tell a customer who waited for a login. One who has never signed in hears first from their invitation."""
+    """Activate an account that waited for a login, and mail its customer.
+
+    A customer who has no password yet gets no mail, because their invitation comes first.
+    """
     if account.to_announce:
         account.to_announce, account.active = False, True
         if account.customer and account.customer.password:

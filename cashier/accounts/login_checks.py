@@ -56,7 +56,10 @@ def look_up(login: str, connection: Connection, *, password: str | None = None) 
 
 
 def check_due(server_id: int) -> bool:
-    """It takes no lease: asking twice is harmless, and an answer is applied under the account's lock."""
+    """Check a batch of the server's due logins, and return True if more may be due.
+
+    No lease is needed: asking MT5 twice is harmless, and each answer is applied under the account's lock.
+    """
     is_due = (pool_stock.predicate(TO_CHECK), Account.server_id == server_id, Account.check_due_at <= now())
     with transaction():
         oldest = select(Account).where(*is_due).order_by(Account.check_due_at).limit(BATCH)
@@ -67,14 +70,14 @@ def check_due(server_id: int) -> bool:
         return False
     pool, failed = pool_for(server_id), []
     for account in due:
-        # An owner may have changed the password in the terminal, and can reset it. Stock must work as it is.
+        # Test only a pool login's password. An owner may have changed theirs in the terminal, and can reset it.
         password = None if account.customer_id or account.problem is Problem.USED_BEFORE else account.password or ""
         try:
             finding = pool.call(partial(look_up, str(account.login), password=password))
         except Mt5Error as error:
             log.warning("could not check a login: %s", error)
             if isinstance(error, NotSent):
-                return False  # the server's trouble, so every login keeps its place
+                return False  # the server is at fault, so every login stays due
             failed.append(account)
         else:
             failed += each_alone(partial(_apply, finding), [account])
@@ -88,7 +91,7 @@ def check_due(server_id: int) -> bool:
 
 def _apply(finding: Finding, seen: Account) -> None:
     with transaction():
-        # No row matches if it was claimed, edited or deleted while MT5 answered.
+        # No row matches if the account was claimed, edited or deleted while MT5 answered.
         same = (Account.server_id == seen.server_id, Account.login == seen.login)
         same_owner = Account.customer_id.is_not_distinct_from(seen.customer_id)
         for account in lock_all(Account, Account.id == seen.id, *same, same_owner, pool_stock.predicate(TO_CHECK)):
@@ -113,7 +116,7 @@ def _problem_with(account: Account, finding: Finding, group: Group | None) -> Pr
         return Problem.USED_BEFORE
     if user is None:
         return Problem.NOT_FOUND
-    if user.login != account.login:  # its deals would come back under another spelling, and never be found
+    if user.login != account.login:  # MT5 would list its deals under another spelling, so no search would find them
         return Problem.LEADING_ZERO
     if is_pooled and not user.enabled:
         return Problem.DISABLED
@@ -161,7 +164,8 @@ def _record_problem(account: Account, problem: Problem, finding: Finding, group:
         doubts = ownership.doubts_after_check(account, finding.user.name, holds_money=finding.holds_money)
         balance = Money(finding.funds.balance / group.multiplier, currency_of(group.denomination))
         ownership.send_to_review(account, doubts, finding.user.name, balance)
-    elif account.customer_id and problem is not Problem.UNKNOWN_GROUP:  # watch() tells of those once for each server
+    # watch() raises one alarm for each server instead
+    elif account.customer_id and problem is not Problem.UNKNOWN_GROUP:
         link, cause = f"/admin/forex/account/{account.id}", keeper.alarm_cause(account)
         alarms.raise_alarm(AlarmKind.KEEPER_CHANGE_BLOCKED, cause, link, login=account.login, problem=problem)
     if not account.awaits_keeper:
@@ -169,7 +173,10 @@ def _record_problem(account: Account, problem: Problem, finding: Finding, group:
 
 
 def watch() -> None:
-    """Tell of customers in unknown groups, and let go of money that waits for a server which lost its credentials."""
+    """Raise an alarm for each server that has customers in unknown groups.
+
+    Also start the operations that wait for a login check on a server which no longer has credentials.
+    """
     with transaction():
         is_blocked = (
             pool_stock.predicate(UNFIT),
@@ -186,14 +193,14 @@ def watch() -> None:
 
 
 def check_again(account_id: int | None = None) -> None:
-    """One unfit login, or all of them."""
+    """Schedule a new check of one login, or of every unfit login if no account is given."""
     with transaction():
         if account_id:
             account = lock(Account, account_id)
             if account.keeper is Keeper.MT5:
                 account.due_at = now()  # a balance read, which reads the group too
                 enqueue(f"balances:{account.server_id}")
-            elif not account.to_create:  # or the refill would stop waiting
+            elif not account.to_create:  # the refill uses the check's due time as its own wait
                 ask_for_check(account)
             return
         free = select(Account.id).where(pool_stock.predicate(UNFIT)).with_for_update(skip_locked=True, key_share=True)

@@ -1,4 +1,4 @@
-"""A MetaTrader login's parts as people type them, and asking for it to be checked."""
+"""Parsing a MetaTrader login's parts as people type them, and scheduling the login's check."""
 
 import re
 from datetime import UTC, datetime
@@ -24,7 +24,7 @@ def ask_for_check(account: Account) -> None:
 
 
 def read_login(text: str) -> str:
-    """With its leading zeros, and without the separators or the `.0` that a spreadsheet gives a number."""
+    """Parse a login. Keep its leading zeros, and drop the separators or the `.0` that a spreadsheet gives a number."""
     if not (text.isascii() and text.isdigit()):
         text = tidy(text)
         if number := re.fullmatch(r"(\d+|\d{1,3}([.,'’])\d{3}(?:\2\d{3})*)(?:[.,]00?)?", text, re.ASCII):
@@ -47,7 +47,7 @@ def read_server_name(text: str) -> str:
 
 
 def read_password(text: str) -> str:
-    """The message never repeats it."""
+    """Check a trading password. A refusal never quotes it."""
     if len(text) > LONGEST_PASSWORD or not text.isprintable():
         raise Refused(_("A password is one line of at most %(limit)s visible characters.", limit=LONGEST_PASSWORD))
     return text

@@ -23,7 +23,7 @@ from models.reviews import ReviewItem, ReviewKind
 from models.users import User
 
 DIGEST_LENGTH = 16
-LEDGER = "ledger"  # the operations job's argument for what Kasir keeps
+LEDGER = "ledger"  # the operations job's argument for accounts whose keeper is Kasir
 NOT_ENOUGH_MONEY = 10019  # MT5's code, which the ledger gives too
 _STUCK_KINDS = (ReviewKind.OPERATION_REFUSED, ReviewKind.OPERATION_AMBIGUOUS, ReviewKind.DEBT_UNCOLLECTED)
 
@@ -49,7 +49,7 @@ def request(
     older than this call, as a refund's is: the search for the deal starts before that time.
     """
     bind(account, denomination)
-    # During a change of keeper it is not known yet who will carry it out, so it is not due.
+    # During a change of keeper it is not known who will carry the operation out, so it is not made due.
     is_parked = account.changing_keeper and flow is not Flow.KEEPER
     append(
         Operation,
@@ -67,7 +67,7 @@ def request(
 
 
 def _aimed_at(account: Account, flow: Flow, amount: Decimal) -> dict[str, object]:
-    """The columns that hand an operation to the account's keeper."""
+    """Return the columns that send an operation to the account's keeper, and enqueue that keeper's job."""
     if account.group and (account.keeper is Keeper.MT5 or flow is Flow.KEEPER):
         _enqueue_runner(account.server_id)
         mt5_amount = account.group.in_mt5_units(amount)

@@ -11,10 +11,10 @@ NAMES = ("daily_cap", "monthly_cap")
 
 
 def of(account: Account) -> dict[str, Decimal | None]:
-    """The caps by column name, in the account's present denomination. None follows the default.
+    """Return the account's caps by column name, in its present denomination. None means the default.
 
-    An unbound account can change denomination. A cap then stays the same share of the default, because
-    the same number would turn Rp 1,000,000 into USD 1,000,000.
+    An unbound account can change denomination. A cap then stays the same share of the default, because the same number
+    would turn Rp 1,000,000 into USD 1,000,000.
     """
     caps = {name: getattr(account, name) for name in NAMES}
     if account.caps_denomination in (None, denomination_of(account)):

@@ -1,4 +1,4 @@
-"""Keeping MT5's record of a login current: its owner's name, email and phone, and no access once it has no owner."""
+"""Updating a login on MT5 with its owner's name, email and phone, and disabling it once it has no owner."""
 
 import logging
 from dataclasses import dataclass, field
@@ -46,7 +46,7 @@ def send_due(server_id: int) -> bool:
     try:
         users = pool.call(lambda connection: connection.users([owner.login for owner in due]))
     except Mt5Error as error:
-        log.warning("could not read logins: %s", error)  # their leases bring them back
+        log.warning("could not read logins: %s", error)  # the rows are due again when their leases end
         return False
     each_alone(lambda owner: _send(pool, owner, users.get(owner.login)), due)
     return len(due) == BATCH
@@ -89,10 +89,10 @@ def _update_for(owner: LoginOwner, user: Mt5User) -> Update:
     this_login = (Account.server_id == owner.server_id, Account.login == owner.login, Account.deleted_at.is_(None))
     for account in lock_all(Account, *this_login, Account.customer_id == owner.customer_id):
         if account.customer and _may_write(account, user):
-            update_rows(LoginOwner, [owner], is_managed=True)  # a DEMO login is, from when it is seen in a demo group
+            update_rows(LoginOwner, [owner], is_managed=True)  # a DEMO login is managed once it is seen in a demo group
             changes = _details(account.customer, user)
             if not user.enabled and any_row(*_same_login(owner), LoginOwner.is_disabled.expression):
-                changes["Rights"] = user.rights | ENABLED_RIGHT  # only what Kasir disabled, never a dealer's decision
+                changes["Rights"] = user.rights | ENABLED_RIGHT  # enable only a login that Kasir disabled, not a dealer
             return Update(changes, account.id)
         return Update()
     has_new_owner = any_row(*this_login, Account.customer_id.is_not(None))
@@ -104,7 +104,10 @@ def _update_for(owner: LoginOwner, user: Mt5User) -> Update:
 
 
 def _may_write(account: Account, user: Mt5User) -> bool:
-    """Check the login before its name is overwritten, because the name is the evidence of whose it is."""
+    """Return True if the owner's details may be written to the login.
+
+    The login is checked first, because the name that would be overwritten is the evidence of whose it is.
+    """
     if account.type is AccountType.DEMO:
         if account.problem in (None, Problem.REAL_GROUP):
             account.found_group = user.group
@@ -112,7 +115,7 @@ def _may_write(account: Account, user: Mt5User) -> bool:
         return account.problem is None
     if account.keeper is not Keeper.MT5 or not group_changes.note(account, user) or account.group is None:
         return False
-    if account.mt5_name is None:  # it became MT5's before Kasir compared names
+    if account.mt5_name is None:  # MT5 became the keeper before Kasir compared names
         if ownership.bears_other_name(account, user.name):
             balance = Money(user.balance / account.group.multiplier, currency_of(account.group.denomination))
             ownership.send_to_review(account, [ownership.Doubt.OTHER_NAME], user.name, balance)
@@ -122,7 +125,7 @@ def _may_write(account: Account, user: Mt5User) -> bool:
 
 
 def _details(customer: User, user: Mt5User) -> dict[str, object]:
-    """Only what differs is sent, so that a dealer's other changes stay."""
+    """Return the owner's details that differ from MT5's. Only these are sent, so a dealer's other changes stay."""
     wanted = {"Name": (customer.legal_name or "")[:LONGEST_NAME], "Email": customer.email, "Phone": customer.phone}
     return {name: value for name, value in wanted.items() if value and value != getattr(user, name.lower())}
 
@@ -144,7 +147,7 @@ def _same_login(owner: LoginOwner) -> tuple[ColumnElement[bool], ...]:
 
 
 def _finish(owner: LoginOwner) -> None:
-    """A change that came while MT5 answered has made the row due again, and it stays so."""
+    """Mark the row as done, unless a change made it due again while MT5 answered."""
     update_rows(LoginOwner, [owner], LoginOwner.due_at == owner.due_at, due_at=None)
 
 

@@ -1,4 +1,4 @@
-"""Whether a login may be another person's, so that two people must confirm it."""
+"""Finding out whether a login may be another person's, in which case two people must confirm it."""
 
 from enum import StrEnum, auto
 
@@ -18,14 +18,18 @@ class Doubt(StrEnum):
 
 
 def was_anothers(account: Account) -> bool:
-    """Whether one member of staff has given the account a login that another customer once had."""
+    """Return True if one member of staff gave the account a login that another customer once had."""
     if account.login_source is not LoginSource.ONE_PERSON or not (account.server and account.login):
         return False
     return not used_logins.is_free_for(account.server, account.login, account.customer_id)
 
 
 def bears_other_name(account: Account, name_on_mt5: str) -> bool:
-    """A similar or hidden name is enough when two people gave the login. A pool login has only a placeholder."""
+    """Return True if the login's name on MT5 is not the customer's.
+
+    A similar or hidden name is accepted when two people gave the login. A pool login is not compared, because its name
+    is a placeholder.
+    """
     if account.login_source is LoginSource.POOL or name_on_mt5 == account.mt5_name or account.customer is None:
         return False
     match = compare_names(account.customer.legal_name or "", name_on_mt5).outcome
@@ -35,7 +39,7 @@ def bears_other_name(account: Account, name_on_mt5: str) -> bool:
 
 
 def doubts_after_check(account: Account, name_on_mt5: str, *, holds_money: bool) -> list[Doubt]:
-    # With money in the ledger too, two people decide between the balances anyway.
+    # If the ledger has money too, two people must decide between the two balances anyway.
     has_unexplained_money = holds_money and not account.balance and account.login_source is not LoginSource.TWO_PEOPLE
     found = {
         Doubt.USED_BEFORE: was_anothers(account),
@@ -48,7 +52,7 @@ def doubts_after_check(account: Account, name_on_mt5: str, *, holds_money: bool)
 def send_to_review(
     account: Account, doubts: list[Doubt], name_on_mt5: str | None = None, balance: Money | None = None
 ) -> None:
-    """Keep the login from the customer, and its money from Kasir, until two people have confirmed it."""
+    """Open a review item and deactivate the account, so that no money moves until two people confirm the login."""
     if account.keeper is Keeper.KASIR:
         account.problem = Problem.UNCONFIRMED
         account.active, account.to_announce = False, account.active or account.to_announce

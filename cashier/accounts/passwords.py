@@ -63,13 +63,13 @@ def send_due() -> bool:
 
 
 def _change(login: str, password: str, connection: Connection) -> bool:
-    """False when MT5 will never take it."""
+    """Set the login's password on MT5. Return False if MT5 will never accept it."""
     try:
         connection.change_password(login, password)
     except Rejected as error:
         if error.retcode not in FINAL_CODES:
             raise
-        # An earlier try may have set it, and lost its answer.
+        # An earlier try may have set the password, and its answer may have been lost.
         return error.retcode != NOT_FOUND and connection.check_password(login, password)
     return True
 

@@ -47,14 +47,17 @@ class Order:
 
 
 def top_up(server_id: int) -> bool:
-    """One login of each type. True when more may be needed."""
+    """Create at most one DEMO and one LIVE login. Return True if more may be needed."""
     orders = [_reserve(server_id, account_type) for account_type in TRADING_TYPES]
     progress = [_create(server_id, order) for order in orders if order]
     return any(progress)
 
 
 def _reserve(server_id: int, account_type: AccountType) -> Order | None:
-    """The row and its password commit first, so that a try whose answer is lost is repeated and not doubled."""
+    """Store the next login to create and return its order, or return None if none should be created now.
+
+    The row and its password are committed first, so a try whose answer is lost is repeated with the same login.
+    """
     with transaction():
         server = lock(Server, server_id)
         is_demo, cause = account_type is AccountType.DEMO, f"{server.name} {account_type}"
@@ -62,7 +65,7 @@ def _reserve(server_id: int, account_type: AccountType) -> Order | None:
         group = server.demo_pool_group if is_demo else server.live_pool_group
         its_pool = (pool_stock.predicate(IN_POOL), Account.type == account_type, Account.server_id == server_id)
         account = db.session.scalar(select(Account).where(*its_pool, Account.to_create).limit(1)) if target else None
-        # Unfit logins count too: a wrong group must not have Kasir create logins without end.
+        # Unfit logins count too, so that a wrong group cannot make Kasir create logins without end.
         if account is None and pool_stock.count(*its_pool, most=target) >= target:
             alarms.clear(AlarmKind.POOL_REFILL_FAILED, cause)
             return None
@@ -74,8 +77,8 @@ def _reserve(server_id: int, account_type: AccountType) -> Order | None:
         timeout_seconds = settings().mt5_timeout_seconds
         deadline = time.monotonic() + timeout_seconds
         if is_demo:
-            # A posting is not safe to repeat until an unanswered one can no longer be booked. No check is due
-            # on a login that is still to be created, so its column holds that time.
+            # Practice money must not be posted again while an unanswered posting can still be booked. The end of that
+            # wait is stored in `check_due_at`, which is otherwise unused until the login exists.
             if account.check_due_at > now():
                 return None
             account.check_due_at = in_seconds(timeout_seconds + settings().mt5_quiet_seconds)
@@ -109,7 +112,7 @@ def _new_row(server: Server, login: int, account_type: AccountType) -> Account:
 
 
 def _add_user(order: Order, connection: Connection) -> bool:
-    """False when the login is somebody else's."""
+    """Create the login on MT5. Return False if it exists and is somebody else's."""
     try:
         connection.add_user(
             order.login, order.group, order.name, LEVERAGE, order.password, new_password(), "Kasir pool"
@@ -122,7 +125,7 @@ def _add_user(order: Order, connection: Connection) -> bool:
 
 
 def _open_login(order: Order, connection: Connection) -> Decimal | None:
-    """Its opening balance, or None when the login is somebody else's."""
+    """Create the login and return its opening balance, or None if the login is somebody else's."""
     if not _add_user(order, connection):
         return None
     return practice_money.give(connection, order.login, order.deadline) if order.is_demo else Decimal(0)
@@ -149,7 +152,7 @@ def _create(server_id: int, order: Order) -> bool:
 
 
 def _note_no_effect(order: Order, error: Rejected | NotSent) -> None:
-    """Nothing was booked, so the next try need not wait."""
+    """Record a try that booked nothing, so that the next try need not wait. A rejection raises an alarm."""
     its_row = (Account.id == order.account_id, Account.to_create)
     with transaction():
         still_held = update(Account).where(*its_row, Account.check_due_at == order.held_until)

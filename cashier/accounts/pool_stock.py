@@ -22,7 +22,7 @@ MOST_COUNTED = 10_000  # a count that reaches this stops, and means "at least"
 
 
 def predicate(sql: str) -> ColumnElement[Any]:
-    """One of the partial indexes' conditions from models.accounts."""
+    """Turn the condition of a partial index in models.accounts into an SQL expression."""
     return literal_column(f"({sql})")
 
 
@@ -50,7 +50,10 @@ class Level:
 
     @property
     def days_left(self) -> int | None:
-        """At the recent pace, once those who wait are served. None while nobody has asked."""
+        """Return how many days the stock lasts at the recent pace, after serving the customers who wait.
+
+        Return None if no login was claimed lately.
+        """
         spare = max(self.in_stock - self.waiting, 0)
         return spare * DEMAND_DAYS // self.claimed_lately if self.claimed_lately else None
 
@@ -65,14 +68,14 @@ class Level:
 
 
 def levels() -> list[Level]:
-    """DEMO, then LIVE."""
+    """Return the stock levels of DEMO and LIVE, in that order."""
     lately = Account.claimed_at > now() - timedelta(days=DEMAND_DAYS)
     kinds = (is_offered(), predicate(WAITING), lately)
     return [Level(each, *(count(Account.type == each, kind) for kind in kinds)) for each in TRADING_TYPES]
 
 
 def unchecked() -> int:
-    """Logins in the pool that MT5 has yet to be asked about."""
+    """Count the logins in the pool that have not been checked on MT5 yet."""
     is_new = (predicate(TO_CHECK), Account.customer_id.is_(None), Account.problem.is_(None))
     return count(*is_new, is_in(Account.server_id, connected_server_ids()))
 

@@ -1,4 +1,4 @@
-"""The opening balance of a DEMO login that Kasir has created. It is on no book."""
+"""The opening balance of a DEMO login that Kasir has created. It is not in the ledger."""
 
 from decimal import Decimal
 
@@ -11,11 +11,14 @@ DEMO_PREFIX = "demo"
 
 
 def give(connection: Connection, login: str, deadline: float) -> Decimal:
-    """The dollars that the login then holds. The caller makes sure that no earlier posting can still be booked."""
+    """Post practice money to the login, and return its balance in dollars.
+
+    The caller makes sure that no earlier posting can still be booked.
+    """
     user = connection.user(login)
     if user is None:
         raise Mt5Error("MT5 does not know the login that it has just added")
-    # By the server's word and in lower case only: in a group that is real after all, this would be real money.
+    # Go by the group that the server reports, and by the lower-case prefix only. In a real group this is real money.
     group = connection.group(user.group) if user.group.startswith(DEMO_PREFIX) else None
     units = UNITS_A_DOLLAR.get(group.currency) if group else None
     if units is None:

@@ -1,4 +1,4 @@
-"""Giving every customer one DEMO and one LIVE account, and a login to those who had to wait."""
+"""Giving every customer one DEMO and one LIVE account, and giving logins to the accounts that wait for one."""
 
 from decimal import Decimal
 from functools import partial
@@ -35,7 +35,7 @@ def accounts_of(customer: User) -> dict[AccountType, Account]:
 
 
 def ensure_accounts(customer: User) -> dict[AccountType, Account]:
-    """The customer's accounts, with any that was missing. LIVE is absent only while their level forbids it."""
+    """Return the customer's accounts, creating any that is missing. LIVE is absent only if their level forbids it."""
     held = accounts_of(customer)
     if not _missing(customer, held):
         return held
@@ -86,7 +86,7 @@ def inherit_caps(account: Account) -> None:
 
 
 def default_fixed_rate(account: Account) -> Decimal | None:
-    """The policy's rate is rupiah for a dollar, and would be wrong for any other currency."""
+    """Return the policy's fixed rate for a LIVE dollar account, and otherwise None: it is the price of a dollar."""
     takes_it = account.type is AccountType.LIVE and denomination_of(account) == FIAT_USD
     return policy().default_fixed_rate if takes_it else None
 
@@ -98,7 +98,10 @@ def _take_from_pool(*where: ColumnElement[bool]) -> Account | None:
 
 
 def has_given_instructions(account: Account) -> bool:
-    """Payment instructions name an owner and a denomination, and can be paid long after they were given."""
+    """Return True if payment instructions were ever given for the account.
+
+    Instructions name an owner and a denomination, and can be paid long after they were given.
+    """
     return any_row(FixedVa.account_id == account.id, FixedVa.retired_at.is_(None)) or any(
         any_row(order.customer_id == account.customer_id, order.account_id == account.id)
         for order in (Deposit, BankTransfer)
@@ -106,7 +109,10 @@ def has_given_instructions(account: Account) -> bool:
 
 
 def fill_waiting() -> None:
-    """Longest wait first. Whoever cannot take a login now keeps their place and holds nobody up."""
+    """Give pool logins to the accounts that wait for one, longest wait first.
+
+    An account that cannot take a login now keeps its place, and does not block the others.
+    """
     for account_type in TRADING_TYPES:
         of_type, last_id = Account.type == account_type, 0
         while True:
@@ -132,7 +138,10 @@ def _fill(account_type: AccountType, account_id: int) -> None:
 
 
 def _move_login(pooled: Account, account: Account) -> None:
-    """The customer's row stays, because their deposits and VAs name it. The pool's row has no history, and goes."""
+    """Move a pool row's login to the customer's account, and delete the pool row.
+
+    The customer's row is the one to keep, because their deposits and VAs refer to it. The pool row has no history.
+    """
     login, group = {name: getattr(pooled, name) for name in LOGIN_COLUMNS}, pooled.group
     if group and group.denomination != denomination_of(account):
         account.fixed_rate = pooled.fixed_rate

@@ -23,7 +23,7 @@ KINDS = (ReviewKind.WRONG_FIXED_RATE, ReviewKind.LOGIN_UNCONFIRMED, ReviewKind.G
 BLOCKED_FLOWS = (Flow.DEPOSIT, Flow.WITHDRAWAL, Flow.TRANSFER_OUT, Flow.TRANSFER_IN, Flow.INVESTMENT)
 _PROPOSED_AS = {ReviewKind.LOGIN_UNCONFIRMED: ProposalKind.LOGIN, ReviewKind.GROUP_CHANGED: ProposalKind.GROUP}
 
-# A condition on operations. One that may have been sent is never blocked, so that its search goes on.
+# A condition on operations. An operation that may have been sent is never blocked, so its search continues.
 IS_UNBLOCKED = or_(
     Operation.state != OperationState.QUEUED,
     Operation.flow.not_in(BLOCKED_FLOWS),
@@ -32,7 +32,7 @@ IS_UNBLOCKED = or_(
 
 
 def why_unusable(account: Account) -> str | None:
-    """Say why no deposit, withdrawal, transfer or investment may start on the account, if that is so."""
+    """Return why no deposit, withdrawal, transfer or investment may start on the account, or None if they may."""
     if account.is_deactivated:
         return str(_("This account has been deactivated, so money cannot go into it or come out of it."))
     if account.blocker:
@@ -46,7 +46,7 @@ def require_usable(account: Account) -> None:
 
 
 def holds_back_payments(account: Account) -> bool:
-    """Whether a payment that arrives must stay in suspense. After a group change, only its credit waits."""
+    """Return True if a payment that arrives must stay in suspense. After a group change, only its credit waits."""
     return account.is_deactivated or account.blocker in (Blocker.RATE, Blocker.OWNER)
 
 
@@ -104,7 +104,8 @@ def _update_blocker(account: Account) -> None:
     kinds = {item.kind for item in open_items(account)}
     if ReviewKind.WRONG_FIXED_RATE in kinds:
         account.blocker = Blocker.RATE
-    elif ReviewKind.LOGIN_UNCONFIRMED in kinds and account.keeper is Keeper.MT5:  # otherwise its money is out of reach
+    # otherwise Kasir cannot move the login's money anyway
+    elif ReviewKind.LOGIN_UNCONFIRMED in kinds and account.keeper is Keeper.MT5:
         account.blocker = Blocker.OWNER
     else:
         account.blocker = Blocker.GROUP if ReviewKind.GROUP_CHANGED in kinds else None

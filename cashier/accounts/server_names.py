@@ -39,7 +39,7 @@ def group_named(server_id: int | None, name: str | None) -> Group | None:
 
 
 class Spellings:
-    """One spelling for each server that a file names: Kasir's, or else the file's first."""
+    """Gives each server that a file names one spelling: the one in Kasir, or else the first in the file."""
 
     def __init__(self) -> None:
         self.new_servers: list[str] = []

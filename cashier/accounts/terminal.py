@@ -1,4 +1,4 @@
-"""Where an account's web terminal is."""
+"""The address of an account's web terminal."""
 
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
@@ -9,7 +9,7 @@ PUBLIC_MT4 = "https://metatraderweb.app/trade"
 
 
 def url_of(account: Account, language: str) -> str | None:
-    """None without a login. It never carries the password."""
+    """Return the address of the web terminal, or None if the account has no login. It never includes the password."""
     if account.server is None:
         return None
     if account.server.terminal_url:
@@ -22,5 +22,5 @@ def url_of(account: Account, language: str) -> str | None:
 
 
 def origins_of(url: str) -> list[str]:
-    """The older public address hands over to the newer one."""
+    """Return the addresses that the terminal loads from. The older public address redirects to the newer one."""
     return [url, PUBLIC_MT4] if url.startswith(PUBLIC_MT5) else [url]

@@ -1,4 +1,4 @@
-"""Importing every module of a package, so that adding a page, job or table is adding one file."""
+"""Importing every module of a package, so that a new page, job or table needs only a new file."""
 
 import importlib
 import pkgutil

@@ -18,7 +18,7 @@ from models.clients import ImportState as State
 from models.proposals import Proposal, ProposalKind
 from models.users import User
 
-WAITS_FOR = timedelta(hours=24)  # the file holds NIKs and passwords, so it is not kept for long
+WAITS_FOR = timedelta(hours=24)  # the file has NIKs and passwords, so it is not kept for long
 COUNTS_SHOWN = ("clients", "known", "logins", "banks", "vas", "remarks")
 
 
@@ -46,7 +46,7 @@ def start(import_id: int, by: User, *, invite: bool) -> Proposal | None:
 
 
 def confirm(proposal_id: int, by: User) -> None:
-    """Queue the import. The worker plans it again, and stops if the plan is no longer the one that was proposed."""
+    """Confirm the proposal and queue the import. The worker plans it again, and stops if the plan has changed."""
     with transaction():
         record = lock(ClientImport, db.session.get_one(Proposal, proposal_id).subject_id)
         if not (proposal := two_person.accept(ProposalKind.CLIENT_IMPORT, proposal_id, by)):

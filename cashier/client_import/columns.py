@@ -1,4 +1,4 @@
-"""The columns of a client file. No message repeats a cell, which could be a NIK or a password in the wrong column."""
+"""The columns of a client file. No message quotes a cell, which could be a NIK or a password in the wrong column."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
@@ -35,7 +35,7 @@ RATE_MODES = {"fixed": FIXED, "fix": FIXED, "tetap": FIXED} | dict.fromkeys(
     ("floating", "float", "mengambang"), FLOATING
 )
 SHORTEST_VA, LONGEST_VA = 5, 30
-UNKNOWN_BANK = Bank("", "")  # its account is left out, with a remark
+UNKNOWN_BANK = Bank("", "")  # the bank account is skipped, with a remark
 HOLDER_HEADINGS = (
     *("account holder", "account holder name", "holder name", "bank account name", "bank account holder"),
     *("beneficiary name", "atas nama", "a/n", "nama rekening", "nama rek", "pemilik rekening"),
@@ -94,11 +94,11 @@ def _optional(name: str, read: Callable[[str], object], *other_headings: str, **
 
 
 def columns() -> list[Column]:
-    """It reads the levels and currencies that there are now."""
+    """Return the columns. The allowed levels and currencies are read from the database."""
     levels = {level.name: level.name for level in policy.levels()}
     fiat = db.session.scalars(select(Denomination.code).where(Denomination.code.startswith(WalletType.FIAT)))
     currencies = {currency_of(code): code for code in sorted(fiat)}
-    # Beside a bank, a plain "account number" could be either.
+    # In a file that also has banks, "account number" could mean a login or a bank account.
     login_headings = [heading for heading in pool_import.LOGIN.other_headings if heading != "account number"]
     return [
         Column("Email", identity.read_email, ("email address", "alamat email", "surel"), repeats=True),

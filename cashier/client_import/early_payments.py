@@ -23,7 +23,10 @@ _IS_UNKNOWN = (ReviewItem.kind == ReviewKind.UNKNOWN_REFERENCE, ReviewItem.resol
 
 
 def poll_from(cut_over: datetime) -> None:
-    """Their webhooks may have gone to the previous system. Inside the caller's transaction."""
+    """Start a payment poll from the cut-over, inside the caller's transaction.
+
+    The webhooks of these payments may have gone to the previous system.
+    """
     for name, gateway in routing.gateways().items():
         if gateway.lists_payments and cut_over < now():
             runs.start(RunKind.PAYMENT_POLL, name, min(cut_over, recent_payments.goes_on_from(name)), due_at=now())
@@ -31,7 +34,10 @@ def poll_from(cut_over: datetime) -> None:
 
 
 def place_waiting() -> bool:
-    """Those that reached suspense as an unknown reference. True when more may remain."""
+    """Place the payments that went to suspense because their VA was not imported yet.
+
+    Return True if more may remain.
+    """
     waiting = (
         select(Payment.id)
         .join(ReviewItem, ReviewItem.payment_id == Payment.id)
@@ -50,7 +56,7 @@ def _place(payment_id: int) -> None:
         lock_customers([None, va.customer_id])
         payment = lock(Payment, payment_id)
         if payment.state is not PaymentState.SUSPENSE or payment.customer_id or payment.releases:
-            return  # a person came first
+            return  # staff have dealt with it already
         payment.customer_id = va.customer_id
         payments.place_or_review(payment, va, Market([payment.paid_at]))
         resolution = runs.GONE if payment.state is PaymentState.SUSPENSE else "credited"

@@ -1,4 +1,4 @@
-"""What Kasir already has of some of a file's clients, read in a fixed number of queries."""
+"""What Kasir already has about a batch of a file's customers, read in a fixed number of queries."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -24,7 +24,10 @@ Found = Row[*tuple[Any, ...]]
 
 
 def _people(emails: list[str]) -> dict[str, Found]:
-    """By the file's address. One that an import brought stays that client's, whatever they have changed theirs to."""
+    """Return the existing users, by their email address in the file.
+
+    A customer who was imported earlier is found by the address in that import, even if they have changed it since.
+    """
     has_submitted = exists().where(Verification.customer_id == User.id, Verification.state != VerificationState.DRAFT)
     people = select(
         *(User.id, User.legal_name, User.confirmed_at, User.external_id, User.partner_code, IS_STAFF.label("is_staff")),

@@ -17,7 +17,7 @@ NIKS_AT_ONCE = 5000
 
 
 def doubts(clients: Sequence[Client]) -> Iterator[tuple[Client, Kind, str]]:
-    """Yield each client whom staff should look at, the kind of remark, and its subject."""
+    """Yield each customer whom staff should check, with the kind of remark and its subject."""
     for client in clients:
         nik, born = client.nik, client.birth_date
         if born and not verification.is_adult(born):

@@ -1,4 +1,7 @@
-"""Running an import: at once for the command, and on a worker for the page. All or nothing, and safe to repeat."""
+"""Running an import: at once for the command, and on a worker for the page.
+
+It stores every row or none, and is safe to repeat.
+"""
 
 import zlib
 from collections.abc import Iterator
@@ -41,7 +44,7 @@ def _new(file_name: str, cut_over_at: datetime, **columns: Any) -> ClientImport:
 
 
 def load(sheet: rows.Sheet, file_name: str, cut_over_at: datetime, *, invite: bool) -> tuple[Plan, ClientImport | None]:
-    """For the command. A plan with faults is not loaded, and has no record."""
+    """Import a sheet at once, for the command. If the plan has faults, nothing is stored and the record is None."""
     with _loading():
         plan = _locked_plan(sheet, cut_over_at)
         if plan.faults.found:
@@ -79,7 +82,7 @@ def _work_on(seen: ClientImport) -> None:
             with _loading():
                 record = lock(ClientImport, seen.id)
                 if record.state is not seen.state:
-                    return  # its lease ran out, and another worker finished
+                    return  # the lease ran out, and another worker finished the job
                 (_load_as_previewed if seen.state is State.LOADING else _preview)(record, file.getvalue(), sheet)
         except Refused as refusal:
             with transaction():

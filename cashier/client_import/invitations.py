@@ -1,4 +1,7 @@
-"""Inviting moved clients to set a password. Each link is made as its mail is sent, so none ages in the queue."""
+"""Inviting imported customers to set a password.
+
+Each link is made when its mail is sent, so none expires in a queue.
+"""
 
 from collections.abc import Iterable
 
@@ -18,7 +21,7 @@ from models.mail import Mail
 from models.users import User
 
 JOB = "invitations"
-MOST_IN_OUTBOX = 20  # all that other mail can ever find ahead of it
+MOST_IN_OUTBOX = 20  # so that other mail never waits behind more invitations than this
 MOST_COUNTED = 10_000
 
 _NEEDS_ONE = (User.id == MovedClient.customer_id, User.password.is_(None), User.active.is_(True), ~IS_STAFF)
@@ -34,7 +37,10 @@ def under_way() -> int:
 
 
 def ask_for(customer_ids: Iterable[int] | None, by: User | None) -> int:
-    """Inside the caller's transaction. None is every client who has had no invitation and has no password."""
+    """Schedule invitations inside the caller's transaction, and return how many.
+
+    With `customer_ids` None, invite every imported customer who has had no invitation and has no password.
+    """
     these = () if customer_ids is None else (is_in(MovedClient.customer_id, customer_ids),)
     asking = update(MovedClient).where(*_UNINVITED, *these).values(due_at=now()).returning(MovedClient.id).cte()
     if asked := db.session.scalars(select(func.count()).select_from(asking)).one():

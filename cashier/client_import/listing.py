@@ -1,4 +1,4 @@
-"""A plan in words, for the people who approve it. It never shows a NIK or a password."""
+"""An import plan as text, for the people who approve it. It never shows a NIK or a password."""
 
 import hashlib
 from collections.abc import Iterator
@@ -11,12 +11,12 @@ from models.clients import RemarkKind
 from models.policy import FIAT_USD, currency_of
 
 HEADER = "Email\tName\tLevel\tNIK\tBirth date\tPhone\tState\tLogins\tBanks\tFixed VAs"
-# Customers go on paying while an import waits, and a rule decides what becomes of their payments.
+# Left out of the fingerprint: customers keep paying while an import waits, and a rule decides on those payments.
 PAYMENT_REMARKS = (RemarkKind.PAID_BEFORE, RemarkKind.PAID_SINCE)
 
 
 def describe(addition: Addition) -> dict[str, Any]:
-    """Return what would be added for one client."""
+    """Return what would be added for one customer."""
     client = addition.client
     return {
         "row": client.row,
@@ -31,7 +31,7 @@ def describe(addition: Addition) -> dict[str, Any]:
 
 
 def lines(plan: Plan) -> Iterator[str]:
-    """Yield a header, and then one line of tab-separated cells for each client."""
+    """Yield a header, and then one line of tab-separated cells for each customer."""
     yield HEADER
     for addition in plan.additions:
         shown, who = describe(addition), addition.client.identity
@@ -41,7 +41,7 @@ def lines(plan: Plan) -> Iterator[str]:
 
 
 def fingerprint(content: bytes, plan: Plan) -> str:
-    """Return a digest that changes when the file does, or what importing it would do."""
+    """Return a digest that changes when the file changes, or when importing it would do something else."""
     digest = hashlib.sha256(content)
     for line in lines(plan):
         digest.update(line.encode())

@@ -1,4 +1,4 @@
-"""What an import would add, client by client. It only ever adds: what Kasir has stays as it is."""
+"""Planning what an import would add for each customer. An import only adds: what Kasir already has stays as it is."""
 
 from collections import Counter
 from dataclasses import dataclass, field
@@ -39,13 +39,13 @@ class Noted(NamedTuple):
 @dataclass(slots=True)
 class Addition:
     client: Client
-    person: Found | None  # not kept for a client who gets nothing
+    person: Found | None  # dropped for a customer who gets nothing
     customer_id: int | None
-    is_first: bool  # no import has brought this client before
+    is_first: bool  # no earlier import had this customer
     stores_identity: bool = False
     crm_details: dict[str, str] | None = None  # the columns that an existing customer still lacks
     logins: tuple[Login, ...] = ()
-    waiting_ids: tuple[tuple[AccountType, int], ...] = ()  # accounts without a login that take one
+    waiting_ids: tuple[tuple[AccountType, int], ...] = ()  # existing accounts that wait for a login and get one
     banks: tuple[BankAccount, ...] = ()
     vas: tuple[Va, ...] = ()
     binding: Binding | None = None  # of the LIVE account that the VAs pay into
@@ -116,7 +116,7 @@ def _plan_client(
 
 
 def _shrink(addition: Addition) -> None:
-    """Let go of what storing does not need, because a plan for 50,000 clients is held in memory."""
+    """Drop what storing does not need, because a plan for 50,000 customers is kept in memory."""
     for part in ("logins", "banks", "vas"):
         if getattr(addition, part) == (whole := getattr(addition.client, part)):
             setattr(addition, part, whole)
@@ -155,7 +155,7 @@ def _count(counts: Counter[str], addition: Addition, held: Holdings) -> None:
 
 
 def _plan_identity(plan: Plan, addition: Addition) -> bool:
-    """Whether the rest of the client's rows may be added."""
+    """Plan the customer's identity. Return True if the rest of their rows may be added."""
     client, person = addition.client, addition.person
     if person is None:
         addition.stores_identity = True
@@ -184,7 +184,7 @@ def _plan_identity(plan: Plan, addition: Addition) -> bool:
 
 
 def _plan_crm_details(plan: Plan, addition: Addition, held: Holdings, rows_by_crm_id: dict[str, int]) -> None:
-    """An import fills in a CRM id and a partner code, and never replaces one."""
+    """Plan to fill in a missing CRM id or partner code. An import never replaces one."""
     client, person = addition.client, addition.person
     if crm_id := client.crm_id:
         person_id = person.id if person else None
@@ -200,7 +200,7 @@ def _plan_crm_details(plan: Plan, addition: Addition, held: Holdings, rows_by_cr
 
 
 def _plan_logins(plan: Plan, addition: Addition, held: Holdings) -> str | None:
-    """Choose the logins to add, and return the key of the LIVE login that the client then has."""
+    """Choose the logins to add, and return the key of the LIVE login that the customer then has."""
     person, live_key = addition.person, None
     for account_type in TRADING_TYPES:
         account = held.accounts.get((person.id, account_type)) if person else None
@@ -228,7 +228,7 @@ def _plan_logins(plan: Plan, addition: Addition, held: Holdings) -> str | None:
 
 
 def _is_unused(account: Found) -> bool:
-    """It waits for a login from the pool, and nothing has been promised under its rate mode."""
+    """Return True if the account still waits for a login, and nothing has been promised under its rate mode."""
     return not (account.key or account.denomination or has_given_instructions(db.session.get_one(Account, account.id)))
 
 
@@ -253,7 +253,7 @@ def _is_unheld(plan: Plan, login: Login, person: Found | None, held: Holdings) -
 def _plan_banks(plan: Plan, addition: Addition, held: Holdings) -> None:
     person = addition.person
     for account in addition.client.banks:
-        # In any state: one that was removed or rejected stays so.
+        # Skip a bank account that Kasir has in any state, so that a removed or rejected one is not added again.
         if person and (person.id, *account.key) in held.banks:
             continue
         if addition.stores_identity or (person and person.legal_name):

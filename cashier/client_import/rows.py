@@ -1,4 +1,4 @@
-"""Gathering a file's rows into clients. Rows that share an email address are one client."""
+"""Grouping a file's rows by customer. Rows that share an email address are one customer."""
 
 import sys
 from collections import defaultdict
@@ -29,7 +29,7 @@ from models.base import db
 from models.clients import RemarkKind
 from models.policy import FIAT_USD, currency_of
 
-LIMITS = Limits(max_rows=50_100, max_csv_bytes=20_000_000)  # 50,000 clients below a title and a header
+LIMITS = Limits(max_rows=50_100, max_csv_bytes=20_000_000)  # 50,000 customers below a title and a header
 PERSONAL = {
     "Name": "name",
     "Level": "level",
@@ -128,13 +128,13 @@ class Sheet:
 
 def read(file: IO[bytes]) -> Sheet:
     reader, wanted = _Reader(), columns()
-    db.session.rollback()  # reading a large file takes seconds
+    db.session.rollback()  # end the transaction, because reading a large file takes seconds
     sheet = reader.sheet
     records = Records(file, wanted, sheet.faults, LIMITS)
     sheet.file_columns = records.file_columns
     for row, record in records:
         reader.add(row, record)
-    if not sheet.faults.found:  # or a row that was skipped would seem to be missing
+    if not sheet.faults.found:  # otherwise a skipped row would seem to be missing
         reader.check_whole()
     if not sheet.clients and not sheet.faults.found:
         raise Refused(_("The file has a header but no clients."))
@@ -152,11 +152,12 @@ class _Reader:
         self.spellings = Spellings()
         self.sheet = Sheet()
         self.default_rate = policy().default_fixed_rate
-        # Whose each value is. These share their keys with the clients, so they add little memory.
+        # The customer of each login, VA and reference. The keys are shared with the customers, so they add little
+        # memory.
         self.login_owners: dict[str, dict[str, Client]] = defaultdict(dict)  # by server and login
         self.va_owners: dict[str, dict[str, Client]] = defaultdict(dict)  # by method and number
         self.reference_owners: dict[str, Client] = {}
-        # With a row and a client if the number ends in 0.
+        # A number that ends in 0 is stored with its row and its customer.
         self.long_numbers: dict[str, dict[str, tuple[int, Client] | None]] = {"NIK": {}, "VA number": {}}
 
     def add(self, row: int, record: Record) -> None:

@@ -1,4 +1,4 @@
-"""Writing a plan, a table at a time, inside the caller's transaction."""
+"""Storing an import plan, a table at a time, inside the caller's transaction."""
 
 from collections.abc import Iterator, Sequence
 from datetime import datetime, timedelta
@@ -38,10 +38,13 @@ Ids = dict[str, int]  # by the file's email address
 
 
 def lock_what_changes(plan: Plan) -> bool:
-    """True when there was anything, so that the plan must be made again."""
+    """Lock the existing customers that the plan changes.
+
+    Return True if there are any: the plan must then be made again.
+    """
     theirs = [each for each in plan.additions if each.person and each.adds_anything]
     lock_customers(each.person.id for each in theirs if each.person and (each.is_first or each.waiting_ids))
-    # Clients who came earlier can be too many for a lock each, and row locks need no room.
+    # Customers of earlier imports can be too many for an advisory lock each. Row locks take no shared memory.
     ids = [each.person.id for each in theirs if each.person]
     for model, column in ((User, User.id), (Account, Account.customer_id)):
         db.session.execute(
@@ -67,7 +70,7 @@ def _store_some(
     first_polls: Iterator[datetime],
     record: ClientImport,
 ) -> None:
-    """Adds the new customers to `ids`."""
+    """Store a batch of additions, and add the new customers to `ids`."""
     levels, by = {level.name: level for level in policy.levels()}, record.by
     for each in additions:
         if each.person and each.is_first:
@@ -91,7 +94,7 @@ def _store_some(
 
 
 def _join_registered(addition: Addition, customer: User, levels: dict[str, Level], by: User | None) -> None:
-    if not customer.confirmed_at:  # whoever chose these never proved that the address is theirs
+    if not customer.confirmed_at:  # whoever set these never proved that the address is theirs
         customer.password = customer.tf_primary_method = customer.tf_totp_secret = None
         end_sessions(customer)
     if addition.stores_identity:
@@ -100,7 +103,10 @@ def _join_registered(addition: Addition, customer: User, levels: dict[str, Level
 
 
 def _store_people(additions: Sequence[Addition], levels: dict[str, Level], by: User | None) -> Ids:
-    """The rows that `verifications.store_approved` writes, without its queries and lock for each customer."""
+    """Insert new, verified customers and return their ids.
+
+    It writes the same rows as `verification.store_approved`, without a query and a lock for each customer.
+    """
     if not additions:
         return {}
     key = verification.nik_key()
@@ -138,7 +144,7 @@ def _store_logins(additions: Sequence[Addition], ids: Ids, alone_by_id: int | No
     def values(login: Login) -> Values:
         copied = ("login", "password", "type", "mt_version", "leverage", "fixed_rate")
         given = {"active": True, "login_source": LoginSource.TWO_PEOPLE, "set_up_by_id": alone_by_id}
-        # A LIVE login's balance comes with its check. A DEMO one is not checked, so its balance is asked for.
+        # A LIVE login's balance is read by its check. A DEMO login is not checked, so it needs a balance read.
         is_readable = login.type is AccountType.DEMO and login.mt_version == 5 and server_ids[login.server] in connected
         added = {"server_id": server_ids[login.server], "due_at": now() if is_readable else None, **given}
         return added | {name: getattr(login, name) for name in copied}
@@ -216,7 +222,7 @@ def _store_vas(additions: Sequence[Addition], ids: Ids, plan: Plan, first_polls:
     ]
     insert_rows(FixedVa, vas)
     polled = [va for va in vas if not routing.gateways()[va["provider"]].lists_payments]
-    # Once now, and then as seldom as any VA that has long been idle.
+    # Poll each VA once now, and then as seldom as any VA that has long been idle.
     idle = {"reusable": True, "used_at": now() - WATCH_PERIOD}
     watches = [
         {"provider": va["provider"], "reference": va["reference"], "due_at": next(first_polls), **idle} for va in polled

@@ -31,7 +31,7 @@ def all_denominations() -> Sequence[Denomination]:
 
 
 def add(wallet_type: WalletType, currency: str, places: int, by: User) -> str:
-    """It starts disabled, because it has no caps yet."""
+    """Add a denomination and return its code. It starts disabled, because it has no caps yet."""
     code = f"{wallet_type} {currency}"
     _require_whole_rupiah(currency, places)
     with transaction():

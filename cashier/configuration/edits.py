@@ -1,4 +1,7 @@
-"""Saving a form over what is stored: only what its sender changed, never over a colleague's change, and audited."""
+"""Saving a settings form.
+
+Only the fields that its sender changed are stored, never over a colleague's change. Every change is audited.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -25,7 +28,7 @@ class Edit:
     by: User
     values: Mapping[str, Any]
     seen: Mapping[str, str] = field(default_factory=dict)  # the fingerprint of each value as the form first showed it
-    password: str | None = field(default=None, repr=False)  # a new one, which is never shown or audited
+    password: str | None = field(default=None, repr=False)  # a new password, which is never shown or audited
 
 
 @dataclass(frozen=True)
@@ -47,7 +50,7 @@ class ChangedMeanwhile(Refused):
 
 
 def plain(value: Any) -> Any:
-    """Spell an amount in one way, whatever its trailing zeros."""
+    """Return an amount as text that does not depend on its trailing zeros. Other values are returned as they are."""
     if isinstance(value, list):
         return [plain(each) for each in value]
     return spell_amount(Decimal(value)) if type(value) in (Decimal, int) else value
@@ -72,7 +75,7 @@ def record(subject: str, by: User, old: Mapping[str, Any], new: Mapping[str, Any
 
 
 def apply(row: Base, edit: Edit, subject: str) -> Change:
-    """Change a locked or new row. The caller checks the result, before anything flushes it."""
+    """Apply the edit to a locked or new row. The caller checks the result before anything flushes it."""
     is_new = row not in db.session
     current = {name: getattr(row, name) for name in edit.values}
     changes = dict(edit.values) if is_new else changes_in(edit, current)
@@ -84,7 +87,7 @@ def apply(row: Base, edit: Edit, subject: str) -> Change:
 
 
 def locked(model: type[T], where: ColumnElement[bool]) -> T:
-    """The strongest row lock: until commit nothing new can come to refer to the row."""
+    """Return the row under the strongest row lock, so that no new row can refer to it until commit."""
     row = db.session.scalar(select(model).where(where).with_for_update().execution_options(populate_existing=True))
     if row is None:
         raise NoSuchRow(model.__name__)

@@ -1,4 +1,4 @@
-"""Which changes of a setting need a second person. Tightening or stopping something always takes one."""
+"""Which changes of a setting need a second person. One person can always tighten or stop something."""
 
 from collections.abc import Callable, Mapping
 from decimal import Decimal
@@ -17,7 +17,7 @@ def _unless_cleared(old: object, new: object) -> bool:
 
 
 def _raised(old: Decimal | None, new: Decimal | None) -> bool:
-    """An empty cap is no cap."""
+    """Return True if a limit was raised. None means no limit."""
     return old is None or new is None or new > old
 
 

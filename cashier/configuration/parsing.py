@@ -1,4 +1,4 @@
-"""Reading the kinds of value that only settings have."""
+"""Parsing the kinds of value that only settings have."""
 
 import re
 from decimal import Decimal
@@ -62,7 +62,7 @@ def read_url(text: str) -> str:
 
 
 def read_certificates(text: str) -> str:
-    """Only the certificates are kept, so a private key that was pasted with them is never stored."""
+    """Return the certificates in PEM text. Anything else is dropped, so a pasted private key is never stored."""
     try:
         certificates = load_pem_x509_certificates(text.encode())
     except ValueError:

@@ -29,7 +29,7 @@ def save_brand(edit: Edit) -> None:
 
 
 def save_logo(image: bytes | None, by: User) -> None:
-    """None removes it."""
+    """Store the brand's logo, or remove it if `image` is None."""
     with transaction():
         row, new_digest = _lock(), hashlib.sha256(image).hexdigest()[:16] if image else None
         if new_digest != row.brand_logo_digest:
@@ -50,7 +50,7 @@ def change_terms(edit: Edit) -> Change:
 
 
 def provider_orders() -> dict[str, list[str]]:
-    """For each method and for payouts, the configured providers that can do it, in the staff's order."""
+    """Return the configured providers for each method and for payouts, in the order that staff chose."""
     able = {
         method: [name for name, g in gateways().items() if method in g.methods]
         for method in pause_scopes.provider_methods()

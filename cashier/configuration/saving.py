@@ -53,7 +53,7 @@ class _NeedsTwo(Exception):
 
 
 def save(section: Section, edit: Edit, **row: str | int | None) -> Proposal | None:
-    """Save the edit, or return the proposal that now holds the whole of it."""
+    """Save the edit. If any part needs a second person, save nothing and return a proposal for the whole edit."""
     editor = _EDITORS[section]
     try:
         with transaction(), db.session.no_autoflush:

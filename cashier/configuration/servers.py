@@ -114,7 +114,10 @@ def _require_refillable(server: Server) -> None:
 
 
 def lacks_its_pool_group(server: Server) -> bool:
-    """A new server has no groups yet. It creates no LIVE login until this one is added, with its currency."""
+    """Return True if the server's LIVE pool group has not been added yet, as on a new server.
+
+    No LIVE login is created until the group is added with its currency.
+    """
     return bool(server.live_pool_group) and server.live_pool_group not in [group.name for group in server.groups]
 
 

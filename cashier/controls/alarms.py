@@ -1,4 +1,4 @@
-"""Raising and clearing alarms, inside the caller's transaction, and acknowledging those that nothing clears."""
+"""Raising and clearing alarms inside the caller's transaction, and acknowledging alarms that nothing clears."""
 
 from typing import Any
 
@@ -34,7 +34,7 @@ def clear_all(kind: AlarmKind, *where: ColumnElement[bool]) -> None:
 
 
 def raise_while(condition: bool, kind: AlarmKind, cause: str, link: str, **evidence: Any) -> None:
-    """Raise or clear the alarm. One that is already raised takes the new evidence, so that its figures are current."""
+    """Raise the alarm if the condition is true, and otherwise clear it. An active alarm gets the new evidence."""
     if condition:
         raise_alarm(kind, cause, link, **evidence)
         standing = update(Alarm).filter_by(kind=kind, cause=cause, cleared_at=None)

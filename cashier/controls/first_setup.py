@@ -11,7 +11,7 @@ from models.users import User
 
 
 def is_over() -> bool:
-    """Whether there has been a payment or other entry, a client import, or a customer's login with money on it."""
+    """Return True once there is a ledger entry other than an opening balance, a client import, or a funded login."""
     is_funded = (Account.type == AccountType.LIVE, Account.customer_id.is_not(None), Account.mt5_balance != 0)
     has_begun = or_(
         exists().where(Entry.debit != Book.BANK_OPENING, Entry.credit != Book.BANK_OPENING),
@@ -22,5 +22,8 @@ def is_over() -> bool:
 
 
 def may_act_alone(by: User) -> bool:
-    """For settings, staff and the first client import. Whatever moves or creates money always takes two."""
+    """Return True if the user may change settings or staff, or start the first client import, with no second person.
+
+    Anything that moves or creates money always takes two people.
+    """
     return can(by, Permission.ADMINISTER) and not is_over()

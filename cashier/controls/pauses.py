@@ -43,7 +43,7 @@ def is_paused(customer_id: int, *scopes: str) -> bool:
 
 
 def is_running(customer_id: QueryableAttribute[Any], *scopes: str) -> ColumnElement[bool]:
-    """The opposite of is_paused, as a condition on a table's rows."""
+    """Return the SQL condition for rows whose customer and scopes are not paused. It is the opposite of `is_paused`."""
     everyone = exists().where(Pause.scope.in_((MONEY, RESTORE, *scopes)))
     return ~everyone & ~exists().where(Pause.scope == func.concat(_CUSTOMER, customer_id))
 
@@ -54,12 +54,16 @@ def require_running(customer_id: int, *scopes: str) -> None:
 
 
 def require_running_for_staff(customer_id: int, *scopes: str) -> None:
-    """As `require_running`, but the refusal gives the pause's reason, which a customer must not read."""
+    """Refuse as `require_running` does, but with the pause's reason, which a customer must not read."""
     _refuse_under(MONEY, RESTORE, of_customer(customer_id), *scopes)
 
 
 def require_not_restoring(by: User | None = None) -> None:
-    """For refunds and remedies: a restored row may not know that its money has moved. Pass `by` for a customer."""
+    """Refuse a refund or a remedy while the restore pause is active.
+
+    A restored row may not show that its money has moved. Pass `by` if a customer may be asking: they are not shown the
+    pause's reason.
+    """
     if by is None or by.is_staff:
         _refuse_under(RESTORE)
     elif paused_among(RESTORE):
@@ -95,7 +99,7 @@ def resume(scope: str, by: User | None) -> None:
 
 
 def lift(scope: str, by: User | None, *where: ColumnElement[bool]) -> bool:
-    """Resume inside the caller's transaction. False if there was no such pause."""
+    """Lift a pause, inside the caller's transaction. Return False if there was no such pause."""
     lifted = db.session.scalar(delete(Pause).where(Pause.scope == scope, *where).returning(Pause.id))
     if lifted:
         audit.record(Event.RESUMED, by, customer_id=customer_in(scope), scope=scope)

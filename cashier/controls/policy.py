@@ -27,7 +27,10 @@ def denomination(code: str) -> Denomination:
 
 
 def _kept(row: T) -> T:
-    """The session holds rows weakly, and would fetch these again for each row of a batch."""
+    """Keep the row in the session.
+
+    The session refers to rows weakly, and would fetch it again for each row of a batch.
+    """
     db.session.info.setdefault("kept", set()).add(row)
     return row
 
@@ -41,17 +44,26 @@ def level_of(customer: User) -> Level:
 
 
 def is_verified_level(level: Level) -> bool:
-    """Whether its customers are asked for no more documents. A starting level counts only if it allows withdrawals."""
+    """Return True if customers at this level need no more documents.
+
+    A starting level counts only if it allows withdrawals.
+    """
     return not level.is_starting or Feature.WITHDRAW in level.features
 
 
 def is_verified(customer: User) -> bool:
-    """A customer who was moved in with a name, but at a restricted starting level, still has to show documents."""
+    """Return True if the customer needs to show no more documents.
+
+    A customer who was imported with a name, but at a restricted starting level, still has to show them.
+    """
     return bool(customer.legal_name) and not customer.is_provisional and is_verified_level(level_of(customer))
 
 
 def has_feature(customer: User, feature: Feature) -> bool:
-    """A CRM's verification allows deposits and nothing else, whatever the customer's level is."""
+    """Return True if the customer may use the feature.
+
+    A provisional verification from the CRM allows only a LIVE account and deposits, whatever the customer's level is.
+    """
     features = PROVISIONAL_FEATURES if customer.is_provisional else level_of(customer).features
     return customer.closed_at is None and feature in features
 

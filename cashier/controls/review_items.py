@@ -32,7 +32,7 @@ def open_item(
     operation_id: int | None = None,
     **evidence: Any,
 ) -> bool:
-    """False when this kind and cause have had their item already."""
+    """Open a review item. Return False if there has already been one with this kind and cause."""
     statement = insert(ReviewItem).values(
         kind=kind,
         cause=cause,
@@ -65,7 +65,10 @@ def open_for_payment(kind: ReviewKind, payment: Payment, **evidence: Any) -> boo
 
 
 def open_for_operation(kind: ReviewKind, operation: Operation, occasion: object, **evidence: Any) -> bool:
-    """`occasion` tells this item from the operation's others of its kind: an attempt number or a ticket."""
+    """Open a review item about an operation.
+
+    `occasion`, an attempt number or a ticket, tells this item from the operation's other items of the same kind.
+    """
     return open_item(
         kind,
         f"{operation.comment}#{occasion}",

@@ -156,7 +156,7 @@ def accept(kind: ProposalKind, proposal_id: int, by: User) -> Proposal | None:
 
 
 def agree(kind: ProposalKind, subject_id: int, customer_id: int | None, by: User, reason: str, **terms: Any) -> bool:
-    """For a choice that both people make on the same form. Return True for the second person.
+    """Record a choice that two people make on the same form. Return True for the second person.
 
     The first choice is stored as a proposal, and a different choice replaces it.
     """

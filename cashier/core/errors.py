@@ -1,4 +1,4 @@
-"""The one exception that a person is meant to read."""
+"""The exception whose message is shown to a person."""
 
 
 class Refused(Exception):

@@ -13,7 +13,7 @@ from wsgiref.types import WSGIEnvironment
 from flask import g, has_app_context, has_request_context, request
 from pythonjsonlogger.json import JsonFormatter
 
-LINES_IN_A_WRITE = 12  # a pipe keeps 4 KB together, so processes never mix their lines
+LINES_IN_A_WRITE = 12  # a pipe writes 4 KB atomically, so processes never mix their lines
 REQUEST_ID = re.compile(r"[\w-]{8,64}", re.ASCII)
 SECRETS = re.compile(
     r"""
@@ -27,7 +27,7 @@ SECRETS = re.compile(
 
 
 def request_id(environ: WSGIEnvironment | None = None) -> str:
-    """The proxy's id for this request, or a new one. Outside Flask, give the request's `environ`."""
+    """Return the proxy's id for this request, or a new id. Outside Flask, pass the request's `environ`."""
     environ = environ or request.environ
     if "kasir.request_id" not in environ:
         given = environ.get("HTTP_X_REQUEST_ID", "")
@@ -43,12 +43,12 @@ def current_request_id() -> str | None:
 
 
 def audited(events: Iterable[tuple[str, str | None]]) -> None:
-    """A line for each event and reference. It skips `logging`, because a burst writes thousands a second."""
+    """Log a line for each event and reference. This bypasses `logging`, because a burst writes thousands a second."""
     shared = {"level": "INFO", "logger": "cashier.audit", "time": datetime.now(UTC).isoformat()}
     if its_request := current_request_id():
         shared["request_id"] = its_request
     lines = [json.dumps({"message": event, "reference": reference, **shared}) for event, reference in events]
-    with suppress(OSError, ValueError):  # the change has committed, and a closed log must not say otherwise
+    with suppress(OSError, ValueError):  # the change is committed, so a closed log must not make it look failed
         for start in range(0, len(lines), LINES_IN_A_WRITE):
             sys.stderr.write("\n".join(lines[start : start + LINES_IN_A_WRITE]) + "\n")
 

@@ -18,7 +18,7 @@ class Money:
         return Money(-self.amount, self.currency)
 
     def __str__(self) -> str:
-        """In the reader's language, with every significant decimal."""
+        """Format the amount in the reader's language, with every significant decimal."""
         pattern = "#,##0" if self.currency == IDR and self.amount == self.amount.to_integral() else "#,##0.00######"
         number = format_decimal(abs(self.amount), pattern, locale=get_locale() or "en")
         return f"{'−' if self.amount < 0 else ''}{'Rp' if self.currency == IDR else self.currency}\u00a0{number}"
@@ -36,7 +36,7 @@ def as_decimal_text(money: Money) -> str:
 
 
 def round_down(amount: Decimal, places: int) -> Decimal:
-    """Towards zero: a conversion never gives out more than came in, and a fee never passes its rate."""
+    """Round towards zero, so that a conversion never gives out more than came in, and a fee never exceeds its rate."""
     return amount.quantize(Decimal(1).scaleb(-places), rounding=ROUND_DOWN)
 
 

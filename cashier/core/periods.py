@@ -20,7 +20,7 @@ def start_of(day: date) -> datetime:
 
 
 def end_of(day: date) -> datetime:
-    """The first moment that is no longer in it."""
+    """Return the first moment of the next day."""
     return start_of(day + timedelta(days=1))
 
 

@@ -1,4 +1,4 @@
-"""The references that customers see, and the digests that make a cause recognisable."""
+"""The references that customers see, and the digests that identify the cause of a movement."""
 
 import hashlib
 import secrets
@@ -18,16 +18,19 @@ def digest(*parts: object, length: int) -> str:
 
 
 def reference_for(*cause: object) -> str:
-    """The same whenever this cause is processed, even after a restore."""
+    """Return the reference for a cause. It is the same whenever that cause is processed, even after a restore."""
     return digest(*cause, length=LENGTH)
 
 
 def new_token() -> str:
-    """For a form that moves money. Its reference comes from the token, so a double tap finds the first request."""
+    """Return a one-use token for a form that moves money.
+
+    The request's reference is derived from the token, so a double tap finds the first request.
+    """
     return secrets.token_urlsafe(18)
 
 
 def require_same_request(first: object, again: object) -> None:
-    """A token that comes back with other values is a form reused by the Back button, not a double tap."""
+    """Refuse a token that comes back with other values. That is a form reused by the Back button, not a double tap."""
     if first != again:
         raise Refused(_("This form has been used already. Open it again to make a new request."), status=409)

@@ -116,7 +116,10 @@ class Settings(BaseSettings):
 
     @model_validator(mode="after")
     def _carry_verification_in_the_address(self) -> Self:
-        """So that every Redis client follows it. A host that rotates REDIS_URL would lose a hand-written option."""
+        """Put REDIS_VERIFY_TLS into the Redis address, so that every Redis client follows it.
+
+        A host that rotates REDIS_URL would lose an option that was written there by hand.
+        """
         if not self.redis_verify_tls and self.redis_url.startswith("rediss:") and not self.redis_is_unverified:
             self.redis_url += f"{'&' if '?' in self.redis_url else '?'}ssl_cert_reqs=none"
         return self
@@ -126,7 +129,7 @@ def _is_address(url: str, *schemes: str) -> bool:
     try:
         parts = urlsplit(url)
         return parts.scheme in schemes and bool(parts.hostname) and parts.port != 0
-    except ValueError:  # its text quotes the address
+    except ValueError:  # the error's text would quote the address
         return False
 
 

@@ -26,7 +26,7 @@ def is_guessable(secret: str) -> bool:
 
 
 def of_settings(settings: Settings) -> Iterator[tuple[str, str]]:
-    """Each field at fault, and why."""
+    """Yield the name of each unsafe setting, with the reason."""
     secrets = {"secret_key": [settings.secret_key.get_secret_value()], "encryption_keys": settings.all_encryption_keys}
     if settings.is_production and settings.metrics_token:
         secrets["metrics_token"] = [settings.metrics_token.get_secret_value()]
@@ -75,7 +75,7 @@ def _of_keys(provider: GatewaySettings) -> Iterator[str]:
     for name, value in provider:
         if isinstance(value, SecretStr) and (key := value.get_secret_value()):
             variable = f"{provider.model_config.get('env_prefix')}{name}".upper()
-            if "sandbox" in key.lower():  # each of the sandbox's keys says so
+            if "sandbox" in key.lower():  # each of the sandbox's public keys contains this word
                 yield f"{variable} is the sandbox's public one. Copy yours from the provider's dashboard"
             elif len(key) < SHORTEST_PROVIDER_SECRET or is_guessable(key):
                 yield f"{variable} is too short or plain to be real. Copy it from the provider's dashboard"

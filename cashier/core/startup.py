@@ -16,18 +16,18 @@ from cashier.core.settings import Settings
 
 log = logging.getLogger(__name__)
 
-# For what is missing or unreadable, so that the rest can still be judged. Nothing may connect to these.
+# These replace missing or unreadable settings, so that the rest can still be checked. Nothing may connect to them.
 _STAND_INS = {
     "database_url": "postgresql://unset.invalid/unset",
     "redis_url": "redis://unset.invalid",
-    "base_url": "https://unset.invalid",  # so an install without one is judged as production
+    "base_url": "https://unset.invalid",  # so that an install without BASE_URL is checked as production
     "secret_key": "unset",
     "encryption_keys": "unset",
 }
 
 
 class BadSettings(Exception):
-    """Names the settings and never their values."""
+    """The settings are wrong. The message names them, and never quotes their values."""
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,7 @@ def describe(error: ValidationError) -> str:
 
 
 def read_settings() -> Reading:
-    """As much as can be read, with every problem."""
+    """Read as many settings as possible, and return them with every problem found."""
     stand_ins: dict[str, Any] = {}
     problems = []
     try:
@@ -86,7 +86,10 @@ def announce_exceptions(settings: Settings) -> None:
 
 
 def cipher(settings: Settings) -> MultiFernet:
-    """The first key encrypts and any decrypts. Each is hashed, so that any long random text can be a key."""
+    """Return a cipher that encrypts with the first key and decrypts with any.
+
+    Each key is hashed, so that any long random text can be a key.
+    """
     digests = (hashlib.sha256(key.encode()).digest() for key in settings.all_encryption_keys)
     return MultiFernet([Fernet(base64.urlsafe_b64encode(digest)) for digest in digests])
 
@@ -97,7 +100,7 @@ def engine_options(settings: Settings) -> dict[str, Any]:
     return {
         "pool_size": settings.database_connections,
         "max_overflow": 0,
-        "pool_use_lifo": True,  # the last one used has its statements prepared
+        "pool_use_lifo": True,  # the connection used last has its statements prepared
         "pool_timeout": 20,
         "pool_recycle": 1800,
         "hide_parameters": True,
@@ -106,6 +109,9 @@ def engine_options(settings: Settings) -> dict[str, Any]:
 
 
 def spare_from_garbage_collection() -> None:
-    """Keep the collector off what start-up made, and run it less often. A CPU-bound pipeline is 8% slower without."""
+    """Exempt the objects made at start-up from garbage collection, and collect less often.
+
+    A CPU-bound pipeline is 8% slower without this.
+    """
     gc.freeze()
     gc.set_threshold(20_000)

@@ -18,6 +18,6 @@ def in_seconds(seconds: float) -> datetime:
 
 
 def next_try(since: datetime, longest_seconds: float, share: float = 0.5) -> datetime:
-    """Back off by waiting a share of the time waited so far, which needs no counter."""
+    """Return when to try again: after a share of the time waited so far. This backs off without a counter."""
     waited_seconds = (now() - since).total_seconds()
     return in_seconds(min(max(waited_seconds * share, settings().retry_seconds), longest_seconds))

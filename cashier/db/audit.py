@@ -52,7 +52,7 @@ def record(
 
 
 def entered(row: Any, by: User | None = None, **details: Any) -> None:
-    """Record the state that a row is in now, as `<table>.<state>`."""
+    """Record that a row has entered its present state, as the event `<table>.<state>`."""
     event, reference = f"{row.__tablename__}.{row.state}", getattr(row, "reference", None)
     _write(event, by, getattr(row, "customer_id", None), reference, details)
     _log_once_committed(event, reference)
@@ -85,5 +85,5 @@ def take_has_acted() -> bool:
 
 
 def _log_once_committed(event: str, reference: str | None) -> None:
-    """Without the details, which can be personal."""
+    """Log the event after the commit, without its details, which can be personal."""
     after_commit(logs.audited, (event, reference))

@@ -24,13 +24,13 @@ log = logging.getLogger(__name__)
 # Payments have a process of their own, so that recording a burst never keeps MT5's connections waiting for Python.
 WORKER_PROCESSES = PAYMENTS, MONEY, BACKGROUND = "payments", "money", "background"
 QUEUED_FLAG_SECONDS = 10
-LONGEST_QUEUE = 20  # while no worker takes from it
+LONGEST_QUEUE = 20  # the most jobs that a queue collects while no worker takes from it
 FAILURE_KEPT_SECONDS = 7 * 24 * 3600
 
 
 @dataclass(frozen=True)
 class Job:
-    """What `jobs.registry.job` declares, which explains each field."""
+    """A job as `jobs.registry.job` declares it. That function explains each field."""
 
     name: str
     function: Callable[..., None]

@@ -9,7 +9,10 @@ T = TypeVar("T")
 
 
 class GroupCommit(Generic[T]):
-    """The first thread of a group writes it as soon as the group before is written, so a lone one waits for nothing."""
+    """Writes the items of concurrent threads in groups.
+
+    The first thread of a group writes it as soon as the previous group is written, so a lone thread never waits.
+    """
 
     def __init__(self, write: Callable[[Sequence[T]], None]) -> None:
         self._write = write
@@ -18,7 +21,7 @@ class GroupCommit(Generic[T]):
         self._written: Future[None] = Future()
 
     def commit(self, item: T) -> None:
-        """Returns once the item is written, and raises whatever writing its group raised."""
+        """Return once the item is written. If writing its group fails, raise that error."""
         with self._joining:
             items, written = self._items, self._written
             items.append(item)

@@ -21,7 +21,7 @@ TEXT_BATCH, BYTES_BATCH = 500, 20  # bytes may be photographs
 class Progress:
     column: str
     rotated: int = 0
-    unreadable: int = 0  # under none of the keys
+    unreadable: int = 0  # values that none of the keys can decrypt
 
 
 def encrypted_columns() -> list[Column[Any]]:
@@ -30,7 +30,7 @@ def encrypted_columns() -> list[Column[Any]]:
 
 
 def rotate() -> Iterator[Progress]:
-    """Yields each column as it is finished."""
+    """Re-encrypt every encrypted column, and yield each column's counts when it is finished."""
     rotated = unreadable = 0
     for column in encrypted_columns():
         progress = _rotate_column(column)
@@ -46,7 +46,7 @@ def _rotate_column(column: Column[Any]) -> Progress:
     first_batch = select(key).where(column.is_not(None)).order_by(key).limit(size)
     progress, batch = Progress(str(column)), first_batch
     while keys := db.session.scalars(batch).all():
-        # Waiting for one row while holding others could deadlock with a use case, so busy rows go singly.
+        # Waiting for one row while locking others could deadlock with a use case, so busy rows are done one by one.
         for busy in set(keys) - _rotate_rows(column, keys, progress, wait=False):
             _rotate_rows(column, [busy], progress, wait=True)
         batch = first_batch.where(key > keys[-1])
@@ -54,7 +54,10 @@ def _rotate_column(column: Column[Any]) -> Progress:
 
 
 def _rotate_rows(column: Column[Any], keys: Sequence[Any], progress: Progress, *, wait: bool) -> set[Any]:
-    """Read and write under the row's lock, so that a value written meanwhile is never put back."""
+    """Re-encrypt these rows, and return the keys of the rows that were locked.
+
+    Each value is read and written under its row's lock, so a newer value is never overwritten.
+    """
     (key,) = column.table.primary_key
     stored = select(key, type_coerce(column, LargeBinary)).where(key.in_(keys), column.is_not(None))
     with transaction():

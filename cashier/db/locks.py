@@ -1,4 +1,7 @@
-"""Locks on what has no row, held until commit. Customers' locks are in cashier.db.transactions."""
+"""Advisory locks on things that have no row.
+
+They last until commit. Customers' locks are in cashier.db.transactions.
+"""
 
 from enum import IntEnum, unique
 
@@ -9,7 +12,7 @@ from models.base import db
 
 @unique
 class Lock(IntEnum):
-    """The first half of a two-part advisory key. A customer's key has one part, so it cannot meet these."""
+    """The first half of a two-part advisory key. A customer's key has one part, so it cannot clash with these."""
 
     EMAIL = 1
     TEAM = 2
@@ -34,5 +37,5 @@ def acquire(lock: Lock, name: str = "") -> None:
 
 
 def try_to_acquire(lock: Lock) -> bool:
-    """False, at once, when someone else has it."""
+    """Acquire the lock without waiting. Return False if another transaction has it."""
     return db.session.scalars(select(func.pg_try_advisory_xact_lock(lock.value, func.hashtext("")))).one() is True

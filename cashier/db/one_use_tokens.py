@@ -26,7 +26,7 @@ def open_token(model: type[R], purpose: str, customer: User, token: str, **asked
 
 
 def is_used(model: type[Row], purpose: str, customer: User, token: str) -> bool:
-    """Whether the token has made its row."""
+    """Return True if a row has already been made with this token."""
     return _made(model, reference_for(purpose, customer.id, token)) is not None
 
 

@@ -18,13 +18,16 @@ def any_row(*where: ColumnElement[bool]) -> bool:
 
 
 def count_up_to(most: int, rows: Select[Any]) -> int:
-    """It stops at `most`, so it costs no more on a large table."""
+    """Count the rows, but stop at `most`, so that the count costs no more on a large table."""
     return db.session.scalars(select(func.count()).select_from(rows.limit(most).subquery())).one()
 
 
 @contextmanager
 def refusing_duplicates(message: str) -> Iterator[None]:
-    """Around a transaction whose checks can be overtaken, so that only a unique index catches the clash."""
+    """Turn a unique violation into a refusal.
+
+    Wrap it around a transaction whose checks can lose a race, so that only a unique index catches the clash.
+    """
     try:
         yield
     except IntegrityError as error:

@@ -1,8 +1,7 @@
 """Transactions, locks and due work.
 
-One lock per customer orders everything that touches their money, so use cases cannot deadlock over rows.
-A busy path keeps its conditions as constants, with bound parameters, and the helpers here cache the statement that
-they built from them.
+One lock per customer orders everything that touches their money, so use cases cannot deadlock over rows. A busy path
+keeps its conditions as constants with bound parameters, and the helpers here cache the statements built from them.
 """
 
 import json
@@ -52,7 +51,7 @@ _LOCK_CUSTOMERS = text("SELECT count(pg_advisory_xact_lock(id)) FROM unnest(CAST
 
 
 class NoSuchRow(LookupError):
-    """Pages answer it with 404."""
+    """The row does not exist. Pages answer this with 404."""
 
 
 @dataclass
@@ -71,7 +70,7 @@ def _open() -> _Open:
 
 @contextmanager
 def transaction() -> Iterator[None]:
-    """Commit or roll back. Only a use case opens one."""
+    """Run the block in a transaction, and commit or roll back. Only a use case opens one, and they do not nest."""
     session = db.session()
     if "open" in session.info:
         raise RuntimeError("transactions do not nest")
@@ -91,7 +90,7 @@ def transaction() -> Iterator[None]:
 
 
 def after_commit(call: Callable[[Iterable[T]], object], item: T) -> None:
-    """`call` runs once, with the distinct items that the transaction gave it."""
+    """Run `call` once after the commit, with the distinct items that the transaction passed for it."""
     _open().after_commit.setdefault(call, {})[item] = None
 
 
@@ -111,7 +110,7 @@ def _json_rows(rows: list[dict[str, Any]]) -> str:
 
 
 def as_json(value: object) -> Any:
-    """For a JSON column: amounts and times become exact text."""
+    """Convert a value for a JSON column. Amounts and times become exact text."""
     return json.loads(json.dumps(value, default=str))
 
 
@@ -130,7 +129,10 @@ def _insert(table: str, columns: Sequence[str]) -> str:
 
 
 def run(statement: Executable, **parameters: Any) -> CursorResult[*tuple[Any, ...]]:
-    """Inside a transaction, for a statement that loads no objects. It skips the ORM, which would double its cost."""
+    """Execute a statement that loads no objects, inside a transaction.
+
+    It skips the ORM, which would double its cost.
+    """
     flush()
     return db.session.connection().execute(statement, parameters)
 
@@ -165,17 +167,17 @@ def cached_statement(build: Callable[P, S]) -> Callable[P, S]:
 
 
 def is_in(column: QueryableAttribute[Any], values: Iterable[Any]) -> ColumnElement[bool]:
-    """`IN` with one array parameter, so that a batch of any size is the same statement."""
+    """Return an `IN` condition with one array parameter, so that a batch of any size is the same statement."""
     return column == any_(literal(list(values), ARRAY(column.type)))
 
 
 def is_among(column: QueryableAttribute[Any], parameter: str) -> ColumnElement[bool]:
-    """`is_in` for a constant statement, which takes the list under this name."""
+    """Return an `is_in` condition for a constant statement, which takes the list as the named parameter."""
     return column == any_(bindparam(parameter, type_=ARRAY(column.type)))
 
 
 def lock_customers(customer_ids: Iterable[int | None]) -> None:
-    """Hold these customers until commit. Whatever was read before is read again."""
+    """Lock these customers until commit. Rows that were read before the lock are read again."""
     state = _open()
     wanted = sorted({customer_id or NO_CUSTOMER for customer_id in customer_ids} - state.locked_customers)
     if wanted:
@@ -253,13 +255,13 @@ def _updating(model: type[Row], *where: ColumnElement[bool]) -> Executable:
 
 
 def each_alone(use_case: Callable[[T], object], items: Iterable[T]) -> list[T]:
-    """Run a use case per item, so that a poisoned one never blocks those behind it. Returns those that failed."""
+    """Run a use case for each item, so that one that always fails never blocks the rest. Return the failed items."""
     failed = []
     for item in items:
         try:
             use_case(item)
         except OperationalError:
-            raise  # the database's trouble, not this item's
+            raise  # the database is at fault, not this item
         except Exception:
             db.session.rollback()
             log.exception("%s failed", type(item).__name__, extra={"reference": getattr(item, "reference", None)})

@@ -1,4 +1,4 @@
-"""What a check says."""
+"""The results of a check."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -46,7 +46,7 @@ def skipped(text: str) -> Finding:
 
 
 def attempt(what: str, check: Iterable[Finding], fix: str) -> Iterator[Finding]:
-    """A check that raises becomes one failure, so that the next still runs."""
+    """Yield a check's findings. An exception becomes one failure, so that the next check still runs."""
     try:
         yield from check
     except Exception as error:

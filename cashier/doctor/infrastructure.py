@@ -27,7 +27,10 @@ _CONNECTION_LIMIT = text(
 
 
 def most_database_connections(given: Settings) -> int:
-    """With one of each process type. Every web process and both workers have a pool, and the clock has one thread."""
+    """Return the most connections that Kasir opens, with one of each process type.
+
+    Every web process and every worker has a pool, and the clock has one thread.
+    """
     return (given.web_concurrency + len(WORKER_PROCESSES)) * given.database_connections + 1
 
 

@@ -41,7 +41,7 @@ class GroupSetup:
 
 @dataclass(frozen=True)
 class ServerSetup:
-    """Read first, so that no transaction is open while MT5 answers."""
+    """What the checks need from the database. It is read first, so that no transaction is open while MT5 answers."""
 
     endpoint: Endpoint
     groups: list[GroupSetup]
@@ -97,7 +97,7 @@ def check_server(server_id: int, test_login: str | None) -> Iterator[Finding]:
 
 
 def _connected(connection: Connection, check: Iterator[Finding]) -> Iterator[Finding]:
-    if not connection.is_usable():  # an earlier check lost it
+    if not connection.is_usable():  # an earlier check lost the connection
         connection.open()
     yield from check
 

@@ -1,4 +1,4 @@
-"""Trying, on a test login, what Kasir assumes of an MT5 server. What is posted is taken back."""
+"""Testing Kasir's assumptions about an MT5 server on a test login. Whatever is posted is taken back."""
 
 import secrets
 import time
@@ -12,7 +12,7 @@ from cashier.gateways.mt5 import Connection, Deal, Endpoint, Mt5Error, NotSent, 
 from cashier.gateways.mt5.connection import BALANCE_ACTION, MAX_COMMENT_LENGTH
 from cashier.gateways.mt5.wire import HANG_UP_SECONDS
 
-PREFIX = "DOCTOR:"  # no flow's, so reconciliation leaves these deals alone
+PREFIX = "DOCTOR:"  # not a flow's prefix, so reconciliation ignores these deals
 AMOUNT = Decimal(1)  # in the login's own currency
 MOST_POSTED = 3 * AMOUNT
 UNKNOWN_LOGIN = "999999999999"
@@ -37,7 +37,7 @@ def try_login(connection: Connection, endpoint: Endpoint, login: str) -> Iterato
     trial = Trial(connection, endpoint, login)
     fix = "Code 8 is a missing right: ask the MT5 operator to allow the manager balance operations."
     try:
-        # Gathered first, so that a reader who stops listening cannot leave money behind.
+        # Collect the findings before yielding any, so that a caller who stops early cannot leave money on the login.
         findings = list(attempt("posting", trial.run(user.group, is_enabled=user.enabled), fix))
     finally:
         by_hand = f"Have a dealer reverse the deals on {login} whose comment starts with {trial.tag}"
@@ -97,7 +97,10 @@ class Trial:
         yield skipped("the antiflood limits are not tried, because passing them gets this address banned")
 
     def take_back(self, balance_before: Decimal, by_hand: str) -> Iterator[Finding]:
-        """By the balance, which nothing else moves on a test login, so that a lost reply is covered too."""
+        """Restore the login's balance.
+
+        The amount comes from the balance, which nothing else changes on a test login, so it covers a lost reply too.
+        """
         if not self.has_posted:
             return
         if not self.connection.is_usable():
@@ -133,7 +136,7 @@ class Trial:
         return ticket
 
     def _watch(self, ticket: int, posted_at: int, connections: dict[str, Connection]) -> dict[str, tuple[Deal, float]]:
-        """The deal as each connection first sees it, by the search that the workers use, and after how long."""
+        """Return the deal as each connection first sees it, and after how many seconds. It uses the workers' search."""
         started_at, sightings = time.monotonic(), dict[str, tuple[Deal, float]]()
         while True:
             for name, connection in connections.items():
@@ -160,7 +163,7 @@ class Trial:
         yield ok(counts) if listed == total else failed(counts, DO_NOT_GO_LIVE)
 
     def _try_odd_amount(self, what: str, amount: Decimal) -> Finding:
-        """Kasir never sends these, so either answer will do."""
+        """Post an amount that Kasir never sends, and report MT5's answer. Either answer passes."""
         query = {"login": self.login, "type": BALANCE_ACTION, "balance": f"{amount:f}", "check_margin": 1}
         self.is_in_doubt = True
         try:
@@ -175,7 +178,7 @@ class Trial:
 
 
 def allowed_lag_seconds() -> float:
-    """What is left of the quiet period once a frozen worker can no longer post."""
+    """Return the part of the quiet period that is left once a frozen worker can no longer post."""
     return max(settings().mt5_quiet_seconds - HANG_UP_SECONDS, 0)
 
 

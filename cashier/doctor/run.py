@@ -1,4 +1,4 @@
-"""The order of the checks. One is skipped only when what it stands on has failed."""
+"""The order of the checks. A check is skipped only when one that it depends on has failed."""
 
 from collections.abc import Generator, Iterable, Iterator
 
@@ -53,7 +53,7 @@ def examine(reading: Reading, test_login: str | None = None, server_name: str | 
 def _part(
     subject: str, check: Iterable[Finding], fix: str = "", obstacle: str | None = None
 ) -> Generator[Line, None, str | None]:
-    """Returns the obstacle for the checks that stand on this one: there is one when nothing here passed."""
+    """Run one subject's checks. If none passed, return the reason to skip the checks that depend on them."""
     if obstacle:
         yield subject, skipped(obstacle)
         return obstacle
@@ -75,7 +75,7 @@ def _find_servers(connected: dict[str, int]) -> Iterator[Finding]:
 
 
 def _choose_server(login: str, name: str | None, servers: dict[str, int], chosen: list[str]) -> Iterator[Finding]:
-    # On any server, and deleted ones too: two rows can describe one machine.
+    # Search every server, and deleted accounts too: two server rows can describe one machine.
     owners = db.session.scalars(select(Account.customer_id).where(Account.login == login)).all()
     matching = [known for known in servers if name is None or known.casefold() == name.casefold()]
     fix = "Have the MT5 operator make a login for tests, and keep it out of Kasir."

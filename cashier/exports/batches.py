@@ -19,7 +19,7 @@ def read(query: AnySelect) -> Sequence[Row[*tuple[Any, ...]]]:
 
 
 def in_batches(query: AnySelect, *keys: Any) -> Iterator[Sequence[Any]]:
-    """Ordered by `keys`, which are unique together. The first needs an index."""
+    """Yield the query's rows in the order of `keys`. The keys are unique together, and the first needs an index."""
     width = len(query.selected_columns)
     keyed = query.add_columns(*(key.label(None) for key in keys)).order_by(*keys).limit(BATCH)
     rows = read(keyed)

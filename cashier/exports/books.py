@@ -54,7 +54,10 @@ def fees(period: Period) -> Sheet:
 
 
 def _sums(period: Period) -> dict[tuple[str, Book, str], list[Decimal]]:
-    """Opening balance, debits and credits by currency, book and provider. One statement, so that they balance."""
+    """Return the opening balance, debits and credits by currency, book and provider.
+
+    They are read in one statement, so that they balance.
+    """
     is_before = (period.start > DATED_AT).label("is_before")
     groups = (Entry.currency, Entry.debit, Entry.credit, Entry.provider, is_before)
     query = select(*groups, func.sum(Entry.amount)).where(period.end > DATED_AT).group_by(*groups)

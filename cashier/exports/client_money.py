@@ -58,7 +58,7 @@ def _figure(line: CloseLine) -> tuple[Cell, ...]:
 
 
 def _rows_behind(line: CloseLine) -> tuple[Any, ...] | None:
-    """A query and its key, or None for a figure that has no rows."""
+    """Return a query for the rows behind a figure, with its sort key, or None if the figure has no rows."""
     if line.part in HELD or line.error or not line.count:
         return None
     who = (User.legal_name, User.email)

@@ -52,7 +52,7 @@ def _csv_cell(value: Cell) -> str | int | None:
 
 
 def write_csv(sheet: Sheet) -> Iterator[bytes]:
-    yield "".encode("utf-8-sig")  # without the mark, Excel misreads names
+    yield "".encode("utf-8-sig")  # without the byte order mark, Excel misreads names
     for piece in _pieces(chain([sheet.header], sheet.rows)):
         text = io.StringIO()
         csv.writer(text).writerows(map(_csv_cell, row) for row in piece)
@@ -83,7 +83,7 @@ SHEET_START = (
 
 
 def _xlsx_cell(value: Cell, text_style: int = PLAIN) -> str:
-    """Text is an inline string, which is never evaluated."""
+    """Return a cell's XML. Text becomes an inline string, which Excel never evaluates."""
     if value is None:
         return "<c/>"
     if isinstance(value, str):
@@ -96,7 +96,7 @@ def _xlsx_cell(value: Cell, text_style: int = PLAIN) -> str:
 
 
 class _Pipe(io.RawIOBase):
-    """Holds what the archive has written since it was last emptied."""
+    """Buffers what the archive has written since the buffer was last emptied."""
 
     def __init__(self) -> None:
         self._held = bytearray()
@@ -111,7 +111,7 @@ class _Pipe(io.RawIOBase):
 
 
 def write_xlsx(sheet: Sheet) -> Iterator[bytes]:
-    """Rows past Excel's limit go on to further sheets."""
+    """Yield an xlsx file in pieces. Rows past Excel's limit continue on further sheets."""
     pipe, rows, sheets = _Pipe(), iter(sheet.rows), 0
     header = "".join(_xlsx_cell(label, BOLD) for label in sheet.header)
     with zipfile.ZipFile(pipe, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:

@@ -13,7 +13,7 @@ from cashier.exports.files import Cell, Sheet
 
 
 def journal_lines(period: Period) -> Sheet:
-    """Two rows for each posting, under one number."""
+    """Return the journal, with two rows for each posting under one number."""
     valuation.refresh()
     with transaction():
         postings, accounts = journal.postings(period), chart_of_accounts.accounts()

@@ -1,4 +1,4 @@
-"""A row for each deposit, withdrawal or other movement that was started in a period, as it stands now."""
+"""A row for each deposit, withdrawal or other movement that was started in a period, in its present state."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -61,7 +61,10 @@ def _sheet(title: str, model: Any, period: Period, columns: dict[str, Any], *joi
 
 
 def deposits(period: Period) -> Sheet:
-    """A payment's rupiah are on one row only: its own deposit's, or a row of its own when it came without one."""
+    """Return the period's deposits.
+
+    Each payment's rupiah appear on one row only: its deposit's row, or a row of its own if it came without a deposit.
+    """
     ordered_idr = func.coalesce(Deposit.ordered_idr, Deposit.amount_idr)
     came_with_it = Deposit.created_at <= Payment.created_at
     columns = {

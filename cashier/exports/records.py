@@ -20,7 +20,7 @@ from models.users import Level, User
 
 
 def customers(period: Period) -> Sheet:
-    """Everyone who had registered by the end of the period, as they are now."""
+    """Return everyone who had registered by the end of the period, with their present details."""
     columns = {
         _("Customer number"): cast(User.id, Text),
         _("Customer"): User.legal_name,

@@ -47,7 +47,7 @@ class Summary:
     money_in: Decimal
     money_out: Decimal
     on_mt5: Sequence[trading.Change]  # in the period
-    read_at: datetime | None  # of the last balance from MT5 by the period's end
+    read_at: datetime | None  # when the balance was last read from MT5 before the period's end
 
     @property
     def closing(self) -> Decimal:
@@ -55,7 +55,7 @@ class Summary:
 
     @property
     def other_totals(self) -> dict[str, Decimal]:
-        """By description. An MT5 account always has its trading result."""
+        """Return the totals of the changes on MT5, by description. Once MT5 has been read, trading is always listed."""
         totals = {Kind.TRADING: ZERO} if self.read_at else {}
         for change in self.on_mt5:
             totals[change.kind] = totals.get(change.kind, ZERO) + change.amount
@@ -87,7 +87,7 @@ def _entries_of(account_id: int, is_on_mt5: bool) -> tuple[ColumnElement[bool], 
 
 
 def summaries(customer_id: int, period: Period) -> list[Summary]:
-    """Of every account that had held money by the period's end, deleted ones too."""
+    """Return a summary of every account that had held money by the period's end, including deleted accounts."""
     its_accounts = select(Account).where(Account.customer_id == customer_id, Account.type != AccountType.DEMO)
     with transaction():
         accounts = db.session.scalars(its_accounts.order_by(Account.id)).all()
@@ -95,7 +95,7 @@ def summaries(customer_id: int, period: Period) -> list[Summary]:
 
 
 def _summaries_of(account: Account, period: Period) -> Iterator[Summary]:
-    """One for each currency that the account has had."""
+    """Yield a summary for each currency that the account has had."""
     is_on_mt5, is_before = account.keeper is Keeper.MT5, Entry.created_at < period.start
     parts = (is_before, ~is_before & (CHANGE_OF_BALANCE > 0), ~is_before & (CHANGE_OF_BALANCE < 0))
     sums = select(Entry.currency, *(func.coalesce(func.sum(CHANGE_OF_BALANCE).filter(part), 0) for part in parts))

@@ -63,7 +63,7 @@ def write(customer: User, period: Period, broker: str) -> bytes:
 
 
 def _text(text: str, style: ParagraphStyle) -> Paragraph:
-    return Paragraph(escape(str(text)), style)  # a paragraph reads markup
+    return Paragraph(escape(str(text)), style)  # a Paragraph would treat the text as markup
 
 
 def _table(lines: Sequence[statement.Line], currency: str) -> LongTable:

@@ -10,11 +10,11 @@ from cashier.gateways.transport import Transport
 
 
 class ChatError(Exception):
-    """The text never holds the webhook's path, which is its secret."""
+    """The message was not posted. The error's text never includes the webhook's path, which is its secret."""
 
 
 def post_message(url: str, text: str) -> None:
-    body = to_json({"text": escape(text, quote=False)})  # or a customer's name could be a link or a mention
+    body = to_json({"text": escape(text, quote=False)})  # otherwise a customer's name could be a link or a mention
     try:
         status = Transport().send("POST", url, BytesIO(), {"Content-Type": "application/json"}, body).status_code
     except ProviderError as error:

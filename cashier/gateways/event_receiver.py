@@ -54,7 +54,7 @@ def _is_allowed(ip: str, allows_loopback: bool) -> bool:
 
 
 def is_acceptable_url(url: str, *, allows_loopback: bool) -> bool:
-    """Check what the text alone can show. Where a name leads is checked at each connection."""
+    """Check the address's text. The IP address that its host name resolves to is checked at each connection."""
     try:
         check_url(url)
         host = urlsplit(url).hostname or ""
@@ -68,7 +68,7 @@ def is_acceptable_url(url: str, *, allows_loopback: bool) -> bool:
     try:
         return is_public(host)
     except ValueError:
-        return True  # a name
+        return True  # the host is a name, not an IP address
 
 
 def signed_headers(event_id: str, body: bytes, secrets: Sequence[str]) -> dict[str, str]:

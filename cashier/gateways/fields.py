@@ -75,13 +75,13 @@ def moment(value: str, zone_if_absent: tzinfo = UTC) -> datetime:
 
 
 def name_words(name: str) -> list[str]:
-    """A name in the plain letters that banks accept: `Ma'ruf, S.É.` gives Maruf, S, E."""
+    """Split a name into words of the plain letters that banks accept: `Ma'ruf, S.É.` gives Maruf, S, E."""
     unaccented = unicodedata.normalize("NFKD", name).encode("ascii", "ignore").decode()
     return re.findall("[A-Za-z]+", unaccented.replace("'", ""))
 
 
 def header(headers: Mapping[str, str], name: str) -> str | None:
-    """`name` is in lower case."""
+    """Return a header's value, whatever the case of its name. `name` must be in lower case."""
     return headers.get(name) or next((value for key, value in headers.items() if key.lower() == name), None)
 
 
@@ -99,7 +99,7 @@ def webhook_object(body: bytes) -> dict[str, Any]:
         raise UnreadableWebhook("the body is not JSON") from None
     if not isinstance(content, dict):
         raise UnreadableWebhook("the body is not a JSON object")
-    # Counting brackets spares an ordinary body the walk.
+    # Count the brackets first, so that an ordinary body need not be walked.
     if body.count(b"{") + body.count(b"[") > MAX_WEBHOOK_DEPTH and _is_too_deep(content, MAX_WEBHOOK_DEPTH):
         raise UnreadableWebhook(f"the body is nested more than {MAX_WEBHOOK_DEPTH} deep")
     return content

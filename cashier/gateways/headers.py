@@ -26,7 +26,7 @@ class Headings:
         return heading_key(cell)
 
     def positions_in(self, cells: Sequence[str]) -> dict[str, list[int]]:
-        """For each column that the row names, the positions of the cells that name it, best first."""
+        """Return the positions of the cells that name each column, best first."""
         by_key: dict[str, list[int]] = {}
         for position, cell in enumerate(cells):
             by_key.setdefault(self.key_of(cell), []).append(position)
@@ -51,7 +51,7 @@ class Header:
 
     @property
     def fit(self) -> int:
-        """Above zero when no required column is missing, and higher for a likelier header."""
+        """Return a score that is above zero when no required column is missing, and higher for a likelier header."""
         return -len(self.missing) or len(self.candidates)
 
 

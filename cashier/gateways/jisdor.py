@@ -22,7 +22,7 @@ class RateSourceError(Exception):
 
 
 def latest_rate(url: str, today: date) -> tuple[date, Decimal] | None:
-    """The newest rate and its day; None when none was published lately. `url` is like JISDOR_URL."""
+    """Return the day and value of the newest rate, or None if none was published lately. `url` is like JISDOR_URL."""
     form = urlencode({"mts": "USD", "startDate": today - LOOK_BACK, "endDate": today})
     headers, content = {"Content-Type": "application/x-www-form-urlencoded"}, BytesIO()
     try:

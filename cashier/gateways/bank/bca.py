@@ -48,7 +48,7 @@ class DaysTooLong(ProviderError):
 
 
 def _private_key(pem: str) -> RSAPrivateKey:
-    """A host's settings page often holds a PEM on one line, with `\\n` for its line breaks."""
+    """Parse an RSA key. A host's settings page often keeps a PEM on one line, with `\\n` for its line breaks."""
     try:
         key = load_pem_private_key(pem.replace("\\n", "\n").encode(), password=None)
     except (ValueError, TypeError, UnsupportedAlgorithm):
@@ -217,8 +217,8 @@ def _statement(
             raise ProviderError(f"{LABEL} sent a statement whose lines do not match its {name}")
     if opening + sum(line.amount for line in lines) != closing:
         raise ProviderError(f"{LABEL} sent a statement whose lines do not lead to its ending balance")
-    # A request that ends on a holiday also brings the lines up to the next working day. They are news only when
-    # that day is still to come: otherwise they belong to the next request.
+    # A request that ends on a holiday also returns the lines up to the next working day. Keep those lines only when the
+    # request reaches today. Otherwise the next request covers them.
     if lines and last_day >= asked_at.date():
         last_day = max(last_day, lines[-1].day)
     opening += sum(line.amount for line in lines if line.day < first_day)

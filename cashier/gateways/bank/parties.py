@@ -49,7 +49,7 @@ def party_in(
     nothing is cut off after the name.
     """
     if bank == "bri" and not is_credit:
-        return None, None  # its patterns read the sender, which on a debit is the broker
+        return None, None  # BRI's patterns read the sender, which on a debit is the broker
     text = " ".join(description.split()) if ends_with_name else description.replace("\xa0", " ")
     for rail in _RAILS.get(bank, ()):
         if found := rail.pattern.match(text):

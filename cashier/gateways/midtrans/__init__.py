@@ -74,7 +74,7 @@ class Midtrans(payments.MidtransPayments, payouts.MidtransPayouts):
         return Notice("payout" if payout_id else "other", status, payout_id, failure_code=failure_code)
 
     def request_report(self, since: datetime, until: datetime) -> str | None:
-        """Midtrans' reports can only be exported from its dashboard."""
+        """Return None, because Midtrans' reports can only be exported from its dashboard."""
         return None
 
     def download_report(self, report_id: str, into: IO[bytes]) -> bool:

@@ -41,7 +41,7 @@ SHORTEST_EXPIRY_SECONDS = 20
 LONGEST_QRIS_EXPIRY_SECONDS = 7 * 86_400
 LONGEST_VA_EXPIRY_SECONDS = 180 * 86_400
 RECENT_PAYMENTS = 50
-NO_CHILDREN_CODES = ("400", "401", "402", "404", "412")  # an account without multi-use VAs may refuse the question
+NO_CHILDREN_CODES = ("400", "401", "402", "404", "412")  # an account without multi-use VAs may refuse the request
 PARTIAL_STATUSES = frozenset({"partial_refund", "partial_chargeback"})
 TAKEN_BACK_STATUSES = frozenset({"refund", "chargeback"})
 CHILD_ORDER_ID = re.compile(r"(.+)-[0-9]{15}")
@@ -54,7 +54,7 @@ def offered_methods(reusable_banks: frozenset[str]) -> dict[str, Method]:
 
 
 def reference_from(order_id: str) -> str:
-    """Midtrans names a payment into a reusable VA after that VA's order."""
+    """Return the reference in an order id. A payment into a reusable VA has the VA's order id with a suffix."""
     child = "-" in order_id and CHILD_ORDER_ID.fullmatch(order_id)
     return child[1] if child else order_id
 
@@ -111,7 +111,7 @@ class MidtransPayments:
             can_have_more = first or transaction.get("payment_type") != "qris"
             more = self._children(reference) if can_have_more else []
             payments = [payment for payment in (first, *map(_read_transaction, more)) if payment]
-        # Its `order_id` may hold the transaction's id in place of the reference.
+        # A transaction's `order_id` may be its own id in place of the reference.
         return list({one.payment_id: replace(one, reference=reference) for one in payments}.values())
 
     def _status(self, either_id: str) -> Any:
@@ -178,7 +178,7 @@ def _read_transaction(transaction: Any) -> ProviderPayment | None:
         return None
     amount_idr = whole_rupiah(transaction["gross_amount"])
     refunded_idr = _refunded_idr(transaction) if status in PARTIAL_STATUSES else 0
-    is_reversed = is_reversed or refunded_idr == amount_idr  # parts can add up to the whole
+    is_reversed = is_reversed or refunded_idr == amount_idr  # partial refunds can add up to the whole payment
     return ProviderPayment(
         identifier(transaction["transaction_id"]),
         reference_from(identifier(transaction["order_id"])),

@@ -66,7 +66,7 @@ class MidtransPayouts:
         return to_json({"payouts": [payout]})
 
     def send_payout(self, key: str, body: str) -> ProviderPayout:
-        """A replay repeats the first answer, so its status can be out of date."""
+        """Create the payout. A replay repeats the first answer, so its status can be out of date."""
         reply = self._creator.call("POST", "payouts", body=body, headers={"X-Idempotency-Key": key})
         with reading_reply(LABEL):
             (created,) = _checked(self._creator, reply)["payouts"]
@@ -136,7 +136,7 @@ class MidtransPayouts:
             return int(decimal_amount(_checked(self._creator, self._creator.call("GET", "balance"))["balance"]))
 
     def read_holdings(self, at: datetime, since: datetime) -> Holdings:
-        """Only Iris has a balance to ask for. No call says what Midtrans still holds of the payments."""
+        """Read the Iris balance and statement. Midtrans has no call for what it still holds of the payments."""
         if not self.payout_banks:
             return Holdings(None, None)
         balance_idr = Decimal(self.balance_idr())

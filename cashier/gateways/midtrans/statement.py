@@ -35,7 +35,7 @@ def read_lines(rows: Iterable[Any], since: datetime) -> Iterator[SettlementLine]
             refunded_at[payout_id] = at
         elif name in KINDS:
             kind, sign = KINDS[name]
-            # A row with no payout is named by what it says, and by its place among the rows that say the same.
+            # A row with no payout gets an id from its contents and from its place among identical rows.
             said = f"{PAYOUT_BALANCE_PREFIX}{name}-{int(at.timestamp())}-{amount_idr:.0f}"
             alike[said] += 1
             subject_id = payout_id if payout_id and name == "payout fee" else f"{said}-{alike[said]}"
