@@ -9,7 +9,7 @@ from typing import IO, Literal, Protocol
 
 
 class ProviderError(Exception):
-    """A call gave no usable answer, so it may or may not have taken effect. The text holds no secret."""
+    """A call gave no usable answer, so it may or may not have taken effect. The text contains no secret."""
 
 
 class ProviderRefused(ProviderError):
@@ -69,7 +69,7 @@ class Instructions:
 
 @dataclass(frozen=True)
 class Notice:
-    """A webhook's claim. It only says what to read from the provider."""
+    """What a webhook claims. It is used only to decide what to read from the provider."""
 
     subject: Literal["payment", "payout", "other"]
     event: str
@@ -84,7 +84,7 @@ class ProviderPayment:
     """Money that reached the provider. Pending, failed and expired attempts are never reported."""
 
     payment_id: str  # one spelling, whichever call or file it came from
-    reference: str  # of the order; for a payment into a reusable VA, that VA's
+    reference: str  # the order's; for a payment into a reusable VA, that VA's
     amount_idr: int
     paid_at: datetime
     reversed: bool = False
@@ -93,7 +93,7 @@ class ProviderPayment:
 
 @dataclass(frozen=True, slots=True)
 class ListedPayment:
-    """A row of the provider's transaction list. Its id and reference are claims: the payment's own may differ."""
+    """A row of the provider's transaction list. Its id and reference may differ from those of the payment itself."""
 
     row_id: str
     payment_id: str
@@ -105,7 +105,7 @@ class ListedPayment:
     capture_id: str | None = None
 
     def as_payment(self) -> ProviderPayment:
-        """Take the row at its word. Only for one that agrees with a webhook or a recorded payment."""
+        """Treat the row as a payment. Use this only for a row that agrees with a webhook or a recorded payment."""
         return ProviderPayment(self.payment_id, self.reference, self.amount_idr, self.paid_at, self.reversed)
 
 
@@ -166,7 +166,7 @@ class SettlementKind(StrEnum):
 
 @dataclass(slots=True)
 class SettlementLine:
-    """One fact in a report. (kind, subject_id, sign) names it alike in every layout, so that it is booked once."""
+    """One fact in a report. (kind, subject_id, sign) is the same for it in every layout, so that it is booked once."""
 
     row_number: int
     kind: SettlementKind
@@ -178,7 +178,7 @@ class SettlementLine:
     is_billed: bool | None = None  # of a fee or VAT: billed monthly, not taken from the balance. None if not said
 
 
-PAYOUT_BALANCE_PREFIX = "payout-balance-"  # opens the subject_id of a line that only the payout balance has
+PAYOUT_BALANCE_PREFIX = "payout-balance-"  # starts the subject_id of a line that only the payout balance has
 
 
 @dataclass(frozen=True)
@@ -205,56 +205,68 @@ class Gateway(Protocol):
     def create_order(self, request: OrderRequest) -> Instructions: ...
 
     def cancel_order(self, order_id: str) -> None:
-        """Stop an order or a reusable VA taking money. One that is closed already is no error."""
+        """Stop an order or a reusable VA from taking money. An order that is already closed is not an error."""
 
     def read_webhook(self, headers: Mapping[str, str], body: bytes) -> Notice:
-        """Verify and parse, without calling anyone. Raises ForgedWebhook or UnreadableWebhook."""
+        """Verify and parse a webhook, with no outside call. Raises ForgedWebhook or UnreadableWebhook."""
 
     def get_payment(self, payment_id: str) -> ProviderPayment | None:
-        """None when the provider has received no money under this id."""
+        """Return the payment, or None if the provider has received no money under this id."""
 
     def order_payments(self, reference: str, *, order_id: str | None = None) -> list[ProviderPayment]:
-        """What was paid under one of Kasir's references; for a reusable VA, at least the recent payments."""
+        """Return the payments under one of Kasir's references. For a reusable VA, return at least the recent ones."""
 
     def list_payments(self, since: datetime, until: datetime | None, cursor: str | None) -> PaymentPage:
-        """One page of the payments that were made or changed in a period."""
+        """Return one page of the payments that were made or changed in a period."""
 
     def payments_behind(self, row: ListedPayment, candidates: Iterable[str]) -> Iterator[ProviderPayment]:
-        """Read the payment that a row names. If there is none, yield those that fit the row, trying these ids first."""
+        """Yield the payment that a list row names.
+
+        If the row names none, yield the payments that fit the row, trying the ids in `candidates` first.
+        """
 
     def payout_body(self, request: PayoutRequest) -> str:
-        """The exact text to send, which Kasir stores first."""
+        """Return the exact text to send. Kasir stores it before sending."""
 
     def send_payout(self, key: str, body: str) -> ProviderPayout:
-        """Safe to repeat with the same key and body for 23 hours. A key clash is a plain ProviderError."""
+        """Create the payout. It is safe to repeat with the same key and body for 23 hours.
+
+        A key clash raises a plain ProviderError.
+        """
 
     def release_payout(self, payout_id: str) -> None: ...
 
     def get_payout(self, payout_id: str) -> ProviderPayout: ...
 
     def find_payout(self, reference: str, body: str, since: datetime) -> ProviderPayout | None:
-        """Look a payout up without its id. None does not prove that there is none."""
+        """Find a payout without its id. A result of None does not prove that there is no payout."""
 
     def list_payouts(self, since: datetime) -> Iterator[tuple[str, ProviderPayout | UnreadablePayout]]:
-        """Every payout created since then, with its reference if that is known. A failed one may lack its code."""
+        """Yield every payout created since then, with its reference if known. A failed payout may lack its code."""
 
     def failure_status(self, failure_code: str | None) -> PayoutStatus:
-        """Say what a failure under this code means: FAILED, UNFUNDED or DOUBTFUL."""
+        """Return what a failure with this code means: FAILED, UNFUNDED or DOUBTFUL."""
 
     def account_name(self, bank: str, account_number: str) -> str | None:
-        """The holder's name; None where there is no inquiry. ProviderRefused when there is no such account."""
+        """Return the account holder's name, or None if the provider has no name inquiry for this bank.
+
+        Raises ProviderRefused if there is no such account.
+        """
 
     def balance_idr(self) -> int:
-        """What payouts can draw on."""
+        """Return the balance that payouts can draw on."""
 
     def read_holdings(self, at: datetime, since: datetime) -> Holdings:
-        """Read what is held at `at`, which is now. Charges and lines start at `since`. It may take minutes."""
+        """Read what the provider holds at `at`, which is now.
+
+        Charges and lines start at `since`. It may take minutes.
+        """
 
     def request_report(self, since: datetime, until: datetime) -> str | None:
-        """Order a settlement report and give its id; None where reports can only be uploaded."""
+        """Order a settlement report and return its id, or None if this provider's reports can only be uploaded."""
 
     def download_report(self, report_id: str, into: IO[bytes]) -> bool:
-        """False while it is being prepared. ProviderRefused when it failed."""
+        """Download a report. Return False while it is being prepared, and raise ProviderRefused if it failed."""
 
     @staticmethod
     def read_report(rows: Iterable[tuple[int, Sequence[str]]]) -> Iterator[SettlementLine]:

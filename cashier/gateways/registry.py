@@ -24,10 +24,13 @@ PROVIDERS: dict[str, GatewayClass] = {
 
 
 def configured_gateways() -> dict[str, Gateway]:
-    """New gateways, each with its own connections, so keep them. Raises GatewayMisconfigured."""
+    """Build a gateway for each configured provider. Raises GatewayMisconfigured.
+
+    Each new gateway has its own connections, so the caller should keep the result.
+    """
     return {name: gateway for name, provider in PROVIDERS.items() if (gateway := provider.from_environment())}
 
 
 def report_readers() -> dict[str, ReportReader]:
-    """Of every provider: reading a file needs no keys."""
+    """Return the report reader of every provider, configured or not: reading a file needs no keys."""
     return {name: provider.read_report for name, provider in PROVIDERS.items()}

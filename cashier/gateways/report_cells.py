@@ -55,7 +55,7 @@ CACHE_SIZE = 4096
 
 
 class Amounts:
-    """The amounts of one file."""
+    """Parses the amounts of one file, and remembers which decimal mark the file uses."""
 
     def __init__(self) -> None:
         self._decimal_marks: set[str] = set()
@@ -87,7 +87,7 @@ class Amounts:
 
 
 class Times:
-    """The times of one file. Whether 1/5/2027 starts with the day is learnt from its other dates."""
+    """Parses the times of one file. Whether 1/5/2027 starts with the day is learnt from the file's other dates."""
 
     def __init__(self, default_zone: tzinfo) -> None:
         self._default_zone = default_zone

@@ -1,4 +1,4 @@
-"""Hands out a settlement file's rows by column name."""
+"""Reading a settlement file's rows by column name."""
 
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -25,7 +25,7 @@ ZERO = Decimal(0)
 
 @dataclass(frozen=True)
 class Layout:
-    columns: Mapping[str, str]  # our name: its headers, best first, split by |. One must be called `time`
+    columns: Mapping[str, str]  # for each column, its headings, best first, split by |. One column must be `time`
     optional: frozenset[str]
     default_zone: tzinfo
     read: Callable[["Table"], Iterator[SettlementLine]]
@@ -38,7 +38,7 @@ class Layout:
 
 @lru_cache(1024)
 def keyword(cell: str) -> str:
-    """`Payout fee` and ` PAYOUT_FEE` both give PAYOUT_FEE."""
+    """Normalise a cell: `Payout fee` and ` PAYOUT_FEE` both give PAYOUT_FEE."""
     return "_".join(re.findall("[A-Z0-9]+", cell.upper()))
 
 
@@ -60,7 +60,7 @@ class Table:
         self.row_number = 0
 
     def __iter__(self) -> Iterator[Any]:
-        """Each row's cells in the order of the layout's columns. An absent column is empty."""
+        """Yield each row's cells in the order of the layout's columns. An absent column is empty."""
         width, time_position = len(self._header), self._positions["time"]
         pick = itemgetter(*(self._positions.get(name, -1) for name in self._layout.columns))
         first_rows = list(islice(self._rows, ROWS_TO_LEARN_DATES_FROM))
@@ -78,7 +78,7 @@ class Table:
                 yield pick(padded)
 
     def _is_decoration(self, cells: Sequence[str]) -> bool:
-        """An empty row, a total, or the header again."""
+        """Return True for an empty row, a total, or a repeat of the header."""
         first = keyword(next((cell for cell in cells if cell.strip()), ""))
         time_position = self._positions["time"]
         return bool(not first or TOTAL_LABEL.match(first) or cells[time_position] == self._header[time_position])
@@ -101,7 +101,7 @@ class Table:
             raise self.unreadable(column, cell) from None
 
     def charge(self, column: str, cell: str) -> Decimal:
-        """A fee or tax, which a row may leave empty and may write with either sign."""
+        """Parse a fee or tax, which a row may leave empty and may write with either sign."""
         return ZERO if cell.strip() in EMPTY_CELLS else abs(self.amount(column, cell))
 
     def time(self, column: str, cell: str, zone_cell: str = "") -> datetime:
@@ -111,7 +111,7 @@ class Table:
             raise self.unreadable(column, f"{cell} {zone_cell}".strip()) from None
 
     def text(self, column: str, cell: str, *, required: bool = False) -> str:
-        """An id or a reference. One that Excel has rounded, as it does long numbers, is lost for good."""
+        """Parse an id or a reference. A required id that Excel has rounded, as it does long numbers, is refused."""
         text = cell.strip().lstrip("'`")
         if not required and text in EMPTY_CELLS:
             return ""

@@ -9,7 +9,7 @@ from cashier.gateways.urls import check_url
 
 
 class GatewayMisconfigured(ValueError):
-    """The text names the variables to correct, and holds no secret."""
+    """A provider's settings are wrong. The text names the variables to correct, and contains no secret."""
 
 
 def _base_url(url: str) -> str:
@@ -21,14 +21,14 @@ BaseUrl = Annotated[str, AfterValidator(_base_url)]
 
 
 class GatewaySettings(BaseSettings):
-    """A subclass sets `env_prefix`, and may list variables that only make sense together."""
+    """One provider's settings. A subclass sets `env_prefix`, and may list variables that must be set together."""
 
     model_config = SettingsConfigDict(env_ignore_empty=True, hide_input_in_errors=True, str_strip_whitespace=True)
     all_or_none: ClassVar[tuple[str, ...]] = ()
 
     @classmethod
     def from_environment(cls) -> Self | None:
-        """None when none of the variables is set."""
+        """Read the settings, or return None if none of the variables is set."""
         try:
             settings = cls()
         except SettingsError as error:

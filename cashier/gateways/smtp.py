@@ -16,7 +16,7 @@ PERMANENT_REFUSAL_CODES = frozenset(range(500, 600)) - {530}
 
 
 class MailError(Exception):
-    """Worth trying again later. The text holds no secret."""
+    """Sending failed, and is worth trying again later. The text contains no secret."""
 
 
 class RecipientRefused(MailError):
@@ -67,6 +67,6 @@ def _send(connection: smtplib.SMTP, message: EmailMessage) -> None:
 
 
 def _describe(error: Exception) -> str:
-    """A server's own words may repeat the credentials."""
+    """Describe an error without the server's own text, which may repeat the credentials."""
     code = f" {error.smtp_code}" if isinstance(error, smtplib.SMTPResponseException) else ""
     return type(error).__name__ + code

@@ -33,7 +33,7 @@ _deadline: ContextVar[float | None] = ContextVar("deadline", default=None)
 
 @contextmanager
 def time_limit(seconds: float) -> Iterator[None]:
-    """Make this thread's calls give up after this long in all, if their usual timeout has not come first."""
+    """Limit the total time of this thread's calls inside the block. Each call's usual timeout still applies."""
     token = _deadline.set(time.monotonic() + seconds)
     try:
         yield
@@ -42,7 +42,10 @@ def time_limit(seconds: float) -> Iterator[None]:
 
 
 class Transport:
-    """Safe to share between threads. A bare adapter costs less per call than a Session, and follows no redirect."""
+    """An HTTP client that threads can share.
+
+    It uses a bare adapter, which costs less per call than a Session and follows no redirect.
+    """
 
     def __init__(self, settings: TransportSettings | None = None) -> None:
         settings = settings or TransportSettings()
@@ -80,7 +83,7 @@ class Transport:
                         raise ProviderError(f"{urlsplit(url).hostname} sent too large a reply")
                     into.write(chunk)
         except (RequestException, HTTPError) as error:
-            # The library's own text quotes the address, which may be signed, and the proxy's.
+            # The library's own message quotes the address, which may be signed, and the proxy's address.
             raise ProviderError(f"no reply from {urlsplit(url).hostname}: {type(error).__name__}") from None
         return response
 
@@ -119,7 +122,7 @@ class JsonApi:
         body: str | None = None,
         headers: Mapping[str, str] | None = None,
     ) -> Reply:
-        """Each part of the path stays one segment, because ids come from webhooks."""
+        """Call the API. Each part of the path is quoted as one segment, because ids come from webhooks."""
         if any(not segment.strip(".") for segment in path):
             return Reply(HTTPStatus.BAD_REQUEST, None)
         url = "/".join([self._base_url, *(quote(segment, safe="") for segment in path)])

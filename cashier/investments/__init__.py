@@ -1,1 +1,1 @@
-"""Plans, investments, their realised results and their settlement."""
+"""Plans, investments, their realised results and their maturity."""

@@ -10,13 +10,19 @@ from models.users import Feature, Level, User
 
 
 def has_active(account: Account) -> bool:
-    """From the request until the payout or refund is done. Such an account cannot be deleted or unbound."""
+    """Return True if the account has an investment, from its request until its payout or refund is done.
+
+    Such an account cannot be deleted or unbound.
+    """
     its_own = (Investment.customer_id == account.customer_id, Investment.account_id == account.id)
     return any_row(*its_own, Investment.state.in_(UNFINISHED))
 
 
 def are_offered(customer: User) -> bool:
-    """Investments stay hidden until a plan is enabled and a level allows them, except from someone who has had one."""
+    """Return True if the customer should see investments.
+
+    They are hidden until a plan is enabled and a level allows them, except from a customer who has had one.
+    """
     has_any = exists().where(Investment.customer_id == customer.id)
     is_allowed = exists().where(Level.features.contains([Feature.INVEST]))
     return bool(db.session.scalar(select((exists().where(Plan.enabled) & is_allowed) | has_any)))

@@ -1,4 +1,4 @@
-"""An investment's money: in from the account, and back to it as one payout or one refund, never both."""
+"""Moving an investment's money: from the account, and back to it as one payout or one refund, never both."""
 
 from datetime import timedelta
 
@@ -64,7 +64,8 @@ def _pay_out(due: Investment) -> None:
         else:
             investment.cancellation = Cancellation.NO_RESULT
             refund(investment, None)
-            alarms.clear(ALARM, investment.reference)  # the refund is news, even after an alarm about the wait
+            # so that the refund raises a new alarm, even after one about the wait
+            alarms.clear(ALARM, investment.reference)
             _alert(investment, "principal refunded")
 
 

@@ -1,4 +1,4 @@
-"""Creating and editing plans. An edit never reaches an investment that has been made."""
+"""Creating and editing plans. An edit never changes an investment that has been made."""
 
 import re
 from dataclasses import asdict, dataclass
@@ -35,7 +35,10 @@ class Draft:
 
 
 def read_durations(text: str) -> list[int]:
-    """From `30, 90, 180`, with commas, semicolons, slashes or spaces, and with or without the word for days."""
+    """Parse a list such as `30, 90, 180`.
+
+    Commas, semicolons, slashes or spaces may separate the numbers, with or without the word for days.
+    """
     parts = re.split(r"[,;/ ]+", re.sub(r"days?|hari", " ", tidy(text).lower()).strip(",;/ "))
     if not all(re.fullmatch("[1-9][0-9]{0,3}", part) and int(part) <= LONGEST_DAYS for part in parts):
         message = _("List whole numbers of days from 1 to %(most)s, such as 30, 90, 180.", most=LONGEST_DAYS)

@@ -34,7 +34,7 @@ TOKEN_PURPOSE = "investment"
 class Ask:
     account_id: int
     plan_id: int
-    terms_version: int  # the one that the customer read and accepted
+    terms_version: int  # the version that the customer read and accepted
     principal: Decimal
     duration_days: int
 
@@ -109,7 +109,10 @@ def _require_within_plan(plan: Plan, ask: Ask) -> None:
 
 
 def why_not_cancellable(investment: Investment, cancellation: Cancellation) -> str | None:
-    """A refund returns the whole principal, so it must never be a way round a result."""
+    """Return why the investment cannot be cancelled, or None if it can.
+
+    A refund returns the whole principal, so cancelling must never be a way to avoid a result.
+    """
     if investment.cancellation or investment.state not in (State.REQUESTED, State.ACTIVE):
         return str(_("This investment has ended, or is ending."))
     if investment.result is not None or investment.has_waiting_result:

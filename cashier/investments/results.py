@@ -26,7 +26,7 @@ from models.proposals import Proposal, ProposalKind, ProposalState
 from models.users import User
 
 KIND = ProposalKind.INVESTMENT_RESULT
-MOST_AT_ONCE = 500  # each customer is one of PostgreSQL's limited locks
+MOST_AT_ONCE = 500  # each customer takes one of PostgreSQL's limited locks
 LARGEST_PERCENT = 1000
 
 
@@ -41,7 +41,7 @@ class Cohort:
 
 
 def record(investment_id: int, result: Decimal, evidence: str, by: User) -> Proposal:
-    """It also corrects a confirmed result that has not been paid yet."""
+    """Propose a result for one investment. This also corrects a confirmed result that has not been paid yet."""
     with transaction():
         investment = lock(Investment, investment_id)
         if investment.state is not State.ACTIVE:
@@ -58,7 +58,10 @@ def record(investment_id: int, result: Decimal, evidence: str, by: User) -> Prop
 
 
 def record_for_cohort(cohort: Cohort, percent: Decimal, evidence: str, by: User, token: str) -> Proposal:
-    """For those with no result yet, earliest first. The investments and amounts are fixed now, not on confirming."""
+    """Propose one percentage for the cohort's investments that have no result yet, earliest first.
+
+    The investments and amounts are fixed now, not when the proposal is confirmed.
+    """
     if not -100 <= percent <= LARGEST_PERCENT:
         raise Refused(_("Enter a percentage from −100 to %(most)s.", most=LARGEST_PERCENT), "percent")
     request, asked = reference_for("results", by.id, token), reference_for(cohort, percent, evidence)
@@ -140,7 +143,10 @@ def confirm(proposal_id: int, by: User) -> None:
 
 
 def decline(proposal_id: int, by: User) -> None:
-    """A slip in a loss must not hand back the whole principal, so the grace period then runs a little longer."""
+    """Decline a result, and extend the grace period a little.
+
+    Otherwise a typing mistake in a loss could end with a refund of the whole principal.
+    """
     with transaction():
         if two_person.turn_down(KIND, proposal_id, by):
             for investment in lock_all(Investment, Investment.proposal_id == proposal_id):
@@ -149,7 +155,7 @@ def decline(proposal_id: int, by: User) -> None:
 
 
 def acknowledge_refund(investment_id: int, by: User) -> None:
-    """The alarm about a refund for lack of a result stays active until someone has seen it."""
+    """Acknowledge the alarm about a refund for lack of a result. Nothing else clears that alarm."""
     with transaction():
         investment = lock(Investment, investment_id)
         if investment.cancellation is not Cancellation.NO_RESULT:

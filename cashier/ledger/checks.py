@@ -22,12 +22,15 @@ class Break:
 
 
 def _net(book: str) -> str:
-    """What an entry adds to a book that is owed."""
+    """Return the SQL for what an entry adds to a liability book."""
     return f"CASE '{book}' WHEN credit THEN amount WHEN debit THEN -amount ELSE 0 END"
 
 
 def _compare(found: str, expected: str) -> str:
-    """Both give rows of (subject, amount). A subject that one side lacks counts as zero there."""
+    """Return SQL that lists the subjects whose totals differ between two queries.
+
+    Both queries give rows of (subject, amount). A subject that one side lacks counts as zero there.
+    """
     return f"""
         SELECT subject, sum(found), sum(expected) FROM (
             SELECT subject::text, amount AS found, 0 AS expected FROM ({found}) AS side (subject, amount)
@@ -109,7 +112,7 @@ CHECKS = {
 
 
 def breaks() -> Iterator[Break]:
-    """Call it outside a transaction. None stays open while the caller handles a break."""
+    """Yield every failed check. Call it outside a transaction; none stays open while the caller handles a break."""
     for check, statement in CHECKS.items():
         rows = db.session.execute(text(statement.replace(":", r"\:"))).all()
         db.session.rollback()

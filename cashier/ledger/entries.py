@@ -19,10 +19,10 @@ def post(
     provider: str | None = None,
     on: date | datetime | None = None,
 ) -> None:
-    """Move money from `debit` to `credit`; a negative amount goes the other way. A cause has each step once.
+    """Post an entry that debits `debit` and credits `credit`. A negative amount swaps them. A cause has each step once.
 
-    `on` is the moment, or the day in WIB, when it happened, if that is not now. When that month is closed, the
-    database dates the entry now and keeps its true time beside it.
+    `on` is the moment, or the day in WIB, when it happened, if that is not now. When that month is closed, the database
+    dates the entry now and keeps its true time beside it.
     """
     if money.amount < 0:
         debit, credit = credit, debit

@@ -36,7 +36,7 @@ GIVE_UP_AFTER = timedelta(days=3)
 
 
 class PlainText(HTMLParser):
-    """The subject and the text of a rendered mail, so that each mail is written once."""
+    """Extracts the subject and the plain text from a rendered mail, so that each mail needs only one template."""
 
     def __init__(self, html: str) -> None:
         super().__init__()
@@ -78,7 +78,7 @@ def compose(mail: Mail) -> EmailMessage:
     message["To"] = mail.recipient or user.email
     message["Subject"] = text.subject
     message["Date"] = format_datetime(now())
-    # The same on every try, so that a mailbox can drop a repeat.
+    # The id is the same on every try, so that a mailbox can drop a repeat.
     message["Message-ID"] = f"<{digest(mail.id, mail.created_at, length=24)}@{address.rpartition('@')[2]}>"
     message["Auto-Submitted"] = "auto-generated"
     message.set_content(text.body)
@@ -87,7 +87,7 @@ def compose(mail: Mail) -> EmailMessage:
 
 
 def send_due() -> bool:
-    """Send one batch. True when more may remain."""
+    """Send one batch of mail. Return True if more may remain."""
     url = settings().smtp_url
     batch = take_due(Mail, limit=BATCH) if url else []
     if not url or not batch:
@@ -111,7 +111,7 @@ def send_due() -> bool:
 
 
 def _send_one(mail: Mail, send: Callable[[EmailMessage], None]) -> bool:
-    """False when the connection may be broken, so that the mail behind this one gets a new one."""
+    """Send one mail. Return False if the connection may be broken, so that the next mail gets a new connection."""
     try:
         with transaction():
             message = compose(mail)

@@ -22,7 +22,7 @@ def queue(user_id: int, template: str, delay_seconds: float = 0, /, **context: A
 
 
 def queue_private(user_id: int, template: str, recipient: str, **secrets: Any) -> None:
-    """To this exact address. The context is stored encrypted, and wiped once sent."""
+    """Queue a mail to this exact address. Its context is stored encrypted, and erased once the mail is sent."""
     secret_context = json.dumps(secrets, default=str)
     db.session.add(
         Mail(user_id=user_id, template=template, recipient=recipient, secret_context=secret_context, due_at=now())
@@ -31,7 +31,7 @@ def queue_private(user_id: int, template: str, recipient: str, **secrets: Any) -
 
 
 def absolute_url(path: str) -> str:
-    """From BASE_URL, because whoever sends a request chooses its Host header."""
+    """Return the path's full address. It is built from BASE_URL, because a request's sender chooses its Host header."""
     return f"{settings().base_url}/{path.lstrip('/')}"
 
 

@@ -148,11 +148,11 @@ def next_step(kind: str, cause: str) -> str:
 
 
 def _subject(kind: str, cause: str) -> str:
-    """The cause, by the name that the pages give it."""
+    """Return an alarm's cause by the name that the pages give it."""
     if kind == Kind.WAITING_TOO_LONG and cause in QUEUES:
         return str(QUEUES[cause].label)
     if kind in (Kind.CREDIT_OVERDUE, Kind.GROUP_CHANGED, Kind.POOL_LOGIN_UNFIT):
-        return ""  # their causes only keep one alarm from another
+        return ""  # these causes are only keys that tell one alarm from another
     if kind == Kind.WORKER_DOWN:
         return str(PROCESSES.get(cause, cause))
     return provider_label(cause)

@@ -1,4 +1,4 @@
-"""Telling staff of new alarms and review items: each once, and a flood in one message."""
+"""Telling staff about new alarms and review items. Each is reported once, and a flood goes in one message."""
 
 import logging
 from datetime import timedelta
@@ -49,7 +49,10 @@ def gather() -> None:
 
 
 def _take_untold(model: Any, ended_at: Any, *columns: Any) -> list[dict[str, Any]]:
-    """Mark them as told. Gives the first few of each kind that still stand, the last with how many more there are."""
+    """Mark the new rows as notified, and return the first few of each kind that are still open.
+
+    The last row of each kind also says how many more there are.
+    """
     untold = select(model.id).where(model.notified_at.is_(None)).with_for_update(skip_locked=True, key_share=True)
     marking = update(model).where(model.id.in_(untold)).values(notified_at=now())
     told = marking.returning(model.id, model.kind, ended_at.label("ended_at"), *columns).cte()
@@ -67,7 +70,7 @@ def _recipients() -> list[User]:
 
 
 def lines(news: dict[str, Any]) -> list[tuple[str, str | None, str]]:
-    """What to say, in the reader's language: a headline, the next step and a link for each."""
+    """Return a headline, the next step and a link for each alarm and item, in the reader's language."""
 
     def headline(title: str, about: str | None, more: int) -> str:
         rest = f" ({_('and %(count)s more like it', count=more)})" if more else ""
@@ -99,7 +102,7 @@ def post_due() -> None:
 
 
 def _chat_text(alert: Alert) -> str:
-    """In the language of the longest-serving member of staff."""
+    """Return an alert's chat message, in the language of the longest-serving member of staff."""
     with transaction(), force_locale(next((member.language for member in _recipients()), "id")):
         paragraphs = ["\n".join(filter(None, line)) for line in lines(alert.news)]
         return "\n\n".join([policy().brand_name, *paragraphs])

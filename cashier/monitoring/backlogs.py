@@ -1,4 +1,4 @@
-"""Every state in which work waits, and how long it may."""
+"""Every state in which work waits, and how long it may wait before an alarm is raised."""
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -36,7 +36,7 @@ class Queue:
     page: str | None  # without one, the link is to the oldest row's timeline
     where: ColumnElement[bool]
     since: Any
-    index_order: tuple[Any, ...]  # that of the index behind `where`, so that a capped count reads no other rows
+    index_order: tuple[Any, ...]  # the order of the index behind `where`, so that a capped count reads no other rows
     reference: Any = None
     is_for_people: bool = False
 
@@ -209,7 +209,10 @@ class Backlog:
 
 
 def backlogs(up_to: int | None = SHOWN_UP_TO) -> list[Backlog]:
-    """Reads at most `up_to` rows of each queue, so in a longer one the oldest may be missed."""
+    """Return each queue's backlog.
+
+    At most `up_to` rows of a queue are read, so a longer queue's oldest may be missed.
+    """
     found = {row[0]: Backlog(*row) for row in db.session.execute(_statement(up_to))}
     return [found[name] for name in QUEUES]
 

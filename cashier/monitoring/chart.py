@@ -27,11 +27,11 @@ class Chart:
     top_idr: int
 
     def height(self, amount_idr: int) -> float:
-        """Any money at all stays visible."""
+        """Return a bar's height. Any amount above zero gets a visible bar."""
         return round(max(100 * amount_idr / self.top_idr, 0.6), 2) if amount_idr else 0
 
     def grid(self) -> list[tuple[float, str]]:
-        """Each line's distance from the top, and its label."""
+        """Return each grid line's distance from the top, and its label."""
         amounts = [self.top_idr * step // GRID_STEPS for step in range(GRID_STEPS + 1)]
         return [
             (100 - self.height(amount), format_compact_decimal(amount, locale=get_locale(), fraction_digits=1))

@@ -1,4 +1,4 @@
-"""The readings on the morning page. Each is an index range or a row that a job keeps, and none calls out."""
+"""The figures on the dashboard. Each comes from an index range or a row that a job keeps, with no outside call."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -33,7 +33,10 @@ def providers() -> list[Provider]:
 
 
 def active_alarms() -> list[tuple[Alarm, int]]:
-    """The oldest few of each kind, so that a flood of one hides no other. The last says how many more there are."""
+    """Return the oldest few active alarms of each kind, so that a flood of one kind hides no other.
+
+    The last alarm of each kind comes with the number that were left out.
+    """
     of_kind = select(
         Alarm.id,
         func.row_number().over(partition_by=Alarm.kind, order_by=Alarm.id).label("place"),
@@ -46,7 +49,7 @@ def active_alarms() -> list[tuple[Alarm, int]]:
 
 
 def suspense() -> tuple[int, int]:
-    """How many payments wait in suspense, up to SHOWN_UP_TO, and their rupiah."""
+    """Return how many payments wait in suspense, up to SHOWN_UP_TO, and their total in rupiah."""
     waiting = (
         select((Payment.amount_idr - Payment.refunded_idr).label("amount_idr"))
         .where(text("state = 'suspense'"))
@@ -58,7 +61,7 @@ def suspense() -> tuple[int, int]:
 
 
 def wide_pauses() -> Sequence[Pause]:
-    """Those that stop more than one customer."""
+    """Return the pauses that stop more than one customer."""
     return db.session.scalars(select(Pause).where(~Pause.scope.startswith("customer:")).order_by(Pause.id)).all()
 
 

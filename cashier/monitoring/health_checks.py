@@ -1,4 +1,4 @@
-"""Raising the alarms that no flow would: work that has stalled, a silent server, a dead process, a stuck job."""
+"""Raising the alarms that no flow raises: for stalled work, a silent server, a dead process or a stuck job."""
 
 import time
 from collections.abc import Sequence
@@ -20,8 +20,8 @@ from models.base import db
 from models.monitoring import ServerProbe
 from models.servers import Server
 
-SERVER_GRACE = timedelta(seconds=30)  # one dropped connection is no outage
-PROCESS_GRACE_SECONDS = 30  # nor is a deploy, or a wiped Redis
+SERVER_GRACE = timedelta(seconds=30)  # one dropped connection is not an outage
+PROCESS_GRACE_SECONDS = 30  # a deploy or a wiped Redis is not an outage
 PROBE_LASTS = timedelta(minutes=3)
 _MISSING_SINCE = "missing_since"
 
@@ -33,7 +33,7 @@ def check_queues() -> None:
 
 
 def check_processes() -> None:
-    """While Redis is down nothing is known of them, so their alarms stay as they are."""
+    """Raise or clear each process's alarm. While Redis is down nothing is known, so the alarms stay as they are."""
     dead = dead_processes()
     with transaction():
         for process, is_alive in (heartbeats.alive() or {}).items():
@@ -52,7 +52,7 @@ def check_jobs() -> None:
 
 
 def dead_processes() -> list[str]:
-    """Those whose heartbeat has been missing for longer than a restart takes."""
+    """Return the processes whose heartbeat has been missing for longer than a restart takes."""
     dead = []
     with suppress(RedisError):
         for process, is_alive in (heartbeats.alive() or {}).items():
@@ -90,13 +90,13 @@ def forget_disconnected_servers() -> None:
 
 
 def last_probes() -> Sequence[Row[str, ServerProbe]]:
-    """Each connected server's name, with its last probe if it has had one."""
+    """Return each connected server's name, with its last probe if it has had one."""
     query = select(Server.name, ServerProbe).outerjoin(ServerProbe).where(Server.api_url.is_not(None))
     return db.session.execute(query.order_by(Server.name)).all()
 
 
 def is_up(last: ServerProbe | None) -> bool | None:
-    """None when no recent probe says."""
+    """Return whether the last probe succeeded, or None if there is no recent probe."""
     return None if last is None or now() - last.probed_at > PROBE_LASTS else last.failing_since is None
 
 

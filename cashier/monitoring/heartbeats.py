@@ -12,7 +12,7 @@ from cashier.db.enqueue import BACKGROUND, JOBS, WORKER_PROCESSES, job_of, redis
 
 CLOCK = "clock"
 PROCESSES = (*WORKER_PROCESSES, CLOCK)
-_STUCK = "stuck_jobs"  # a sorted set of queue names, scored by the time at which each report lapses
+_STUCK = "stuck_jobs"  # a sorted set of queue names, scored by the time at which each entry expires
 
 
 def _lasts_seconds() -> int:
@@ -25,7 +25,7 @@ def beat(process: str) -> None:
 
 
 def alive() -> dict[str, bool] | None:
-    """None while Redis is down."""
+    """Return whether each process has a heartbeat, or None while Redis is down."""
     try:
         beats = redis().mget([f"alive:{process}" for process in PROCESSES])
     except RedisError:
@@ -34,7 +34,7 @@ def alive() -> dict[str, bool] | None:
 
 
 def mark_jobs(stuck: Collection[str], recovered: Collection[str]) -> None:
-    """Record which queues' jobs are stuck in this process. Like a heartbeat, a report lapses unless it is repeated."""
+    """Record which queues' jobs are stuck in this process. Like a heartbeat, an entry expires unless it is repeated."""
     with suppress(RedisError):
         if stuck:
             redis().zadd(_STUCK, dict.fromkeys(stuck, time.time() + _lasts_seconds()))

@@ -17,7 +17,7 @@ COUNTED_UP_TO = 10_000
 
 
 def _gauge(name: str, meaning: str, label: str | None, values: Mapping[Any, Any]) -> GaugeMetricFamily:
-    """A value of None is unknown, and is left out."""
+    """Build a gauge. A value of None is unknown, and is left out."""
     gauge = GaugeMetricFamily(f"kasir_{name}", meaning, labels=[label] if label else [])
     for key, value in values.items():
         if value is not None:

@@ -38,7 +38,10 @@ class Rule:
 
 
 def _is_evidence_of_an_open_item() -> ColumnElement[bool]:
-    """A webhook under an open item's reference, or about its withdrawal's payout: Iris's have no reference."""
+    """Return the SQL condition for webhooks that an open review item needs.
+
+    They match by the item's reference or by a payment or payout id, because Iris's webhooks have no reference.
+    """
     is_open = ReviewItem.resolved_at.is_(None)
     references = select(ReviewItem.reference).where(is_open, ReviewItem.reference.is_not(None))
     payout_ids = select(Withdrawal.payout_id).where(Withdrawal.reference.in_(references))
@@ -48,7 +51,10 @@ def _is_evidence_of_an_open_item() -> ColumnElement[bool]:
 
 
 def _is_superseded_run() -> ColumnElement[bool]:
-    """A check that found nothing and is not the last complete one of its kind, from whose end the next one starts."""
+    """Return the SQL condition for runs that found nothing and have a later complete run of their kind.
+
+    The last complete run is kept, because the next run starts where it ended.
+    """
     later = aliased(Run)
     is_followed = exists().where(
         later.kind == Run.kind, later.subject == Run.subject, later.id > Run.id, later.state == RunState.DONE
@@ -58,7 +64,10 @@ def _is_superseded_run() -> ColumnElement[bool]:
 
 
 def rules() -> list[Rule]:
-    """docs/reference/monitoring.md states the same schedule. Events must go oldest first, so `feed` prunes them."""
+    """Return the pruning rules, which docs/reference/monitoring.md also lists.
+
+    Events must be pruned oldest first, so `feed` prunes them instead.
+    """
     is_handled_webhook = ProviderEvent.body.is_not(None) & ProviderEvent.due_at.is_(None)
     return [
         # The row stays, because timelines show it and Iris's failure code is on it.
@@ -74,7 +83,7 @@ def rules() -> list[Rule]:
 
 
 def prune() -> bool:
-    """Prune one batch of each kind of row. True when more may remain."""
+    """Prune one batch of each kind of row. Return True if more may remain."""
     return any([feed.prune(), *(_prune_batch(rule) == BATCH for rule in rules())])
 
 

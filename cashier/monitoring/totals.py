@@ -31,9 +31,9 @@ def recent() -> Sequence[DailyTotal]:
 
 
 def refresh(budget_seconds: float = RECOUNT_SECONDS) -> bool:
-    """Count today, then the days counted longest ago: a late credit, a reversal or a return changes an old day.
+    """Count today's totals, and then those of the days counted longest ago.
 
-    True while some day has never been counted.
+    A late credit, a reversal or a return changes an old day. Return True while some day has never been counted.
     """
     with transaction():
         counted = [total.day for total in sorted(recent(), key=lambda total: total.counted_at)]
@@ -50,7 +50,8 @@ def refresh(budget_seconds: float = RECOUNT_SECONDS) -> bool:
 
 def count(day: date) -> None:
     period = Period(day, day)
-    seconds = func.greatest(func.extract("epoch", Deposit.credited_at - Payment.paid_at), 0)  # two clocks
+    # the two times come from different clocks
+    seconds = func.greatest(func.extract("epoch", Deposit.credited_at - Payment.paid_at), 0)
     received = select(
         func.count().label("payments"), func.coalesce(func.sum(Payment.amount_idr), 0).label("received_idr")
     ).where(period.holds(Payment.paid_at), Payment.state != PaymentState.REVERSED)

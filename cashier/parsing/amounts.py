@@ -31,14 +31,14 @@ class Typed:
 
 
 def read_rupiah(text: str) -> int:
-    """Whole rupiah above zero, from `5.000.000`, `Rp 5.000.000,-`, `5,000,000`, `1,5 juta` or `500rb`."""
+    """Parse whole rupiah above zero, from `5.000.000`, `Rp 5.000.000,-`, `5,000,000`, `1,5 juta` or `500rb`."""
     return int(read_amount(text, "IDR", 0))
 
 
 def read_amount(
     text: str, currency: str, places: int, *, allow_zero: bool = False, allow_negative: bool = False
 ) -> Decimal:
-    """An amount with at most `places` decimals. Rupiah are always whole."""
+    """Parse an amount with at most `places` decimals. Rupiah are always whole."""
     places = 0 if currency == "IDR" else places
     typed = _take_apart(text, currency)
     may_have_three_decimals = places >= 3 or typed.power_of_ten > 0
@@ -54,7 +54,7 @@ def read_amount(
 
 
 def read_rate(text: str) -> Decimal:
-    """Rupiah for one unit of a currency. Nobody quotes that to three decimals, so `16.500` is in the thousands."""
+    """Parse the rupiah for one unit of a currency. Nobody quotes three decimals, so `16.500` is in the thousands."""
     typed = _take_apart(text, "IDR")
     if typed.power_of_ten and THOUSANDS_OR_DECIMALS.fullmatch(typed.number):
         raise _ambiguous(typed.number)
@@ -65,10 +65,10 @@ def read_rate(text: str) -> Decimal:
 
 
 def spell_amount(amount: Decimal) -> str:
-    """The amount or rate as a form field should hold it, so that it reads back exactly."""
+    """Format an amount or rate for a form field, so that it is parsed back exactly."""
     whole, _, fraction = f"{amount:f}".partition(".")
     fraction = fraction.rstrip("0")
-    if len(fraction) in (1, 3):  # one looks unfinished, and three look like thousands
+    if len(fraction) in (1, 3):  # one decimal looks unfinished, and three look like thousands
         fraction += "0"
     return f"{whole}.{fraction}" if fraction else whole
 
@@ -98,7 +98,7 @@ def _take_apart(text: str, currency: str) -> Typed:
 
 
 def _split_number(number: str) -> tuple[str, str]:
-    """The digits before and after the decimal mark. A mark that could group thousands is taken to do so."""
+    """Return the digits before and after the decimal mark. A mark that could group thousands is taken to do so."""
     readings = [match for pattern in NUMBERS if (match := pattern.fullmatch(number))]
     if not readings:
         raise Refused(

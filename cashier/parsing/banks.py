@@ -76,7 +76,7 @@ BANKS_BY_NAME = {
 
 
 def read_bank(text: str) -> Bank:
-    """The bank from its short name, its full name or its code: `bca`, `PT Bank Central Asia Tbk`, `014`."""
+    """Find a bank by its short name, its full name or its code: `bca`, `PT Bank Central Asia Tbk`, `014`."""
     text = tidy(text)
     name = re.sub(r"\b(pt|bank|tbk|persero|bpd|pembangunan daerah)\b", "", text.lower())
     # "Bank Central Asia (BCA)" names it twice. Every part has to agree, because "BCA (Syariah)" is another bank.
@@ -88,14 +88,14 @@ def read_bank(text: str) -> Bank:
 
 
 def read_account_number(bank: Bank | str, text: str) -> str:
-    """Digits, with their leading zeros. An e-wallet's number is its owner's mobile number, starting 08."""
+    """Parse an account number, keeping its leading zeros. An e-wallet's number is a mobile number that starts 08."""
     bank = read_bank(bank) if isinstance(bank, str) else bank
     if bank.is_wallet:
         phone = read_phone(text)
         if not phone.startswith("+628"):
             raise Refused(gettext("Enter the Indonesian mobile number registered with %(wallet)s.", wallet=bank.label))
         return "0" + phone.removeprefix("+62")
-    # As at an ATM, the bank's code may come first. Unless it is set apart, this may be another bank's longer number.
+    # As at an ATM, the bank's code may come first. It must be set apart, or this may be another bank's longer number.
     if bank.digits and (coded := re.fullmatch(rf"{bank.code}[ -]+([0-9]{{{bank.digits}}})", tidy(text))):
         return coded[1]
     number = read_digits(text)

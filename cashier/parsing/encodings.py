@@ -26,4 +26,4 @@ def open_text(file: IO[bytes]) -> Iterator[IO[str]]:
         yield text
     finally:
         if not file.closed:
-            text.detach()  # or it would close the caller's file
+            text.detach()  # otherwise it would close the caller's file

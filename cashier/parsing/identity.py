@@ -20,7 +20,7 @@ from cashier.parsing.text import (
     unmarked,
 )
 
-LONGEST_PASTED_EMAIL = 400  # past any valid address, so what is cut is refused
+LONGEST_PASTED_EMAIL = 400  # longer than any valid address, so text that is cut here is refused
 LONGEST_NAME = 100
 LONGEST_CRM_CODE = 64
 NIK_DIGITS = 16
@@ -49,7 +49,7 @@ DATES = [
 
 
 def read_legal_name(text: str) -> str:
-    """The name as typed, tidied. One word is a whole name, and titles may be part of it."""
+    """Parse a legal name, keeping it as typed but tidied. One word is a whole name, and titles may be part of it."""
     name = unicodedata.normalize("NFC", tidy(text)).translate(APOSTROPHES | DASHES)
     # An apostrophe begins some Arabic names, always before a vowel. Any other was a spreadsheet's mark of text.
     name = re.sub("^'(?![aiu])", "", name, flags=re.IGNORECASE)
@@ -64,7 +64,7 @@ def read_legal_name(text: str) -> str:
 
 
 def read_nik(text: str) -> str:
-    """Only the shape is checked: a NIK outlives changes to region codes and to the birth date inside it."""
+    """Parse a NIK. Only its length is checked: it stays the same when region codes or the birth date in it change."""
     digits = read_digits(NIK_LABEL.sub("", tidy(text)))
     if len(digits) != NIK_DIGITS:
         raise Refused(gettext("A NIK has 16 digits, and this has %(count)s.", count=len(digits)))
@@ -93,7 +93,10 @@ def read_birth_date(text: str) -> date:
 
 
 def _day_of_timestamp(text: str) -> date:
-    """Databases export a date as its midnight, often moved to UTC: 17 August in Jakarta is 16 August, 17:00Z."""
+    """Return the day that a timestamp stands for.
+
+    Databases export a date as its midnight, often moved to UTC: 17 August in Jakarta is 16 August, 17:00Z.
+    """
     at = datetime.fromisoformat(text.upper().replace(" UTC", "Z"))
     return (at.astimezone(EASTERN_INDONESIA) if at.utcoffset() == timedelta(0) and at.time() != time() else at).date()
 
@@ -111,7 +114,7 @@ def _written_date(text: str, today: date) -> date:
 
 
 def read_phone(text: str) -> str:
-    """The number in E.164 form (+6281234567890). One without a country code is Indonesian."""
+    """Return the phone number in E.164 form (+6281234567890). A number without a country code is Indonesian."""
     digits = read_digits(text, punctuation=" .-()+")
     refusal = Refused(gettext("This is not a phone number. Check its digits; it should look like 0812 3456 7890."))
     try:
@@ -124,7 +127,7 @@ def read_phone(text: str) -> str:
 
 
 def read_email(text: str) -> str:
-    """The one spelling in which an address is stored. No DNS is asked."""
+    """Return an email address in the one spelling that Kasir stores. It makes no DNS lookup."""
     typed = tidy(text[:LONGEST_PASTED_EMAIL]).removeprefix("mailto:")
     try:
         address = validate_email(typed, check_deliverability=False, allow_display_name=True, allow_smtputf8=False)
@@ -134,7 +137,7 @@ def read_email(text: str) -> str:
 
 
 def read_crm_code(text: str) -> str:
-    """Read a CRM's id for a customer or a partner. Its case and its leading zeros count."""
+    """Parse a CRM's id for a customer or a partner. Its case and its leading zeros are kept."""
     code = require_unrounded(unmarked(text))
     require_no_zero_decimals(code)
     if not 0 < len(code) <= LONGEST_CRM_CODE:

@@ -48,7 +48,7 @@ def read_heic(data: bytes) -> list[Image.Image]:
     import pi_heif
 
     pi_heif.options.DECODE_THREADS = 0  # each thread would reserve memory of its own
-    photo = pi_heif.open_heif(BytesIO(data))  # it comes out upright
+    photo = pi_heif.open_heif(BytesIO(data))  # the decoder turns it upright
     check_size("HEIC", photo.size)
     if photo.size[0] * photo.size[1] > MOST_HEIC_PIXELS_AT_ONCE:
         from cashier.parsing.heic_tiles import TiledPhoto

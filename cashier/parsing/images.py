@@ -21,7 +21,7 @@ def read_image(stream: IO[bytes]) -> bytes:
 
 
 def read_logo(stream: IO[bytes]) -> bytes:
-    """A small PNG that keeps its transparency."""
+    """Return the logo as a small PNG that keeps its transparency."""
     return _converted(stream, "logo")
 
 

@@ -13,7 +13,7 @@ MINUTES_A_DAY = 24 * 60
 
 
 def read_leverage(text: str) -> int:
-    """100 from `100`, `1:100` or `100:1`, and from what Excel makes of `1:100`: one hour and 100 minutes."""
+    """Return 100 for `100`, `1:100` or `100:1`, and for what Excel makes of `1:100`: one hour and 100 minutes."""
     text = unmarked(text).lower().replace(" ", "")
     leverage = 0
     clock = re.fullmatch(r"(\d{1,4})([:.])([0-5]\d)(?:\2(?:00))?([ap]m)?", text, re.ASCII)
@@ -25,7 +25,7 @@ def read_leverage(text: str) -> int:
         leverage = (hours - 1) * 60 + int(clock[3]) if clock[2] == ":" or hours < 24 or text.count(".") > 1 else 0
     elif ratio:
         leverage = int(re.sub("[.,]", "", ratio[1]))
-    elif re.fullmatch(r"\d[.,]\d{6,}", text, re.ASCII):  # that time again, as a fraction of a day
+    elif re.fullmatch(r"\d[.,]\d{6,}", text, re.ASCII):  # the same time, as a fraction of a day
         minutes = Fraction(text.replace(",", ".")) * MINUTES_A_DAY
         if abs(minutes - round(minutes)) < Fraction(1, 500):
             leverage = round(minutes) - 60

@@ -29,20 +29,20 @@ SAME_LETTERS = str.maketrans("JYEOWQCVPZ", "IIIUUKKFFS")
 
 @lru_cache(4096)
 def sound_of(word: str) -> str:
-    """One spelling for the words that sound alike: RIZQY and RISKI both give RISKI."""
+    """Return one spelling for the words that sound alike: RIZQY and RISKI both give RISKI."""
     for pattern, replacement in SOUNDS:
         word = pattern.sub(replacement, word)
     return re.sub(r"(.)\1+", r"\1", word.translate(SAME_LETTERS))
 
 
 def may_be_one_word(first: str, second: str) -> bool:
-    """Whether one word abbreviates or respells the other."""
+    """Return True if one word abbreviates or respells the other."""
     spellings = ((first, second), (sound_of(first), sound_of(second)))
     return any(_is_near(*pair) or _is_abbreviation(*sorted(pair, key=len)) for pair in spellings)
 
 
 def accounts_for(name: Words, words: Words) -> bool:
-    """Whether each of `words` is a different word of `name`, in any order. Words may be joined or split."""
+    """Return True if each of `words` is a different word of `name`, in any order. Words may be joined or split."""
     name, words = name[:MOST_WORDS], words[:MOST_WORDS]
     # For each position in `words`: the position after the words that it uses, and the part of `name` that they are.
     choices = [
@@ -76,11 +76,11 @@ def _may_be_one_run(first: Words, second: Words) -> bool:
 
 
 def _is_near(first: str, second: str) -> bool:
-    """Allow one slip of the pen in a word of four letters, and two in a word of eight."""
+    """Return True if the words differ by at most one typo in four letters, or two in eight."""
     slips = min(max(len(first), len(second)) // 4, 2)
     return OSA.distance(first, second, score_cutoff=slips) <= slips
 
 
 def _is_abbreviation(short: str, word: str) -> bool:
-    """An abbreviation keeps the first letter, and any others in their order: ST for SITI, NST for NASUTION."""
+    """Return True if `short` keeps the word's first letter, and any others in order: ST for SITI, NST for NASUTION."""
     return short[0] == word[0] and LCSseq.similarity(short, word) == len(short)

@@ -143,7 +143,7 @@ def _doubtful_salutations(is_woman: bool | None) -> set[str]:
 
 
 def _why_similar(legal: Words, other: Words) -> Reason | None:
-    """The reason to let staff decide, or None when the name is someone else's."""
+    """Return why the names are similar enough for staff to decide, or None if the name is someone else's."""
     named = tuple(word for word in other if word in legal or not (word in WALLET_WORDS or re.search(r"\d", word)))
     if not named:
         return Reason.NO_NAME
@@ -175,7 +175,10 @@ def _why_one_person(legal: Words, other: Words) -> Reason | None:
 
 
 def _is_company(legal: Words, other: Words) -> bool:
-    """`PT` marks a company, unless it can stand for a word of the name, as it does for the Balinese Putu."""
+    """Return True if the name has a company's mark, such as `PT`.
+
+    A mark does not count if it can stand for a word of the customer's name, as PT does for the Balinese Putu.
+    """
     marks = COMPANY_MARKS.intersection((other[0], other[-1]))
     return any(not any(may_be_one_word(mark, word) for word in legal) for mark in marks)
 

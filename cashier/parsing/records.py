@@ -1,4 +1,4 @@
-"""Reading a sheet for an import: every cell through its column's reader, and every fault by row and column."""
+"""Reading a sheet for an import. Each cell is parsed by its column, and each fault is listed by row and column."""
 
 import re
 from collections.abc import Callable, Iterator, Sequence
@@ -27,7 +27,7 @@ class Column:
     other_headings: Sequence[str] = ()
     required: bool = True
     default: Any = None  # for a blank cell of a column that is not required
-    repeats: bool = False  # its values come again soon, and are then not read again
+    repeats: bool = False  # its values repeat, so the parsed values are cached
     needs_heading: bool = False  # the file must have the column, although a cell may be blank
     # A pattern for the headings that may mean this column. Where ignoring one would do harm, the file is refused.
     may_be: str | None = None

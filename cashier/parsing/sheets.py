@@ -144,7 +144,10 @@ def _rows_of_equal_width(head: list[list[str]]) -> int:
 
 
 def _workbook_rows(file: IO[bytes], limits: Limits, fit: Fit | None) -> Iterator[Row]:
-    """Yield the rows of the one sheet that fits. If none does, yield the first rows of the nearest, for the message."""
+    """Yield the rows of the one sheet that fits.
+
+    If none fits, yield the closest sheet's first rows, for the message.
+    """
     chosen: str | None = None
     nearest: tuple[int, list[Row]] | None = None
     for name, rows_with_name in groupby(_rows_of_every_sheet(file, limits), key=itemgetter(0)):

@@ -21,7 +21,10 @@ LONGEST_WAIT_SECONDS = 20  # PostgreSQL ends a transaction that idles for 30
 
 @contextmanager
 def reading_process(module: ModuleType, file: IO[bytes], *arguments: object) -> Iterator["subprocess.Popen[bytes]"]:
-    """It is given the whole file, and none of Kasir's secrets. Its exit status is known after the block."""
+    """Start a process that gets the whole file and none of Kasir's secrets.
+
+    Its exit status is known after the block.
+    """
     command = [sys.executable, "-m", module.__name__, *map(str, arguments)]
     pipe, nowhere = subprocess.PIPE, subprocess.DEVNULL
     kept = {name: os.environ[name] for name in ("PYTHONPATH", "PYTHONHOME", "LD_LIBRARY_PATH") if name in os.environ}
@@ -34,7 +37,7 @@ def reading_process(module: ModuleType, file: IO[bytes], *arguments: object) -> 
 
 @contextmanager
 def in_turn(turn: threading.Lock) -> Iterator[None]:
-    """One large file at a time, so that many at once need no more memory than one."""
+    """Let one large file be read at a time, so that many uploads at once need no more memory than one."""
     if not turn.acquire(timeout=LONGEST_WAIT_SECONDS):
         raise Refused(gettext("Other files are being read just now. Send this one again in a minute."), status=429)
     try:

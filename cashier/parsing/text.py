@@ -15,7 +15,7 @@ SCIENTIFIC_NOTATION = re.compile(r"[0-9]([.,][0-9]+)?E\+[0-9]+", re.IGNORECASE)
 
 
 def tidy(text: str) -> str:
-    """The text on one line, with single spaces and nothing invisible."""
+    """Return the text on one line, with single spaces and no invisible characters."""
     if len(text) > LONGEST_FIELD:
         raise Refused(gettext("This is too long. Use at most %(limit)s characters.", limit=LONGEST_FIELD))
     tidied = " ".join(INVISIBLE.sub("", text).split())
@@ -25,7 +25,7 @@ def tidy(text: str) -> str:
 
 
 def loose_key(text: str) -> str:
-    """A label without its case, spaces or punctuation, so that `Account ID` and `account_id` are equal."""
+    """Return a label without its case, spaces or punctuation, so that `Account ID` and `account_id` are equal."""
     return re.sub(r"[\W_]+", "", text.casefold())
 
 
@@ -62,7 +62,11 @@ def read_digits(text: str, punctuation: str = " .-") -> str:
 
 
 def require_no_zero_decimals(text: str) -> None:
-    """In `123456789.0` the zero may be a check digit or a spreadsheet's, which has also dropped any leading zeros."""
+    """Refuse an identifier that ends in `.0`.
+
+    In `123456789.0` the zero may be a check digit, or it may come from a spreadsheet, which has then also dropped any
+    leading zeros.
+    """
     if re.fullmatch(r"\+?[0-9]+[.,]00?", text):
         raise Refused(
             gettext("This number ends in decimals, as a spreadsheet may write it. Enter only its own digits.")

@@ -77,7 +77,7 @@ def write_visible_sheets(data: bytes, max_cells: int) -> None:
         for number, row in enumerate(rows, start=1):
             if any(cells := [cell_text(value) for value in row]):
                 sys.stdout.write(json.dumps([about.name, number, cells]) + "\n")
-        del sheet, rows  # before the next one is parsed
+        del sheet, rows  # free this sheet before the next one is parsed
 
 
 def main(max_unpacked_bytes: int, max_cells: int) -> None:

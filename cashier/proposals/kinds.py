@@ -1,4 +1,4 @@
-"""Who describes each kind of proposal, and who carries it out."""
+"""The functions that describe and carry out each kind of proposal."""
 
 from collections.abc import Callable
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""The bound on a rate override that one person sets. It holds for as long as the override is in force."""
+"""The range of a rate override that one person may set. It applies for as long as the override is in force."""
 
 from decimal import Decimal
 
@@ -16,7 +16,7 @@ WIDEST_PERCENT = Decimal(2)  # one person can raise the spreads, which must not 
 
 
 def allowed_range(currency: str) -> tuple[Decimal, Decimal] | None:
-    """The lowest and highest override that one person may set, or None without a fresh outside rate.
+    """Return the lowest and highest override that one person may set, or None without a fresh outside rate.
 
     Inside this range, a deposit never costs less than the outside rate, and a withdrawal never pays more.
     """

@@ -22,7 +22,7 @@ from models.rates import Rate, RateSource
 from models.users import User
 
 LONGEST_HOURS = 7 * 24
-LONGEST_HOURS_ALONE = 24  # the market moves away from a rate that stands still
+LONGEST_HOURS_ALONE = 24  # the market moves away from an unchanging rate
 PROPOSAL_LIFE = timedelta(hours=24)
 
 

@@ -17,7 +17,7 @@ FURTHEST_PERCENT = 25  # from the outside rate. A fixed rate may be further: 10,
 
 
 def _last_outside_rate(currency: str) -> Rate | None:
-    """The longest-lived rate that staff did not set, even if it has expired."""
+    """Return the rate from an outside source that expires last, even if it has already expired."""
     from_outside = (Rate.currency == currency, Rate.source != RateSource.OVERRIDE)
     rates = db.session.scalars(select(Rate).where(*from_outside).order_by(Rate.valid_until.desc()).limit(1))
     return rates.first()
@@ -42,5 +42,5 @@ def require_plausible(currency: str, rate: Decimal, *, is_floating: bool = False
 
 
 def is_listed(fixed_rate: Decimal) -> bool:
-    """Whether the broker offers this fixed rate for US dollars, so that one person may give it to an account."""
+    """Return True if the broker offers this fixed rate for US dollars, so that one person may give it to an account."""
     return fixed_rate in (policy().default_fixed_rate, *policy().listed_fixed_rates)

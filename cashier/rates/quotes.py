@@ -18,7 +18,7 @@ _RANK = {RateSource.OVERRIDE: 3, RateSource.MT5: 2, RateSource.JISDOR: 1}
 
 
 def precedence(rate: Rate) -> tuple[int, datetime]:
-    """Of the rates in force at one moment, the highest by this key applies."""
+    """Return the key that ranks the rates in force at one moment. The highest applies."""
     return _RANK[rate.source], rate.valid_from
 
 
@@ -46,12 +46,15 @@ class Market:
         self._rates: list[Rate] | None = None
 
     def rate(self, currency: str, at: datetime | None = None) -> Rate | None:
-        """The rate at that moment, or today's if there was none. None means stale: the conversion waits."""
+        """Return the rate at that moment, or the current rate if there was none.
+
+        None means that the rate is stale, so the conversion must wait.
+        """
         best = self._best(currency, at or now(), set(_RANK))
         return self.rate(currency) if best is None and at else best
 
     def outside_rate(self, currency: str, at: datetime | None = None) -> Rate | None:
-        """The rate that would apply at that moment if staff had set no override."""
+        """Return the rate that would apply at that moment if staff had set no override."""
         return self._best(currency, at or now(), set(_RANK) - {RateSource.OVERRIDE})
 
     def _best(self, currency: str, moment: datetime, sources: set[RateSource]) -> Rate | None:
@@ -62,7 +65,7 @@ class Market:
         return max(valid, key=precedence, default=None)
 
     def worth_idr(self, money: Money) -> int | None:
-        """The market's rupiah value, without a spread. None when the currency has no fresh rate."""
+        """Return the rupiah value at the market rate, without a spread, or None if the currency has no fresh rate."""
         if money.currency == IDR:
             return int(money.amount)
         market = self.rate(money.currency)

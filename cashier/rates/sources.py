@@ -27,7 +27,7 @@ log = logging.getLogger(__name__)
 LARGEST_JUMP = Decimal("0.1")
 JISDOR_PUBLISHED = time(16, 15, tzinfo=WIB)
 JISDOR_GRACE = timedelta(hours=24)
-JISDOR_LONGEST_LIFE = timedelta(days=14)  # Idul Fitri closes the market for up to twelve
+JISDOR_LONGEST_LIFE = timedelta(days=14)  # Idul Fitri closes the market for up to twelve days
 TICK_LIFE = timedelta(minutes=15)
 RATES_PAGE = "/admin/settings/rates"
 
@@ -56,7 +56,7 @@ def refresh_jisdor() -> None:
 
 
 def refresh_mt5_quote() -> None:
-    """While the market is closed the last tick lapses, and JISDOR applies."""
+    """Store the broker server's latest quote. While the market is closed, the last tick expires and JISDOR applies."""
     server = db.session.scalar(select(Server).where(Server.rate_symbol.is_not(None)).order_by(Server.id))
     if server is None or not (symbol := server.rate_symbol):
         return

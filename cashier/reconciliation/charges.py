@@ -1,4 +1,4 @@
-"""Booking the fees, VAT, top-ups and sweeps among the staged lines: each once, whichever report brings it.
+"""Booking the fees, VAT, top-ups and sweeps among the staged lines. Each is booked once, whichever report has it.
 
 Each is a ledger entry of its own, under its payment's or payout's id and dated when that was made.
 """
@@ -39,7 +39,7 @@ def _post(rows: str) -> str:
     """
 
 
-# A line with no id is named by what it says, and by its place among those that say the same.
+# A line with no id gets one from its contents and from its place among identical lines.
 _NAME_THE_REST = """
 UPDATE lines SET subject_id = named.subject_id
 FROM (
@@ -60,7 +60,7 @@ _GIVE_BACK_CANCELLED = f"""
 UPDATE lines SET fee_idr = -booked.fee_idr, vat_idr = -booked.vat_idr, is_billed = booked.is_billed
 FROM settlement_subjects booked WHERE kind = 'charges_cancelled' AND booked.key = {_key("subject_id", "false")}
 """
-# With nothing to give back, the charges are remembered as nil, so that an older report cannot book them afterwards.
+# If there is nothing to give back, record the charges as zero, so that an older report cannot book them later.
 _CANCEL_UNBOOKED = """
 UPDATE lines SET fee_idr = coalesce(fee_idr, 0), vat_idr = coalesce(vat_idr, 0) WHERE kind = 'charges_cancelled'
 """
@@ -155,7 +155,7 @@ SET fee_idr = coalesce(own.fee_idr, excluded.fee_idr), vat_idr = coalesce(own.va
 
 
 def book(provider: str) -> Booked:
-    """Post the staged charges, top-ups and sweeps that are new. The table `news` stays, for finding differences."""
+    """Post the staged charges, top-ups and sweeps that are new. The table `news` is kept, for finding differences."""
     doubled_idr = correct_doubles(provider)
     prepare = (_NAME_THE_REST, _DATE_BY_THEIR_MOVEMENTS, _GIVE_BACK_CANCELLED, _CANCEL_UNBOOKED, _FIND_NEWS)
     for statement in (*prepare, _REMEMBER, _REMEMBER_MORE, _BOOK_CHARGES, _MOVE_TO_OR_FROM_BILLS, _BOOK_TREASURY):

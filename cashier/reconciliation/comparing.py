@@ -14,7 +14,7 @@ from models.reconciliation import Difference, Run, RunKind
 MOST_UNREPORTED = 200  # of payments, and of payouts; a file that lacks more was filtered
 ROUNDING = timedelta(minutes=1)  # Excel drops the seconds
 
-# A deposit's reference names its payment. Among a fixed VA's many, the time must agree too.
+# A deposit's reference identifies its payment. A fixed VA has many payments, so there the time must agree too.
 IDENTIFY_PAYMENTS = """
 UPDATE lines SET subject_id = coalesce((
     SELECT payment_id FROM payments p
@@ -25,7 +25,7 @@ UPDATE lines SET subject_id = coalesce((
 ), '')
 WHERE subject_id = '' AND kind IN ('payment', 'payment_reversal', 'partial_refund')
 """
-# Rows that carry another id than their payment's. The id that they did carry is kept, to find charges booked under it.
+# Give a row that has another id its payment's true id. The old id is kept, to find charges booked under it.
 _USE_TRUE_IDS = """
 UPDATE lines SET subject_id = r.payment_id, row_id = subject_id
 FROM payment_rows r WHERE r.provider = :provider AND r.row_id = lines.row_id AND r.payment_id <> subject_id
@@ -49,7 +49,7 @@ _DISPUTING_ITEMS = """
 SELECT * FROM review_items WHERE kind IN ('missing_at_provider', 'amount_differs') AND NOT evidence ? 'why'
     AND (resolution = 'written_off' OR (resolved_at IS NULL AND kind = 'missing_at_provider'))
 """
-# Kasir has these as missing or written off, or as reversed though the report shows no reversal.
+# Payments that Kasir has as missing or written off, or as reversed though the report shows no reversal.
 _DISPUTED_PAYMENTS = f"""
 SELECT DISTINCT ON (subject_id) 'disputed_payment', row_number, subject_id, l.reference, l.amount_idr, p.amount_idr,
     NULL, at
@@ -99,8 +99,9 @@ _OURS = {
             AND created_at BETWEEN :long_before AND :until AND sent_at BETWEEN :since AND :until
     """,
 }
-# An export's edges, filters and settlement lag are unknown. So one that it lacks counts as omitted only when it has
-# others of the same method from both before and after; about the rest, the provider is asked.
+# An export's first and last moments, filters and settlement lag are unknown. So a payment or payout that it lacks
+# counts as omitted only if the export has earlier and later ones by the same method. About any other, Kasir asks the
+# provider.
 _UNREPORTED = """
 WITH absent AS MATERIALIZED (
     SELECT * FROM ({ours}) ours WHERE NOT EXISTS (SELECT FROM lines WHERE lines.subject_id = ours.subject_id)
@@ -121,7 +122,7 @@ FROM unreported LEFT JOIN covered USING (method) ORDER BY at LIMIT :most
 
 
 def compare(run: Run) -> dict[str, Any]:
-    """Book the charges and store the differences. Gives the totals to show."""
+    """Book the charges, store the differences, and return the totals to show."""
     for statement in (_USE_TRUE_IDS, IDENTIFY_PAYMENTS):
         db.session.execute(text(statement), {"provider": run.subject})
     totals = db.session.execute(text(_TOTALS)).all()

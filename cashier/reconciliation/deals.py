@@ -1,4 +1,4 @@
-"""An MT5 server's deals against Kasir's operations, a slice of time at a step."""
+"""Comparing an MT5 server's deals with Kasir's operations, one slice of time in each step."""
 
 import re
 from collections.abc import Sequence
@@ -25,7 +25,7 @@ from models.servers import Group
 from models.withdrawals import UNSENT, Withdrawal
 
 OUR_COMMENT = re.compile(f"({'|'.join(Flow)}):({references.PATTERN})?")
-# Trades come with the balance deals, so a slice follows how busy the server is.
+# MT5 lists trades together with balance deals, so a slice's length depends on how busy the server is.
 FIRST_SLICE_SECONDS, SHORTEST_SLICE_SECONDS, LONGEST_SLICE_SECONDS = 3600, 30, 24 * 3600
 FEW_DEALS, MANY_DEALS = 2_000, 8_000
 _KINDS = (ReviewKind.DUPLICATE_DEAL, ReviewKind.MISSING_DEAL, ReviewKind.STRAY_DEAL)
@@ -72,7 +72,7 @@ def _history_is_whole_until() -> datetime:
 
 
 def _compare(run: Run, deals: Sequence[Deal]) -> int:
-    """Gives the number that bear Kasir's prefix."""
+    """Compare the deals that have Kasir's prefix with its operations, and return how many such deals there are."""
     ours = {deal.ticket: deal for deal in deals if deal.action == BALANCE_ACTION and OUR_COMMENT.match(deal.comment)}
     is_done = (Operation.server_id == int(run.subject), Operation.state == OperationState.DONE)
     with transaction():
@@ -102,7 +102,8 @@ def _judge(run: Run, deal: Deal) -> None:
     elif operation.state is OperationState.DONE:
         if operation.ticket != deal.ticket:
             runs.open_operation_item(run, ReviewKind.DUPLICATE_DEAL, operation, evidence)
-    elif operation.state not in UNFINISHED or operation.login != deal.login:  # else the runner's search will meet it
+    # otherwise the runner's search will find it
+    elif operation.state not in UNFINISHED or operation.login != deal.login:
         runs.open_operation_item(run, ReviewKind.STRAY_DEAL, operation, evidence)
 
 
@@ -120,7 +121,10 @@ def _is_held_as_similar(run: Run, deal: Deal) -> bool:
 
 
 def _find_missing(run: Run, pool: Pool, deals: Sequence[Deal], start: datetime, end: datetime) -> None:
-    """By ticket, because a dealer's deal that staff attached has a comment of its own."""
+    """Open a review item for each done operation whose deal is no longer in MT5's history.
+
+    Deals are matched by ticket, because a dealer's deal that staff attached has a comment of its own.
+    """
     done = select(Operation.id, Operation.ticket, Operation.login, Operation.mt5_amount).where(
         Operation.server_id == int(run.subject),
         Operation.state == OperationState.DONE,
@@ -132,7 +136,7 @@ def _find_missing(run: Run, pool: Pool, deals: Sequence[Deal], start: datetime, 
     with transaction():
         unseen = [(row.id, row.ticket) for row in db.session.execute(done) if tuple(row[1:]) not in seen]
     for operation_id, ticket in unseen:
-        deal = _deal(pool, ticket)  # it may lie in another slice, or in a group that Kasir does not know
+        deal = _deal(pool, ticket)  # it may be in another slice, or in a group that Kasir does not know
         with transaction():
             operation = db.session.get_one(Operation, operation_id)
             if not (deal and is_its_deal(operation, deal)):
@@ -149,7 +153,11 @@ def _deal(pool: Pool, ticket: int) -> Deal | None:
 
 
 def _deals_of_those_withdrawing(run: Run, pool: Pool) -> list[Deal]:
-    """A refund that a restore forgot would be paid out again. Only a search by login is known to be complete."""
+    """Return the deals of the logins that have an unsent withdrawal.
+
+    If a restore forgot its refund, the withdrawal would be paid as well. Only a search by login is known to be
+    complete.
+    """
     unsent = select(Account.login).join(Withdrawal, Withdrawal.account_id == Account.id)
     with transaction():
         logins = db.session.scalars(unsent.where(Withdrawal.state.in_(UNSENT), Account.server_id == int(run.subject)))
@@ -159,7 +167,10 @@ def _deals_of_those_withdrawing(run: Run, pool: Pool) -> list[Deal]:
 
 
 def _adds_up(pool: Pool, login: str) -> bool:
-    """Deleting a deal leaves its money on the login until a dealer fixes the balance."""
+    """Return True if the login's deals explain its balance.
+
+    Deleting a deal leaves its money on the login until a dealer fixes the balance.
+    """
     try:
         return pool.call(lambda connection: connection.balance_beyond_history(login)) == 0
     except Mt5Error:  # such as a history too long to fetch, which must not fail the whole run

@@ -1,4 +1,4 @@
-"""Asking the provider about each difference in a report. Only its answer moves money."""
+"""Asking the provider about each difference in a settlement report. Only the provider's answer moves money."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -77,7 +77,7 @@ def _payment(run: Run, gateway: Gateway, line: Difference) -> None:
 
 def _reversal(run: Run, gateway: Gateway, line: Difference) -> None:
     reported = _read_payment(run, gateway, line)
-    # A payment that nobody knows has its own item.
+    # A payment that neither Kasir nor the provider knows gets its own review item.
     if not (reported.reversed or reported.refunded_idr != 0 if reported else line.expected_idr is None):
         with transaction():
             amount_idr = _plain(line.amount_idr)
@@ -87,7 +87,10 @@ def _reversal(run: Run, gateway: Gateway, line: Difference) -> None:
 
 
 def _disputed_payment(run: Run, gateway: Gateway, line: Difference) -> None:
-    """Ask about a reported payment that Kasir has as gone or missing. Recording the answer reopens a wrong remedy."""
+    """Ask about a reported payment that Kasir has as gone or missing.
+
+    If the provider has it after all, recording that answer opens an item about the wrong remedy.
+    """
     reported = _read_payment(run, gateway, line)
     with transaction():
         _update_disputing_items(run, line, is_confirmed=reported is not None)
@@ -112,7 +115,7 @@ def _disputed_payout(run: Run, gateway: Gateway, line: Difference) -> None:
 
 
 def _update_disputing_items(run: Run, line: Difference, *, is_confirmed: bool) -> None:
-    """Close the item that said this row was missing, if the provider confirms it. List what stays open."""
+    """Close the item that said this row was missing, if the provider confirms it. List the items that stay open."""
     is_missing = (ReviewItem.kind == ReviewKind.MISSING_AT_PROVIDER) & (
         ReviewItem.cause == f"{run.subject}:{line.subject_id}"
     )
@@ -125,7 +128,7 @@ def _update_disputing_items(run: Run, line: Difference, *, is_confirmed: bool) -
 
 
 def _read_payment(run: Run, gateway: Gateway, line: Difference) -> ProviderPayment | None:
-    """Records it too."""
+    """Read a line's payment from the provider, record it, and return it."""
     found: list[ProviderPayment] = []
     with suppress(ProviderRefused):
         if not line.subject_id:
@@ -156,7 +159,7 @@ def _payout(run: Run, gateway: Gateway, line: Difference) -> None:
 
 
 def _return(run: Run, gateway: Gateway, line: Difference) -> None:
-    if line.expected_idr is None:  # of a payout whose id Kasir does not have
+    if line.expected_idr is None:  # the return of a payout whose id Kasir does not have
         with transaction():
             is_unexplained = not payouts.is_followed(run, line.reference, line.subject_id)
     else:

@@ -12,7 +12,10 @@ from models.reconciliation import DatabaseIdentity, Run, RunState
 
 
 def check_gap() -> bool:
-    """Take the gap's checks one step further, and lift the pause after the last. True if there is more to do now."""
+    """Advance the gap's checks by one step, and lift the pause after the last.
+
+    Return True if there is more to do now.
+    """
     with transaction():
         is_failover = db.session.scalar(select(DatabaseIdentity.failover_lineage)) is not None
     noticed_at = restore.paused_at() if is_failover else None
@@ -30,7 +33,7 @@ def check_gap() -> bool:
 
 
 def _unfinished_run_id(noticed_at: datetime) -> int | None:
-    """Return the run of the first check that is not done, starting it if need be. None once all are done."""
+    """Return the run of the first check that is not done, starting it if necessary. Return None once all are done."""
     with transaction():
         for kind, subject in restore.parts():
             run = runs.latest(kind, subject, restore.is_gap_run(noticed_at))

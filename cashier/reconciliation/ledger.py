@@ -1,4 +1,4 @@
-"""The ledger's own checks, as review items."""
+"""Running the ledger's checks, and opening a review item for each failure."""
 
 from itertools import islice
 
@@ -9,7 +9,7 @@ from cashier.reconciliation import runs
 from models.reconciliation import Run
 from models.reviews import ReviewItem, ReviewKind
 
-MOST_BREAKS = 500  # more than these have one cause, and `kasir verify` lists them all
+MOST_BREAKS = 500  # any more would share one cause, and `kasir verify` lists them all
 
 
 def step(run: Run) -> bool:

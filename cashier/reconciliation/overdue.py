@@ -20,13 +20,16 @@ NO_RATE = "rate"
 
 
 def check() -> None:
-    """One alarm for each thing that they wait on, so that an outage is not a thousand mails."""
+    """Raise an alarm about overdue deposits.
+
+    There is one for each cause, so an outage does not send a thousand mails.
+    """
     its_credit = (Operation.reference == Deposit.reference) & (Operation.flow == Flow.DEPOSIT)
     overdue = (
         select(Deposit.reference, Operation.id, Operation.server_id)
         .outerjoin(Operation, its_credit)
         .where(Deposit.state == DepositState.PAID, Deposit.paid_at < now() - OVERDUE_AFTER)
-        # One that was recorded late gets the same minutes, and a refused one has its review item.
+        # A payment that was recorded late gets the same minutes. A refused credit already has a review item.
         .where(Operation.id.is_(None) | (Operation.created_at < now() - OVERDUE_AFTER))
         .where(Operation.state.is_distinct_from(OperationState.REFUSED))
         .order_by(Deposit.id)

@@ -1,4 +1,4 @@
-"""A provider's payouts against Kasir's withdrawals and their attempts."""
+"""Comparing a provider's payouts with Kasir's withdrawals and their attempts."""
 
 from collections.abc import Sequence
 from itertools import islice
@@ -21,7 +21,7 @@ from models.withdrawals import IN_FLIGHT, Withdrawal
 BATCH = 100
 UNREADABLE = "unreadable"
 _MOVED_NOTHING = (PayoutStatus.UNRELEASED, PayoutStatus.FAILED, PayoutStatus.UNFUNDED)
-_HOLDERS = (Withdrawal, EndedAttempt)  # of a live attempt's id, and of an earlier one's
+_HOLDERS = (Withdrawal, EndedAttempt)  # they store the payout id of the current attempt, and of an earlier one
 
 
 def step(run: Run) -> bool:
@@ -41,7 +41,7 @@ def step(run: Run) -> bool:
                 holder.provider == ReviewItem.evidence["provider"].astext,
                 holder.payout_id == ReviewItem.evidence["payout_id"].astext,
             )
-            if holder is EndedAttempt:  # an item that following an ended attempt opened says that it was paid after all
+            if holder is EndedAttempt:  # keep an item that says that an ended attempt was paid after all
                 is_known = is_known.where(ReviewItem.evidence["why"].astext.is_distinct_from(EndedAttempt.payout_id))
             review_items.close(ReviewItem.kind == ReviewKind.UNKNOWN_PAYOUT, is_known, resolution=runs.GONE)
     return True
@@ -65,7 +65,7 @@ def _explain(run: Run, reference: str, answer: ProviderPayout | UnreadablePayout
 
 
 def is_followed(run: Run, payout_reference: str, payout_id: str) -> bool:
-    """Say whether a payout is an attempt of some withdrawal. An ended attempt is then read again at once."""
+    """Return True if the payout is an attempt of some withdrawal. An ended attempt is also made due for a new read."""
     if ended := payout_attempts.find_ended(run.subject, payout_id):
         ended.due_at = now()
         return True
@@ -84,7 +84,7 @@ def open_item_if_unknown(run: Run, reference: str, payout_id: str, amount_idr: o
 def _open_unknown_item(run: Run, payout_reference: str, payout_id: str, **evidence: object) -> None:
     reference, _ = split_attempt_reference(payout_reference)
     withdrawal = db.session.scalar(select(Withdrawal).filter_by(reference=reference))
-    # Under a withdrawal's reference, the cause is the one that following its payout would give.
+    # For a withdrawal's reference, use the cause that following its payout would use, so there is only one item.
     cause = f"{reference}#{payout_id}" if withdrawal else f"{run.subject}:{payout_id}"
     has_its_item = exists().where(ReviewItem.kind == ReviewKind.PAID_AFTER_REFUND, ReviewItem.cause == cause)
     if not db.session.scalar(select(has_its_item)):

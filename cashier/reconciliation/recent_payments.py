@@ -1,4 +1,4 @@
-"""Reading a provider's recent payments, so that a lost webhook or a silent reversal costs a minute."""
+"""The payment poll. It reads a provider's recent payments, so a lost webhook or a silent reversal costs a minute."""
 
 from collections.abc import Sequence
 from datetime import datetime, timedelta
@@ -33,12 +33,12 @@ def goes_on_from(provider: str) -> datetime:
 
 
 def step(run: Run) -> bool:
-    """One page. The cursor is stored, so a long gap survives rate limits and restarts."""
+    """Process one page of payments. The cursor is stored, so a long catch-up survives rate limits and restarts."""
     try:
         page = gateways()[run.subject].list_payments(run.since, run.until, run.progress.get("cursor"))
     except ProviderRefused:
         with transaction():
-            runs.note(run, cursor=None)  # it may have expired
+            runs.note(run, cursor=None)  # the cursor may have expired
         raise
     _record_rows(run, page.payments)
     with transaction():
@@ -53,7 +53,7 @@ def step(run: Run) -> bool:
 
 
 def _record_rows(run: Run, rows: Sequence[ListedPayment]) -> None:
-    """Record the payments behind list rows. A row that the provider cannot back with a payment becomes an item."""
+    """Record the payments behind list rows. A row for which the provider has no payment opens a review item."""
     confirmed: list[ProviderPayment] = []
     unconfirmed: list[ListedPayment] = []
     try:
@@ -73,7 +73,7 @@ def _record_rows(run: Run, rows: Sequence[ListedPayment]) -> None:
 
 
 def step_through_orders(run: Run) -> bool:
-    """For a provider with no list: ask about every order that could have been paid in the run's period."""
+    """Poll a provider that has no list, by asking about every order that could have been paid in the run's period."""
     could_be_paid = OrderWatch.reusable | OrderWatch.closes_at.is_(None) | (OrderWatch.closes_at >= run.since)
     remaining = (
         select(OrderWatch.id, OrderWatch.reference)
@@ -90,7 +90,7 @@ def step_through_orders(run: Run) -> bool:
 
 
 def record_all(run: Run, reported_payments: Sequence[ProviderPayment]) -> None:
-    """One that cannot be recorded becomes an item, and holds up no other."""
+    """Record the payments. A payment that cannot be recorded opens a review item, and does not block the others."""
     recorded = record(run.subject, reported_payments)
     if not recorded.news:
         return

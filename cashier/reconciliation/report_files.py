@@ -27,7 +27,7 @@ _IS_BILLED_COLUMN = 8
 
 
 def read(file: IO[bytes]) -> tuple[str, Iterator[SettlementLine]]:
-    """The provider whose layout this is, and the file's lines."""
+    """Return the provider whose layout the file has, and the file's lines."""
     rows = read_rows(file, fit=lambda head: _provider_of(list(enumerate(head, start=1))) is not None)
     head = list(islice(rows, HEAD_ROWS))
     if not head:
@@ -56,7 +56,10 @@ def _provider_of(head: list[Row]) -> str | None:
 
 
 def stage(lines: Iterable[SettlementLine]) -> None:
-    """Inside the caller's transaction, which a bad row therefore undoes."""
+    """Copy the lines into the table `lines`.
+
+    It runs in the caller's transaction, so a bad row rolls everything back.
+    """
     db.session.execute(text("SELECT set_config('work_mem', '64MB', true), set_config('jit', 'off', true)"))
     db.session.execute(text(_CREATE))
     try:
@@ -76,7 +79,7 @@ def stage(lines: Iterable[SettlementLine]) -> None:
 
 
 def _with_their_charges(lines: Iterable[SettlementLine]) -> Iterator[list[Any]]:
-    """A fee or VAT joins the line that it was read with, so that a row of the file is one row here."""
+    """Yield the rows to stage. A fee or VAT is merged into the line it came with, so a file's row is one row here."""
     row: list[Any] = []
     for line in lines:
         column = _CHARGE_COLUMNS.get(line.kind)

@@ -1,4 +1,4 @@
-"""Covering the gap after a restore or a failover, which is the only way to lift its pause."""
+"""Checking the gap after a restore or a failover. This is the only way to lift the restore pause."""
 
 import re
 from collections.abc import Iterator
@@ -22,7 +22,7 @@ from models.policy import Pause
 from models.reconciliation import DatabaseIdentity, Run, RunKind, RunState
 from models.reviews import ReviewItem, ReviewKind
 
-MARGIN = timedelta(hours=3)  # a dump takes its time, and daylight saving moves a server's clock
+MARGIN = timedelta(hours=3)  # a dump takes time, and daylight saving moves a server's clock
 _UNEXPLAINED = (
     ReviewKind.STRAY_DEAL,
     ReviewKind.DUPLICATE_DEAL,
@@ -51,7 +51,7 @@ def paused_at() -> datetime | None:
 
 
 def seconds_until_history_is_whole(noticed_at: datetime) -> float:
-    """The last deal sent from the lost database may not show in MT5's history yet."""
+    """Return how long to wait until the last deal sent from the lost database must show in MT5's history."""
     with transaction():
         quiet_seconds = settings().mt5_quiet_seconds if connected_server_ids() else 0
     return max(quiet_seconds - (now() - noticed_at).total_seconds(), 0)
@@ -82,7 +82,7 @@ def cover(noticed_at: datetime, since: datetime | None) -> Iterator[Run]:
 
 
 def has_lost_nothing(noticed_at: datetime) -> bool:
-    """Say whether this was a failover that kept every beat, and whose checks have so far met nothing unknown."""
+    """Return True if this was a failover that kept every beat, and its checks have so far found nothing unknown."""
     with transaction():
         identity = db.session.get_one(DatabaseIdentity, 1)
         # Payments that came during the pause are expected. A payout or deal that had to be taken over is not.
@@ -97,7 +97,8 @@ def has_lost_nothing(noticed_at: datetime) -> bool:
 
 def lift_pause(noticed_at: datetime) -> None:
     with transaction():
-        if pauses.lift(pauses.RESTORE, None, Pause.created_at == noticed_at):  # else it has been restored again
+        # otherwise the database has been restored again
+        if pauses.lift(pauses.RESTORE, None, Pause.created_at == noticed_at):
             db.session.execute(
                 update(DatabaseIdentity).values(gap_since=None, failover_lineage=None, failover_beats=None)
             )
@@ -106,7 +107,10 @@ def lift_pause(noticed_at: datetime) -> None:
 
 
 def _scopes_to_pause(since: datetime) -> dict[str, str | None]:
-    """Money that moved without a row could move again, so its customer waits for staff."""
+    """Return the scopes to pause for unexplained payouts and deals, each with a reference to show.
+
+    Money that moved without a row could move again, so its customer stays paused until staff have decided.
+    """
     is_open = (ReviewItem.resolved_at.is_(None), ReviewItem.kind.in_(_UNEXPLAINED), ReviewItem.created_at >= since)
     scopes = {}
     with transaction():
@@ -118,7 +122,7 @@ def _scopes_to_pause(since: datetime) -> dict[str, str | None]:
             if item.customer_id:
                 scopes[pauses.of_customer(item.customer_id)] = item.reference
             elif item.kind is ReviewKind.UNKNOWN_PAYOUT and _may_be_kasirs(item):
-                # It may have left a balance that Kasir keeps, and nothing says whose.
+                # The money may have left a balance that Kasir keeps, and nothing says whose, so pause all payouts.
                 scopes[pauses.PAYOUTS] = item.reference or item.evidence["payout_id"]
     return scopes
 

@@ -1,4 +1,4 @@
-"""Covering the gap after a restore at the bank: from the feed at once, and from files whenever they come."""
+"""Checking the bank's side of the gap after a restore: from the feed at once, and from files when they are uploaded."""
 
 from decimal import Decimal
 from operator import itemgetter
@@ -40,7 +40,7 @@ def step(run: Run) -> bool:
 
 
 def restore_late_deposits() -> None:
-    """Tie the lines that came back in a file to the deals that the restore's check could not explain."""
+    """Match the lines of an uploaded statement to the deals that the check after a restore could not explain."""
     with transaction():
         strays, found = stray_credits.find(), []
         waiting = select(Payment).join(ReviewItem, ReviewItem.payment_id == Payment.id)

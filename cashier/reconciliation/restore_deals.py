@@ -35,11 +35,11 @@ from models.reviews import ReviewItem
 from models.servers import Server
 
 BATCH = 96
-RESTORED = "restored"  # a resolution, and the method of a deposit whose own is lost
+RESTORED = "restored"  # a resolution, and the method of a deposit whose real method is lost
 
 
 def step(run: Run) -> bool:
-    """Search for the operations that the backup shows as open."""
+    """Search MT5 for the deals of the operations that the backup shows as open."""
     remaining = (Operation.server_id == int(run.subject), Operation.id > run.progress.get("after", 0))
     with transaction():
         is_open = select(Operation).where(*remaining, operations.is_open())
@@ -85,7 +85,7 @@ def _flow_and_reference(deal: Deal) -> tuple[str, str]:
 
 
 def take_over(run: Run, deal: Deal) -> None:
-    """For an operation that covering the gap has only now requested."""
+    """Record the deal as its operation's, for an operation that was requested only while the gap was being checked."""
     with transaction():
         operation = operation_of(deal)
         if not (operation and operation.state in UNFINISHED and operation.server_id == int(run.subject)):
@@ -97,7 +97,10 @@ def take_over(run: Run, deal: Deal) -> None:
 
 
 def restore_deposits(run: Run, deals: Sequence[Deal]) -> None:
-    """A credit's comment ends in the digest of its payment, which ties the two together for certain."""
+    """Restore the deposits whose deals MT5 has and the database has lost.
+
+    A credit's comment ends in the digest of its payment, which matches the two with certainty.
+    """
     with transaction():
         lost = [deal for deal in deals if _flow_and_reference(deal)[0] == Flow.DEPOSIT and not operation_of(deal)]
     for deal in lost:
@@ -120,7 +123,7 @@ def _digest(comment: str) -> str:
 
 
 def restore_deposit(server_id: int, deal: Deal, payment_id: int) -> None:
-    """Credit a payment in suspense as the deal shows that it was, or else put the deal on its review item."""
+    """Credit a payment in suspense to match its deal. If that cannot be done, add the deal to its review item."""
     its_login = select(Account).filter_by(server_id=server_id, login=deal.login, deleted_at=None)
     account = db.session.scalar(its_login.filter_by(type=AccountType.LIVE, keeper=Keeper.MT5))
     lock_customers([db.session.get_one(Payment, payment_id).customer_id, account.customer_id if account else None])
@@ -132,13 +135,14 @@ def restore_deposit(server_id: int, deal: Deal, payment_id: int) -> None:
         return
 
     source = RateSource.NONE if deposit.currency == IDR else RateSource.OVERRIDE
-    rate = round_down(payment.amount_idr * account.group.multiplier / deal.amount, 8)  # it gives the deal's amount
+    # the rate that gives the deal's amount
+    rate = round_down(payment.amount_idr * account.group.multiplier / deal.amount, 8)
     crediting.place(payment, deposit, Market(), Quote(rate, Decimal(0), source))
     review_items.close(*about_it, resolution=RESTORED)
 
 
 def _deposit_for(deal: Deal, payment: Payment, account: Account) -> Deposit | None:
-    """None when a person must decide."""
+    """Return the deposit that the deal credited, making it again if necessary, or None if staff must decide."""
     code, reference = denomination_of(account), _flow_and_reference(deal)[1]
     is_its_credit = deal.comment == operations.comment_for(Flow.DEPOSIT, reference, payment.cause) and deal.amount > 0
     if not is_its_credit or payment.state is not PaymentState.SUSPENSE or not takes(account, code, account.fixed_rate):

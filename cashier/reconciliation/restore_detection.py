@@ -1,7 +1,8 @@
-"""Noticing that the database is a restored or rolled-back copy, before any money moves on it.
+"""Detecting that the database is a restored or rolled-back copy, before any money moves on it.
 
-A dump, a copy or a recovery changes the fingerprint. Files that are put back do not, so workers also count beats in
-the database and keep the highest count outside it. A crash changes neither, and a missing count proves nothing.
+A dump, a copy or a recovery changes the database's fingerprint. Putting old files back does not, so workers also count
+beats in the database, and keep the highest count (the mark) outside it. A crash changes neither, and a missing mark
+proves nothing.
 
 A failover changes only the fingerprint's timeline. If the promoted standby also has every beat, it is recorded as a
 failover, and Kasir checks the gap and resumes by itself.
@@ -39,7 +40,7 @@ SELECT fingerprint, beats, concat_ws(
 FROM database_identity WHERE lineage = %s
 """
 _PAUSE = "INSERT INTO pauses (scope, reason) VALUES (%s, %s) ON CONFLICT DO NOTHING"
-# A failover while a restore's gap is still open leaves it a restore.
+# A failover while a restore's gap is still open is treated as a restore.
 _OPEN_GAP = """
 UPDATE database_identity
 SET fingerprint = %(fingerprint)s, lineage = gen_random_uuid(),
@@ -53,7 +54,7 @@ _BEAT = "UPDATE database_identity SET fingerprint = %s, beats = beats + 1, beat_
 
 
 class Watch:
-    """One process's memory of the database. It needs no app context, because new connections call it too."""
+    """Checks the database for one process. It needs no app context, because new connections call it too."""
 
     def __init__(self, redis: Redis) -> None:
         self._redis = redis
@@ -64,7 +65,7 @@ class Watch:
             self._check(connection)
 
     def check(self, *, declared: bool = False, since: datetime | None = None) -> None:
-        """`declared` means that an operator says it has been restored, from a backup made at `since`."""
+        """Check for a restore. `declared` means that an operator says there was one, from a backup made at `since`."""
         with transaction():
             fingerprint, _ = self._check(runs.driver_connection())
             if declared:
@@ -77,8 +78,8 @@ class Watch:
             fingerprint, has_asked_redis = self._check(connection)
             _tell()
             if not has_asked_redis:
-                return  # counting on could overtake the mark that shows a rollback
-            connection.execute("SET LOCAL synchronous_commit = on")  # a crash must not take a beat back
+                return  # more beats could overtake the mark that shows a rollback
+            connection.execute("SET LOCAL synchronous_commit = on")  # a crash must not lose a beat
             ((lineage, beats),) = connection.execute(_BEAT, [fingerprint]).fetchall()
         self._highest[lineage] = beats
         with suppress(RedisError):
@@ -90,7 +91,7 @@ class Watch:
             raise OperationalError("the database is still being restored")
         (lineage,) = named
         mark, has_asked_redis = 0, False
-        with suppress(RedisError):  # read before the count, which other workers only raise
+        with suppress(RedisError):  # read the mark before the count, which other workers only raise
             mark, has_asked_redis = int(self._redis.get(_mark(lineage)) or 0), True
         highest = max(mark, self._highest.get(lineage, 0))
         if (row := connection.execute(_READ, [lineage]).fetchone()) is None:
@@ -116,7 +117,10 @@ def _differ_in_timeline_only(stored: str, present: str) -> bool:
 
 
 def has_every_beat(identity: DatabaseIdentity, redis: Redis) -> bool:
-    """Compare a failover's beats with their mark again: a worker may since have written to the old primary."""
+    """Return True if a failover kept every beat.
+
+    The mark is compared again, because a worker may have written to the old primary since the failover.
+    """
     if identity.failover_lineage is None:
         return False
     with suppress(RedisError):
@@ -125,7 +129,7 @@ def has_every_beat(identity: DatabaseIdentity, redis: Redis) -> bool:
 
 
 def treat_as_restore() -> None:
-    """Leave a failover that may have lost data to an operator. The caller holds the transaction."""
+    """Treat a failover that may have lost data as a restore, for an operator to handle. Needs an open transaction."""
     db.session.execute(update(DatabaseIdentity).values(failover_lineage=None))
     db.session.execute(update(Pause).filter_by(scope=pauses.RESTORE).values(reason=REASON))
     _tell()

@@ -1,4 +1,4 @@
-"""Starting a run, noting its progress and findings, and ending it. Callers hold the transaction."""
+"""Starting a run, recording its progress and findings, and ending it. Callers open the transaction."""
 
 from datetime import datetime
 from typing import Any
@@ -25,7 +25,7 @@ GONE = review_items.GONE
 
 
 def start(kind: RunKind, subject: str, since: datetime, until: datetime | None = None, **columns: Any) -> Run:
-    """The run comes back detached, and leased to the caller unless `due_at` says otherwise."""
+    """Start a run and return it detached. It is leased to the caller, unless `due_at` is given."""
     columns = {"due_at": lease_end(), **columns}
     run = Run(kind=kind, subject=subject, state=RunState.RUNNING, since=since, until=until or now(), **columns)
     db.session.add(run)
@@ -36,7 +36,7 @@ def start(kind: RunKind, subject: str, since: datetime, until: datetime | None =
 
 
 def start_if_idle(kind: RunKind, subject: str, since: datetime, **columns: Any) -> None:
-    """For a worker to take."""
+    """Start a run for a worker to take, unless one of this kind and subject is running."""
     acquire(Lock.RECONCILIATION, f"start {kind} {subject}")
     is_running = exists().where(Run.kind == kind, Run.subject == subject, Run.state == RunState.RUNNING)
     if not db.session.scalar(select(is_running)):
@@ -53,7 +53,7 @@ def driver_connection() -> Connection[Any]:
 
 
 def first_movement_at() -> datetime:
-    """Where a first run begins: what a provider did before Kasir was another system's business."""
+    """Return where a first run starts: at Kasir's first movement. Anything earlier belongs to the previous system."""
     firsts = [select(m.created_at).order_by(m.id).limit(1).scalar_subquery() for m in (Deposit, FixedVa, Withdrawal)]
     first_operation = select(Operation.created_at).order_by(Operation.id).limit(1).scalar_subquery()
     return max(db.session.scalar(select(func.least(*firsts, first_operation))) or now(), now() - WATCH_PERIOD)
@@ -84,7 +84,7 @@ def open_operation_item(run: Run, kind: ReviewKind, operation: Operation, eviden
 
 
 def _link(run: Run, kind: ReviewKind, cause: str, evidence: dict[str, Any], *, is_new: bool) -> None:
-    if is_new:  # the evidence is stored here because its `payment_id` is the provider's, and `open_item` means Kasir's
+    if is_new:  # set here, because the evidence's `payment_id` is the provider's and `open_item`'s is Kasir's
         its_item = update(ReviewItem).filter_by(kind=kind, cause=cause).values(evidence=as_json(evidence))
         item_id = db.session.scalar(its_item.returning(ReviewItem.id))
     else:
@@ -97,7 +97,8 @@ def _link(run: Run, kind: ReviewKind, cause: str, evidence: dict[str, Any], *, i
 
 def list_finding(run: Run, item_id: int, *, is_new: bool) -> None:
     """List an open review item under the run, once."""
-    if run.kind is RunKind.PAYMENT_POLL and not is_new:  # these run every minute, and are kept only for what is new
+    # polls run every minute, and are kept only if they find something new
+    if run.kind is RunKind.PAYMENT_POLL and not is_new:
         return
     finding = insert(Finding).values(run_id=run.id, item_id=item_id).on_conflict_do_nothing()
     if db.session.scalar(finding.returning(Finding.id)):
@@ -105,10 +106,10 @@ def list_finding(run: Run, item_id: int, *, is_new: bool) -> None:
 
 
 def finish(run: Run) -> None:
-    """Leaves the final counts on `run`."""
+    """Mark the run as done, and leave its final counts on `run`."""
     _end(run, RunState.DONE, None)
     alarms.clear(AlarmKind.RECONCILIATION_FAILED, _name(run))
-    # There is a sweep a minute, and nearly all have nothing to show.
+    # A payment poll runs every minute, and nearly all find nothing, so those are deleted.
     if run.kind is RunKind.PAYMENT_POLL and not run.is_restoring:
         db.session.execute(delete(Run).where(Run.id == run.id, Run.found == 0, Run.repaired == 0))
 

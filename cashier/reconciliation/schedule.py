@@ -69,7 +69,7 @@ def start_now(by: User) -> None:
 
 
 def complete(parts: list[Part], since: datetime | None, **progress: object) -> Iterator[Run]:
-    """Run each on this thread, from `since` if that is earlier than it would start anyway."""
+    """Run each part on this thread, and yield its run. It starts at `since` if that is earlier than its usual start."""
     for kind, subject in parts:
         with transaction():
             usual = goes_on_from(kind, subject)

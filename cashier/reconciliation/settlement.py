@@ -27,7 +27,7 @@ from models.reconciliation import Question, Run, RunKind
 from models.users import User
 
 MOST_UPLOAD_BYTES = 50_000_000
-MOST_PACKED_BYTES = 20_000_000  # it is held in memory; a CSV report packs to far less
+MOST_PACKED_BYTES = 20_000_000  # it is kept in memory; a CSV report packs to far less
 MOST_QUESTIONS = 10_000  # each costs a call to the provider
 PREPARING_SECONDS = 5
 
@@ -37,7 +37,7 @@ class _DryRun(Exception):
 
 
 def upload(file: IO[bytes], file_name: str, by: User) -> Run:
-    """Keep it in the database, which every process can reach, for a worker to read."""
+    """Store an uploaded report for a worker to read. It goes in the database, which every process can reach."""
     size_bytes = file.seek(0, io.SEEK_END)
     if not size_bytes:
         raise Refused(_("The file is empty."))
@@ -64,7 +64,7 @@ def upload(file: IO[bytes], file_name: str, by: User) -> Run:
 
 
 def import_file(file: IO[bytes], file_name: str) -> Run:
-    """Its differences are still to be asked about."""
+    """Book a report and return its run. The provider has not been asked about the differences yet."""
     provider, lines = report_files.read(file)
     with transaction():
         run = runs.start(RunKind.UPLOAD, provider, now(), file_name=_printable(file_name))
@@ -73,7 +73,7 @@ def import_file(file: IO[bytes], file_name: str) -> Run:
 
 
 def rehearse(file: IO[bytes]) -> tuple[str, dict[str, Any]]:
-    """The provider, and the totals that importing would give."""
+    """Return the report's provider, and the totals that importing it would give. Nothing is stored."""
     provider, lines = report_files.read(file)
     with suppress(_DryRun), transaction():
         report_files.stage(lines)
@@ -122,7 +122,7 @@ def _unpack(run: Run, into: IO[bytes]) -> None:
 
 
 def _fetch(run: Run, into: IO[bytes]) -> bool:
-    """False where reports can only be uploaded."""
+    """Order and download the run's report. Return False if this provider's reports can only be uploaded."""
     gateway = gateways()[run.subject]
     try:
         if not run.progress.get("report_id"):

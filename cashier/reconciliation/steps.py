@@ -1,4 +1,4 @@
-"""Taking runs forward, a bounded step at a time."""
+"""Advancing runs, one bounded step at a time."""
 
 import logging
 import math
@@ -34,7 +34,7 @@ LONGEST_PASS_SECONDS = 10
 LONGEST_WAIT_SECONDS = 60
 PATIENCE_SECONDS = 300.0
 ALARM_AFTER = timedelta(minutes=10)
-BUSY_ALARM_AFTER = timedelta(hours=2)  # a long catch-up and a large report both take their time
+BUSY_ALARM_AFTER = timedelta(hours=2)  # a long catch-up and a large report both take time
 GIVE_UP_AFTER = timedelta(hours=12)  # the next run starts from where the last complete one ended
 
 # Each does one batch of a detached run, stores its progress, and returns True once the run is complete.
@@ -68,7 +68,7 @@ def _take_step(run: Run) -> bool:
 
 
 def complete(run: Run) -> None:
-    """Take it to its end on this thread, waiting out rate limits. It ends `done` or `failed`."""
+    """Finish a run on this thread, waiting out rate limits. It ends as `done` or `failed`."""
     patience_seconds = PATIENCE_SECONDS
     while True:
         try:
@@ -95,7 +95,7 @@ def _advance(run: Run) -> None:
                     runs.change(run, due_at=now())
                 return
     except OperationalError:
-        raise  # its lease brings it back
+        raise  # the run is due again when its lease ends
     except Refused as refusal:
         with transaction():
             runs.fail(run, str(refusal))

@@ -1,4 +1,4 @@
-"""Remedies that rest on a deal in MT5, which is read again before anything is booked."""
+"""Remedies that depend on a deal in MT5. The deal is read again before anything is booked."""
 
 from collections.abc import Callable
 from datetime import timedelta
@@ -43,7 +43,7 @@ def read_deal(server_id: int, ticket: int) -> Deal | None:
 
 
 def ask_mt5(server_id: int, question: Callable[[Connection], Answer]) -> Answer:
-    """Outside a transaction."""
+    """Ask MT5, and refuse if it does not answer. Call it outside a transaction."""
     try:
         return pool_for(server_id).call(question)
     except Mt5Error:
@@ -56,13 +56,13 @@ def awaits_a_deal(operation: Operation) -> bool:
 
 
 def may_yet_land(operation: Operation) -> bool:
-    """Whether its last attempt can still be booked, or be booked already and not listed yet."""
+    """Return True if the operation's last attempt can still be booked, or may be booked and not listed yet."""
     quiet = timedelta(seconds=settings().mt5_quiet_seconds)
     return has_no_answer(operation) and operation.deadline is not None and now() < operation.deadline + quiet
 
 
 def attach(operation_id: int, deal: Deal | None, by: User, reason: str) -> None:
-    """Take a dealer's deal as this operation's."""
+    """Complete the operation with a deal that a dealer made."""
     operation = lock(Operation, operation_id)
     if not awaits_a_deal(operation) or may_yet_land(operation):
         raise Refused(_("Kasir's own attempt may still be booked. Wait a few minutes."), status=409)
@@ -88,7 +88,7 @@ def attach(operation_id: int, deal: Deal | None, by: User, reason: str) -> None:
 
 
 def account_of(item: ReviewItem) -> Account | None:
-    """The MT5-kept account that a duplicate, missing or stray deal is on."""
+    """Return the account that a duplicate, missing or stray deal is on, or None unless MT5 is its keeper."""
     if operation := item.operation:
         has_that_login = operation.account.login == str(item.evidence.get("login", operation.login))
         account = operation.account if has_that_login else None
@@ -102,7 +102,7 @@ def account_of(item: ReviewItem) -> Account | None:
 
 
 def may_yet_be_claimed(item: ReviewItem) -> bool:
-    """Whether a movement may still take this deal as its own. Undoing it too would count it twice."""
+    """Return True if a movement may still take this deal as its own. Undoing the deal too would count it twice."""
     if item.operation:
         return item.operation.state in UNFINISHED
     ticket, comment = item.evidence.get("ticket"), item.evidence.get("comment", "")
@@ -124,7 +124,7 @@ def amount_on(login: str, deal: Deal | None) -> Decimal:
 
 
 def excess(item: ReviewItem, account: Account, deal: Deal | None) -> Money:
-    """What MT5 gave the account beyond what the ledger says; negative when it gave less."""
+    """Return how much more MT5 gave the account than the ledger says. It is negative if MT5 gave less."""
     holder = {"server_id": account.server_id, "ticket": int(item.evidence["ticket"]), "state": OperationState.DONE}
     expected = db.session.scalar(select(Operation.mt5_amount).filter_by(**holder))
     found = amount_on(str(account.login), deal)
@@ -136,7 +136,10 @@ def excess(item: ReviewItem, account: Account, deal: Deal | None) -> Money:
 
 
 def correct(item: ReviewItem, account: Account, too_much: Money, reference: str) -> None:
-    """Bring MT5 back to the ledger. The item closes when that is done, and stays if MT5 refuses."""
+    """Request an operation that brings MT5 back to the ledger.
+
+    The item closes when that is done, and stays open if MT5 refuses.
+    """
     operations.request(Flow.CORRECTION, reference, account, denomination_of(account), -too_much.amount)
     item.evidence = {**item.evidence, "correction": reference}
 
@@ -156,7 +159,7 @@ def is_being_corrected(item: ReviewItem) -> bool:
 
 
 def write_off(item: ReviewItem, account: Account, too_much: Money, by: User, reason: str, reference: str) -> None:
-    """Leave MT5 as it is, and make the ledger say so."""
+    """Leave MT5 as it is, and post the difference to the ledger as a write-off."""
     bind(account, denomination_of(account))
     entries.post(reference, "written_off", too_much, Book.WRITE_OFFS, Book.CUSTOMER, account_id=account.id)
     review_items.close(ReviewItem.id == item.id, resolution="written_off", by=by, reason=reason)

@@ -25,7 +25,7 @@ def withdrawal_of(item: ReviewItem) -> Withdrawal | None:
 
 
 def _is_booked_since(item: ReviewItem) -> bool:
-    """Whether the ledger has caught up in another way while the item waited."""
+    """Return True if the difference was booked in another way while the item waited."""
     if item.kind in (Kind.UNKNOWN_PAYOUT, Kind.PAID_AFTER_REFUND):
         same_payout = ReviewItem.evidence.contains({"payout_id": item.evidence.get("payout_id")})
         others = (
@@ -39,12 +39,13 @@ def _is_booked_since(item: ReviewItem) -> bool:
         return bool(
             withdrawal and is_its_payout and withdrawal.state in (WithdrawalState.FAILED, WithdrawalState.RETURNED)
         )
-    payment = None if "why" in item.evidence else payment_of(item)  # a fee or a strange line outlives its payment
+    # an item about a fee or an unexplained line still applies after its payment is reversed
+    payment = None if "why" in item.evidence else payment_of(item)
     return payment is not None and payment.state is PaymentState.REVERSED
 
 
 def shortfall_idr(item: ReviewItem) -> Decimal:
-    """How much less the provider holds than the ledger says. Zero when the item puts no figure on it."""
+    """Return how much less the provider holds than the ledger says, or zero if the item has no such figure."""
     if _is_booked_since(item):
         return Decimal(0)
     reported, expected = (Decimal(item.evidence.get(key) or 0) for key in ("amount_idr", "expected_idr"))

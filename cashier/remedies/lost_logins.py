@@ -27,7 +27,7 @@ RESOLUTION = "login_given_up"
 
 
 def account_of(item: ReviewItem) -> Account | None:
-    """The account whose login this item says is gone, while it still has that login."""
+    """Return the account whose login this item says is gone, or None if it no longer has that login."""
     if item.evidence.get("retcode") != NOT_FOUND:
         return None
     operation = item.operation
@@ -37,7 +37,7 @@ def account_of(item: ReviewItem) -> Account | None:
 
 
 def require_gone(account: Account) -> None:
-    """Outside a transaction."""
+    """Refuse if MT5 has the login after all. Call it outside a transaction."""
     login = str(account.login)
     if ask_mt5(account.server_id or 0, lambda connection: connection.user(login)):
         raise Refused(_("MT5 has this login again, so it cannot be given up."), status=409)
@@ -58,7 +58,11 @@ def _on_mt5(account: Account) -> tuple[ColumnElement[bool], ...]:
 
 
 def give_up(account_id: int, by: User, reason: str) -> None:
-    """What the login held is not known, so none of it is carried over. What MT5 refused to take is."""
+    """Take the lost login off the account, and make Kasir its keeper.
+
+    The login's balance is not known, so none of it is carried over. Operations that MT5 refused are retried on the
+    ledger.
+    """
     account = lock(Account, account_id)
     _refuse_unfinished(account, by, reason)
     refused = lock_all(Operation, *_on_mt5(account), operations.is_open())
@@ -83,7 +87,10 @@ def give_up(account_id: int, by: User, reason: str) -> None:
 
 
 def _refuse_unfinished(account: Account, by: User, reason: str) -> None:
-    """Whatever an unanswered attempt did has gone with the login, so it counts as never booked."""
+    """Refuse the account's unfinished operations.
+
+    Whatever an unanswered attempt did was lost with the login, so it counts as never booked.
+    """
     for operation in lock_all(Operation, *_on_mt5(account), Operation.state.in_(UNFINISHED)):
         if may_yet_land(operation):
             raise Refused(_("Kasir's own attempt may still be booked. Wait a few minutes."), status=409)

@@ -1,4 +1,4 @@
-"""Whether a deal that is missing from MT5 took its money with it. Deleting or editing one need not."""
+"""Checking whether a deal that is missing from MT5 took its money with it. Deleting or editing a deal may not."""
 
 from decimal import Decimal
 
@@ -11,7 +11,11 @@ from models.operations import Operation
 
 
 def require_money_gone(operation: Operation, deal: Deal | None, *, moves_money: bool) -> None:
-    """Outside a transaction. A remedy that moves money needs proof; any other, only no proof against it."""
+    """Refuse if the missing deal's money is still on the login. Call it outside a transaction.
+
+    A remedy that moves money needs proof that the money is gone. Any other remedy is refused only by proof that it is
+    still there.
+    """
     login = str(operation.login)
     missing = (operation.mt5_amount or 0) - amount_on(login, deal)
     if not missing:
@@ -24,7 +28,10 @@ def require_money_gone(operation: Operation, deal: Deal | None, *, moves_money: 
 
 
 def require_balance_mended(server_id: int, login: str) -> None:
-    """After a dealer has deleted a duplicate or stray deal."""
+    """Refuse unless the login's deals explain its balance.
+
+    It is used after a dealer deletes a duplicate or stray deal.
+    """
     _require_explained(ask_mt5(server_id, lambda connection: connection.balance_beyond_history(login)))
 
 

@@ -23,7 +23,7 @@ from models.users import User
 
 
 def obstacle(account: Account) -> str | None:
-    """Say why the login's present group cannot be accepted, if that is so."""
+    """Return why the login's present group cannot be accepted, or None if it can."""
     found = group_named(account.server_id, account.found_group)
     if found is None:
         return str(_("Its group, %(group)s, is not configured in the server's settings.", group=account.found_group))
@@ -39,7 +39,7 @@ def obstacle(account: Account) -> str | None:
 
 
 def _groups(account: Account) -> tuple[Group, Group, dict[str, Any]]:
-    """The bound group, the one that the login is in now, and the review item's evidence."""
+    """Return the account's stored group, the group that the login is in now, and the review item's evidence."""
     item = reviews.open_item(account, ReviewKind.GROUP_CHANGED)
     found = group_named(account.server_id, account.found_group)
     if item and (reason := obstacle(account)):
@@ -83,7 +83,7 @@ def confirm(proposal_id: int, by: User) -> None:
         _bound, found, evidence = _groups(account)
         two_person.require_unchanged(terms["deals_in_doubt"], evidence["deals_in_doubt"])
         if Decimal(evidence["mt5_units"]) / found.multiplier > 2 * abs(Decimal(terms["new"]["amount"])):
-            raise two_person.Lapsed  # trading moves a balance, but twice as much is not what was proposed
+            raise two_person.Lapsed  # trading changes a balance, but more than double is not what was proposed
         group_changes.move_to(account, found, by)
         _recount_waiting_operations(account, found)
         account.mt5_balance = account.mt5_free_margin = account.mt5_read_at = None
@@ -97,6 +97,6 @@ def _recount_waiting_operations(account: Account, group: Group) -> None:
         if has_no_answer(operation):  # its deal, if there is one, has the old amount
             raise Refused(_("Kasir's own attempt may still be booked. Wait a few minutes."), status=409)
         operation.mt5_amount = group.in_mt5_units(operation.amount)
-        operation.attempt += 1  # a worker that holds the old amount can no longer claim it
+        operation.attempt += 1  # a worker that read the old amount can no longer claim the operation
         if operation.state is OperationState.QUEUED:
             operations.make_due(operation)

@@ -44,7 +44,8 @@ def _for_suspense(item: ReviewItem) -> list[Remedy]:
         return []  # until its line reappears, or two people reverse the line
     was_credited_before_a_restore = "ticket" in item.evidence
     if was_credited_before_a_restore or (item.payment_id and debts.is_unrecovered(item.payment_id)):
-        return [Remedy.PLACE, Remedy.WRITE_OFF]  # any use gives it out a second time, so each takes two
+        # any use would pay the money out a second time, so only two-person remedies are offered
+        return [Remedy.PLACE, Remedy.WRITE_OFF]
     others = [Remedy.PLACE, Remedy.REFUND, Remedy.WRITE_OFF]
     return [Remedy.CREDIT, *others] if item.payment and placing.own_account(item.payment) else others
 

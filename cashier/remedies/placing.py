@@ -20,11 +20,11 @@ from models.policy import currency_of
 from models.rates import RateSource
 from models.users import User
 
-LEEWAY = Decimal("0.02")  # how far above the going rate one person may go alone
+LEEWAY = Decimal("0.02")  # how far above the usual rate one person may go alone
 
 
 def own_account(payment: Payment) -> Account | None:
-    """The account that it was paid to, if that can still take it."""
+    """Return the account that the payment was made for, or None if that account can no longer take it."""
     order = order_of(payment)
     if order is None or not payment.customer_id == order.customer_id == order.account.customer_id:
         return None
@@ -32,7 +32,7 @@ def own_account(payment: Payment) -> Account | None:
 
 
 def has_left_its_statement(payment: Payment) -> bool:
-    """Whether its line has vanished from the bank's statement, and staff have not found it under another date."""
+    """Return True if the payment's line has left the statement, and staff have not found it on another date."""
     if not payment.is_from_statement:
         return False
     line = db.session.scalar(select(StatementLine).filter_by(payment_id=payment.id))
@@ -42,7 +42,7 @@ def has_left_its_statement(payment: Payment) -> bool:
 
 
 def find_customer(text: str) -> User:
-    """By email address or LIVE login."""
+    """Find a customer by email address or LIVE login."""
     by_login = select(User).join(Account, Account.customer_id == User.id)
     by_login = by_login.where(Account.login == text, Account.type == AccountType.LIVE, Account.deleted_at.is_(None))
     found = db.session.scalars(select(User).where(User.email == text.lower()) if "@" in text else by_login).all()
@@ -63,7 +63,10 @@ def going_quote(payment: Payment, account: Account) -> Quote | None:
 
 
 def stated_quote(payment: Payment, account: Account, rate: Decimal | None, *, is_alone: bool) -> Quote | None:
-    """No rate means the going one, which is waited for if it is stale."""
+    """Return the quote for the rate that staff typed.
+
+    With no rate, return the usual quote. That is None while the rate is stale, and the conversion then waits.
+    """
     going = going_quote(payment, account)
     if rate is None or (going and rate == going.rate):
         return going

@@ -1,6 +1,6 @@
 """Asking the provider before a remedy, because a report may be incomplete, edited or out of date.
 
-Each function runs outside a transaction. Whatever the provider's answer shows that is new is recorded first.
+Each function runs outside a transaction. Anything new in the provider's answer is recorded first.
 """
 
 from contextlib import suppress
@@ -32,7 +32,7 @@ Answer = ProviderPayment | ProviderPayout | None
 
 
 def refresh_payment(item: ReviewItem) -> None:
-    """Record a reversal or refund of a payment in suspense before staff use it. An outage does not stop them."""
+    """Record any reversal or refund of a payment in suspense, before staff use it. A provider's outage is ignored."""
     if item.payment and (gateway := gateways().get(item.payment.provider)):
         with suppress(ProviderError):
             _read_payment(gateway, item.payment.payment_id)
@@ -121,7 +121,10 @@ def _has_moved_money(answer: Answer) -> bool:
 
 
 def _is_about_the_amount(item: ReviewItem) -> bool:
-    """A provider's API gives a transaction's amount. Its fee is only in reports."""
+    """Return True if the item is about a transaction's amount, which the provider's API gives.
+
+    Fees are only in reports.
+    """
     return "why" not in item.evidence and "amount_idr" in item.evidence
 
 

@@ -1,4 +1,4 @@
-"""A payout that came back after its source was deleted or rebound."""
+"""Remedy for a payout that came back after its account was deleted or bound to something else."""
 
 from sqlalchemy import select
 
@@ -18,13 +18,16 @@ def has_lost_its_source(item: ReviewItem) -> bool:
 
 
 def present_account(item: ReviewItem) -> Account:
-    """The same customer's LIVE account, or else wallet, under the binding that the money left."""
+    """Return the customer's LIVE account, or else wallet, that has the binding under which the money left."""
     return finishing.account_for_refund(
         db.session.scalars(select(Withdrawal).filter_by(reference=item.reference)).one()
     )
 
 
 def redirect(item: ReviewItem) -> None:
-    """The refund itself still waits for the provider's status, or for staff's decision."""
+    """Point the withdrawal at the customer's present account.
+
+    The refund itself still waits for the provider's status, or for staff's decision.
+    """
     withdrawal = lock_where(Withdrawal, Withdrawal.reference == item.reference)
     withdrawal.account, withdrawal.due_at = present_account(item), now()

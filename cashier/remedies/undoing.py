@@ -1,4 +1,4 @@
-"""Undoing a reversal or a write-off of money that the provider turns out to have. Callers hold the transaction."""
+"""Undoing a reversal or a write-off of money that the provider turns out to have. Callers open the transaction."""
 
 from sqlalchemy import select
 
@@ -21,7 +21,7 @@ from models.withdrawals import Withdrawal
 
 
 def undo(item: ReviewItem, answer: Answer, by: User, reason: str) -> None:
-    """Bring the books back to the provider's answer, and close the item."""
+    """Make the ledger agree with the provider's answer, and close the item."""
     if isinstance(answer, ProviderPayment):
         _restore_payment(lock(Payment, item.payment_id or 0), answer, by, reason)
     else:
@@ -42,7 +42,7 @@ def _restore_payment(payment: Payment, answer: ProviderPayment, by: User, reason
 
 
 def _reinstate(payment: Payment, by: User, reason: str) -> None:
-    """Book a reversed payment again, and return it to the use that it had."""
+    """Book a reversed payment again, and return it to its earlier state."""
     if any_row(Withdrawal.payment_id == payment.id, Withdrawal.refunded_at.is_(None)):
         state = PaymentState.REFUNDED
     elif any_row(Entry.cause == payment.key, Entry.step == "written_off"):

@@ -41,7 +41,7 @@ def take_off(account_id: int, reason: str, by: User) -> Proposal | None:
         about = {"account_id": account.id, "changes": changes, "reason": reason}
         audit.record(Event.ACCOUNT_EDITED, by, customer_id=account.customer_id, reference=None, **about)
         account.server = account.login = account.password = account.mt_version = None
-        flush()  # while it has its problem, which is when the database lets a bound account lose its login
+        flush()  # flush while the account has its problem: only then may a bound account lose its login
         reviews.close(account, ReviewKind.LOGIN_UNCONFIRMED, resolution="login_removed", by=by, reason=reason)
         keeper.restart_check(account)
         enqueue("waiting_accounts")

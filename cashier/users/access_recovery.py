@@ -1,4 +1,4 @@
-"""Staff restoring someone's way in, or changing what a customer may do."""
+"""Staff restoring someone's sign-in, or changing what a customer may do."""
 
 from flask_babel import gettext as _
 
@@ -31,7 +31,7 @@ def require_may_change(user: User, by: User) -> None:
 
 
 def reset_second_factor(user_id: int, reason: str, by: User) -> Proposal | None:
-    """Propose the reset, because whoever holds the password then holds the account."""
+    """Propose to reset the second factor. It takes two people, because the password alone then opens the account."""
     with transaction():
         user = _lock_user(user_id, by)
         if not user.tf_totp_secret:
@@ -40,7 +40,7 @@ def reset_second_factor(user_id: int, reason: str, by: User) -> Proposal | None:
 
 
 def change_email(user_id: int, email: str, reason: str, by: User) -> Proposal | None:
-    """Propose the new address, because its mailbox can set a new password."""
+    """Propose a new email address. It takes two people, because its mailbox can set a new password."""
     email = read_email(email)
     with transaction():
         user = _lock_user(user_id, by)
@@ -70,7 +70,7 @@ def _reset_or_propose(user: User, new_email: str | None, reason: str, by: User) 
 
 
 def _digest(user: User, new_email: str | None) -> str:
-    """Of what the reset replaces, so that the proposal lapses if its owner has replaced that meanwhile."""
+    """Return a digest of what the reset replaces, so that the proposal lapses if the user changes that meanwhile."""
     return digest(user.email if new_email else user.tf_totp_secret, length=8)
 
 
@@ -129,7 +129,7 @@ def change_level(user_id: int, level_id: int, reason: str, by: User) -> None:
 
 
 def _lock_user(user_id: int, by: User) -> User:
-    lock_customers([user_id])  # an approval under way either sees the new hold or is already done
+    lock_customers([user_id])  # an approval under way either sees the credentials change or is already done
     user = lock(User, user_id)
     require_may_change(user, by)
     return user

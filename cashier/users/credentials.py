@@ -1,4 +1,4 @@
-"""What signs a person in: their address, password and second factor, and what follows when one changes."""
+"""A user's email address, password and second factor, and what happens when one of them changes."""
 
 import secrets
 from typing import Any
@@ -21,7 +21,10 @@ AUTHENTICATOR = "authenticator"
 
 
 def lock_email(email: str) -> User | None:
-    """The address's owner, if any. Until commit nobody else can take it, so a double tap makes one user."""
+    """Lock an email address and return its owner, if any.
+
+    Nobody else can take the address until commit, so a double tap makes one user.
+    """
     acquire(Lock.EMAIL, email)
     return user_by_email(email)
 
@@ -46,12 +49,12 @@ def new_session_key() -> str:
 
 
 def end_sessions(user: User) -> None:
-    """Also voids every emailed link and every sign-in that is waiting for its code."""
+    """End the user's sessions. This also voids every emailed link, and every sign-in that is waiting for its code."""
     user.fs_uniquifier = new_session_key()
 
 
 def record_change(user: User, event: Event, by: User | None, **details: Any) -> None:
-    """Stamp, audit and announce a changed password, email or second factor. Needs an open transaction."""
+    """Record a change of password, email or second factor, and mail the user about it. Needs an open transaction."""
     user.credentials_changed_at = now()
     if event is Event.SECOND_FACTOR_CHANGED:
         recovery_codes.replace_all(user, [])

@@ -20,7 +20,7 @@ from models.users import Role, StaffRole, User
 
 
 def add_staff(email: str, role: StaffRole, password: str | None = None, totp_secret: str | None = None) -> User:
-    """Give a new or existing user this one role, for a command on the host. They count as a second person."""
+    """Give a new or existing user this one role, for a command on the host. The user then counts as a second person."""
     with transaction():
         return give_role(read_email(email), role, None, password, totp_secret)
 
@@ -53,7 +53,7 @@ def invite(user: User) -> None:
 
 
 def create_customer(email: str, password: str, language: str = "id") -> User:
-    """A customer whose address counts as confirmed."""
+    """Create a customer whose address counts as confirmed."""
     email = read_email(email)
     with transaction():
         if lock_email(email):

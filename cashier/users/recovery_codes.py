@@ -1,7 +1,7 @@
-"""One-use codes that stand in for a lost authenticator. Callers hold the transaction.
+"""One-use codes that stand in for a lost authenticator. Callers open the transaction.
 
-Only a digest of each is stored. Its key is the authenticator's secret, which is encrypted, so a copy of the database
-does not help to guess a code.
+Only a digest of each code is stored. Its key is the authenticator's secret, which is encrypted, so a copy of the
+database does not help to guess a code.
 """
 
 import hmac
@@ -30,7 +30,7 @@ def replace_all(user: User, codes: list[str]) -> None:
 
 
 def spend(user: User, typed: str) -> bool:
-    """Use up a code. False when it is wrong or already used. Of two requests with one code, only one gets True."""
+    """Use up a code. Return False if it is wrong or already used. Of two requests with one code, only one gets True."""
     spent = delete(RecoveryCode).filter_by(user_id=user.id, digest=_digest(user, typed)).returning(RecoveryCode.id)
     return db.session.scalar(spent) is not None
 

@@ -37,7 +37,7 @@ def _digest(token: str) -> str:
 
 
 def issue(customer_id: int, page: str, key: ApiKey) -> tuple[str, datetime]:
-    """Return the link and when it expires. The caller holds the transaction, and has checked the page."""
+    """Return a new link and when it expires. The caller has opened the transaction and checked the page."""
     customer = db.session.get(User, customer_id)
     if customer is None or customer.is_staff:
         raise NoSuchRow("Customer")
@@ -59,7 +59,7 @@ def issue(customer_id: int, page: str, key: ApiKey) -> tuple[str, datetime]:
 
 
 def use(token: str) -> SignInLink | None:
-    """Start the link's session, or return None. One conditional update claims it, so only one of a race succeeds."""
+    """Start the link's session, or return None. One conditional update claims the link, so only one racer succeeds."""
     is_unused = (SignInLink.session_ends_at.is_(None), SignInLink.expires_at > now())
     claim = update(SignInLink).where(SignInLink.digest == _digest(token), *is_unused, *_STILL_HOLDS)
     with transaction():
@@ -72,7 +72,7 @@ def use(token: str) -> SignInLink | None:
 
 
 def customer_of(digest: str) -> User | None:
-    """Return whose session this is, while it lasts."""
+    """Return the customer of a link's session, or None once the session has ended."""
     is_running = (SignInLink.digest == digest, SignInLink.session_ends_at > now())
     return db.session.scalar(select(User).where(*is_running, *_STILL_HOLDS))
 

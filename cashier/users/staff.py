@@ -29,7 +29,7 @@ def members() -> Sequence[User]:
 
 
 def invite_new(email: str, role: StaffRole, by: User) -> Proposal | None:
-    """Invite a colleague, or return the proposal to do so. Whoever one administrator invites has them as sponsor."""
+    """Invite a colleague, or return the proposal to do so. An administrator who invites alone becomes their sponsor."""
     email = read_email(email)
     with transaction():
         _require_new(email)
@@ -40,7 +40,7 @@ def invite_new(email: str, role: StaffRole, by: User) -> Proposal | None:
 
 
 def _require_new(email: str) -> None:
-    """A customer who became staff could no longer reach their own money."""
+    """Refuse an address that is in use. A customer who became staff could no longer reach their own money."""
     known = lock_email(email)
     if known and known.is_staff:
         raise Refused(_("This person is on the staff list already."), "email", 409)
@@ -83,14 +83,14 @@ def reactivate(user_id: int, by: User) -> Proposal | None:
         user = _lock_colleague(user_id, by)
         if not user.active and user.role and _takes_two(user.role, by):
             return _propose(user.email, user, user.role, by, reactivates=True)
-        if not user.active and user.id != by.person_id:  # a leaver's mailbox may be in this administrator's hands
+        if not user.active and user.id != by.person_id:  # this administrator may control a former colleague's mailbox
             user.sponsor_id = user.sponsor_id or by.person_id
         _set_active(user, True, by)
     return None
 
 
 def confirm_as_separate_person(email: str) -> User:
-    """For a command on the host: from now on this member of staff counts as a second person."""
+    """Make a member of staff count as a second person from now on. This is for a command on the host."""
     with transaction():
         user = lock_member(email)
         audit.record(Event.STAFF_CHANGED, customer_id=user.id, email=user.email, separate_person=True)
@@ -163,9 +163,10 @@ def _set_active(user: User, active: bool, by: User) -> None:
 
 
 def _lock_colleague(user_id: int, by: User) -> User:
-    """Whoever makes a change stays an administrator, so there is always one.
+    """Lock and return a colleague for an administrator to change.
 
-    The lock stops two administrators removing each other at the same moment.
+    Administrators cannot change themselves, so one always remains. The lock stops two administrators from removing each
+    other at the same moment.
     """
     acquire(Lock.TEAM)
     db.session.expire_all()

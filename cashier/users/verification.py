@@ -39,7 +39,7 @@ class Photo(StrEnum):
 
 @dataclass(frozen=True, repr=False)
 class Identity:
-    """As cashier.parsing.identity gives them. An old system may have kept only the name."""
+    """A person's details, as cashier.parsing.identity returns them. An old system may have kept only the name."""
 
     legal_name: str
     nik: str | None = None
@@ -53,7 +53,7 @@ def latest(customer_id: int, *, with_draft: bool = False) -> Verification | None
 
 
 def photos_of(verification: Verification | None) -> set[Photo]:
-    """Which it has, without reading them."""
+    """Return which photos the verification has, without loading them."""
     if verification is None:
         return set()
     present = select(*(getattr(Verification, photo.column).is_not(None) for photo in Photo))
@@ -73,7 +73,7 @@ def require_adult(born: date) -> None:
 
 
 def keep_photos(customer: User, photos: Mapping[Photo, bytes]) -> None:
-    """A browser forgets chosen files when a form comes back with a mistake, so they are stored at once."""
+    """Store photos on the draft at once, because a browser forgets chosen files when a form has an error."""
     with transaction():
         draft = _draft(customer)
         for photo, image in photos.items():
@@ -81,7 +81,7 @@ def keep_photos(customer: User, photos: Mapping[Photo, bytes]) -> None:
 
 
 def submit(customer: User, identity: Identity) -> Verification:
-    """With the photos that were kept."""
+    """Submit the identity for review, with the photos that are stored on the draft."""
     if identity.birth_date:
         require_adult(identity.birth_date)
     with transaction():
@@ -116,14 +116,17 @@ def reject(verification_id: int, reason: str, by: User) -> None:
     with transaction():
         verification = _lock_undecided(verification_id, by)
         verification.rejection_reason, verification.decided_at, verification.decided_by = reason, now(), by
-        if verification.customer.is_provisional:  # the name was only the CRM's word, so it is not locked
+        if verification.customer.is_provisional:  # only the CRM vouched for the name, so it is not locked
             verification.customer.is_provisional, verification.customer.legal_name = False, None
         audit.move(verification, State.REJECTED, by, verification_id=verification.id, reason=reason)
         outbox.queue(verification.customer_id, "verification_rejected", reason=reason)
 
 
 def store_approved(customer: User, identity: Identity, level: Level, by: User | None = None) -> Verification:
-    """An identity that was checked elsewhere. It runs in the caller's transaction, mails nobody and can be repeated."""
+    """Store an identity that was checked elsewhere as approved.
+
+    It runs in the caller's transaction, mails nobody and can be repeated.
+    """
     lock_customers([customer.id])
     _require_same_name(customer, identity.legal_name)
     known = latest(customer.id)
@@ -145,7 +148,7 @@ def store_approved(customer: User, identity: Identity, level: Level, by: User | 
 def store_provisional(customer: User, identity: Identity) -> None:
     """Store an identity that a CRM has checked, inside the caller's transaction. It allows deposits only.
 
-    The phone is not yet the customer's, because staff call that number back before they reset a sign-in.
+    The phone number is not copied to the customer yet, because staff call that number before they reset a sign-in.
     """
     lock_customers([customer.id])
     if customer.legal_name or customer.level_id or customer.closed_at or latest(customer.id):
@@ -189,7 +192,7 @@ def view_photo(verification_id: int, photo: Photo, by: User) -> bytes:
 
 
 def submitted(verification_id: int) -> Verification:
-    """Staff never see a draft."""
+    """Return a submitted verification. A draft counts as not found, because staff never see drafts."""
     verification = db.session.get(Verification, verification_id)
     if verification is None or verification.state is State.DRAFT:
         raise NoSuchRow("Verification")
@@ -212,7 +215,10 @@ def others_with_same_nik(verification: Verification) -> Sequence[Verification]:
 
 
 def nik_disagrees_with_birth_date(verification: Verification) -> bool:
-    """Digits 7 to 12 are the day, month and year of birth. A corrected birth date leaves the NIK as it was."""
+    """Return True if the birth date is not the one in digits 7 to 12 of the NIK.
+
+    That can be innocent: a corrected birth date leaves the NIK as it was.
+    """
     if not (verification.nik and verification.birth_date):
         return False
     return not nik_agrees_with(verification.nik, date.fromisoformat(verification.birth_date))
@@ -236,7 +242,7 @@ def _draft(customer: User) -> Verification:
 
 
 def _require_same_name(customer: User, legal_name: str) -> None:
-    """Bank accounts were approved against the locked name."""
+    """Refuse a name other than the locked one, because bank accounts were approved against that name."""
     if customer.legal_name and customer.legal_name.casefold() != legal_name.casefold():
         raise Refused(_("The name on this account is locked as %(name)s.", name=customer.legal_name), "legal_name", 409)
 

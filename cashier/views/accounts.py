@@ -71,7 +71,7 @@ def trade(account_id: int) -> ResponseReturnValue:
     if url is None or not account.active:
         return render("accounts/not_ready.html", account=account, may_deposit=has_feature(me(), Feature.DEPOSIT))
     allow_frames(*terminal.origins_of(url))
-    # Asked before the password is read, so that a finished reset never shows the old one.
+    # Check this before the password is read, so that a finished reset never shows the old password.
     is_resetting = passwords.is_resetting(account)
     can_reset = passwords.can_reset(account)
     return render("accounts/trade.html", account=account, url=url, is_resetting=is_resetting, can_reset=can_reset)

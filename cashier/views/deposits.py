@@ -48,7 +48,7 @@ class DepositForm(MoneyForm, FixedVaForm):
 
 
 def _chosen_account() -> Account:
-    """The LIVE account, unless `?account=` names a wallet."""
+    """Return the LIVE account, unless `?account=` names a wallet."""
     if "account" not in request.values:
         return live_account_of(me()) or abort(redirect("/forex/dashboard"))
     return named_or_live(me(), request.values["account"] or "0")
@@ -118,7 +118,7 @@ def fixed() -> ResponseReturnValue:
     return render("deposits/fixed.html", form=form, vas=fixed_vas.usable(account), **_terms(account))
 
 
-@blueprint.get("/fixed/<path:reference>")  # an imported one may hold a slash
+@blueprint.get("/fixed/<path:reference>")  # an imported reference may contain a slash
 @customer_only
 @open_to_links("GET")
 def show_fixed(reference: str) -> Response:

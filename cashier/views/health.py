@@ -1,4 +1,4 @@
-"""For the platform's health check and an uptime monitor."""
+"""Health endpoints, for the platform's health check and an uptime monitor."""
 
 from flask import Blueprint
 from sqlalchemy import text

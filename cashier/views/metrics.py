@@ -1,4 +1,4 @@
-"""Prometheus's view of the morning page."""
+"""The dashboard's figures, for Prometheus."""
 
 import hmac
 

@@ -1,4 +1,4 @@
-"""The front door, the profile and the language switch."""
+"""The home page, the profile and the choice of language."""
 
 from flask import Blueprint, abort, redirect, request, session
 from flask.typing import ResponseReturnValue
@@ -40,4 +40,4 @@ def choose_language() -> ResponseReturnValue:
     else:
         session[language.CHOSEN_BEFORE_SIGN_IN] = chosen
     language.remember(chosen)
-    return redirect(request.form.get("next") or "/")  # the guard lets only an address on this site through
+    return redirect(request.form.get("next") or "/")  # the request checks allow only an address on this site

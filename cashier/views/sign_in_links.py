@@ -16,7 +16,7 @@ blueprint = Blueprint("sign_in_links", __name__)
 @public
 @limiter.limit("300/minute", key_func=by_address)
 def enter(token: str) -> ResponseReturnValue:
-    """Always redirect, so that the token is never a page's address and no Referer can carry it."""
+    """Start the link's session. It always redirects, so the token is never a page's address or in a Referer."""
     link = sign_in_links.use(token) if request.method == "GET" else None  # a HEAD must not use it up
     signed_in = visitor()
     if link is None:

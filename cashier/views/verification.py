@@ -30,7 +30,7 @@ class IdentityCheck(NamedTuple):
 
 @blueprint.app_template_global()
 def identity_check() -> IdentityCheck:
-    """Say where the visitor's verification stands, for the pages that wait on it."""
+    """Return the state of the visitor's verification, for the pages that depend on it."""
     if policy.is_verified(me()):
         return IdentityCheck(VerificationState.APPROVED)
     last = verification.latest(me().id)

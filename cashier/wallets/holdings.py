@@ -14,7 +14,10 @@ from models.users import User
 
 
 def wallets_of(customer: User) -> Sequence[Account]:
-    """Call it outside a transaction. A wallet whose denomination was disabled stays while it holds money."""
+    """Return the customer's wallets, creating any that are missing. Call it outside a transaction.
+
+    A wallet whose denomination was disabled is still listed while it has money.
+    """
     if _missing(customer):
         with transaction():
             lock_customers([customer.id])  # two first visits at once
@@ -43,7 +46,7 @@ def _missing(customer: User) -> Sequence[str]:
 
 
 def named_or_live(customer: User, typed_id: str | None) -> Account:
-    """The customer's wallet or account that a link or form names; with none named, the LIVE account."""
+    """Return the customer's wallet or account that a link or form names, or the LIVE account if none is named."""
     if not typed_id:
         account = live_account_of(customer)
     else:

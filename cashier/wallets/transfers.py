@@ -38,7 +38,7 @@ class Ask:
 
 
 def largest_amount(funds: Decimal, code: str) -> Decimal:
-    """The most that these funds can send, once they have paid its fee too."""
+    """Return the most that these funds can transfer, after paying the transfer's fee."""
     terms = denomination(code)
     amount = round_down(funds * 100 / (100 + terms.transfer_fee_percent), terms.places)
     one_more = amount + Decimal(1).scaleb(-terms.places)  # it may fit, because the fee is rounded down

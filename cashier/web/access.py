@@ -40,7 +40,7 @@ def public(view: View) -> View:
 
 
 def signed_in(view: View) -> View:
-    """Customers and staff alike."""
+    """Open the view to both customers and staff."""
     return _marker("access", Audience.SIGNED_IN)(view)
 
 
@@ -58,12 +58,12 @@ def staff_only(permission: Permission) -> Callable[[View], View]:
 
 
 def machine(view: View) -> View:
-    """A probe, which checks its own caller. No request hook runs: no CSRF, user, limiter or compression."""
+    """Mark a probe's view, which checks its own caller. No request hook runs: no CSRF, user, limiter or compression."""
     return _marker("access", Audience.MACHINE)(view)
 
 
 def asset(view: View) -> View:
-    """The same for everyone, and cached for a year when its address has a `v`."""
+    """Mark a view that is the same for everyone. It is cached for a year when its address has a `v`."""
     return _marker("access", Audience.ASSET)(view)
 
 
@@ -93,7 +93,7 @@ def link_customer() -> User | None:
 
 
 def me() -> User:
-    """The signed-in user."""
+    """Return the signed-in user."""
     user = visitor()
     if user is None:
         raise RuntimeError(f"nobody is signed in to {request.endpoint}")
@@ -117,5 +117,5 @@ def access_of_path(path: str) -> Access | None:
 
 
 def can_open(path: str) -> bool:
-    """Whether a link to this path would work for the visitor."""
+    """Return True if the visitor may open this path."""
     return allows(access_of_path(path), visitor())

@@ -1,4 +1,4 @@
-"""Flask, with a short path for machines and assets."""
+"""The Flask application class, which skips the request hooks for probes, assets and the API."""
 
 from urllib.parse import quote
 
@@ -17,7 +17,7 @@ compress = Compress()
 
 
 def _is_plain_http() -> bool:
-    """Say whether a site that is meant for HTTPS was reached without it. TLS ends at the proxy, which tells Kasir."""
+    """Return True if an HTTPS site was reached over plain HTTP. TLS ends at the proxy, whose header tells Kasir."""
     scheme = request.headers.get("X-Forwarded-Proto", request.scheme).rpartition(",")[2].strip().lower()
     return scheme != "https" and settings().base_url.startswith("https:")
 

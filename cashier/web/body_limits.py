@@ -10,7 +10,7 @@ from cashier.parsing.subprocesses import in_turn
 from models.base import db
 
 USUAL_BODY_LIMIT_BYTES = 64 * 1024
-MAX_TEXT_BYTES = 256 * 1024  # text is held in memory, whereas a large file is spooled
+MAX_TEXT_BYTES = 256 * 1024  # text is kept in memory, whereas a large file is spooled
 MAX_UPLOAD_PARTS = 16
 LARGE_BYTES = 1024 * 1024
 MULTIPART = "multipart/form-data"
@@ -19,7 +19,10 @@ _import_turn = threading.Lock()
 
 
 def set_limits(limit_bytes: int | None) -> None:
-    """`limit_bytes` is the view's own, if it has one."""
+    """Set the request's size limits, and refuse a body that is too large.
+
+    `limit_bytes` is the view's own limit, if any.
+    """
     if limit_bytes:
         request.max_content_length = limit_bytes if request.mimetype == MULTIPART else min(limit_bytes, MAX_TEXT_BYTES)
         request.max_form_memory_size, request.max_form_parts = MAX_TEXT_BYTES, MAX_UPLOAD_PARTS
@@ -28,7 +31,10 @@ def set_limits(limit_bytes: int | None) -> None:
 
 
 def keep_uploads_in_memory(endpoint: str | None, values: object) -> None:
-    """Werkzeug would spool a large upload, passwords and all, to a temporary file. This runs before it reads one."""
+    """Keep this request's uploads in memory. It must run before the body is read.
+
+    Werkzeug would otherwise spool a large upload, with its passwords, to a temporary file.
+    """
     request._get_file_stream = lambda *args, **kwargs: BytesIO()  # type: ignore[method-assign]
 
 
@@ -37,7 +43,10 @@ def _is_chunked() -> bool:
 
 
 def check_chunked_body() -> None:
-    """Werkzeug cuts a body of unstated length at the limit without a word, so read one byte more."""
+    """Refuse a body of unstated length that is too large.
+
+    Werkzeug silently cuts it at the limit, so read one byte more.
+    """
     if _is_chunked() and (limit_bytes := request.max_content_length):
         if limit_bytes > MAX_TEXT_BYTES and request.mimetype == MULTIPART:
             return  # an upload's parser reads to the end, and so meets the limit
@@ -49,7 +58,8 @@ def check_chunked_body() -> None:
 def prepare_to_read(*, is_staff: bool) -> None:
     if request.mimetype == MULTIPART:
         db.session.rollback()  # a phone may take minutes, and PostgreSQL ends a transaction that idles
-        # Staff's imports are held in memory. A customer's slow upload must never hold this turn.
+        # Staff's imports are kept in memory, so they are read one at a time. A customer's slow upload must not block
+        # them.
         if is_staff and (_is_chunked() or (request.content_length or 0) > LARGE_BYTES):
             g.import_turn = ExitStack()
             g.import_turn.enter_context(in_turn(_import_turn))

@@ -25,7 +25,7 @@ class Brand:
     colour: str = "#0b5d52"
     logo_digest: str | None = None
     support_contact: str = ""
-    exact_colour: str = colour  # as staff chose it, for what carries no text
+    exact_colour: str = colour  # as staff chose it, for elements that have no text
     company_name: str = ""
     licence: str = ""
     risk_warning: str = ""
@@ -64,7 +64,7 @@ def _mix(colour: Rgb, other: int, share: float) -> Rgb:
 
 
 def _readable(digits: str) -> Rgb:
-    """The colour, darkened until it can be text and can carry white text."""
+    """Return the colour, darkened until it is readable as text and behind white text."""
     colour = tuple(bytes.fromhex(digits if HEX_COLOUR.fullmatch(digits) else Brand.colour[1:]))
     while contrast_on_white(colour) < LEAST_CONTRAST:
         colour = _mix(colour, 0, 0.03)
@@ -78,7 +78,7 @@ def _hex(colour: Rgb) -> str:
 @blueprint.get("/brand.css")
 @asset
 def stylesheet() -> Response:
-    """Pages name the colour in `v`, so this needs no database."""
+    """Serve the brand's colours. Pages put the colour in `v`, so this needs no database."""
     colour = _readable(request.args.get("v") or brand().colour[1:])
     shades = {"brand": colour, "brand-dark": _mix(colour, 0, 0.35), "brand-tint": _mix(colour, 255, 0.92)}
     variables = "".join(f"--{name}:{_hex(shade)};" for name, shade in shades.items())

@@ -11,7 +11,7 @@ from cashier.customers import consent
 
 
 class ConsentFields:
-    """For a form. It asks nothing while no document is published."""
+    """A mixin that adds the tick box to a form. It asks nothing while no document is published."""
 
     documents = HiddenField(default=lambda: consent.as_text(consent.in_force()))
     accepts = BooleanField(_l("I have read and accept the documents above."))

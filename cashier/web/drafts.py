@@ -29,7 +29,7 @@ def _serializer() -> URLSafeSerializer:
 
 
 def open_form(form_class: type[F], model: type[Row], purpose: str, **defaults: Any) -> F:
-    """Return the posted form, the draft in the address, or a new form. `model` and `purpose` are its token's."""
+    """Return the posted form, the draft in the address, or a new form. `model` and `purpose` identify its token."""
     signed = request.args.get(REVIEW) or request.args.get(CHANGE)
     if request.method == "POST" or not signed:
         return form_class(**defaults)
@@ -46,7 +46,7 @@ def open_form(form_class: type[F], model: type[Row], purpose: str, **defaults: A
 
 
 def is_complete(form: MoneyForm) -> bool:
-    """Whether the form was posted and is valid, or is being reviewed."""
+    """Return True if the form was posted and is valid, or is being reviewed."""
     return bool(form.validate() if request.method == "POST" else request.args.get(REVIEW))
 
 

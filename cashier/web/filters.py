@@ -20,7 +20,7 @@ Number = Decimal | int | str
 
 
 def money(amount: Money | Number | None, currency: str | None = None) -> str:
-    """`currency` may be a denomination's code, such as `FIAT USD`."""
+    """Format an amount. `currency` may be a denomination's code, such as `FIAT USD`."""
     if amount is None:
         return NOTHING
     if isinstance(amount, Money) or (isinstance(amount, str) and not currency):
@@ -35,7 +35,7 @@ def rupiah(amount_idr: Number | None) -> str:
 
 
 def number(value: Number | float | None, places: int | None = None) -> str:
-    """With exactly `places` decimals, or with all that matter."""
+    """Format a number with exactly `places` decimals, or with every significant decimal."""
     if value is None:
         return NOTHING
     decimals = "########" if places is None else "0" * places
@@ -43,7 +43,7 @@ def number(value: Number | float | None, places: int | None = None) -> str:
 
 
 def for_typing(amount: Decimal) -> str:
-    """For a form field: the reader's decimal mark, and no grouping, which could be read in two ways."""
+    """Format an amount for a form field, with the reader's decimal mark. It has no grouping, which could be misread."""
     return spell_amount(amount).replace(".", get_decimal_symbol(get_locale()))
 
 
@@ -73,7 +73,7 @@ def wib(value: datetime | str | None, seconds: bool = False) -> str:
 
 
 def ago(value: datetime | str | None) -> str:
-    """`5 minutes ago`, or `in 5 minutes`."""
+    """Format a time as `5 minutes ago` or `in 5 minutes`."""
     if not value:
         return NOTHING
     distance = _moment(value) - now()

@@ -46,7 +46,7 @@ def _fits_a_column(form: BaseForm, field: Field) -> None:
 
 
 def _is_a_token(form: BaseForm, field: Field) -> None:
-    # The raw value: the default would give each copy of a tokenless request a token of its own.
+    # Check the raw value, because the default would give each copy of a tokenless request a token of its own.
     if not (field.raw_data and TOKEN.fullmatch(field.raw_data[0])):
         field.data = new_token()
         raise StopValidation(_("This form was incomplete. Check it and send it again."))
@@ -87,7 +87,7 @@ class Form(FlaskForm):  # type: ignore[misc]
             return MultiDict([(name, value) for name, value in pairs if isinstance(value, str) != (name in uploads)])
 
     def require_valid(self) -> None:
-        """For a one-button form, which has no page of its own to show errors on."""
+        """Refuse an invalid form. This is for a one-button form, which has no page of its own to show errors on."""
         if not self.validate_on_submit():
             problems = [f"{field.label.text}: {error}" for field in self for error in field.errors]
             raise Refused(" ".join([*map(str, self.form_errors), *problems]))
@@ -104,7 +104,7 @@ class FilterForm(Form):
 
 
 class MoneyForm(Form):
-    """Its token names one request, however often the form is sent."""
+    """A form that moves money. Its token identifies one request, however often the form is sent."""
 
     token = HiddenField(_l("Form"), [_is_a_token, Length(max=64)], default=new_token)
 
@@ -129,7 +129,7 @@ def refusals(form: Form, field: str | None = None) -> Iterator[None]:
 
 @contextmanager
 def refusals_as_notices() -> Iterator[None]:
-    """For a button with no form of its own: the next page shows the refusal."""
+    """Catch a `Refused` and flash it on the next page. This is for a button with no form of its own."""
     try:
         yield
     except Refused as refusal:
@@ -137,14 +137,17 @@ def refusals_as_notices() -> Iterator[None]:
 
 
 def render(template: str, **context: Any) -> Response:
-    """`render_template`, with the status of a refused or invalid form in the context."""
+    """Render a template. If a form in the context was refused or is invalid, the response gets that error status."""
     failed = [form for form in context.values() if isinstance(form, FlaskForm) and form.errors]
     status = (getattr(failed[0], "refused_with", None) or 422) if failed else 200
     return make_response(render_template(template, **context), status)
 
 
 class ReadField(StringField):
-    """`data` stays as it was typed. `value` is what it means, and None for an optional field left empty."""
+    """A text field with a parser.
+
+    `data` stays as typed, and `value` is the result, or None for an empty optional field.
+    """
 
     value: Any = None
 

@@ -1,4 +1,4 @@
-"""Parts of pages that are the same for everyone who reads one language, kept so that each process makes them once.
+"""Caching the parts of pages that are the same for everyone in one language, so that each process renders them once.
 
 The slowest page takes 9% longer without this.
 """
@@ -12,11 +12,17 @@ from jinja2.runtime import Context
 
 
 def install(environment: Environment) -> None:
-    """The keys come from the code alone, never from a visitor, so there is a fixed number of them."""
+    """Add the cache to the template environment.
+
+    Its keys come from the code, never a visitor, so their number is fixed.
+    """
     kept: dict[Hashable, str] = {}
 
     def cached(*key: Hashable, caller: Callable[[], str]) -> str:
-        """`{% call cached(...) %}` takes everything but the language that its body depends on."""
+        """Render the body of `{% call cached(...) %}` once.
+
+        The key must name all it depends on, except the language.
+        """
         key = (get_locale(), *key)
         if (text := kept.get(key)) is None:
             text = kept[key] = caller()

@@ -11,7 +11,7 @@ CHOSEN_BEFORE_SIGN_IN = "chosen_language"
 
 
 def current() -> str:
-    """Never asks the database, so that error pages can use it."""
+    """Return the request's language. It never queries the database, so that error pages can use it."""
     if not has_request_context():
         return "en"  # the command line and the logs
     chosen = g.get("language") or request.cookies.get(COOKIE)
@@ -23,12 +23,12 @@ def follow(user: User | None) -> None:
 
 
 def follow_without_saving(user: User) -> None:
-    """For a session from a sign-in link, whose choice of language lasts only as long as it does."""
+    """Set the language for a session from a sign-in link, whose choice of language lasts only for that session."""
     g.language = session.get(CHOSEN_BEFORE_SIGN_IN, user.language)
 
 
 def remember(language: str) -> None:
-    """For the pages that this browser opens while signed out."""
+    """Store the language in a cookie, for the pages that this browser opens while signed out."""
 
     @after_this_request
     def set_cookie(response: Response) -> Response:

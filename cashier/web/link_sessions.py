@@ -1,7 +1,7 @@
 """The limited session that a sign-in link starts.
 
-Flask-Login never hears of it. Its customer is the visitor only in a view marked `open_to_links`, and is signed out for
-every other view, which therefore sends them to sign in with their own credentials.
+Flask-Login does not know about it. Its customer is the visitor only in a view marked `open_to_links`. Every other view
+treats them as signed out, and so sends them to sign in with their own credentials.
 """
 
 from flask import current_app, g, request, session
@@ -23,7 +23,7 @@ def is_present() -> bool:
 
 
 def admit() -> User | None:
-    """Make the link's customer this request's visitor, if the view allows that and the session still holds."""
+    """Make the link's customer this request's visitor, if the view allows that and the session is still valid."""
     methods = getattr(current_app.view_functions.get(request.endpoint or ""), "link_methods", ())
     if not is_present() or ("GET" if request.method == "HEAD" else request.method) not in methods:
         return None
@@ -34,6 +34,6 @@ def admit() -> User | None:
 
 
 def end() -> None:
-    """End it in the database too, so that a copy of the cookie stops working."""
+    """End the link's session, in the database too, so that a copy of the cookie stops working."""
     if digest := session.pop(LINK, None):
         sign_in_links.end_session(digest)

@@ -33,9 +33,9 @@ class Page:
 def paginate(
     query: Select[*tuple[Any, ...]], *keys: Any, descending: bool = True, size: int = PAGE_SIZE, prefix: str = ""
 ) -> Page:
-    """The page that the query string asks for, ordered by `keys`: an id, or a time and an id.
+    """Return the page that the query string asks for, ordered by `keys`: an id, or a time and an id.
 
-    A query for one entity gives entities, any other gives rows. `prefix` tells two lists on one page apart.
+    A query for one entity gives entities, and any other gives rows. `prefix` tells two lists on one page apart.
     """
     after, before = f"{prefix}after", f"{prefix}before"
     backwards = bool(request.args.get(before))

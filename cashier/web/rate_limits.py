@@ -12,7 +12,7 @@ def by_address() -> str:
 
 
 def by_visitor() -> str:
-    """Many phones share one address, so a signed-in person is counted alone."""
+    """Return the limiter's key. Many phones share one IP address, so a signed-in person is counted alone."""
     user = visitor()
     return f"user:{user.id}" if user else by_address()
 

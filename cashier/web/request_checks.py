@@ -26,12 +26,15 @@ class BigintConverter(IntegerConverter):
 
 
 def has_nul(pairs: Iterable[tuple[str, str]]) -> bool:
-    """PostgreSQL cannot store or compare it."""
+    """Return True if a name or value contains NUL, which PostgreSQL cannot store or compare."""
     return any("\0" in name or "\0" in value for name, value in pairs)
 
 
 def is_on_this_site(target: str) -> bool:
-    """Browsers read `//host` and `/\\host` as other sites, and skip tabs and newlines."""
+    """Return True if a redirect to `target` stays on this site.
+
+    Browsers read `//host` and `/\\host` as other sites, and skip tabs and newlines.
+    """
     path = target.removeprefix(request.host_url.rstrip("/"))
     return path.startswith("/") and path.isprintable() and path[1:2] not in ("/", "\\")
 
@@ -71,7 +74,7 @@ def check_request() -> Response | None:
 
 
 def _reads_own_records() -> bool:
-    """A closed customer keeps their history, statements, receipts and data."""
+    """Return True for the pages that a closed customer can still open: history, statements, receipts and their data."""
     is_receipt = request.method == "GET" and "reference" in (request.view_args or {}) and "/fixed/" not in request.path
     return is_receipt or request.blueprint in ("history", "statement", "own_data")
 

@@ -46,7 +46,7 @@ def _icon_shapes() -> dict[str, str]:
 
 
 def icon(name: str) -> Markup:
-    """Any of Bootstrap Icons, inline: the whole sprite is a megabyte."""
+    """Return one of Bootstrap Icons as inline SVG, because the whole sprite is a megabyte."""
     return Markup(ICON.format(_icon_shapes()[name]))
 
 
@@ -66,7 +66,7 @@ def _digest(path: Path) -> str:
 
 
 def static_url(filename: str, package: str | None = None) -> str:
-    """An address that changes with the file, so that browsers may keep it for good."""
+    """Return an address that changes with the file, so that browsers may cache it for ever."""
     owner = current_app.blueprints[package] if package else current_app
     version = _digest(Path(str(owner.static_folder), filename))
     return url_for(f"{package}.static" if package else "static", filename=filename, v=version)

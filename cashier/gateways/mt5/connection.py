@@ -24,7 +24,7 @@ NOT_BOOKED_CODES = frozenset({3, 8, NOT_FOUND, 4005, 10019})
 
 
 class Connection(Wire):
-    """Call `open()` first, or use it in a `with` block."""
+    """A connection that runs Web API commands. Call `open()` first, or use it in a `with` block."""
 
     def __enter__(self) -> Self:
         self.open()
@@ -40,7 +40,7 @@ class Connection(Wire):
         return self._get("time/server", records.read_time)
 
     def post_balance(self, login: str, amount: Decimal, comment: str, deadline: float) -> int:
-        """Book a signed amount and give the deal's ticket. `deadline` is a `time.monotonic()` value."""
+        """Book a signed amount and return the deal's ticket. `deadline` is a `time.monotonic()` value."""
         if not amount.is_finite() or not amount or len(comment) > MAX_COMMENT_LENGTH:
             raise ValueError("a balance operation needs an amount, and a comment that MT5 will not cut")
         whole, _, fraction = f"{amount:f}".partition(".")
@@ -55,7 +55,10 @@ class Connection(Wire):
             raise Mt5Error(f"{error}, which does not say whether the deal was booked") from None
 
     def deals(self, logins: Sequence[str], start: int, end: int) -> list[Deal]:
-        """Every deal of these logins in a period of the server's clock. Never a partial list."""
+        """Return every deal of these logins in a period of the server's clock.
+
+        It raises rather than return a partial list.
+        """
         distinct = list(dict.fromkeys(logins))
         found: list[Deal] = []
         for first in range(0, len(distinct), LOGINS_PER_REQUEST):
@@ -71,32 +74,42 @@ class Connection(Wire):
         try:
             return self.deal_count(login, start, end) != 0
         except Rejected as error:
-            # A login that does not exist must not hold up the search for the others.
+            # A login that does not exist must not block the search for the others.
             if error.retcode == NOT_FOUND and self.user(login) is None:
                 return False
             raise
 
     def group_deals(self, groups: Sequence[str], start: int, end: int) -> list[Deal]:
-        """For reports. No count can confirm an empty answer here, so it must not decide whether to post."""
+        """Return the deals of these groups, for reports only.
+
+        No count can confirm an empty answer here, so the result must not decide whether to post.
+        """
         return self._list("deal/get_batch", Deal.read_all, group=",".join(groups), **_period(start, end)) or []
 
     def report_deals(self, logins: Sequence[str], start: int, end: int) -> list[Deal]:
-        """The deals of up to LOGINS_PER_REQUEST logins, in one call. Like `group_deals`, it is only for reports."""
+        """Return the deals of up to LOGINS_PER_REQUEST logins, in one call.
+
+        Like `group_deals`, it is only for reports.
+        """
         return self._list("deal/get_batch", Deal.read_all, login=",".join(logins), **_period(start, end)) or []
 
     def logins(self, masks: Sequence[str]) -> list[str]:
-        """Every login in the groups that match. A mask takes `*`, and a leading `!` excludes."""
+        """Return every login in the groups that match. A mask takes `*`, and a leading `!` excludes."""
         return self._list("user/logins", records.read_logins, group=",".join(masks)) or []
 
     def accounts(self, logins: Sequence[str]) -> dict[str, tuple[Mt5User, Mt5Account]]:
-        """The user record and trade state of up to LOGINS_PER_REQUEST logins, without those that do not exist."""
+        """Return the user record and trade state of up to LOGINS_PER_REQUEST logins. Unknown logins are left out."""
         if not (users := self.users(logins)):
             return {}
         states = self._list("user/account/get_batch", Mt5Account.read_by_login, login=",".join(users)) or {}
         return {login: (user, states.get(login) or Mt5Account.of_idle(user)) for login, user in users.items()}
 
     def balance_beyond_history(self, login: str) -> Decimal | None:
-        """What deleted, edited or archived deals have left on the login. None if it is gone, or moved meanwhile."""
+        """Return the part of the balance that the login's deals do not explain.
+
+        Deleted, edited or archived deals leave such a part. Return None if the login is gone, or if its balance changed
+        during the read.
+        """
         before = self.account(login)
         history = self.deals([login], 0, self.server_time() + DAY_SECONDS)
         after = self.account(login)
@@ -113,7 +126,7 @@ class Connection(Wire):
         return self._find("user/get", Mt5User.read, login=login)
 
     def listed_users(self, logins: Sequence[str]) -> dict[str, Mt5User]:
-        """The user records that batch calls give. What they do about an unknown login is undocumented."""
+        """Return the user records that batch calls give. MT5 does not document what they do about an unknown login."""
         found: dict[str, Mt5User] = {}
         for first in range(0, len(logins), LOGINS_PER_REQUEST):
             batch = ",".join(logins[first : first + LOGINS_PER_REQUEST])
@@ -121,7 +134,10 @@ class Connection(Wire):
         return found
 
     def users(self, logins: Sequence[str]) -> dict[str, Mt5User]:
-        """The user records of these logins. One is missing only if MT5, asked for it alone, says it does not exist."""
+        """Return the user records of these logins.
+
+        A login is left out only if MT5, asked for that login alone, says that it does not exist.
+        """
         distinct = list(dict.fromkeys(logins))
         found = self.listed_users(distinct)
         alone = {login: self.user(login) for login in distinct if login not in found}
@@ -133,7 +149,7 @@ class Connection(Wire):
         return self._read(Mt5User.read, self.command("POST", "user/update", {"login": login}, {"Login": login, **body}))
 
     def account(self, login: str) -> Mt5Account | None:
-        """The login's trade state. MT5 may keep none for an idle login, whose user record then gives it."""
+        """Return the login's trade state. MT5 may keep none for an idle login, whose user record is then used."""
         if state := self._find("user/account/get", Mt5Account.read, login=login):
             return state
         user = self.user(login)
@@ -148,7 +164,10 @@ class Connection(Wire):
     def add_user(
         self, login: str, group: str, name: str, leverage: int, password: str, investor_password: str, comment: str
     ) -> Mt5User:
-        """Safe to repeat, because the login is ours: a second call is Rejected with 3004."""
+        """Create a login.
+
+        It is safe to repeat, because Kasir chooses the number: a second call is Rejected with 3004.
+        """
         query = {"login": login, "group": group, "name": name, "leverage": leverage, "comment": comment}
         passwords = {"PassMain": password, "PassInvestor": investor_password}
         return self._read(Mt5User.read, self.command("POST", "user/add", query | {"rights": DEFAULT_RIGHTS}, passwords))
@@ -180,7 +199,7 @@ class Connection(Wire):
             raise
 
     def _list(self, name: str, reader: Callable[[Any], T], /, **query: object) -> T | None:
-        """None for the codes that a server may give instead of an empty list."""
+        """Run a list command. Return None for the codes that a server may give instead of an empty list."""
         try:
             return self._get(name, reader, **query)
         except Rejected as error:

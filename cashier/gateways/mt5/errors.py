@@ -1,5 +1,5 @@
 class Mt5Error(Exception):
-    """A command gave no usable answer, so it may or may not have taken effect. The text holds no secret."""
+    """A command gave no usable answer, so it may or may not have taken effect. The text contains no secret."""
 
 
 class NotSent(Mt5Error):

@@ -7,7 +7,7 @@ CHARACTER_CLASSES = ("abcdefghijkmnpqrstuvwxyz", "ABCDEFGHJKLMNPQRSTUVWXYZ", "23
 
 
 def new_password() -> str:
-    """A trading password with all four of the character classes that MT5 demands."""
+    """Return a random trading password with all four of the character classes that MT5 demands."""
     characters = [secrets.choice(characters) for characters in CHARACTER_CLASSES]
     characters += [secrets.choice("".join(CHARACTER_CLASSES)) for _ in range(PASSWORD_LENGTH - len(characters))]
     secrets.SystemRandom().shuffle(characters)
@@ -15,6 +15,6 @@ def new_password() -> str:
 
 
 def answer_challenge(password: str, challenge: bytes) -> str:
-    """The proof of the API password that each side gives during sign-in."""
+    """Return the proof of the API password that each side gives during sign-in."""
     password_hash = md5(md5(password.encode("utf-16-le")).digest() + b"WebAPI").digest()
     return md5(password_hash + challenge).hexdigest()

@@ -18,7 +18,7 @@ Task = tuple[Callable[[Connection], Any], Future[Any]]
 
 FIRST_BACK_OFF_SECONDS = 0.5
 LONGEST_BACK_OFF_SECONDS = 30.0
-# MT5 counts bad sign-ins that are less than five minutes apart. The first retry is early, in case of a passing fault.
+# MT5 counts bad sign-ins that are less than five minutes apart. The first retry is early, in case the fault was brief.
 FIRST_REFUSAL_SECONDS = 20.0
 REFUSAL_SECONDS = 310.0
 TURN_POLL_SECONDS = 5.0
@@ -29,17 +29,17 @@ logger = logging.getLogger(__name__)
 
 
 class RetryTurns:
-    """Whether a refused sign-in may be tried again now. A subclass shares the turns between processes."""
+    """Decides whether a refused sign-in may be tried again now. A subclass shares the turns between processes."""
 
     def take(self) -> bool:
         return True
 
     def give_back(self) -> None:
-        """The sign-in succeeded, so others need not wait."""
+        """End the turn early, after a sign-in that MT5 did not refuse, so that others need not wait."""
 
 
 class Pool:
-    """Each thread owns one connection, and pings or reconnects only between tasks."""
+    """A pool of threads, each of which owns one connection. A thread pings or reconnects only between tasks."""
 
     def __init__(self, endpoint: Endpoint, size: int, turns: RetryTurns | None = None) -> None:
         if size < 1:
@@ -75,13 +75,13 @@ class Pool:
         return self.submit(fn).result()
 
     def server_offset_seconds(self) -> int:
-        """The server's clock minus UTC."""
+        """Return the server's clock minus UTC."""
         if self._offset_age_seconds() > OFFSET_MAX_AGE_SECONDS:
-            self.call(lambda _: None)  # a thread reads an old offset again before it runs any task
+            self.call(lambda _: None)  # a thread refreshes an old offset before it runs any task
         return self._offset_seconds
 
     def close(self) -> None:
-        """Running tasks finish. Waiting ones fail with NotSent."""
+        """Close the pool. Running tasks finish, and waiting tasks fail with NotSent."""
         with self._state_lock:
             self._closed.set()
         self._fail_waiting_tasks()
@@ -113,7 +113,7 @@ class Pool:
             return
         try:
             self._ensure_signed_in(connection)
-            # Early, so that a task which asks for the offset never waits for its own thread.
+            # Refresh the offset early, so that a task which asks for it never waits for its own thread.
             if self._offset_age_seconds() > OFFSET_MAX_AGE_SECONDS / 2:
                 self._read_offset(connection)
             result = fn(connection)
@@ -144,7 +144,7 @@ class Pool:
                 with self._state_lock:
                     self._failure, self._retry_at = error, time.monotonic() + self._seconds_to_wait(error)
                 if was_refused and not isinstance(error, SignInRefused):
-                    self._turns.give_back()  # it did not get as far as a bad sign-in
+                    self._turns.give_back()  # the attempt failed before MT5 could count a bad sign-in
                 raise
             with self._state_lock:
                 self._signed_in.add(connection)
@@ -162,7 +162,7 @@ class Pool:
         return seconds
 
     def _obstacle(self) -> NotSent | None:
-        """Why no connection may be opened now."""
+        """Return the reason why no connection may be opened now, or None."""
         if self._closed.is_set():
             return NotSent("the MT5 pool is closed")
         if self._failure and time.monotonic() < self._retry_at:
@@ -170,7 +170,7 @@ class Pool:
         return None
 
     def _fail_waiting_tasks(self) -> None:
-        """Unless another connection is still there to run them."""
+        """Fail the waiting tasks, unless another connection is still there to run them."""
         waiting: list[Task | None] = []
         with self._state_lock, suppress(Empty):
             obstacle = self._obstacle()

@@ -58,7 +58,7 @@ class Deal:
     comment: str
     time: int
     charges: Decimal = Decimal(0)  # a trade's swap, commission and fee
-    is_automatic: bool = False  # the server made it, and no manager
+    is_automatic: bool = False  # made by the server, not by a manager
 
     @classmethod
     def read(cls, answer: Any) -> Self:
@@ -133,7 +133,7 @@ class Mt5Account:
 
     @classmethod
     def of_idle(cls, user: Mt5User) -> Self:
-        """The trade state of a login that has no positions, from its user record."""
+        """Return the trade state of a login that has no positions, from its user record."""
         equity = user.balance + user.credit
         return cls(user.balance, user.credit, Decimal(0), equity, equity)
 

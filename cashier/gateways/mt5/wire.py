@@ -1,4 +1,4 @@
-"""One signed-in socket. MT5 binds the sign-in to it, so nothing here reopens it or repeats a request."""
+"""One signed-in socket. MT5 binds the sign-in to the socket, so nothing here reopens it or repeats a request."""
 
 import json
 import secrets
@@ -46,7 +46,7 @@ class _Forbidden(NotSent):
 
 
 class Wire:
-    """Not for use by two threads at once."""
+    """One connection to MT5. Two threads must not use it at once."""
 
     def __init__(self, endpoint: Endpoint) -> None:
         self._endpoint = endpoint
@@ -61,7 +61,7 @@ class Wire:
     def is_usable(self) -> bool:
         if self._http is None or self._http.sock is None or self.silent_seconds > MAX_SILENCE_SECONDS:
             return False
-        # The server never speaks first, so anything to read between commands is its hang-up.
+        # The server never sends unasked, so anything to read between commands means that it has hung up.
         poller = select.poll()
         poller.register(self._http.sock, select.POLLIN)
         return not poller.poll(0)
@@ -89,7 +89,10 @@ class Wire:
             raise NotSent(f"could not sign in to MT5: {_describe(error)}") from None
 
     def obeys_before_sign_in(self) -> bool:
-        """Ask a new connection for the time. Kasir counts on HTTP 403 to mean that a command had no effect."""
+        """Return True if the server answers a command before sign-in.
+
+        Kasir relies on HTTP 403 to mean that a command had no effect.
+        """
         self.close()
         try:
             self._http = _unconnected(self._endpoint)
@@ -126,7 +129,7 @@ class Wire:
         body: Mapping[str, object] | None = None,
         deadline: float | None = None,
     ) -> Any:
-        """Send once and give the reply's `answer`, with its keys in lower case."""
+        """Send the command once and return the reply's `answer`, with its keys in lower case."""
         target, content = _target(name, query), json.dumps(body).encode() if body else None
         if not self.is_usable():
             self.close()
@@ -140,7 +143,7 @@ class Wire:
             reply = self._round_trip(method, target, content)
             retcode = int(str(reply["retcode"]).split()[0])
         except BaseException as error:
-            self.close()  # or a late reply would be taken for the next command's
+            self.close()  # otherwise a late reply would be read as the next command's
             if isinstance(error, Exception) and not isinstance(error, Mt5Error):
                 raise Mt5Error(f"no usable reply from MT5: {_describe(error)}") from None
             raise
@@ -170,7 +173,7 @@ def _target(name: str, query: Mapping[str, object]) -> str:
 
 
 def _describe(error: BaseException) -> str:
-    """Other errors may quote the request or the reply."""
+    """Describe an error safely. An unexpected error is only named, because its text may quote the request or reply."""
     return str(error) if isinstance(error, Mt5Error | OSError) else type(error).__name__
 
 

@@ -29,12 +29,12 @@ REFUSAL_CODES = frozenset(
 
 
 def payment_id_from(either_spelling: object) -> str:
-    """Xendit writes ids with and without their prefix. Kasir keeps a payment's without."""
+    """Return a payment's id without its prefix, as Kasir stores it. Xendit writes ids both ways."""
     return identifier(identifier(either_spelling).removeprefix("py-"))
 
 
 def payout_id_from(either_spelling: object) -> str:
-    """Kasir keeps a payout's id with its prefix."""
+    """Return a payout's id with its prefix, as Kasir stores it."""
     text = identifier(either_spelling)
     return text if text.startswith(("po-", "disb-")) else f"po-{text}"
 

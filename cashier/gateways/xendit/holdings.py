@@ -41,12 +41,15 @@ def read(api: XenditApi, at: datetime, since: datetime) -> Holdings:
 
 
 def _was_unsettled(row: Any, at: datetime) -> bool:
-    """Settlement moves `updated`, so a payment that settled while the list was being read is still counted."""
+    """Return True if the payment was unsettled at `at`.
+
+    Settlement changes `updated`, so a payment that settled while the list was being read is still counted.
+    """
     return bool(row.get("settlement_status") == "PENDING" or moment(row["updated"]) > at)
 
 
 def _pages(api: XenditApi, at: datetime) -> Iterator[list[Any]]:
-    """Payments and payouts up to a moment, newest first."""
+    """Yield pages of the payments and payouts up to a moment, newest first."""
     filters = {
         "types": ["PAYMENT", "DISBURSEMENT"],
         "created[gte]": timestamp(at - LONGEST_SETTLEMENT),

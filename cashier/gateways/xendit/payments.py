@@ -152,7 +152,7 @@ class XenditPayments:
 
 
 def _order_body(request: OrderRequest) -> dict[str, object]:
-    channel, properties = "QRIS", {}  # which may refuse an expiry of ours
+    channel, properties = "QRIS", {}  # QRIS may refuse an expiry that Kasir sets
     if request.method != "qris":
         channel = request.method.removeprefix("va-").upper() + "_VIRTUAL_ACCOUNT"
         properties["display_name"] = _display_name(request.payer_name)
@@ -181,7 +181,8 @@ def _read_transaction(row: Any) -> ListedPayment | None:
     row_id, product_id = identifier(row["id"]).removeprefix("txn_"), payment_id_from(row["product_id"])
     product = row.get("product_data") or {}
     order_id = optional_identifier(product.get("payment_request_id"))
-    if product_id.startswith("pr-") or order_id == f"pr-{product_id}":  # every payment into a reusable VA shares it
+    # every payment into a reusable VA has this same id
+    if product_id.startswith("pr-") or order_id == f"pr-{product_id}":
         product_id, order_id = row_id, order_id or product_id
     return ListedPayment(
         row_id,

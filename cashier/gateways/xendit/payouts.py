@@ -78,7 +78,7 @@ class XenditPayouts:
         return _read_payout(self._api.checked(reply))
 
     def release_payout(self, payout_id: str) -> None:
-        """Xendit's payouts leave without approval."""
+        """Do nothing, because Xendit sends a payout without approval."""
 
     def get_payout(self, payout_id: str) -> ProviderPayout:
         return _read_payout(self._api.checked(self._api.call("GET", "v3", "payouts", payout_id, headers=VERSION)))
@@ -105,7 +105,7 @@ class XenditPayouts:
         return FAILURES.get(failure_code or "", PayoutStatus.FAILED)
 
     def account_name(self, bank: str, account_number: str) -> str | None:
-        """Xendit has no name inquiry."""
+        """Return None, because Xendit has no name inquiry."""
         return None
 
     def read_holdings(self, at: datetime, since: datetime) -> Holdings:

@@ -34,7 +34,7 @@ IS_CREDIT = {"CREDIT": True, "DEBIT": False}
 
 @lru_cache(256)
 def _kind(type_cell: str) -> Kind:
-    """Give the kind of the movement that a row belongs to. `QR_CODE_PAYMENT Fee` belongs to a payment."""
+    """Return the kind of movement that a row belongs to. `QR_CODE_PAYMENT Fee` belongs to a payment."""
     name = TYPE_SUFFIXES.sub("", keyword(type_cell))
     return Kind.PAYMENT if name.endswith("_PAYMENT") else KINDS.get(name, Kind.OTHER)
 
@@ -51,7 +51,10 @@ def _ids(table: Table, kind: Kind, product_id: str, transaction_id: str) -> tupl
 
 
 def _is_billed(table: Table, deduction: str, net_cell: str, amount_cell: str) -> bool | None:
-    """Say whether a row's charges are billed monthly. Without the optional column, an undiminished net shows it."""
+    """Return whether a row's charges are billed monthly, or None if the row does not say.
+
+    Without the optional column, a net amount that equals the gross amount means that they are billed.
+    """
     if keyword(deduction) not in IS_BILLED:
         raise table.unreadable("deduction", deduction)
     is_billed = IS_BILLED[keyword(deduction)]
@@ -119,7 +122,7 @@ def _read_balance_history(table: Table) -> Iterator[SettlementLine]:
         if is_credit != (kind in MONEY_IN_KINDS or kind is Kind.OTHER):
             kind, amount = (REVERSALS[kind], amount) if kind in REVERSALS else (kind, -amount)
         reference, at = table.text("reference", reference), table.time("time", time, zone)
-        is_billed = False if line_type in CHARGE_LINES else None  # this one did come off the balance
+        is_billed = False if line_type in CHARGE_LINES else None  # a charge in the balance history came off the balance
         if amount:
             yield SettlementLine(table.row_number, kind, subject_id, reference, amount, at, row_id, is_billed)
 

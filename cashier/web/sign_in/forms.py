@@ -41,7 +41,7 @@ class RegisterForm(ConsentFields, RegisterFormV2):
 
 class ForgotForm(ForgotPasswordForm):
     def validate(self, **options: Any) -> bool:
-        """An unconfirmed address may reset too: following the link proves it."""
+        """Validate the form, and let an unconfirmed address reset too: following the link proves the address."""
         is_valid = super().validate(**options)
         if self.requires_confirmation:
             self.email.errors = []
@@ -58,7 +58,7 @@ class SetupForm(TwoFactorSetupForm):
 
 
 class RescueForm(TwoFactorRescueForm):
-    """Flask-Security builds it for the page that asks for the code. Kasir never shows it."""
+    """A form that Flask-Security builds for the page that asks for the code. Kasir never shows it."""
 
     help_setup = RadioField(choices=[])
 

@@ -2,7 +2,7 @@
 
 
 def N_(text: str) -> str:
-    """Marks a string for the translation check."""
+    """Mark a string for the translation check."""
     return text
 
 

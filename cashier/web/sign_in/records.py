@@ -26,12 +26,12 @@ from cashier.web.sign_in.second_factor import OneUseTotp
 from models.audit import Event
 from models.users import User
 
-# Flask-Security's template, to ours and the path of its link.
+# Maps each Flask-Security template to Kasir's template and the path of its link.
 MAILS = {
     "welcome": ("confirm_email", "/confirm/{confirmation_token}"),
     "confirmation_instructions": ("confirm_email", "/confirm/{confirmation_token}"),
     "reset_instructions": ("reset_password", "/reset/{reset_token}"),
-    # Never its confirmation link: the password on an unconfirmed account may be a stranger's.
+    # Send a reset link, never a confirmation link: an unconfirmed account's password may be a stranger's.
     "welcome_existing": ("already_registered", "/reset/{reset_token}"),
     "change_email_instructions": ("confirm_new_email", "/change-email/{token}"),
 }
@@ -67,7 +67,7 @@ class Datastore(SQLAlchemyUserDatastore):
         user.tf_primary_method, user.tf_totp_secret = method, secret
         end_sessions(user)
         if signed_in := visitor():
-            flask_login.login_user(signed_in)  # this session alone carries on
+            flask_login.login_user(signed_in)  # only this session stays signed in
         _with_commit(lambda: record_change(user, Event.SECOND_FACTOR_CHANGED, user, enabled=bool(secret)))
 
 
@@ -114,12 +114,12 @@ def _password_changed(app: Flask, user: User, **_: object) -> None:
 
 
 def _password_reset(app: Flask, user: User, **_: object) -> None:
-    user.confirmed_at = user.confirmed_at or now()  # the link came by mail
+    user.confirmed_at = user.confirmed_at or now()  # following the mailed link proves the address
     _password_changed(app, user)
 
 
 def _email_changed(app: Flask, user: User, old_email: str, **_: object) -> None:
-    end_sessions(user)  # and with them any reset link still in the old mailbox
+    end_sessions(user)  # this also voids any reset link in the old mailbox
 
     def record() -> None:
         record_change(user, Event.EMAIL_CHANGED, user, old_email=old_email, email=user.email)

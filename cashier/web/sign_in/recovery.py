@@ -27,7 +27,7 @@ class HashedRecoveryCodes(MfRecoveryCodesUtil):
         return codes
 
     def get_recovery_codes(self, user: Any) -> list[str]:
-        """A stored code cannot be shown again."""
+        """Return no codes, because a stored code cannot be shown again."""
         return []
 
     def check_recovery_code(self, user: Any, code: str) -> bool:
@@ -39,4 +39,4 @@ class HashedRecoveryCodes(MfRecoveryCodesUtil):
         return bool(is_right)
 
     def delete_recovery_code(self, user: Any, code: str) -> bool:
-        return True  # checking it has spent it
+        return True  # checking the code has already spent it

@@ -16,7 +16,10 @@ from models.users import User
 
 class OneUseTotp(Totp):
     def for_storage(self, totp_secret: str) -> str:
-        """In the session cookie SECRET_KEY seals the secret. In its column ENCRYPTION_KEYS does, and can rotate."""
+        """Return the secret without Flask-Security's encryption, for storing.
+
+        In the session cookie, SECRET_KEY encrypts the secret. In its column ENCRYPTION_KEYS does, and can be rotated.
+        """
         return str(self._totp.from_source(totp_secret).to_json(encrypt=False))
 
     def verify_totp(self, token: str, totp_secret: str, user: UserMixin, window: int = 0) -> bool:

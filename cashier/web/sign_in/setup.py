@@ -95,7 +95,10 @@ def _not_offered(**path_values: object) -> NoReturn:
 
 
 def _sign_out() -> ResponseReturnValue:
-    """The session lives in its cookie, so only ending all of the user's sessions stops a copy from working."""
+    """Sign the user out everywhere.
+
+    A session lives in its cookie, so only ending all of them stops a copy from working.
+    """
     link_sessions.end()
     if user := visitor():
         with transaction():
