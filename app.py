@@ -19,7 +19,7 @@ ROOT = Path(__file__).resolve().parent
 
 
 def exported(package: str, name: str) -> list[Any]:
-    """What the package's modules export under this name, once each."""
+    """Return the distinct values that the package's modules export under this name."""
     return list(dict.fromkeys(getattr(module, name) for module in modules_of(package) if hasattr(module, name)))
 
 
@@ -41,7 +41,7 @@ def create_app(settings: "Settings | None" = None, *, can_migrate: bool = True, 
     )
     app.extensions.update(settings=settings, cipher=startup.cipher(settings), redis=connect_redis(settings.redis_url))
     modules_of("models")
-    modules_of("jobs")  # declares them, so that the rules can enqueue each by name
+    modules_of("jobs")  # importing them declares the jobs, so that the rules can enqueue each by name
     db.init_app(app)
     if can_migrate:
         from flask_migrate import Migrate  # Alembic would add 8 MB to every process

@@ -94,7 +94,7 @@ class AccountForm(Form):
         )
 
     def _read(self, name: str, reader: Callable[[str], T]) -> T | None:
-        """None for a blank field, and for a wrong one, which then shows its error."""
+        """Parse a field. Return None if it is blank, or if it is wrong, in which case the field shows its error."""
         with refusals(self, name):
             try:
                 return reader(self[name].data) if self[name].data else None
@@ -103,7 +103,7 @@ class AccountForm(Form):
         return None
 
     def draft(self, account: Account | None) -> Draft | None:
-        """None when any field is wrong."""
+        """Return what staff typed as a draft, or None if any field is wrong."""
         money = denomination(denomination_of(account) if account else FIAT_USD)
 
         def amount(text: str) -> Decimal:
@@ -158,7 +158,7 @@ class AccountFilters(FilterForm):
         self.server.choices = [ANY, *(SelectChoice(str(server.id), server.name) for server in servers)]
 
     def conditions(self) -> list[ColumnElement[bool]]:
-        """Call it on a valid form."""
+        """Return the SQL conditions for the chosen filters. The form must be valid."""
         where = [search.HOLDERS[self.holder.data]] if self.holder.data else []
         if self.type.data:
             where.append(Account.type == self.type.data)

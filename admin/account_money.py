@@ -57,7 +57,10 @@ def _proposed(account: Account, proposal: Proposal) -> ResponseReturnValue:
 @blueprint.route("/adjust", methods=["GET", "POST"])
 @staff_only(Permission.OPERATE)
 def adjust(account_id: int) -> ResponseReturnValue:
-    """The amount is in the address, so the form that proposes it cannot differ from what the page shows."""
+    """Show an adjustment's effect, and propose it.
+
+    The amount is in the address, so the form that proposes it cannot differ from what the page shows.
+    """
     account, asked, form = trading_account(account_id), AmountForm(), ReasonForm()
     adjustments.require_adjustable(account)
     change = None
@@ -83,7 +86,7 @@ def adjust(account_id: int) -> ResponseReturnValue:
 
 
 def _worth_idr(account: Account, change: Money) -> int | None:
-    """What the customer would be paid for it."""
+    """Return the rupiah that the customer would be paid for withdrawing this amount."""
     quote = Market().withdrawal_quote(denomination_of(account), account.fixed_rate)
     return quote.to_rupiah(change.amount) if quote else None
 

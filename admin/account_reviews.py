@@ -32,7 +32,7 @@ _REMEDIES = {
 
 @blueprint.app_template_global()
 def account_review(item: ReviewItem) -> dict[str, object] | None:
-    """What admin/accounts/reviews.html needs, or None for an item of another kind."""
+    """Return the values that admin/accounts/reviews.html needs, or None for an item that is not about an account."""
     if item.kind not in reviews.KINDS:
         return None
     account = db.session.get_one(Account, item.evidence["account_id"])

@@ -60,7 +60,7 @@ def index() -> ResponseReturnValue:
     filters = AccountFilters()
     where = filters.conditions() if filters.validate() else [false()]
     query, is_cut = search.matching(filters.q.data or "", *where)
-    # `+ 0` keeps the planner on the index of the few that wait, and off a walk down every id.
+    # `+ 0` keeps the planner on the small index of waiting accounts, instead of scanning every id.
     page = paginate(query, Account.id + 0 if filters.holder.data == "waiting" else Account.id)
     return render("admin/accounts/list.html", filters=filters, page=page, is_cut=is_cut, balance_of=balances.balance_of)
 

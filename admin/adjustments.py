@@ -1,4 +1,4 @@
-"""Confirming or declining a change to a LIVE balance, and what became of it."""
+"""Confirming or declining an adjustment of a LIVE balance, and showing its outcome."""
 
 from flask import Blueprint, redirect, request, url_for
 from flask.typing import ResponseReturnValue

@@ -33,7 +33,10 @@ blueprint = Blueprint("admin_bank_transfers", __name__, url_prefix="/bank-transf
 
 
 class RecordForm(Form):
-    """Nothing is filled in from the customer's claim: staff copy it from the statement."""
+    """The form for a received transfer.
+
+    Staff copy it from the statement; nothing is filled in from the customer's claim.
+    """
 
     amount = StringField(_l("Amount received"), [DataRequired()])
     received_at = DateTimeLocalField(_l("Time received (WIB)"), [InputRequired()])

@@ -17,7 +17,7 @@ Decision = Callable[[int], Outcome]
 
 
 def selected(model: type[Proposal | Withdrawal]) -> dict[int, str]:
-    """The references that the form names, by the id of their row."""
+    """Return the references that the form names, by the id of their row."""
     named = request.form.getlist("references")
     if len(named) > PAGE_SIZE:
         raise Refused(_("Select at most %(most)s rows at a time.", most=PAGE_SIZE))
@@ -29,7 +29,7 @@ def selected(model: type[Proposal | Withdrawal]) -> dict[int, str]:
 
 def decide_each(references: dict[int, str], decide: Decision) -> None:
     """Decide on each row by itself, oldest first, so that one refusal stops no other, and flash the outcomes."""
-    by_outcome: dict[Outcome, list[str]] = {}  # grouped, because the notices travel in a cookie
+    by_outcome: dict[Outcome, list[str]] = {}  # grouped, because the notices are stored in a cookie
     for row_id, reference in sorted(references.items()):
         try:
             outcome = checked(*decide(row_id))

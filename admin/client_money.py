@@ -109,7 +109,7 @@ def export(close_id: int, file_type: str) -> Response:
 @blueprint.get("/closes/<int:close_id>/logins")
 @staff_only(Permission.VIEW)
 def roll_forward(close_id: int) -> Response:
-    """Each login from its previous reading to this one."""
+    """Show how each login's balance changed from the previous close to this one."""
     close, row = _finished(close_id), LoginReading
     filters = {
         "unexplained": owed.IS_UNEXPLAINED,
@@ -140,7 +140,7 @@ def _with_customers(model: Any) -> Any:
 @blueprint.get("/figures/<int:line_id>")
 @staff_only(Permission.VIEW)
 def figure(line_id: int) -> Response:
-    """The rows behind one figure."""
+    """Show the rows behind one figure."""
     line = db.get_or_404(CloseLine, line_id)
     close = _finished(line.close_id)
     parts = [each for each in closing.lines_of(close) if each.source == line.source and each.part in accounting.HELD]

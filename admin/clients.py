@@ -1,4 +1,4 @@
-"""Moving clients in. A worker reads and loads the file, so no request waits for it."""
+"""The pages for importing customers. A worker reads and loads the file, so no request waits for it."""
 
 from flask import Blueprint, Response, redirect, url_for
 from flask.typing import ResponseReturnValue

@@ -26,7 +26,7 @@ blueprint = Blueprint("admin_deposits", __name__, url_prefix="/deposits")
 
 
 def _lists() -> Options:
-    """An expired deposit keeps the state `waiting`, because it can still be paid late."""
+    """Return each tab's label and condition. An expired deposit keeps the state `waiting`, as it can still be paid."""
     lists: dict[str, tuple[str, ColumnElement[bool]]] = {"all": (pgettext("filter", "All"), true())}
     lists |= {state: (words, Deposit.state == state) for state, (words, _tone) in labels.state_labels().items()}
     is_expired = Deposit.expires_at < now()
@@ -48,7 +48,7 @@ def index() -> Response:
         abort(400)
     filters = ListFilters(Deposit, _methods(), providers_of(Deposit.provider))
     query = select(Deposit).where(lists[shown][1], *filters.conditions()).options(selectinload(Deposit.customer))
-    # Few deposits can still be paid, and `+ 0` keeps the planner from walking every id for them.
+    # Few deposits can still be paid, and `+ 0` keeps the planner from scanning every id for them.
     page = paginate(query, Deposit.id + 0 if shown == DepositState.WAITING else Deposit.id)
     tabs = filters.tabs("state", {key: words for key, (words, _rows) in lists.items()}, shown)
     return render("admin/deposits/index.html", page=page, filters=filters, tabs=tabs)

@@ -1,4 +1,4 @@
-"""Reviewing where customers may be paid."""
+"""The queue of destinations to check."""
 
 from flask import Blueprint, Response, abort, redirect, request, url_for
 from flask.typing import ResponseReturnValue

@@ -260,7 +260,7 @@ VALUES = {
         "amount": _l("The provider's payout is for another amount."),
     },
 }
-# A changed setting's subject, or its first word when a name follows.
+# Labels for a changed setting's subject. When a name follows the subject, its first word is the key.
 SUBJECTS = {
     "brand": _l("Brand"),
     "policy": _l("Deposits and withdrawals"),

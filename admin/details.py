@@ -22,7 +22,7 @@ from cashier.web.filters import NOTHING, money, number, rupiah, wib, wib_date
 from models.alarms import AlarmKind
 from models.reviews import ReviewKind
 
-# Details are stored as JSON, so only its name says what a value is.
+# Details are stored as JSON, so only a value's name says what type it is.
 AMOUNTS = {
     *("amount", "announced", "principal", "result", "moved", "net_transfers", "minimum", "maximum"),
     *("opening_balance", "ledger_balance", "mt5_balance", "demo_balance", "daily_cap", "monthly_cap"),
@@ -36,7 +36,7 @@ UNSHOWN = {
     "version",
     "row",
     "batch_reference",
-}  # they only catch a double click, or find a row again
+}  # these only catch a double click, or find a row again
 
 
 def describe(details: Mapping[str, Any]) -> str:
@@ -88,7 +88,7 @@ def _value(name: str, value: Any, currency: str | None) -> str:
         return str(_("Yes") if value else _("No"))
     if isinstance(value, list):
         return ", ".join(_value(name, each, currency) for each in value)
-    # An entry is never rewritten, so one that no longer fits is shown as it was stored.
+    # An entry is never rewritten, so a value that no longer fits its label is shown as it was stored.
     with suppress(ArithmeticError, LookupError, TypeError, ValueError):
         return _figure(name, value, currency) or _words(name, value)
     return str(value)

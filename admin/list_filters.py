@@ -40,7 +40,10 @@ class ListFilters(FilterForm):
             self[name].choices = [SelectChoice("", pgettext("filter", "All")), *choices]
 
     def conditions(self) -> list[ColumnElement[bool]]:
-        """Filters with a mistake in them match nothing, so that the list is never taken for their answer."""
+        """Return the SQL conditions.
+
+        Invalid filters match nothing, so that an unfiltered list is never taken for their result.
+        """
         if not self.validate():
             return [false()]
         chosen = [options[self[name].data][1] for name, options in self._options.items() if self[name].data]
@@ -55,7 +58,10 @@ class ListFilters(FilterForm):
 
 
 def providers_of(column: Any) -> Options:
-    """Money through one of the broker's bank accounts has the provider `bank`, or `bank-` and that account."""
+    """Return the options of the provider filter.
+
+    Money through one of the broker's bank accounts has the provider `bank`, or `bank-` and that account.
+    """
     at_the_bank = column.in_([BANK, *(account.provider for account in db.session.scalars(select(BankAccount)))])
     return {name: (gateway.label, column == name) for name, gateway in gateways().items()} | {
         BANK: (_("Bank"), at_the_bank)

@@ -43,7 +43,7 @@ def _list(form: ReasonForm) -> Response:
     query = (
         select(Withdrawal).where(is_held).options(joinedload(Withdrawal.customer), joinedload(Withdrawal.destination))
     )
-    page = paginate(query, Withdrawal.id + 0, descending=False)  # `+ 0` keeps the planner from walking every id
+    page = paginate(query, Withdrawal.id + 0, descending=False)  # `+ 0` keeps the planner from scanning every id
     proposed = select(Proposal.subject_id).where(
         Proposal.kind == restore_clearing.KIND,
         two_person.IS_OPEN,

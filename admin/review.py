@@ -143,7 +143,10 @@ def _form(item: ReviewItem, remedy: Remedy, *, is_posted: bool) -> RemedyForm:
 
 
 def _reviewed_banks(item: ReviewItem, form: RefundForm) -> list[Destination]:
-    """The payer's, or those of the customer that staff look up for a payment that is nobody's."""
+    """Return the payer's approved bank accounts.
+
+    If the payer is unknown, use the customer that staff have looked up.
+    """
     customer_id = item.customer_id
     if customer_id is None and (typed := request.args.get("payer", "").strip()):
         try:

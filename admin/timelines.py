@@ -101,7 +101,7 @@ def note_on_movement(reference: str) -> ResponseReturnValue:
 
 @blueprint.post("/ask-provider/<path:reference>")
 @staff_only(Permission.OPERATE)
-@limiter.limit("20/minute")  # the provider's allowance is shared with the credits
+@limiter.limit("20/minute")  # the provider's rate limit is shared with the credits
 def ask_provider(reference: str) -> ResponseReturnValue:
     with refusals_as_notices():
         flash(provider_refresh.ask_again(reference, me()), "info")

@@ -89,7 +89,7 @@ def _queue(form: ActionForm) -> Response:
     query = select(Withdrawal).where(*filters.conditions()).options(*map(joinedload, related))
     if LISTS[shown]:
         query = query.where(Withdrawal.state.in_(LISTS[shown]))
-    # No index orders several states by id, and `+ 0` keeps the planner from walking every id for the few in flight.
+    # No index orders several states by id, and `+ 0` keeps the planner from scanning every id for the few in flight.
     key = Withdrawal.id + 0 if len(LISTS[shown]) > 1 else Withdrawal.id
     page = paginate(query, key, descending=shown not in (*UNSENT, *IN_FLIGHT))
     return render(
@@ -184,7 +184,7 @@ def _act(withdrawal: Withdrawal, action: str, form: ActionForm) -> tuple[str, st
             return _("It is yours to pay. Make the transfer, then enter its reference."), "success"
         case "paid":
             if not manual_payouts.mark_paid(withdrawal.id, form.bank_reference.data or "", me()):
-                Watch(redis()).beat()  # this takes it too, if nobody had
+                Watch(redis()).beat()  # marking it as paid also takes the payout, if nobody had
                 return _("Recorded. A second person must find the transfer at the bank and confirm it."), "info"
             return _("Marked as paid."), "success"
         case "failed":

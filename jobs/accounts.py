@@ -1,4 +1,4 @@
-"""The jobs that look after the pool and the logins."""
+"""The jobs that maintain the pool and the logins."""
 
 from cashier.account_admin import uploads
 from cashier.accounts import login_checks, passwords, pool_refill, pool_stock, provisioning

@@ -1,4 +1,4 @@
-"""The jobs that move clients in."""
+"""The jobs that import customers and invite them."""
 
 from cashier.client_import import early_payments, importing, invitations
 from jobs.registry import job

@@ -1,4 +1,4 @@
-"""The jobs that move money, and the readings that they depend on."""
+"""The jobs that move money, and that read the balances and rates which they depend on."""
 
 from cashier.accounts import balances
 from cashier.accounts.operations import LEDGER

@@ -1,4 +1,4 @@
-"""The jobs that compare Kasir with the outside."""
+"""The jobs that compare Kasir with the providers and MT5."""
 
 from sqlalchemy import exists
 
@@ -36,11 +36,11 @@ def start_nightly_runs() -> None:
     schedule.start_nightly()
 
 
-# Two workers, so that a long report holds up no other run.
+# Two workers, so that a long report blocks no other run.
 @job(runs.JOB, workers=2, timeout_seconds=900)
 def advance_runs() -> bool:
     """Take the next step of each due reconciliation run.
 
-    Runs wait after a restore, when they would open items for what `kasir reconcile` is about to put right.
+    Runs wait after a restore, because they would open items for what `kasir reconcile` is about to fix.
     """
     return steps.advance_due(Run.kind != RunKind.PAYMENT_POLL, ~exists().where(Pause.scope == pauses.RESTORE))

@@ -45,7 +45,7 @@ def job(
 
 
 def _run(queue: str) -> None:
-    """Process batches until no row is due. If time runs out or the process is stopping, the next job goes on."""
+    """Process batches until no row is due. If time runs out or the process is stopping, the next run continues."""
     mark_started(queue)
     if stopping.is_set():
         enqueue_now(queue)

@@ -1,4 +1,4 @@
-"""RQ's non-forking worker, fitted to run on a thread beside others. Forking would lose the MT5 connections."""
+"""RQ's non-forking worker, adapted to run on a thread beside others. Forking would lose the MT5 connections."""
 
 import time
 from typing import Any
@@ -32,10 +32,13 @@ class ThreadWorker(SimpleWorker):
     _next_heartbeat_at = 0.0
 
     def _install_signal_handlers(self) -> None:
-        """The main thread handles signals."""
+        """Do nothing, because the main thread handles signals."""
 
     def subscribe(self) -> None:
-        """RQ's remote commands signal a whole process, and would cost each worker a second thread and connection."""
+        """Do not listen for RQ's remote commands.
+
+        They signal a whole process, and would cost each worker a second thread and connection.
+        """
 
     def stop_after_this_job(self) -> None:
         self._stop_requested = True

@@ -1,4 +1,6 @@
-"""`kasir worker`: one process that hosts RQ workers for each of its queues, and outlives Redis and PostgreSQL."""
+"""`kasir worker`: one process that hosts RQ workers for each of its queues, and survives Redis and
+PostgreSQL outages.
+"""
 
 import logging
 import threading
@@ -92,10 +94,10 @@ def supervise(workers: Workers, processes: Collection[str]) -> None:
     if not _is_suspended():
         for process in processes:
             heartbeats.beat(process)
-    workers.mark_stuck()  # first, since stuck jobs may hold every database connection
+    workers.mark_stuck()  # do this first, since stuck jobs may be using every database connection
     with current_app.app_context():
         queues = {queue for job in JOBS.values() if job.process in processes for queue in job.queues()}
-    # A dead clock enqueues no job and a dead background process runs none, so any living process stands in.
+    # A dead clock enqueues no job and a dead background process runs none, so any live process runs the alarm jobs.
     if dead := health_checks.dead_processes():
         for queue in ALARM_QUEUES:
             enqueue_now(queue)

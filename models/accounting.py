@@ -42,7 +42,10 @@ class Close(Row):
 
     @property
     def day(self) -> date:
-        """A nightly close is taken after midnight, for the day that has just ended."""
+        """Return the day that the close is for.
+
+        A nightly close is taken after midnight, for the day that has just ended.
+        """
         return self.created_at.astimezone(_WIB).date() - timedelta(days=0 if self.is_interim else 1)
 
     @property
@@ -64,7 +67,7 @@ class Part(StrEnum):
     PROVIDER_BALANCE = auto()
     UNSETTLED = auto()
     PAYOUTS_SENT = auto()  # they have left the provider's balance, and are still owed
-    BY_THE_BOOKS = auto()  # a bank or provider that gave no reading
+    BY_THE_BOOKS = auto()  # a bank or provider whose balance could not be read
     CLEARING_HOUSE = auto()
 
     NEGATIVE_LOGINS = auto()
@@ -92,12 +95,13 @@ class CloseLine(Row):
     currency: Mapped[str]
     amount: Mapped[Decimal]
     amount_idr: Mapped[Decimal | None]  # None when the currency has no rate
-    count: Mapped[int | None]  # of the rows behind it
+    count: Mapped[int | None]  # the number of rows behind the figure
     read_at: Mapped[datetime | None]  # None when it comes from the ledger
-    read_by_close_id: Mapped[int | None]  # has its logins' rows: an earlier close, if the server was not read
-    error: Mapped[str | None]  # why the source was not read; the amount then rests on its last reading
+    # the close that has its logins' rows: an earlier one, if the server was not read
+    read_by_close_id: Mapped[int | None]
+    error: Mapped[str | None]  # why the source was not read; the amount is then based on its last known balance
 
-    # A balance that was read outside: `amount` is the reading plus `moved_since`.
+    # For a balance that was read from outside, `amount` is that balance plus `moved_since`.
     moved_since: Mapped[Decimal | None]
     in_ledger: Mapped[Decimal | None]
     unbooked_fees: Mapped[Decimal | None]
@@ -120,7 +124,7 @@ class CloseItem(Row):
 
 
 ROLL_FORWARD = ("opening", "kasir_deals", "dealer_deals", "trading", "unexplained", "balance")
-# The few logins that a page lists among all the others.
+# Conditions for the few logins that a page picks out from all the others.
 _RARE_LOGINS = {
     "moved": "kasir_deals <> 0 OR dealer_deals <> 0 OR trading <> 0 OR unexplained <> 0",
     "unexplained": "unexplained <> 0 OR group_name IS NULL",
@@ -157,7 +161,7 @@ class LoginReading(Base):
     equity: Mapped[Decimal]
 
     # opening + kasir_deals + dealer_deals + trading + unexplained = balance
-    since_close_id: Mapped[int | None]  # None on a login's first reading
+    since_close_id: Mapped[int | None]  # None in a login's first close
     opening: Mapped[Decimal]
     kasir_deals: Mapped[Decimal]
     dealer_deals: Mapped[Decimal]
@@ -167,7 +171,7 @@ class LoginReading(Base):
 
 
 class DealerRule(Row):
-    """Explains dealers' deals whose comment starts with `words`, up to an amount for each login and day."""
+    """A rule that explains dealers' deals whose comment starts with `words`, up to an amount for each login and day."""
 
     __tablename__ = "dealer_rules"
     __table_args__ = (CheckConstraint("daily_limit > 0", name="positive"),)

@@ -1,4 +1,4 @@
-"""Where a customer's money is: the LIVE account and the wallets, beside the DEMO account, which holds none."""
+"""The DEMO and LIVE accounts and the wallets. A DEMO account has no real money."""
 
 from datetime import datetime
 from decimal import Decimal
@@ -37,7 +37,7 @@ class Problem(StrEnum):
     BOTH_HOLD_MONEY = auto()
     WRONG_PASSWORD = auto()
     REAL_GROUP = auto()  # a DEMO login in a group that holds real money
-    USED_BEFORE = auto()  # a trigger puts this on a login without an owner that a customer once had
+    USED_BEFORE = auto()  # a trigger sets this on an ownerless login that a customer once had
     UNCONFIRMED = auto()  # two people must confirm that the login is this customer's
 
 
@@ -71,7 +71,7 @@ TO_CHECK = (
 
 
 class Account(Work):
-    """It is due when its balance should be read from MT5."""
+    """A trading account or a wallet. It is due when its balance should be read from MT5."""
 
     __tablename__ = "accounts"
     __table_args__ = (
@@ -105,11 +105,12 @@ class Account(Work):
         CheckConstraint("fixed_rate > 0", name="fixed_rate"),
     )
 
-    customer_id: Mapped[UserId | None]  # None: in the pool
+    customer_id: Mapped[UserId | None]  # None for a login in the pool
     type: Mapped[AccountType]
     active: Mapped[Flag]
     deleted_at: Mapped[datetime | None]
-    updated_at: Mapped[datetime | None]  # a trigger stamps what the API shows. None until it has had an owner
+    # a trigger sets it when what the API shows changes. None until it has had an owner
+    updated_at: Mapped[datetime | None]
 
     server_id: Mapped[int | None] = mapped_column(ForeignKey("servers.id"))
     login: Mapped[str | None]
@@ -120,15 +121,15 @@ class Account(Work):
 
     claimed_at: Mapped[datetime | None]  # when a first visit asked for it, which measures demand
     to_create: Mapped[Flag]  # Kasir chose this login, and the server may not have it yet
-    to_announce: Mapped[Flag]  # its owner has yet to hear that the login is ready
+    to_announce: Mapped[Flag]  # its owner has not been told yet that the login is ready
 
     check_due_at: Mapped[datetime] = mapped_column(server_default=func.now())  # while to_create, the next try
-    checked_at: Mapped[datetime | None]  # when it passed
+    checked_at: Mapped[datetime | None]  # when the login passed its check
     problem: Mapped[Problem | None]
     found_group: Mapped[str | None]
     mt5_name: Mapped[str | None]  # the name on the login, once it has been accepted or written by Kasir
     login_source: Mapped[LoginSource] = mapped_column(server_default=LoginSource.POOL)
-    # Who set the login or the rate alone. They cannot be the only approver of the account's first payout.
+    # Who set the login or the rate alone. That person cannot be the only approver of the account's first payout.
     set_up_by_id: Mapped[UserId | None]
     blocker: Mapped[Blocker | None]
 
@@ -137,7 +138,7 @@ class Account(Work):
     denomination: Mapped[DenominationCode | None]  # None until the first money binds it
     fixed_rate: Mapped[Decimal | None]  # None is the floating rate
 
-    # Only the ledger's trigger writes these two, except on DEMO. Under MT5 the balance is net transfers.
+    # Only the ledger's trigger writes these two, except on DEMO. When MT5 is the keeper, the balance is net transfers.
     balance: Mapped[Decimal] = mapped_column(server_default="0")
     moved_at: Mapped[datetime | None]
 
@@ -145,13 +146,13 @@ class Account(Work):
     mt5_free_margin: Mapped[Decimal | None]
     mt5_read_at: Mapped[datetime | None]
 
-    daily_cap: Mapped[Decimal | None]  # None follows the denomination
+    daily_cap: Mapped[Decimal | None]  # None uses the denomination's cap
     daily_used: Mapped[Decimal] = mapped_column(server_default="0")
     daily_anchor: Mapped[datetime | None]
     monthly_cap: Mapped[Decimal | None]
     monthly_used: Mapped[Decimal] = mapped_column(server_default="0")
     monthly_anchor: Mapped[datetime | None]
-    caps_denomination: Mapped[DenominationCode | None]  # the one that the account had when staff set its caps
+    caps_denomination: Mapped[DenominationCode | None]  # the account's denomination when staff set its caps
 
     customer: Mapped[User | None] = relationship(foreign_keys="Account.customer_id")
     server: Mapped[Server | None] = relationship()
@@ -159,7 +160,7 @@ class Account(Work):
 
     @property
     def is_unchecked(self) -> bool:
-        """Whether its server can be asked about it, and it has yet to pass."""
+        """Return True if the login can be checked on its server, and has not passed the check yet."""
         matters = self.customer_id is None or self.type is AccountType.LIVE
         if not matters or self.keeper is Keeper.MT5 or self.checked_at or self.mt_version != 5:
             return False
@@ -167,13 +168,18 @@ class Account(Work):
 
     @property
     def awaits_keeper(self) -> bool:
-        """Whether MT5 may turn out to keep its money, so that the ledger must not move any."""
+        """Return True if MT5 may turn out to be the keeper, so that the ledger must not move any of the
+        account's money.
+        """
         undecided = (None, Problem.UNKNOWN_GROUP, Problem.BOTH_HOLD_MONEY, Problem.UNCONFIRMED)
         return self.is_unchecked and self.problem in undecided
 
     @property
     def is_deactivated(self) -> bool:
-        """Whether staff have switched it off. An account that waits for its login is inactive, but not deactivated."""
+        """Return True if staff have deactivated the account.
+
+        One that waits for its login is inactive, not deactivated.
+        """
         return self.login is not None and not self.active and not self.to_announce
 
 
@@ -198,7 +204,7 @@ class LoginOwner(Work):
 
 
 class PasswordReset(Work):
-    """A new trading password. It is stored before MT5 hears of it, so that every try sends the same one."""
+    """A new trading password. It is stored before it is sent to MT5, so that every try sends the same one."""
 
     __tablename__ = "password_resets"
 

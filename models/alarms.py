@@ -1,4 +1,4 @@
-"""Conditions that staff are told of once, and that last until they clear."""
+"""Alarms: faults that staff are told about once, and that stay active until they are cleared."""
 
 from datetime import datetime
 from enum import StrEnum, auto
@@ -49,7 +49,7 @@ class Alarm(Row):
     )
 
     kind: Mapped[AlarmKind]
-    cause: Mapped[str]  # a provider, server, reference or queue: what it is about
+    cause: Mapped[str]  # what it is about: a provider, server, reference or queue
     link: Mapped[str]  # the path of the page to act on
     evidence: Mapped[Details]
     notified_at: Mapped[datetime | None]
@@ -57,7 +57,7 @@ class Alarm(Row):
 
     @property
     def is_one_off(self) -> bool:
-        """It tells of something that happened, so there may be no condition whose end would clear it."""
+        """Return True if the alarm reports a past event, so that nothing may ever clear it by itself."""
         return self.kind in (
             AlarmKind.UNCONFIRMED_WEBHOOK,
             AlarmKind.EVENTS_GIVEN_UP,

@@ -20,7 +20,10 @@ Index("ix_entries_treasury", Entry.amount, postgresql_where=IS_TREASURY)
 
 
 class BankAccount(Row):
-    """A rupiah account. In the ledger it is the `provider` book under the name `provider`."""
+    """A rupiah bank account.
+
+    In the ledger it is the `provider` book, under the name that its `provider` property gives.
+    """
 
     __tablename__ = "bank_accounts"
     __table_args__ = (UniqueConstraint("number"),)
@@ -41,7 +44,10 @@ class BankAccount(Row):
 
     @property
     def provider(self) -> str:
-        """The name on its payments and ledger entries. It holds no row id, so it is the same after a restore."""
+        """Return the name on its payments and ledger entries.
+
+        It contains no row id, so it is the same after a restore.
+        """
         return f"{BANK}-{self.bank}-{self.number}"
 
 
@@ -63,7 +69,7 @@ class StatementState(StrEnum):
     WAITING = auto()  # for a second person
     CONFIRMED = auto()
     DECLINED = auto()
-    COMPARED = auto()  # it had no line to add, so nobody had to confirm it
+    COMPARED = auto()  # it had no new line, so nobody had to confirm it
 
 
 class Statement(Row, Stateful):
@@ -115,7 +121,7 @@ class StatementRow(Base):
 
 
 class HouseClass(StrEnum):
-    """What a line is when it is no customer's money."""
+    """What a statement line is when it is not a customer's money."""
 
     CHARGES = auto()
     INTEREST = auto()
@@ -182,7 +188,7 @@ class StatementLine(Work, Stateful):
         L.RETURNED: {L.PAYMENT},
     }
 
-    # Its identity. Banks give no id, and descriptions change.
+    # These columns identify a line, because banks give no id and descriptions change.
     bank_account_id: Mapped[int] = mapped_column(ForeignKey("bank_accounts.id"))
     day: Mapped[date]
     amount: Mapped[Decimal]  # rupiah; money out is negative
@@ -209,12 +215,12 @@ class StatementLine(Work, Stateful):
 
     @property
     def twin_key(self) -> str:
-        """The `counterpart` of a line that is, or may be, this one under another date."""
+        """Return the `counterpart` value for a line that is, or may be, this line under another date."""
         return f"{TWIN}{self.id}"
 
 
 class BankRule(Row):
-    """Classifies new lines whose description starts with `words`."""
+    """A rule that classifies new lines whose description starts with `words`."""
 
     __tablename__ = "bank_rules"
     __table_args__ = (UniqueConstraint("bank_account_id", "is_credit", "words"),)

@@ -27,7 +27,7 @@ class BankTransferState(StrEnum):
     CREDITED = auto()
 
 
-BANK_TRANSFER_METHOD = "bank-transfer"  # of the deposit that rupiah become, and of the pause
+BANK_TRANSFER_METHOD = "bank-transfer"  # the method of the resulting deposit, and of its pause
 
 S = BankTransferState
 OPEN = (S.WAITING, S.SUBMITTED)
@@ -60,11 +60,11 @@ class BankTransfer(Row, Converted, Stateful, Stamped):
     reference: Mapped[str]
     customer_id: Mapped[UserId]
     account_id: Mapped[AccountId]
-    denomination: Mapped[DenominationCode]  # with the rate mode, the account's binding when it was asked for
+    denomination: Mapped[DenominationCode]  # with the rate mode, the account's binding at the time of the request
     fixed_rate: Mapped[Decimal | None]
     sent_as: Mapped[DenominationCode]  # FIAT IDR, or a SPOT denomination
     instructions: Mapped[str]  # as the customer was given them
-    amount: Mapped[Decimal]  # announced; once received, what arrived
+    amount: Mapped[Decimal]  # the amount announced; once received, the amount that arrived
     state: Mapped[BankTransferState]
 
     # Set for rupiah sent to an account whose statement Kasir reads.
@@ -76,7 +76,7 @@ class BankTransfer(Row, Converted, Stateful, Stamped):
     quote_expires_at: Mapped[datetime | None]
 
     proof: Mapped[bytes | None] = mapped_column(EncryptedBytes, deferred=True)
-    claimed_reference: Mapped[str | None]  # the customer's word for the bank reference or transaction id
+    claimed_reference: Mapped[str | None]  # the bank reference or transaction id that the customer gave
     submitted_at: Mapped[datetime | None]
 
     bank_reference: Mapped[str | None]
@@ -97,7 +97,7 @@ class BankTransfer(Row, Converted, Stateful, Stamped):
 
     @property
     def currency(self) -> str:
-        """Of `amount`."""
+        """Return the currency of `amount`."""
         return currency_of(self.sent_as)
 
     @property

@@ -45,7 +45,7 @@ class Row(Base):
 
 
 class Work(Row):
-    """A row that a job must look at once `due_at` has passed."""
+    """A row that a job must process once `due_at` has passed."""
 
     __abstract__ = True
 
@@ -77,7 +77,7 @@ def partial_index(name: str, *columns: str, where: str, unique: bool = False) ->
 
 
 def customer_index(table: str) -> Index:
-    """A customer's history and their totals come from it alone."""
+    """Return the index from which a customer's history and totals are read, without touching the table."""
     columns = ("customer_id", "created_at")
     return Index(f"ix_{table}_of_customer", *columns, postgresql_include=["id", "state", "amount_idr"])
 

@@ -1,4 +1,4 @@
-"""Moving another system's clients in: each import, what it left out, and whom it brought."""
+"""Client imports: each import, its remarks, and the customers that it brought."""
 
 from datetime import datetime
 from enum import StrEnum, auto
@@ -20,7 +20,7 @@ class ImportState(StrEnum):
 
 
 class ClientImport(Work):
-    """It is due while a worker should read or load its upload."""
+    """One import of a client file. It is due while a worker should read or load its upload."""
 
     __tablename__ = "client_imports"
     __table_args__ = (
@@ -32,7 +32,7 @@ class ClientImport(Work):
     file_name: Mapped[str]
     staged_id: Mapped[int | None]
     by_id: Mapped[UserId | None]  # None is the command line
-    listing_id: Mapped[int | None]  # a staged file with the whole plan in words
+    listing_id: Mapped[int | None]  # a staged file with the whole plan as text
     confirmed_by_id: Mapped[UserId | None]  # the second person
     cut_over: Mapped[datetime]
     invite: Mapped[Flag]
@@ -48,7 +48,7 @@ class ClientImport(Work):
 
     @property
     def alone_by_id(self) -> int | None:
-        """The administrator who imports it with no second person. The host counts as nobody."""
+        """Return the administrator who imports it with no second person, or None. A command on the host has no user."""
         return None if self.confirmed_by_id else self.by_id
 
 
@@ -74,7 +74,7 @@ class RemarkKind(StrEnum):
 
 
 class Remark(Row):
-    """Something that an import left out, or that staff should look at."""
+    """Something that an import left out, or that staff should check."""
 
     __tablename__ = "client_import_remarks"
     __table_args__ = (Index(None, "import_id", "id"),)
@@ -90,7 +90,10 @@ UNINVITED = "due_at IS NULL AND invited_at IS NULL"
 
 
 class MovedClient(Work):
-    """What imports gave a customer, so that a repeat never gives it again. It is due while an invitation is wanted."""
+    """What imports gave a customer, so that a repeat never gives it again.
+
+    It is due while an invitation is to be sent.
+    """
 
     __tablename__ = "moved_clients"
     __table_args__ = (due_index("moved_clients"), partial_index("ix_moved_clients_uninvited", "id", where=UNINVITED))

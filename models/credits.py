@@ -26,7 +26,7 @@ class CreditBatch(Row, Stateful):
     MOVES: ClassVar = {BatchState.RECEIVED: {BatchState.CONFIRMED, BatchState.DECLINED}}
 
     reference: Mapped[str] = mapped_column(unique=True)
-    name: Mapped[str]  # the sender's own. A name is paid once
+    name: Mapped[str]  # chosen by the sender. Each name is paid only once
     digest: Mapped[str]  # of its accounts and amounts, to find the same credits under another name
     size: Mapped[int]
     totals: Mapped[dict[str, Any]]  # by currency

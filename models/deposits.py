@@ -51,7 +51,7 @@ class Order:
 
 
 class FixedVa(Work, Order):
-    """It is due when it has been retired and the provider has yet to close it."""
+    """A VA that belongs to one account. It is due when it has been retired and the provider has not closed it yet."""
 
     __tablename__ = "fixed_vas"
     __table_args__ = (
@@ -82,7 +82,7 @@ LONGEST_ISSUING = timedelta(minutes=2)
 
 
 class Deposit(Work, Order, Converted, Stateful, Stamped):
-    """It is due while it is paid and waits for a rate."""
+    """A customer's request to add money. It is due while it is paid and waits for a rate."""
 
     __tablename__ = "deposits"
     __table_args__ = (
@@ -109,9 +109,9 @@ class Deposit(Work, Order, Converted, Stateful, Stamped):
     }
 
     state: Mapped[DepositState]
-    amount_idr: Mapped[int]  # asked for; once paid, received
+    amount_idr: Mapped[int]  # the amount asked for; once paid, the amount received
     ordered_idr: Mapped[int | None]  # what was asked for, where another amount was credited
-    amount: Mapped[Decimal | None]  # quoted; once paid, the result, or None while it waits for a rate
+    amount: Mapped[Decimal | None]  # the quote; once paid, the converted amount, or None while it waits for a rate
     refunded_idr: Mapped[Counter]  # the part of amount_idr that the provider took back after the conversion
     quote_expires_at: Mapped[datetime | None]
     qr_image: Mapped[bytes | None] = mapped_column(deferred=True)  # a PNG, where the provider gave no QR string
@@ -127,7 +127,7 @@ class Deposit(Work, Order, Converted, Stateful, Stamped):
 
     @property
     def has_failed(self) -> bool:
-        """Also when its web process died while it was asking the providers."""
+        """Return True if no provider gave instructions, also when the web process died while it was asking them."""
         is_abandoned = self.state is S.ISSUING and datetime.now(UTC) - self.created_at > LONGEST_ISSUING
         return self.state is S.FAILED or is_abandoned
 

@@ -39,7 +39,7 @@ ACTIVE_STATES = (S.PENDING, S.APPROVED)
 
 
 class Destination(Work, Stateful):
-    """It is due while the provider's name inquiry is outstanding."""
+    """A bank account, e-wallet or address that receives payouts. It is due until the name inquiry is answered."""
 
     __tablename__ = "destinations"
     __table_args__ = (
@@ -71,7 +71,7 @@ class Destination(Work, Stateful):
     proof: Mapped[bytes | None] = mapped_column(EncryptedBytes, deferred=True)
     has_proof: Mapped[Flag]
     state: Mapped[DestinationState]
-    reason: Mapped[str | None]  # a member of staff's words
+    reason: Mapped[str | None]  # as a member of staff typed it
     approved_by_id: Mapped[UserId | None]  # who approved it alone; None when two people or the host did
 
     customer: Mapped[User] = relationship(foreign_keys="Destination.customer_id")

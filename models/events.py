@@ -35,9 +35,10 @@ class EventType(StrEnum):
 
 
 class OutgoingEvent(Row):
-    """It commits with its cause. A job then publishes it, which gives it a position, a body and its deliveries.
+    """An event for the broker's systems, committed together with its cause.
 
-    It has no foreign key, and only two indexes until it is published, because every credit writes one.
+    A job then publishes it, which gives it a position, a body and its deliveries. It has no foreign key, and only two
+    indexes until it is published, because every credit writes one.
     """
 
     __tablename__ = "events"

@@ -1,4 +1,4 @@
-"""Investment plans, each version of their terms, and customers' investments. No column holds an expected return."""
+"""Investment plans, each version of their terms, and customers' investments. No column stores an expected return."""
 
 from datetime import datetime, timedelta
 from decimal import Decimal
@@ -82,11 +82,11 @@ class Cancellation(StrEnum):
 
 S = InvestmentState
 UNFINISHED = (S.REQUESTED, S.ACTIVE, S.PAYING, S.REFUNDING)
-AFTER_A_DECLINE = timedelta(days=3)  # to record another result, even over a weekend
+AFTER_A_DECLINE = timedelta(days=3)  # time to record another result, even over a weekend
 
 
 class Investment(Work, Stateful, Stamped):
-    """It is due when it matures, and again when its grace period ends."""
+    """A customer's investment in a plan. It is due when it matures, and again when its grace period ends."""
 
     __tablename__ = "investments"
     __table_args__ = (
@@ -149,7 +149,7 @@ class Investment(Work, Stateful, Stamped):
 
     @property
     def payout(self) -> Decimal:
-        """What goes back to the account: with no result, the principal."""
+        """Return what goes back to the account: the principal plus the result, if there is one."""
         return self.principal + (self.result or 0)
 
     @property

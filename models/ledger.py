@@ -42,7 +42,7 @@ IS_MARGIN = "(debit = 'clearing_house' OR credit = 'clearing_house')"
 
 
 class Entry(Row):
-    """Triggers refuse any change to it, and keep `accounts.balance` in step."""
+    """One ledger entry. Triggers refuse any change to it, and keep `accounts.balance` up to date."""
 
     __tablename__ = "entries"
     __table_args__ = (
@@ -74,7 +74,7 @@ Index("ix_entries_dated_at", DATED_AT)
 
 
 class ClosedMonth(Row):
-    """No entry is dated in this month, or before it, once the row exists. Triggers refuse any change to it."""
+    """A closed month. No new entry is dated in it or before it, and triggers refuse any change to this row."""
 
     __tablename__ = "closed_months"
 

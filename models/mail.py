@@ -15,6 +15,6 @@ class Mail(Work):
     user_id: Mapped[UserId]
     template: Mapped[str]
     context: Mapped[Details]
-    secret_context: Mapped[str | None] = mapped_column(EncryptedText)  # JSON that holds sign-in links
+    secret_context: Mapped[str | None] = mapped_column(EncryptedText)  # JSON that contains sign-in links
     recipient: Mapped[str | None]  # when it is not the user's present address
     sent_at: Mapped[datetime | None]

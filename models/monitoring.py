@@ -14,7 +14,7 @@ from models.payments import Payment
 from models.users import User
 from models.withdrawals import Withdrawal
 
-# A query uses an index on an expression, or on part of a table, only when it repeats these words.
+# A query uses an expression index or a partial index only when it repeats this exact text.
 NAME_WORDS = "to_tsvector('simple'::regconfig, translate(legal_name, './-'::text, '   '::text))"
 HAS_VA_NUMBER = "code IS NOT NULL AND method <> 'qris'"
 IS_CONVERTED = "state IN ('credited', 'reversed')"

@@ -13,7 +13,7 @@ from models.base import AccountId, Counter, Flag, Stamped, Stateful, Work, due_i
 
 
 class Flow(StrEnum):
-    """Each value opens the deal's comment in MT5."""
+    """What an operation is for. The value is the prefix of its deal's comment in MT5."""
 
     DEPOSIT = "DEP"
     DEBT = "DBT"
@@ -31,7 +31,7 @@ class Flow(StrEnum):
 
 
 OFF_LEDGER = (Flow.KEEPER, Flow.CORRECTION)  # these bring MT5 to what the ledger says already
-# The operations that are movements of their own in a customer's history. Queries repeat this text of the indexes.
+# The operations that a customer's history lists as movements of their own. Queries repeat this text to use the indexes.
 IS_LISTED = "flow IN ('RFD', 'RET', 'ADJ', 'COR')"
 
 

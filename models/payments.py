@@ -17,7 +17,7 @@ class PaymentState(StrEnum):
     REFUNDED = "refunded"
     WRITTEN_OFF = "written_off"
     REVERSED = "reversed"
-    EXPLAINED = "explained"  # a statement line that turned out to be no new money of a customer's
+    EXPLAINED = "explained"  # a statement line that turned out not to be a customer's new money
 
 
 S = PaymentState
@@ -75,5 +75,5 @@ class Payment(Row, Stateful, Stamped):
 
     @property
     def cause(self) -> str:
-        """Names the use that it is put to now."""
+        """Return the key of the payment's present use. It changes each time that the payment returns to suspense."""
         return f"{self.key}#{self.releases}"

@@ -23,7 +23,10 @@ def split_attempt_reference(reference: str) -> tuple[str, int]:
 
 
 class EndedAttempt(Work):
-    """It is due when its provider is to be asked whether it is still unpaid."""
+    """An attempt that failed for lack of funds.
+
+    It is due when its provider should be asked whether it is still unpaid.
+    """
 
     __tablename__ = "ended_payout_attempts"
     __table_args__ = (

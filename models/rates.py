@@ -33,7 +33,7 @@ class Rate(Row):
 
 
 class Converted:
-    """The columns of a movement that crosses the rupiah edge."""
+    """The columns of a movement that converts to or from rupiah."""
 
     rate: Mapped[Decimal | None]  # spread included
     spread_percent: Mapped[Decimal | None]

@@ -1,4 +1,4 @@
-"""Reconciliation's runs, what they found, and what they must remember."""
+"""Reconciliation's runs, their findings, and what they keep between runs."""
 
 from datetime import datetime
 from decimal import Decimal
@@ -48,11 +48,11 @@ class Run(Work):
     state: Mapped[RunState]
     since: Mapped[datetime]
     until: Mapped[datetime]
-    progress: Mapped[Details]  # where to go on from, and the totals so far
+    progress: Mapped[Details]  # where to continue from, and the totals so far
     checked: Mapped[Counter]
-    repaired: Mapped[Counter]  # put right without a person
+    repaired: Mapped[Counter]  # fixed without staff
     found: Mapped[Counter]
-    still_open: Mapped[Counter]  # differences that it found too, whose review items were open already
+    still_open: Mapped[Counter]  # differences whose review items were already open
     error: Mapped[str | None]
     finished_at: Mapped[datetime | None]
 
@@ -64,7 +64,10 @@ class Run(Work):
 
     @property
     def is_restoring(self) -> bool:
-        """It covers the gap after a restore, so it takes over what it finds, where other runs only report."""
+        """Return True if the run checks the gap after a restore.
+
+        It then takes over what it finds; other runs only report.
+        """
         return bool(self.progress.get("restoring"))
 
 
@@ -87,11 +90,11 @@ class Question(StrEnum):
     DISPUTED_PAYOUT = auto()
     PAYOUT = auto()
     RETURN = auto()
-    OMITTED_PAYMENT = auto()  # here, and not in a report that has the like from before and after it
+    OMITTED_PAYMENT = auto()  # in Kasir, and not in a report that has earlier and later ones by the same method
     OMITTED_PAYOUT = auto()
-    UNREPORTED_PAYMENT = auto()  # here, and not in a report that may have had no reason to show it
+    UNREPORTED_PAYMENT = auto()  # in Kasir, and not in a report that may have had no reason to show it
     UNREPORTED_PAYOUT = auto()
-    CHARGE = auto()  # a fee or tax that an earlier report gave otherwise
+    CHARGE = auto()  # a fee or tax that differs from an earlier report's
     OTHER = auto()
 
 
@@ -124,7 +127,7 @@ class Reported(Base):
 
 
 class PaymentRow(Base):
-    """A row of a provider's transaction list that does not carry its payment's id, with the payment that it is."""
+    """Links a row of a provider's transaction list to its payment, when the row does not have the payment's id."""
 
     __tablename__ = "payment_rows"
     __table_args__ = (UniqueConstraint("payment_id", "provider"),)
@@ -135,7 +138,7 @@ class PaymentRow(Base):
 
 
 class DatabaseIdentity(Base):
-    """Where this database last lived. A copy that finds itself elsewhere has been restored."""
+    """Where this database last ran. A copy that finds itself elsewhere has been restored."""
 
     __tablename__ = "database_identity"
     __table_args__ = (CheckConstraint("id = 1", name="one_row"),)
@@ -145,7 +148,7 @@ class DatabaseIdentity(Base):
     lineage: Mapped[str]  # random, and names this database's mark in Redis
     beats: Mapped[Counter]
     beat_at: Mapped[datetime]
-    gap_since: Mapped[datetime | None]  # set from when a restore is noticed until it has been covered
+    gap_since: Mapped[datetime | None]  # set from when a restore is noticed until its gap has been checked
     # The lineage and count of beats that a failover ended. Set only while nothing suggests that it lost data.
     failover_lineage: Mapped[str | None]
     failover_beats: Mapped[int | None]

@@ -1,4 +1,4 @@
-"""Exceptions that a person must settle."""
+"""Review items: the cases that staff must decide."""
 
 from datetime import datetime
 from enum import StrEnum, auto

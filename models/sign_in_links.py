@@ -14,7 +14,7 @@ class SignInLink(Row):
 
     digest: Mapped[str] = mapped_column(unique=True)  # SHA-256 of the token, which is never stored
     customer_id: Mapped[UserId]
-    session_key: Mapped[str]  # the customer's, at the time. Ending their sessions changes it, which ends this too
+    session_key: Mapped[str]  # the customer's at the time. Ending their sessions changes it, and so ends this one
     api_key_id: Mapped[int] = mapped_column(ForeignKey("api_keys.id"))
     page: Mapped[str]
     expires_at: Mapped[datetime]

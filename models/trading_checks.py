@@ -10,7 +10,7 @@ from models.deposits import Deposit
 
 
 class TradingCheck(Work):
-    """It is due until the login's history has been read from MT5."""
+    """A check of the trading before a withdrawal. It is due until the login's history has been read from MT5."""
 
     __tablename__ = "trading_checks"
     __table_args__ = (due_index("trading_checks", "server_id"),)

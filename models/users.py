@@ -85,7 +85,9 @@ class User(Row, Stamped, UserMixin):
 
     @property
     def person_id(self) -> int:
-        """Who the two-person rule takes this user to be: their sponsor, until somebody else has confirmed them."""
+        """Return the id that the two-person rule uses for this user: their sponsor's, until someone else
+        confirms them.
+        """
         return self.sponsor_id or self.id
 
     @property

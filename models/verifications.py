@@ -62,7 +62,7 @@ class Verification(Row, Stateful):
 
 
 class LookupKey(Base):
-    """A random key for digests of encrypted values. Rotation re-encrypts it and so leaves the digests valid."""
+    """A random key for digests of encrypted values. Rotation re-encrypts the key, so the digests stay valid."""
 
     __tablename__ = "lookup_keys"
 

@@ -61,7 +61,7 @@ IN_FLIGHT = (S.SENDING, S.UNKNOWN)
 
 
 class Withdrawal(Work, Converted, Stateful, Stamped):
-    """It is due when its payout is to be sent or asked about."""
+    """A customer's request to take money out. It is due when its payout should be sent or its status read."""
 
     __tablename__ = "withdrawals"
     __table_args__ = (
@@ -143,13 +143,13 @@ class Withdrawal(Work, Converted, Stateful, Stamped):
 
     @property
     def was_debited(self) -> bool:
-        """It runs a query, so it is not for lists."""
+        """Return True if the withdrawal's debit is done. It runs a query, so do not use it in lists."""
         debit = (Operation.reference == self.reference, Operation.flow == Flow.WITHDRAWAL)
         return bool(db.session.scalar(select(exists().where(*debit, Operation.state == OperationState.DONE))))
 
     @property
     def payout_reference(self) -> str:
-        """The reference under which the provider knows the live attempt."""
+        """Return the reference under which the provider knows the live attempt."""
         return attempt_reference(self.reference, self.attempt)
 
     @property

@@ -12,7 +12,7 @@ LOCALES = ("id", "en")  # English has no entries: the source strings are English
 
 
 class EveryEntry(Catalog):
-    """Keeps repeated entries, which a plain catalogue would fold into one without a word."""
+    """A catalogue that keeps repeated entries, which a plain catalogue would silently merge."""
 
     def __init__(self, locale: str) -> None:
         super().__init__(locale=locale)

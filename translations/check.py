@@ -39,7 +39,7 @@ def source_of(message_id: str | tuple[str, ...] | list[str], context: str | None
 
 
 def used_strings(paths: Iterable[Path]) -> dict[Source, str]:
-    """Each translatable string, with the first place that uses it."""
+    """Return each translatable string, with the first place that uses it."""
     used: dict[Source, str] = {}
     for file in (file for path in paths for file in (sorted(path.rglob("*.*")) if path.is_dir() else [path])):
         if file.suffix not in (".py", ".html", ".txt", ".jinja") or not file.is_file():
@@ -58,7 +58,7 @@ def placeholders(text: str) -> set[str]:
 
 
 def translation_of(message: Message) -> str:
-    """Indonesian has one form for any number."""
+    """Return a message's translation. Indonesian has one form for any number."""
     return message.string if isinstance(message.string, str) else (message.string or [""])[0]
 
 

@@ -61,5 +61,5 @@ def import_statement(file: Path, number: str | None, dry_run: bool) -> None:
 
 
 def _exact(amount: Decimal) -> str:
-    """Spell a JSON number without passing through a float."""
+    """Format an amount as a JSON number, without passing through a float."""
     return f"{amount:.2f}".removesuffix(".00")

@@ -24,7 +24,7 @@ def scope_options(function: Command) -> Command:
 
 
 def chosen_scopes(payouts: bool, method: list[str], provider: list[str], customer: list[str]) -> list[str]:
-    """Every name is checked before anything is paused or resumed."""
+    """Return the scopes that the options name. Every name is checked before anything is paused or resumed."""
     scopes = [pauses.PAYOUTS] if payouts else []
     scopes += [pauses.of_method(name.strip().lower()) for name in method]
     scopes += [pauses.of_provider(name.strip().lower()) for name in provider]

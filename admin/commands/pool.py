@@ -42,7 +42,7 @@ def import_logins(file: IO[bytes], dry_run: bool, default_type: str | None) -> N
 
 
 def print_columns(columns: list[FileColumn]) -> None:
-    """Print them to standard error, so that a dry run's table can be piped."""
+    """Print which columns were read and ignored. They go to standard error, so that a dry run's table can be piped."""
     read = (name if name == heading else f"“{heading}” as {name}" for heading, name in columns if name)
     click.echo(f"Columns read: {', '.join(read)}.", err=True)
     if ignored := [f"“{heading}”" for heading, name in columns if not name]:

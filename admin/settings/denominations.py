@@ -48,7 +48,7 @@ class DenominationForm(SettingsForm):
 
     def prepare(self, row: Denomination) -> None:
         places = row.places
-        with suppress(Refused):  # the field itself reports it
+        with suppress(Refused):  # the field reports its own error
             places = self.places.read(self.places.data or "")
         for name in denominations.AMOUNTS:
             self[name].currency, self[name].places = row.currency, places

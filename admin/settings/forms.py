@@ -1,4 +1,4 @@
-"""A form that edits stored values, and remembers which it showed."""
+"""A form that edits stored values, and remembers the values that it showed."""
 
 from collections.abc import Callable, Iterator, Mapping
 from decimal import Decimal
@@ -47,12 +47,12 @@ def whole_number(label: str, least: int, most: int, **options: Any) -> ReadField
 
 
 class SettingsForm(Form):
-    """Each field is named after what it edits. A password is never shown, so it is not among the values."""
+    """A form whose fields are named after the values that they edit. A password is never shown, so it is kept apart."""
 
     seen = HiddenField(validators=[Length(max=4000)])
 
     def __init__(self, row: object) -> None:
-        """`row` is a model, or a mapping of values."""
+        """Fill the form from `row`, which is a model or a mapping of values."""
         super().__init__()
         self.prepare(row)
         if not self.is_submitted():
@@ -76,7 +76,10 @@ class SettingsForm(Form):
         return field.data
 
     def saved_by(self, save: Callable[[Edit], Proposal | None]) -> bool:
-        """Whether the form was sent, valid, and saved or proposed. Otherwise it holds the reasons."""
+        """Save a posted form with `save`.
+
+        Return True if it was saved or proposed; otherwise the form has the errors.
+        """
         if self.validate_on_submit():
             with refusals(self):
                 try:
@@ -114,6 +117,6 @@ class SettingsForm(Form):
 
 @cache
 def field_labels() -> dict[str, Any]:
-    """What the settings pages call each stored value."""
+    """Return the label that the settings pages give each stored value."""
     fields = (pair for form in SettingsForm.__subclasses__() for pair in vars(form).items())
     return {name: field.args[0] for name, field in fields if isinstance(field, UnboundField)}

@@ -56,7 +56,7 @@ def _read_dollar_rate(text: str) -> Decimal:
 
 
 def _read_dollar_rates(text: str) -> list[Decimal]:
-    """A comma separates two rates only where a space follows it, because 10,000 has one too."""
+    """Parse a list of rates. A comma separates two rates only where a space follows it, because 10,000 has one too."""
     return sorted(
         {_read_dollar_rate(rate) for rate in re.split(r"[;/]|,\s|(?<=\d)\s+(?=\d{4}|\d\d?[.,])", text) if rate.strip()}
     )

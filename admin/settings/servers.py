@@ -79,7 +79,8 @@ def edit(server_id: int | None = None) -> ResponseReturnValue:
     form = ServerForm(server or NEW_SERVER)
     if form.saved_by(lambda edit: saving.save(Section.SERVER, edit, server_id=server_id)):
         return redirect(url_for(".index"))
-    if form.manager_password.data:  # it is never sent back, and saving without it would keep the old one unnoticed
+    # the form never shows it again, and saving without it would silently keep the old one
+    if form.manager_password.data:
         form.manager_password.errors = [*form.manager_password.errors, _("Type the password again.")]
     return render("admin/settings/server.html", form=form, server=server)
 
