@@ -12,7 +12,7 @@ from sandbox.demo.stack import Stack
 
 @contextmanager
 def app_on(stack: Stack) -> Iterator[None]:
-    """Kasir's own code, in this process, on the stack's database."""
+    """Run Kasir's own code in this process, on the stack's database."""
     with mock.patch.dict(os.environ, stack.settings), create_app().app_context():
         try:
             yield

@@ -43,7 +43,7 @@ BEHAVIOUR = TypeAdapter(Behaviour)
 
 
 def _ungrouped(amount: object) -> object:
-    """5.000 is five thousand, not five."""
+    """Remove the separators from a grouped amount: 5.000 is five thousand, not five."""
     is_grouped = isinstance(amount, str) and re.fullmatch(r"[0-9]{1,3}([.,][0-9]{3})+", amount)
     return re.sub(r"[.,]", "", str(amount)) if is_grouped else amount
 
@@ -143,7 +143,7 @@ def add_logins(
     balance: Decimal = Decimal(0),
     name: str = "Demo Trader",
 ) -> list[int]:
-    """An opening balance has no deal behind it. A group that the server lacks is allowed, to test that case."""
+    """Add logins, whose opening balance has no deal behind it. A group that the server lacks is allowed, for tests."""
     accounts = world.records.accounts
     if taken := accounts.keys() & set(logins or ()):
         raise Refused(f"Login {min(taken)} already exists.")
@@ -193,7 +193,7 @@ def add_deal(
 
 @action
 def delete_deal(world: World, ticket: int) -> None:
-    """As on MT5, this changes the history and leaves the balance."""
+    """Delete a deal. As on MT5, this changes the history and leaves the balance."""
     if ticket not in world.records.deals:
         raise Refused(f"There is no deal {ticket}.")
     world.store.remove_deal(world.records.deals[ticket])
@@ -363,7 +363,7 @@ def add_fault(
     retcode: int = 10012,
     copies: Copies = 2,
 ) -> int:
-    """With neither a count nor a probability, the rule fires once."""
+    """Add a fault rule and return its id. With neither a count nor a probability, the rule fires once."""
     if effect.startswith("retcode") and system != "mt5":
         raise Refused("Only MT5 has return codes.")
     if system == "smtp":
@@ -412,7 +412,7 @@ def _account(world: World, login: int) -> Account:
 
 
 def _movement(world: World, id: str, kinds: tuple[type, ...]) -> Any:
-    """By its id, or the newest with that reference."""
+    """Find a payment or payout by its id, or else the newest with that reference."""
     candidates = [*world.store.movements_by_reference.get(id, ()), world.store.movements.get(id.removeprefix("py-"))]
     for movement in reversed(candidates):
         if isinstance(movement, kinds):

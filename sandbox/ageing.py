@@ -6,7 +6,7 @@ from typing import Any
 
 
 def aged(value: Any, by: timedelta) -> Any:
-    """A copy in which every moment, however deep, is that much earlier."""
+    """Return a copy in which every time, however deeply nested, is that much earlier."""
     match value:
         case datetime():
             return value - by

@@ -30,7 +30,7 @@ def qris_text(reference: str, amount_idr: int | None) -> str:
 
 
 def va_number(store: Store, bank: str, wanted_suffix: str | None = None) -> str:
-    """A wanted suffix is padded or trimmed to fit, and silently replaced while an open order has it."""
+    """Return a free VA number. A wanted suffix is padded or trimmed, and silently replaced if an open order has it."""
     prefix, digits = VA_SHAPES.get(bank, OTHER_VA_SHAPE)
     suffix = wanted_suffix
     while True:

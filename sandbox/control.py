@@ -47,7 +47,10 @@ class SandboxError(Exception):
 
 
 class SandboxControl:
-    """Lists come oldest first. Where a method takes an `id`, a reference means its newest payment or payout."""
+    """Controls a running sandbox.
+
+    Lists come oldest first. Where a method takes an `id`, a reference means its newest payment or payout.
+    """
 
     def __init__(self, url: str, smtp_port: int = 0) -> None:
         self.url = url.rstrip("/")
@@ -83,7 +86,7 @@ class SandboxControl:
         self._do("switch", system=system, on=on)
 
     def set_rate(self, usd_idr: Amount, *, last_day: date | None = None) -> None:
-        """For JISDOR and MT5's tick. JISDOR publishes nothing after `last_day`."""
+        """Set the rate for JISDOR and MT5's tick. JISDOR publishes nothing after `last_day`."""
         self.configure(usd_idr=usd_idr, jisdor_last_day=last_day)
 
     # MT5
@@ -124,7 +127,7 @@ class SandboxControl:
         self._do("drop_mt5_connections")
 
     def set_mt5_idle_seconds(self, seconds: float) -> None:
-        """As `--mt5-idle-seconds` does. A reset leaves it."""
+        """Set MT5's idle timeout, as `--mt5-idle-seconds` does. A reset does not undo it."""
         self._do("set_mt5_idle_seconds", seconds=seconds)
 
     # Payments
@@ -143,7 +146,10 @@ class SandboxControl:
         return self._ask(Receipt, "pay", reference=reference, **fields)
 
     def pay_many(self, payments: Iterable[Mapping[str, object]]) -> list[Receipt]:
-        """Each holds the arguments of `pay`. With `deliveries` 0, the caller can send the receipts' webhooks itself."""
+        """Make many payments, each given as the arguments of `pay`.
+
+        With `deliveries` 0, the caller can send the receipts' webhooks itself.
+        """
         return self._ask(list[Receipt], "pay_many", payments=[dict(payment) for payment in payments])
 
     def expire_order(self, reference: str, *, notify: bool = True) -> Order:
@@ -153,7 +159,7 @@ class SandboxControl:
         return self._ask(list[int], "replay_webhook", id=id, deliveries=deliveries)
 
     def payment_webhook(self, id: str) -> Webhook:
-        """As it would be sent now. Nothing is sent."""
+        """Return a payment's webhook as it would be sent now, without sending it."""
         return self._ask(Webhook, "payment_webhook", id=id)
 
     def reverse_payment(self, id: str, *, deliveries: int = 1) -> list[int]:
@@ -176,7 +182,7 @@ class SandboxControl:
         failure_code: str | None = None,
         webhooks: WebhookOrder = "in_order",
     ) -> None:
-        """What happens to the payouts accepted from now on."""
+        """Set what happens to the payouts that are accepted from now on."""
         self._do(
             "set_payouts", outcome=outcome, delay_seconds=delay_seconds, failure_code=failure_code, webhooks=webhooks
         )
@@ -195,7 +201,7 @@ class SandboxControl:
         return self.finish_payout(id, "reversed", webhooks=webhooks)
 
     def payout_webhook(self, id: str) -> Webhook:
-        """As it would be sent now. Nothing is sent."""
+        """Return a payout's webhook as it would be sent now, without sending it."""
         return self._ask(Webhook, "payout_webhook", id=id)
 
     def add_older_payout(self, reference: str, amount_idr: int, *, api: str, status: str) -> Payout:
@@ -206,7 +212,7 @@ class SandboxControl:
         self._do("set_balance", provider=provider, balance_idr=balance_idr)
 
     def set_holder_names(self, names: Mapping[str, str | None]) -> None:
-        """By account number. None means that the account does not exist."""
+        """Set account holders' names by account number. None means that the account does not exist."""
         self._do("set_holder_names", names=dict(names))
 
     # The broker's bank accounts
@@ -224,7 +230,7 @@ class SandboxControl:
         self._do("remove_bank_line", id=id)
 
     def bank_statement(self, name: str, first_day: date | None = None, last_day: date | None = None) -> bytes:
-        """The file that the bank would give. `name` is a key of sandbox.bank.files.FILES."""
+        """Return the statement file that the bank would give. `name` is a key of sandbox.bank.files.FILES."""
         days = {"from": str(first_day or ""), "to": str(last_day or "")}
         reply = self._session.get(f"{self.url}/files/bank/{name}", params=days, timeout=TIMEOUT_SECONDS)
         reply.raise_for_status()
@@ -287,7 +293,7 @@ class SandboxControl:
         return found[0]
 
     def deals(self, login: int | None = None, *, skip: int = 0) -> list[Deal]:
-        """Every deal, those that a lagging history still hides included."""
+        """Return every deal, including those that a lagging history still hides."""
         return self._ask(list[Deal], "read", kind="deals", where={"login": login}, skip=skip)
 
     def orders(self, reference: str | None = None) -> list[Order]:
@@ -306,13 +312,13 @@ class SandboxControl:
         return self._ask(list[ReceivedEvent], "read", kind="events", where={"reference": reference})
 
     def chat(self) -> list[str]:
-        """The bodies that were posted."""
+        """Return the bodies that were posted to the chat webhook."""
         return self._ask(list[str], "read", kind="chat")
 
     def settlement_file(
         self, name: Literal["xendit/transactions", "xendit/detailed", "xendit/balance", "midtrans/transactions"]
     ) -> bytes:
-        """The CSV that the provider's dashboard would export, for all time."""
+        """Return the CSV that the provider's dashboard would export, for all time."""
         reply = self._session.get(f"{self.url}/files/{name}.csv", timeout=TIMEOUT_SECONDS)
         reply.raise_for_status()
         return reply.content

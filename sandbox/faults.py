@@ -26,7 +26,7 @@ class Faults:
         return [fault for fault, _ in self._armed.values()]
 
     def draw(self, system: System, path: str, method: str | None) -> Fault | None:
-        """The first rule that fires. A webhook has no method, and its event is its path."""
+        """Return the first rule that fires. A webhook has no method, and its event is used as its path."""
         for fault, chance in self._armed.values():
             if (
                 fault.system == system
@@ -42,7 +42,7 @@ class Faults:
         return None
 
     async def hold(self, request: HeldRequest) -> bool:
-        """Wait to be released. False means that the connection is to be dropped."""
+        """Wait until the request is released. Return False if the connection should be dropped."""
         released: asyncio.Future[bool] = asyncio.get_running_loop().create_future()
         self.held[released] = request
         return await released

@@ -31,7 +31,7 @@ def open_order(world: World, order: Order, wanted_va_suffix: str | None = None) 
 
 
 def open_unknown_order(world: World, provider: Provider, reference: str, amount_idr: int, channel: str) -> Order:
-    """An order that Kasir never asked for."""
+    """Open an order that Kasir never asked for."""
     order = Order(
         provider=provider,
         id=f"pr-{new_uuid()}" if provider == "xendit" else new_uuid(),

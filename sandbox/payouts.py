@@ -75,7 +75,10 @@ def advance(world: World, payout_id: str) -> None:
 
 
 def finish(world: World, payout: Payout, status: PayoutStatus, failure_code: str | None, order: WebhookOrder) -> None:
-    """Reversing a pending payout takes it through success, with a webhook for each step."""
+    """End a payout with this status.
+
+    Reversing a pending payout takes it through success, with a webhook for each step.
+    """
     steps: list[PayoutStatus] = (
         ["succeeded", status] if (payout.status, status) == ("pending", "reversed") else [status]
     )

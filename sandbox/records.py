@@ -1,4 +1,4 @@
-"""What the sandbox remembers. The control API answers with these, and the state file holds them."""
+"""The sandbox's records. The control API returns them, and the state file stores them."""
 
 from dataclasses import dataclass, field
 from datetime import UTC, date, datetime, timedelta, timezone
@@ -42,7 +42,7 @@ Effect = Literal[
 
 
 def now() -> datetime:
-    """To the millisecond, so that a time read off the wire can be used as a filter."""
+    """Return the time to the millisecond, so that a time read off the wire can be used as a filter."""
     moment = datetime.now(UTC)
     return moment.replace(microsecond=moment.microsecond // 1000 * 1000)
 

@@ -1,4 +1,4 @@
-"""An index by time, so that a window costs what it holds."""
+"""An index by time, so that reading a period costs only as much as the period contains."""
 
 from bisect import bisect_left, bisect_right, insort
 from collections.abc import Iterator

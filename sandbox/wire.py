@@ -47,5 +47,5 @@ def without_nulls(fields: dict[str, Any]) -> dict[str, Any]:
 
 
 def _as_text(cell: object) -> object:
-    """A leading apostrophe keeps a spreadsheet from running it as a formula."""
+    """Prefix an apostrophe to a cell that a spreadsheet would otherwise run as a formula."""
     return f"'{cell}" if isinstance(cell, str) and cell.startswith(("=", "+", "-", "@", "\t", "\r")) else cell

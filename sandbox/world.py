@@ -1,4 +1,4 @@
-"""Everything that one running sandbox holds."""
+"""The state of one running sandbox."""
 
 import asyncio
 import time
@@ -49,7 +49,10 @@ class World:
         task.add_done_callback(self.deliveries.discard)
 
     def admit(self, endpoint: str, limit: int, window_seconds: float) -> tuple[bool, int, float]:
-        """A sliding window: whether this call may pass, how many more may, and the seconds until a place frees."""
+        """Apply a sliding-window rate limit.
+
+        Return whether this call may pass, how many more may, and the seconds until a place is free.
+        """
         calls, moment = self.recent_calls[endpoint], time.monotonic()
         while calls and calls[0] <= moment - window_seconds:
             calls.popleft()

@@ -28,7 +28,7 @@ MOST_EXPLAINED = 100
 def main(seed: int, movements: int) -> None:
     """Move money through Kasir under faults, and judge the result. The last line of output is JSON."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    logging.getLogger("sandbox.demo.processes").setLevel(logging.ERROR)  # here a restart is no news
+    logging.getLogger("sandbox.demo.processes").setLevel(logging.ERROR)  # restarts are expected here
     folder = Path(tempfile.mkdtemp(prefix="kasir-drill-"))
     say(f"seed {seed}, {movements} movements; the logs are in {folder / 'logs'}")
     result = run(Drill(seed, movements), folder)

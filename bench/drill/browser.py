@@ -28,7 +28,7 @@ Fields = Mapping[str, object]
 
 
 class GaveUp(Exception):
-    """A person ran out of patience."""
+    """A simulated person stopped retrying."""
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ class Page:
         return self.status == NO_ANSWER or self.status >= HTTPStatus.INTERNAL_SERVER_ERROR
 
     def form(self, sign: str) -> Form | None:
-        """The first form whose markup holds `sign`, with its hidden fields."""
+        """Return the first form whose markup contains `sign`, with its hidden fields."""
         for match in _FORM.finditer(self.text):
             if sign in match[0]:
                 action = _ACTION.search(match[1])
@@ -67,7 +67,7 @@ class Page:
 
 @dataclass
 class Site:
-    """Each thread keeps one connection alive, whoever it acts for."""
+    """Kasir's web address. Each thread keeps one connection alive, whoever it acts for."""
 
     host: str
     port: int
@@ -76,7 +76,7 @@ class Site:
     _connections: dict[int, HTTPConnection] = field(default_factory=dict)
 
     def exchange(self, path: str, body: str | None, headers: Mapping[str, str]) -> tuple[Page, list[str]]:
-        """The page, and the cookies that came with it. A body makes it a POST."""
+        """Send one request, and return the page and its cookies. A body makes it a POST."""
         fresh = HTTPConnection(self.host, self.port, timeout=ANSWER_SECONDS)
         connection = self._connections.setdefault(threading.get_ident(), fresh)
         try:
@@ -90,7 +90,7 @@ class Site:
         return Page(path, reply.status, location, text), reply.headers.get_all("Set-Cookie", [])
 
     def tries(self) -> Iterator[None]:
-        """A turn for each try, with a growing pause between them, until patience runs out."""
+        """Yield once for each try, with a growing pause between tries, until `patience_seconds` have passed."""
         deadline, pause_seconds = time.monotonic() + self.patience_seconds, FIRST_PAUSE_SECONDS
         while time.monotonic() < deadline and not self.closing.is_set():
             yield
@@ -109,7 +109,7 @@ class Browser:
         self._cookies: dict[str, str] = {}
 
     def send(self, path: str, fields: Fields | None = None) -> Page:
-        """Once. Redirects are not followed."""
+        """Send one request. Redirects are not followed."""
         headers = {"Accept-Language": "en", "Cookie": "; ".join(self._cookies.values())}
         if fields is not None:
             headers["Content-Type"] = "application/x-www-form-urlencoded"
@@ -118,7 +118,7 @@ class Browser:
         return page
 
     def tap(self, form: Form, *, twice: bool = False) -> Page:
-        """After a double tap, the person sees the better of the two answers."""
+        """Send a form, once or twice at the same time. After a double tap, return the better of the two answers."""
         if not twice:
             return self.send(form.action, form.fields)
         with ThreadPoolExecutor(1) as other_thread:
@@ -149,7 +149,7 @@ class Browser:
         raise GaveUp(f"no form with {sign!r} appeared: {page}")
 
     def submit(self, form: Form, *, twice: bool = False) -> str:
-        """Send the same form until it is accepted, and give the path that it leads to."""
+        """Send the same form until it is accepted, and return the path that it leads to."""
         page = None
         for _ in self.site.tries():
             page = self.tap(form, twice=twice)

@@ -18,7 +18,7 @@ Schedule = Sequence[tuple[int, Fault | Rule]]  # each strikes just before the mo
 
 
 def schedule_for(movements: int, chance: Random) -> Schedule:
-    """In rounds that each hold every kind once."""
+    """Plan the faults in rounds, each of which has every kind once."""
 
     def spread(kinds: Sequence[Fault | Rule], rounds: int) -> Schedule:
         faults = [fault for _ in range(max(rounds, 1)) for fault in chance.sample(kinds, len(kinds))]
@@ -61,8 +61,8 @@ class Chaos:
     def _strike(self, fault: Fault, chance: Random) -> bool:
         try:
             if fault.target:
-                self._stage.pause(chance.uniform(0.3, 1))  # for the traffic that waited to get going again
-            for _ in self._stage.site.tries():  # it may have to wait for something to strike at
+                self._stage.pause(chance.uniform(0.3, 1))  # let the traffic that waited start again
+            for _ in self._stage.site.tries():  # the fault may have to wait for a target
                 if fault.strike(self._stage, chance):
                     return True
                 if self._stage.record.is_complete:
@@ -74,7 +74,7 @@ class Chaos:
                 self._targets[fault.target].release()
 
     def wait(self) -> None:
-        """Until every fault that has begun is over. One that broke raises here."""
+        """Wait until every fault that has begun is over. If a fault's own code failed, raise its error."""
         self._threads.shutdown()
         for _, strike in self._strikes:
             strike.result()

@@ -96,7 +96,10 @@ class Visit:
         raise GaveUp("no deposit came with instructions")
 
     def _get_instructions(self, form: Form, twice: bool) -> str | None:
-        """None when the person should start again: no provider answered, or the web process died while it asked."""
+        """Return the new deposit's reference, or None if the customer should start again.
+
+        That happens when no provider answered, or when the web process died while it asked.
+        """
         for _ in self._browser.site.tries():
             page = self._browser.tap(form, twice=twice)
             if page.form(AMOUNT):
@@ -161,7 +164,7 @@ class Visit:
             self._submit(self._browser.open_form(f"/forex/investments/{reference}", '/cancel"'))
 
     def _submit(self, form: Form) -> str:
-        """The reference of the page that it leads to."""
+        """Submit a form, and return the reference of the page that it leads to."""
         return self._browser.submit(form, twice=self._taps_twice()).rpartition("/")[2]
 
     def _taps_twice(self) -> bool:

@@ -48,12 +48,12 @@ Call = tuple[System, str, Literal["GET", "POST"] | None]
 class Fault:
     name: str
     strike: Strike
-    target: str | None = None  # faults with one target take turns, and traffic waits until this one's has come
+    target: str | None = None  # faults with the same target take turns, and traffic waits for this fault's turn
 
 
 @dataclass(frozen=True)
 class Rule:
-    """It waits in the sandbox for one of these calls or webhooks, and the sandbox counts whether it fired."""
+    """A fault that waits in the sandbox for one of these calls or webhooks. The sandbox counts whether it fired."""
 
     name: str
     effect: Effect
@@ -88,7 +88,7 @@ WEBHOOKS: list[Call] = [("xendit", "*", None), ("midtrans", "settlement", None),
 
 @contextmanager
 def _mid_call(stage: Stage, chance: Random) -> Iterator[None]:
-    """While one of the workers waits for the answer to something that has been done."""
+    """Run the block while a worker waits for the reply to a call that has already taken effect."""
     system, path, method = chance.choice([BOOKING, BOOKING, SEARCH, PAYOUTS[0]])
     rule_id = stage.sandbox.add_fault(system, path, "hold_reply", method=method)
     with suppress(TimeoutError):
@@ -120,7 +120,7 @@ def _signal(names: Sequence[str], number: signal.Signals, stage: Stage, chance: 
             stage.record.given_up.append(f"{' or '.join(struck)} still ran {RESTART_SECONDS} s after {number.name}")
             break
         time.sleep(0.1)
-    stage.pause(DOWN_SECONDS)  # for it to start, so that the next fault finds it working
+    stage.pause(DOWN_SECONDS)  # let it start, so that the next fault finds it working
     return bool(struck)
 
 
@@ -160,7 +160,7 @@ def _drop_mt5_connections(stage: Stage, chance: Random) -> bool:
 
 
 def _lag_history(stage: Stage, chance: Random) -> bool:
-    """With a reply dropped meanwhile, so that Kasir looks for a deal that it cannot see yet."""
+    """Delay MT5's history and drop a reply meanwhile, so that Kasir searches for a deal that it cannot see yet."""
     deals_before = stage.sandbox.counts().deals
     stage.sandbox.configure(mt5_history_lag_seconds=stage.timing.history_lag_seconds)
     stage.sandbox.add_fault("mt5", BOOKING[1], "drop_reply")
@@ -172,7 +172,7 @@ def _lag_history(stage: Stage, chance: Random) -> bool:
 
 
 def _forge_webhook(keeps_proof: bool, stage: Stage, chance: Random) -> bool:
-    """News of a payment that was never made, with a real webhook's token or signature, or with a wrong one."""
+    """Send a webhook for a payment that was never made, with a real webhook's token or signature, or a wrong one."""
     if not (recent := stage.record.payments[-RECENT:]):
         return False
     paid = chance.choice(recent)

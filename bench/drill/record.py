@@ -1,4 +1,4 @@
-"""The driver's own account of the drill: the broker's terms, the people, and what each of them asked for."""
+"""The driver's own record of the drill: the broker's terms, the people, and what each of them asked for."""
 
 from dataclasses import dataclass, field
 from decimal import Decimal
@@ -38,7 +38,7 @@ class Paid:
 
     @property
     def is_spare(self) -> bool:
-        """Whether it is credited, and the customer's later requests can do without it."""
+        """Return True if the payment is credited, and the customer's later requests do not depend on it."""
         return self.mistake is None and self.amount_idr != OPENING_IDR
 
 
@@ -78,7 +78,7 @@ class Investment:
 
 @dataclass
 class Record:
-    """Many threads add to it, and nothing is ever removed."""
+    """Everything that the drill asked for. Many threads add to it, and nothing is ever removed."""
 
     customers: list[Customer] = field(default_factory=list)
     payments: list[Paid] = field(default_factory=list)

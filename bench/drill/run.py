@@ -122,7 +122,10 @@ def _follow(drill: Drill, stage: Stage, chaos: Chaos, visits: list[Future[None]]
 
 
 def _settle(stage: Stage) -> tuple[Evidence, list[Finding]]:
-    """Look until nothing is outstanding twice in a row, with time between for a late booking, or nothing improves."""
+    """Run the judge until it finds nothing outstanding twice in a row, or until nothing improves.
+
+    The wait between two runs is long enough for a late booking.
+    """
     began_at = improved_at = time.monotonic()
     fewest, was_settled = sys.maxsize, False
     while True:

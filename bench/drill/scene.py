@@ -77,7 +77,7 @@ def _groups(sandbox_url: str) -> dict[str | None, Group]:
 
 
 def _customer(number: int, model: User, groups: dict[str | None, Group], sandbox: SandboxControl) -> Customer:
-    """Everyone shares `model`'s password hash, which is slow to make."""
+    """Create a customer with their accounts. Everyone shares `model`'s password hash, which is slow to make."""
     user = User(
         email=f"trader{number}@example.com",
         fs_uniquifier=new_session_key(),

@@ -25,7 +25,10 @@ class Staff:
             browser.sign_in_with_code(email)
 
     def work_the_queue(self, clerk: int, chance: Random) -> None:
-        """Until the site closes. A row that no customer asked for is left for the judge to find."""
+        """Decide on withdrawals until the site closes.
+
+        A row that no customer asked for is left for the judge to find.
+        """
         browser = self.browsers[clerk]
         decided_at: dict[str, float] = {}
         first_seen_at: dict[str, float] = {}
@@ -48,7 +51,10 @@ class Staff:
             decided_at |= {withdrawal.reference: time.monotonic() + DECIDE_AGAIN_SECONDS for withdrawal in mine}
 
     def _decides(self, clerk: int, withdrawal: Withdrawal, waited_seconds: float) -> bool:
-        """A small one that stays in the queue needs two as well: the day's sums have passed a limit."""
+        """Return True if this clerk should decide on the withdrawal.
+
+        A small one that stays in the queue needs a second clerk too, because the day's sums have passed a limit.
+        """
         needs_two = withdrawal.amount + WITHDRAWAL_FEE > SECOND_APPROVAL_ABOVE or waited_seconds > DECIDE_AGAIN_SECONDS
         place = (clerk - withdrawal.clerk) % len(self.browsers)
         return place == 0 or (place == 1 and needs_two)

@@ -22,12 +22,12 @@ OWN_PARTS = {"large", "bank", "close"}  # these need no baseline
 
 
 def stolen_percent() -> float:
-    """Since the last call. A virtual machine's neighbours show first in the p99."""
+    """Return the share of CPU time that the host took since the last call. Busy neighbours show first in the p99."""
     return getattr(psutil.cpu_times_percent(), "steal", 0.0)
 
 
 def medians(rounds: int, title: str, **sides: Callable[[], Figures]) -> list[Figures]:
-    """The sides take turns, so that a change in the machine's load falls on both."""
+    """Return each side's median figures. The sides take turns, so that a change in the machine's load affects both."""
     stolen_percent()
     runs = zip(*([measure() for measure in sides.values()] for _ in range(rounds)), strict=True)
     middles = [Figures(*map(statistics.median, zip(*map(astuple, its_runs), strict=True))) for its_runs in runs]

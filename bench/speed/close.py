@@ -44,7 +44,7 @@ ANALYZE
 
 
 def measure(logins: int = LOGINS) -> dict[str, float]:
-    """The second close is the one timed, because it also rolls each login forward."""
+    """Run two closes and time the second, because it also rolls each login forward."""
     with tempfile.TemporaryDirectory() as folder, Stack(folder, saves_sandbox=False, processes=()) as stack:
         sandbox = SandboxControl(stack.sandbox_url)
         everyone = sandbox.add_logins(logins, balance=BALANCE)

@@ -1,4 +1,4 @@
-"""The largest that any one process has been."""
+"""Measuring the peak memory of any one process."""
 
 from collections.abc import Iterable
 from contextlib import suppress
@@ -10,7 +10,7 @@ from sandbox.demo.stack import Stack
 
 
 def peak_rss_mb(process_ids: Iterable[int]) -> float:
-    """Of these running processes and their descendants: Linux's high-water mark, elsewhere the size now."""
+    """Return the largest peak among these processes and their descendants. Outside Linux, use their present size."""
     sizes_mb = [0.0]
     for process_id in process_ids:
         parent = psutil.Process(process_id)

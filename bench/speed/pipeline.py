@@ -65,7 +65,7 @@ class Ready:
 
 @contextmanager
 def ready(load: Load, workers: int = 1, other_latencies_ms: Sequence[int] = ()) -> Iterator[Ready]:
-    """Customers are spread evenly over the load's trade server and any others."""
+    """Start a stack that is ready for the load. Customers are spread evenly over its trade server and any others."""
     with ExitStack() as running:
         folder = Path(running.enter_context(tempfile.TemporaryDirectory()))
         latencies_ms = (load.latency_ms, *other_latencies_ms)
@@ -107,7 +107,7 @@ def _seed(load: Load, trade_urls: Sequence[str], sandbox: SandboxControl) -> lis
 
 
 def run(load: Load, ready: Ready) -> Figures:
-    """The figures are those of the first trade server."""
+    """Send the load, and return the figures of the first trade server."""
     stack, trade_url = ready.stack, ready.trade_urls[0]
     expected = load.deposits // len(ready.trade_urls)
     used_before = _cpu_seconds(stack)

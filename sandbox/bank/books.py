@@ -51,7 +51,7 @@ def period(records: Records, bank: BankName, first_day: date, last_day: date, *,
 
 
 def description(line: BankLine) -> str:
-    """The bank's words around the other party's name. Mandiri's layouts add the note themselves."""
+    """Return the bank's text around the other party's name. Mandiri's layouts add the note themselves."""
     if line.rail == "bank":
         return line.note
     name, note, is_credit = line.name.upper(), line.note, line.amount > 0

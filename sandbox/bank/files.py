@@ -132,7 +132,7 @@ def contents(name: str, shown: Period) -> bytes:
 
 
 async def download(request: web.Request) -> web.Response:
-    """`from` and `to` are ISO dates. Without them it gives the last 31 days."""
+    """Serve a statement file. `from` and `to` are ISO dates; without them it covers the last 31 days."""
     name, today = request.match_info["name"], now().astimezone(WIB).date()
     if name not in FILES:
         raise web.HTTPNotFound

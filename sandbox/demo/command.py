@@ -91,7 +91,10 @@ def claimed(folder: Path) -> Iterator[None]:
 
 
 def interrupt_on_stop_signals() -> None:
-    """Only the first one interrupts: `make` repeats a signal, and that must not cut the orderly stop short."""
+    """Turn the first stop signal into KeyboardInterrupt, and ignore the rest.
+
+    `make` repeats a signal, and that must not cut the orderly stop short.
+    """
     is_stopping = False
 
     def interrupt(*_: object) -> None:

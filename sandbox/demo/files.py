@@ -14,7 +14,7 @@ def write_private(path: Path, text: str) -> None:
 
 
 def kept_secret(path: Path, generate: Callable[[], str] = secrets.token_hex) -> str:
-    """The secret in this file, generated on first use."""
+    """Return the secret in this file, generating it on first use."""
     if not path.exists():
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         write_private(path, generate())

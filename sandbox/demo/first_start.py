@@ -12,7 +12,7 @@ UNFINISHED, DATABASE, SANDBOX_STATE = "demo.unfinished", "postgres", "sandbox.st
 
 
 def begin(folder: Path) -> bool:
-    """True when this start has to seed."""
+    """Discard an unfinished first start. Return True if this start has to seed."""
     if (folder / DATABASE).exists():
         if not (folder / UNFINISHED).exists():
             return False
@@ -23,7 +23,7 @@ def begin(folder: Path) -> bool:
 
 
 def finish(stack: Stack) -> None:
-    """The sandbox saves only every few seconds, and the seed is not whole without its half."""
+    """Mark the first start as finished, once the sandbox has saved its half of the seed. It saves every few seconds."""
     if not (stack.folder / UNFINISHED).exists():
         return
     state, seeded_at = stack.folder / SANDBOX_STATE, time.time()

@@ -48,7 +48,7 @@ class Supervisor:
             self.children[name].signal(number)
 
     def stop(self, *names: str) -> None:
-        """SIGTERM to them all at once, then SIGKILL for any that outlasts the grace period."""
+        """Send SIGTERM to these processes at once, then SIGKILL to any that outlasts the grace period."""
         with self._lock:
             stopping = [self.children.pop(name) for name in names if name in self.children]
         for child in stopping:

@@ -31,7 +31,7 @@ def first_program(*names: str) -> Path | None:
 
 
 def find_postgres(version: str = "*") -> Path | None:
-    """The folder of PostgreSQL's programs: this major version (or the newest) if installed, else the PATH's."""
+    """Return the folder of PostgreSQL's programs: this major version (or the newest) if installed, else the PATH's."""
     installed = [path for folder in POSTGRES_FOLDERS for path in glob(f"{folder.format(version=version)}/initdb")]  # noqa: PTH207
     installed.sort(key=lambda path: [int(number) for number in re.findall(r"\d+", path)], reverse=True)
     initdb = first_program(*installed, "initdb")

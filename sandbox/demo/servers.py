@@ -42,7 +42,7 @@ def is_free(port: int) -> bool:
 
 
 class Server(ABC):
-    """Keeps its port, password and data from one start to the next."""
+    """A private server, which keeps its port, password and data from one start to the next."""
 
     name: str
 
@@ -105,14 +105,14 @@ class Postgres(Server):
 
     @property
     def url(self) -> str:
-        """The maintenance database, which always exists."""
+        """Return the address of the maintenance database, which always exists."""
         return self.database_url("postgres")
 
     def database_url(self, name: str) -> str:
         return f"postgresql://kasir:{self.password}@{HOST}:{self.port}/{name}"
 
     def program(self, name: str) -> Path:
-        """One of PostgreSQL's programs, such as pg_dump, in the version that wrote the data."""
+        """Return the path of a PostgreSQL program, such as pg_dump, in the version that wrote the data."""
         programs = find_postgres(self._version_file.read_text().strip() if self._version_file.exists() else "*")
         programs = programs or find_postgres()
         if not programs:
@@ -162,7 +162,10 @@ class Postgres(Server):
 
     @contextmanager
     def _unprivileged(self, *files_to_hand_over: Path) -> Iterator[tuple[str, dict[str, Any]]]:
-        """The path by which PostgreSQL reaches its folder, and how to start it, given that it refuses to be root."""
+        """Yield the path by which PostgreSQL reaches its folder, and the options to start it.
+
+        It refuses to run as root.
+        """
         options: dict[str, Any] = {"cwd": "/", "env": {"PATH": os.defpath, "LC_ALL": "C", "TZ": "UTC"}}
         if os.geteuid() != 0:
             yield str(self._home), options
@@ -189,7 +192,7 @@ class Postgres(Server):
 
 
 class Redis(Server):
-    """Saves nothing to disk: all due work is in PostgreSQL."""
+    """A Redis server that saves nothing to disk, because all due work is in PostgreSQL."""
 
     name = "redis"
 

@@ -40,7 +40,7 @@ def inherited_environment() -> dict[str, str]:
 
 
 def own_settings(folder: Path, database_url: str, redis_url: str, port: int) -> dict[str, str]:
-    """Kasir's settings apart from the providers'. The keys are kept, or the data could not be read on the next run."""
+    """Return Kasir's settings, except the providers'. The keys are stored, so that the next run can read the data."""
     return {
         "DATABASE_URL": database_url,
         "REDIS_URL": redis_url,
@@ -55,7 +55,7 @@ def own_settings(folder: Path, database_url: str, redis_url: str, port: int) -> 
 
 
 def sample_people(folder: Path, sandbox_url: str) -> dict[str, str]:
-    """Who the seed creates, and how they sign in."""
+    """Return the settings that say who the seed creates, and how they sign in."""
 
     def totp_secret(name: str) -> str:
         return kept_secret(folder / "secrets" / name, lambda: base64.b32encode(secrets.token_bytes(20)).decode())
@@ -159,7 +159,7 @@ class Stack:
             raise CannotStart(f"{error.message}\n/healthz: {last_answer}") from None
 
     def _sandbox_port(self) -> int:
-        """The last run's if it is free, so that a bookmark of the sandbox keeps working."""
+        """Return the last run's port if it is free, so that a bookmark of the sandbox keeps working."""
         kept = self.folder / "sandbox.port"
         port = int(kept_secret(kept, lambda: str(free_port())))
         if port == self.port or not is_free(port):

@@ -29,7 +29,7 @@ IRIS_ERRORS = {
 
 
 def local_time(moment: datetime) -> str:
-    """UTC+7, without saying so."""
+    """Format a time in UTC+7, without naming the zone."""
     return f"{moment.astimezone(WIB):%Y-%m-%d %H:%M:%S}"
 
 
@@ -88,7 +88,7 @@ def _paid_state(payment: Payment) -> tuple[str, str]:
 
 
 def _refund_fields(payment: Payment) -> dict[str, Any]:
-    """`gross_amount` stays as it was, and `refund_amount` is the running total."""
+    """Return the refund fields. `gross_amount` stays as it was, and `refund_amount` is the running total."""
     refunds = [
         {"refund_chargeback_id": number, "refund_amount": f"{amount_idr}.00", "reason": "Asked for by the payer"}
         for number, amount_idr in enumerate(payment.refunds_idr, 1)
@@ -116,7 +116,7 @@ def payment_webhook(behaviour: Behaviour, order: Order, payment: Payment | None)
 
 
 def payout_webhook(payout: Payout) -> Webhook:
-    """Only the notification says why a payout failed. The payout's details do not."""
+    """Build a payout's notification. Only the notification says why a payout failed; the payout's details do not."""
     code = payout.failure_code
     failure = {"error_code": code, "error_message": IRIS_ERRORS.get(code, "The transfer failed")} if code else {}
     body = json.dumps(payout_fields(payout) | failure, separators=(",", ":"))

@@ -128,7 +128,7 @@ def batch_users(world: World, parameters: Parameters) -> list[Fields]:
 
 
 def update_user(world: World, parameters: Parameters) -> Fields:
-    """The body wins over the query. An invalid value is skipped with no error."""
+    """Update a login. The body wins over the query, and an invalid value is skipped with no error."""
     account = _account(world, parameters.get("Login") or parameters["login"])
     for name in ("name", "email", "phone"):
         if value := parameters.get(name.title(), parameters.get(name)):
@@ -150,7 +150,7 @@ def get_trade_state(world: World, parameters: Parameters) -> Fields:
 
 
 def batch_trade_states(world: World, parameters: Parameters) -> list[Fields]:
-    """An account with no open positions has no trade state here."""
+    """Return the trade states of the listed accounts. An account with no open positions has none here."""
     accounts = _listed_accounts(world, parameters)
     return [_trade_state(account) for account in accounts if account.margin or account.floating_profit]
 
@@ -271,7 +271,7 @@ def _account(world: World, login: str) -> Account:
 
 
 def _listed_accounts(world: World, parameters: Parameters) -> list[Account]:
-    """By a list of logins or of groups, never both. Unknown logins are left out."""
+    """Return the accounts named by a list of logins or of groups, never both. Unknown logins are left out."""
     accounts = world.records.accounts
     match [name for name in ("login", "group") if name in parameters]:
         case ["login"]:
@@ -294,7 +294,7 @@ def _groups(masks: str, among: Iterable[str] = MT5_GROUP_CURRENCIES) -> list[str
 
 
 def _server_seconds(moment: datetime) -> float:
-    """MT5 writes its own wall clock as if it were UTC."""
+    """Return a time as MT5 writes it: its own wall clock, as if that were UTC."""
     return moment.timestamp() + MT5_UTC_OFFSET_SECONDS
 
 

@@ -37,7 +37,7 @@ def payment_request(order: Order) -> dict[str, Any]:
 
 
 def payment(order: Order, paid: Payment) -> dict[str, Any]:
-    """A payment has no status for a reversal: only its transaction shows one."""
+    """Return a payment object. It has no status for a reversal: only its transaction shows one."""
     paid_at = utc_text(paid.paid_at)
     return _order_fields(order) | {
         "payment_id": f"py-{paid.id}",
@@ -93,13 +93,19 @@ def account_identifier(store: Store, movement: Movement) -> str | None:
 
 
 def listed_reference(store: Store, movement: Movement) -> str:
-    """In one merchant's real export, payments had a UUID here that matched none of the merchant's own ids."""
+    """Return the reference that lists and reports show.
+
+    In one merchant's real export, payments had a UUID here that matched none of the merchant's own ids.
+    """
     is_foreign = isinstance(movement, Payment) and store.records.behaviour.xendit_lists_reference == "foreign"
     return str(uuid5(NAMESPACE_URL, movement.id)) if is_foreign else movement.reference
 
 
 def listed_product_id(store: Store, paid: Payment) -> str:
-    """With its prefix. That it is the payment's id is documented, but has not been seen in a real row."""
+    """Return the listed product id, with its prefix.
+
+    Xendit documents it as the payment's id, but that has not been seen in a real row.
+    """
     return paid.order_id if store.records.behaviour.xendit_lists_product_id == "request" else f"py-{paid.id}"
 
 
@@ -169,7 +175,7 @@ def _webhook(event: str, data: dict[str, Any]) -> Webhook:
 
 
 def _capture_id(paid: Payment) -> str:
-    """Unique to the payment, and unlike its other ids."""
+    """Return a capture id that is unique to the payment, and unlike its other ids."""
     return f"cptr-{paid.id[:19]}{paid.transaction_id[19:]}"
 
 

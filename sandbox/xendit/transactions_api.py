@@ -81,7 +81,7 @@ async def get_balance(world: World, request: web.Request) -> dict[str, Any]:
 
 
 def search(store: Store, filters: Filters) -> Iterable[Movement]:
-    """Matches, nearest to the cursor first: newest first unless paging backwards."""
+    """Return the matching transactions, nearest to the cursor first: newest first unless paging backwards."""
     newest = _cursor(store, filters.after_id) if filters.after_id else (LATEST, "")
     oldest = _cursor(store, filters.before_id) if filters.before_id else (EARLIEST, "")
     start, end = max(filters.created_from, oldest[0]), min(filters.created_to, newest[0])

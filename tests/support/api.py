@@ -29,7 +29,7 @@ def deposit_of(customer, amount_idr=5_000_000, method="qris"):
 
 
 class ApiClient:
-    """Paths are under /api/v1. Each call checks the status and returns the JSON."""
+    """A client for paths under /api/v1. Each call checks the status and returns the JSON."""
 
     def __init__(self, app, secret):
         self.client, self.secret = Client(app, app.response_class, use_cookies=False), secret

@@ -22,7 +22,7 @@ BLOCKED_FRAME = '<!doctype html><html lang="en"><title>Blocked</title><main><h1>
 
 @pytest.fixture(scope="module")
 def chromium():
-    """For one module at a time: while Playwright runs, its thread cannot start another event loop."""
+    """Start Chromium for one module at a time: while Playwright runs, its thread cannot start another event loop."""
     program = os.environ.get("CHROMIUM") or shutil.which("chromium") or shutil.which("chromium-browser")
     assert program, "Install Chromium, or name its program in CHROMIUM."
     no_dns = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost"
@@ -114,7 +114,7 @@ def type_sign_in(page, email, password=PASSWORD, code=None):
 
 
 def sign_in_as(page, user):
-    """Through the real pages, with a code where the user needs one."""
+    """Sign in through the real pages, with a code where the user needs one."""
     type_sign_in(page, user.email, code=fresh_code(user) if user.tf_totp_secret else None)
 
 
@@ -133,7 +133,7 @@ SPLIT_AMOUNTS = """() => {
 
 
 def check_accessibility(page):
-    """No serious axe-core finding, no sideways scrolling and no amount over two lines. Needs JavaScript on."""
+    """Fail on a serious axe-core finding, sideways scrolling, or an amount split over two lines. Needs JavaScript."""
     found = Axe().run(page, options={"resultTypes": ["violations"], "iframes": 0, "preload": 0}).response["violations"]
     serious = [
         (finding["id"], [node["html"] for node in finding["nodes"]])

@@ -29,12 +29,12 @@ class Readable:
 
     @property
     def words(self):
-        """The text of <main>, with each run of spaces, no-break ones too, as one plain space."""
+        """Return the text of <main>, with each run of spaces, no-break ones too, as one plain space."""
         return words_of(self.page.main or self.page)
 
     @property
     def path(self):
-        """Where the redirects ended."""
+        """Return the path where the redirects ended."""
         return self.request.path
 
 
@@ -55,7 +55,7 @@ def check_page(page):
 
 
 def find_form(page, which):
-    """The form, and the button that was named. `which` is a button's text or a CSS selector."""
+    """Return the form and the button that was named. `which` is a button's text or a CSS selector."""
     if which is None:
         forms = page.select("main form[method=post]") or page.select("main form")
         assert len(forms) == 1, f"the page has {len(forms)} forms: name a button or give a selector"
@@ -81,7 +81,7 @@ def default_values(control):
 
 class Client(FlaskClient):
     def open(self, *args, expect=None, **kwargs):
-        """Fails on a 5xx, or on any status but `expect` when that is given."""
+        """Send a request. Fail on a 5xx, or on any status but `expect` when that is given."""
         if not has_app_context():  # a redirect being followed
             return super().open(*args, **kwargs)
         db.session.commit()
@@ -145,7 +145,7 @@ def new_client(app):
 
 @pytest.fixture
 def client(new_client):
-    """Signed out, and asking for English."""
+    """A client that is signed out and asks for English."""
     return new_client()
 
 

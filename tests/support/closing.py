@@ -30,14 +30,14 @@ def opened(world):
 
 
 def run_close(exit_code=0):
-    """`kasir close`, and its last line."""
+    """Run `kasir close`, and return its last line as JSON."""
     result = CliRunner().invoke(cli, ["close"])
     assert result.exit_code == exit_code, (result.output, result.exception)
     return json.loads(result.stdout.splitlines()[-1])
 
 
 def close_the_night():
-    """A nightly close, whatever the time and however many there have been."""
+    """Take a nightly close, whatever the time and however many there have been."""
     return closing.take(is_interim=False)
 
 

@@ -14,7 +14,7 @@ EMAIL, NIK, TRADING_PASSWORD = "satu@example.com", "3171011708900001", "Rahasia#
 
 
 def client_row(email=EMAIL, login=7001, **cells):
-    """A verified client with a LIVE login. An underscore in a keyword stands for a space."""
+    """Return the row of a verified customer with a LIVE login. An underscore in a keyword stands for a space."""
     row = {"Email": email, "Name": "Contoh Satu", "Level": "Verified"}
     if login:
         row |= {"Login": login, "Server": "Kasir-Live", "Type": "LIVE", "Password": TRADING_PASSWORD}

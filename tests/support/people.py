@@ -23,7 +23,7 @@ def new_staff(role=StaffRole.ADMINISTRATOR, email=None):
 
 
 def fresh_code(user):
-    """A code that works now, even if this half minute's has been spent."""
+    """Return a code that works now, even if this half minute's code has been spent."""
     user.tf_last_counter = None
     db.session.commit()
     return TOTP.from_source(user.tf_totp_secret).generate().token

@@ -8,7 +8,7 @@ from models.servers import Server
 
 @pytest.fixture
 def plain_server(world):
-    """It has no Web API credentials."""
+    """A server with no Web API credentials."""
     return world.add(Server(name="Kasir-Plain"))
 
 

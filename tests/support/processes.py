@@ -22,14 +22,14 @@ class Processes:
         self.running = []
 
     def start(self, *arguments, **settings):
-        """Any `kasir` command, such as ("worker", "money")."""
+        """Start any `kasir` command, such as ("worker", "money")."""
         with self.log.open("a") as log:
             command = [sys.executable, "-m", "app", *arguments]
             self.running.append(subprocess.Popen(command, env=self.environment | settings, stdout=log, stderr=log))
         return self.running[-1]
 
     def start_web(self):
-        """The sandbox sends it webhooks from then on."""
+        """Start the web process, and have the sandbox send it webhooks."""
         web = self.start("web")
         wait_until(lambda: is_listening(self.port) and requests.get(f"{self.url}/login", timeout=30).ok, 60)
         self.sandbox.set_kasir_url(self.url)

@@ -31,7 +31,7 @@ class Reconciler:
         return self._invoke(settlement.command, ["import", str(path), *options], exit_code)
 
     def export(self, name):
-        """What a provider's dashboard gives."""
+        """Return the export that a provider's dashboard gives."""
         return self.world.sandbox.settlement_file(EXPORTS.get(name, name)).decode()
 
     def pay_out(self, withdrawal):

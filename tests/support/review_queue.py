@@ -9,7 +9,7 @@ class ReviewQueue:
         self.first, self.second = sign_in(world.staff), sign_in(world.second_staff)
 
     def url(self, kind=None):
-        """Of the one open item, or the one of this kind."""
+        """Return the address of the only open item, or of the only one of this kind."""
         (item,) = [item for item in self.world.open_items() if kind in (None, item.kind)]
         return f"/admin/review/{item.id}"
 

@@ -161,7 +161,7 @@ class Scene:
         batches.propose(self.proposed_batch.id, "Commissions", self.world.staff)
 
     def _parameters(self):
-        """By the start of a rule. The longest that fits wins."""
+        """Return the URL parameters, keyed by the start of a rule. The longest matching start wins."""
         return {
             "/": {
                 "account_id": self.account.id,
@@ -221,7 +221,7 @@ class Scene:
         }
 
     def addresses(self, *methods):
-        """Every route with every method, or with these. A parameter with a fixed set of words takes each of them."""
+        """Return every route with every method, or with these. A parameter with fixed choices takes each of them."""
         parameters, found = sorted(self._parameters().items()), []
         for rule in self.world.app.url_map.iter_rules():
             if isinstance(access_of(rule.endpoint), Scope):
@@ -242,7 +242,7 @@ class Scene:
         return [address for address in found if not methods or address.method in methods]
 
     def reader_of(self, address):
-        """Someone who may open it. None stands for a visitor who is signed out."""
+        """Return someone who may open the address, or None for a visitor who is signed out."""
         if address.rule.startswith("/admin"):
             return self.staff[StaffRole.ADMINISTRATOR]
         if address.rule == "/forex/verification":
@@ -278,7 +278,7 @@ class Sender:
 
 
 def table_digests(ignored_column=""):
-    """A digest of each table's rows."""
+    """Return a digest of each table's rows."""
     digest = (
         "SELECT '{0}', sum(hashtextextended((to_jsonb(each) - CAST(:ignored AS text))::text, 0)) FROM \"{0}\" AS each"
     )

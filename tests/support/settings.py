@@ -14,7 +14,7 @@ from tests.support.people import new_staff
 
 
 def picture(colour="red", size=(320, 200)):
-    """For a file field."""
+    """Return a picture for a file field."""
     file = BytesIO()
     Image.new("RGBA", size, colour).save(file, "PNG")
     file.seek(0)
@@ -26,7 +26,7 @@ def audited(event):
 
 
 def run_kasir(*arguments, expect=0):
-    """In this process, on the test's app."""
+    """Run a `kasir` command in this process, on the test's app."""
     result = CliRunner().invoke(cli, arguments, catch_exceptions=False)
     assert result.exit_code == expect, result.output
     db.session.expire_all()
@@ -35,5 +35,5 @@ def run_kasir(*arguments, expect=0):
 
 @pytest.fixture
 def administrator(sign_in):
-    """A signed-in client."""
+    """A client that is signed in as an administrator."""
     return sign_in(new_staff())

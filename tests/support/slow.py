@@ -1,4 +1,4 @@
-"""The `slow` marker, which `make quick` leaves out. A test that uses one of these fixtures gets it unasked."""
+"""The `slow` marker, which `make quick` leaves out. A test that uses one of these fixtures gets it automatically."""
 
 import pytest
 

@@ -35,7 +35,7 @@ def keeper(request, world):
 
 
 def held(world, account=None):
-    """The balance by its keeper's own books, which must agree with the ledger's."""
+    """Return the account's balance, after checking that MT5's deals agree with the ledger."""
     account = account or world.account
     db.session.refresh(account)
     if account.keeper is Keeper.MT5:
@@ -92,14 +92,14 @@ def confirm_result(world, investment, result):
 
 
 def age(world, investment, days):
-    """As if it had started that many days ago."""
+    """Make the investment look as if it had started that many days ago."""
     started_at = now() - timedelta(days=days)
     matures_at = started_at + timedelta(days=investment.duration_days)
     world.change(investment, started_at=started_at, matures_at=matures_at, due_at=matures_at)
 
 
 def at_once(world, *calls, refresh=True):
-    """Each call on its own thread and connection. A refusal is returned, not raised."""
+    """Run each call on its own thread and connection, at the same moment. A refusal is returned, not raised."""
     barrier = threading.Barrier(len(calls))
 
     def run(call):

@@ -40,7 +40,7 @@ def gateway(provider):
 
 
 def settle(world):
-    """Every lease and back-off runs out, twice."""
+    """Make all work due and run the jobs, twice, as if every lease and back-off had run out."""
     for _ in range(2):
         deliver_failure_notifications(world)
         world.make_all_due()
@@ -62,7 +62,7 @@ def run_until_notified(world, condition):
 
 
 def run_short(world, withdrawal):
-    """Its payout fails for lack of funds after the balance was read, and both providers are left empty."""
+    """Make the payout fail for lack of funds after the balance was read, and leave both providers empty."""
     world.sandbox.set_payouts("hold")
     world.run_until(lambda: world.sandbox.payouts() and world.sandbox.payouts()[-1].status == "pending")
     payout = world.sandbox.payouts()[-1]
@@ -105,7 +105,7 @@ def assert_refunded_once(world, withdrawal, state):
 
 
 def at_once(app, *calls):
-    """Each on its own thread and connection. Gives what each returned, or the exception that it raised."""
+    """Run each call on its own thread and connection. Return each result or refusal; any other exception fails."""
     results, start = [None] * len(calls), threading.Barrier(len(calls))
 
     def run(place, call):
@@ -127,6 +127,6 @@ def at_once(app, *calls):
 
 
 def pay_by_hand(world, withdrawal, bank_reference="FT0001"):
-    """Two people mark it as paid."""
+    """Have two people mark the withdrawal as paid."""
     for person in (world.staff, world.second_staff):
         manual_payouts.mark_paid(withdrawal.id, bank_reference, person)

@@ -77,7 +77,7 @@ class World:
         self.change(denomination(code), **values)
 
     def set_rate(self, rate, since=None):
-        """None makes the rate stale from now on."""
+        """Set the USD rate. None makes the rate stale from now on."""
         with transaction():
             db.session.execute(update(Rate).where(Rate.valid_until > now()).values(valid_until=now()))
             if rate:
@@ -85,7 +85,7 @@ class World:
                 db.session.add(Rate(currency="USD", source=RateSource.JISDOR, rate=rate, published_at=now(), **period))
 
     def use_provider(self, name):
-        """Put it first for every method and for payouts."""
+        """Put this provider first for every method and for payouts."""
         purposes = {method for gateway in routing.gateways().values() for method in gateway.methods}
         self.set_policy(provider_order={purpose: [name] for purpose in (*purposes, routing.PAYOUT)})
 
@@ -100,7 +100,7 @@ class World:
         return self.change(staff, language="en")
 
     def new_account(self, customer=None, *, keeper=Keeper.MT5, group=None, **columns):
-        """A LIVE account, by default of a new verified customer."""
+        """Add a LIVE account, by default for a new verified customer."""
         account = Account(customer=customer or self.new_customer(), type=AccountType.LIVE, keeper=keeper, **columns)
         if keeper is Keeper.MT5:
             group = group or self.group
@@ -150,14 +150,14 @@ class World:
         webhooks.store(routing.gateways()[receipt.provider], webhook.headers, webhook.body.encode())
 
     def deposit(self, amount_idr=5_000_000, *, account=None, method="va-bri"):
-        """Start, pay and credit."""
+        """Start a deposit, pay it and credit it."""
         deposit = self.start_deposit(amount_idr, account=account, method=method)
         self.pay(deposit.reference)
         self.run_jobs()
         return deposit
 
     def withdraw(self, amount, *, account=None, destination=None):
-        """Request it and run the debit, which leaves it held."""
+        """Request a withdrawal and run its debit, which leaves it held."""
         account = account or self.account
         destination = destination or self.new_destination(account.customer)
         withdrawal = requests.request(
@@ -167,7 +167,7 @@ class World:
         return withdrawal
 
     def run_jobs(self, *names, rounds=3):
-        """What is due now in these jobs, by default those that move money. Rows are read afresh afterwards."""
+        """Run the due work of these jobs, by default those that move money. Rows are read afresh afterwards."""
         names = names or [name for name, job in JOBS.items() if job.process != BACKGROUND and name not in WATCHERS]
         db.session.rollback()
         for name in list(names) * rounds:
@@ -175,7 +175,7 @@ class World:
         db.session.expire_all()
 
     def make_all_due(self):
-        """As if every lease and back-off had run out."""
+        """Make all work due, as if every lease and back-off had run out."""
         with transaction():
             for table in Base.metadata.tables.values():
                 if "due_at" in table.c:
@@ -203,7 +203,7 @@ class World:
         return self.sandbox.deals(int((account or self.account).login))
 
     def book(self, book, currency="IDR"):
-        """Credits less debits: what the book owes."""
+        """Return a book's credits less its debits, which is what it owes."""
 
         def total(side):
             return (
@@ -214,7 +214,7 @@ class World:
 
 
 def wait_until(condition, timeout_seconds=30):
-    """For what another thread or process does. Rows are read afresh each time."""
+    """Wait until another thread or process makes the condition true. Rows are read afresh each time."""
     deadline = time.monotonic() + timeout_seconds
     while True:
         db.session.rollback()
@@ -228,7 +228,7 @@ def wait_until(condition, timeout_seconds=30):
 
 @pytest.fixture
 def world(app, sandbox):
-    """Whatever a test does, the books must hold afterwards, unless it sets `plants_breaks`."""
+    """The test's broker. The ledger's checks must pass afterwards, unless the test sets `plants_breaks`."""
     world = World(app, sandbox)
     yield world
     close_pools()

@@ -7,7 +7,10 @@ from bench.drill.record import Record
 
 
 def findings(record: Record, evidence: Evidence) -> list[Finding]:
-    """One for each movement that went wrong. The totals would only repeat those, so they speak when there are none."""
+    """Return a finding for each movement that went wrong.
+
+    The totals are checked only if there are none, because they would repeat the same faults.
+    """
     expected = expectations.of(record, evidence)
     found = movements.check(record, evidence, expected) or totals.check(record, evidence, expected)
     found += [Finding(Harm.STUCK, "a person", what) for what in record.given_up]

@@ -52,7 +52,10 @@ class Evidence:
 
 
 def gather(database_url: str, sandbox: SandboxControl) -> Evidence:
-    """Kasir's rows are one snapshot, taken first, so whatever it has booked has reached the sandbox's records."""
+    """Collect Kasir's rows and the sandbox's records.
+
+    Kasir's rows are one snapshot, taken first, so whatever it has booked has reached the sandbox's records.
+    """
     with psycopg.connect(database_url, row_factory=namedtuple_row) as connection:
         connection.isolation_level, connection.read_only = psycopg.IsolationLevel.REPEATABLE_READ, True
         rows = {name: connection.execute(query).fetchall() for name, query in QUERIES.items()}

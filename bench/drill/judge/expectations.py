@@ -20,7 +20,7 @@ UNRELEASED = ("queued", "cancelled")  # Iris holds these, and no money has left
 @dataclass(frozen=True)
 class Expectation:
     subject: str
-    references: Sequence[str]  # that Kasir files it under
+    references: Sequence[str]  # the references under which Kasir records it
     moves: Sequence[Move] = ()
     may_be_void: bool = False  # it was called off, perhaps before anything had moved
     payouts: Sequence[SentPayout] = ()
@@ -36,7 +36,7 @@ def withdrawal_of(payout: Payout) -> str:
 
 
 def is_a_real_try(payout: Payout) -> bool:
-    """Leave out a payout that was never released, or that failed for the broker's lack of funds and must go again."""
+    """Return False for a payout that was never released, or that failed for lack of funds and must be sent again."""
     is_unfunded = payout.status == "failed" and payout.failure_code == NO_FUNDS_CODES[payout.provider]
     return payout.status not in UNRELEASED and not is_unfunded
 

@@ -1,4 +1,4 @@
-"""Holding each movement against the ledger, MT5's deals and the providers' payouts."""
+"""Checking each movement against the ledger, MT5's deals and the providers' payouts."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -12,7 +12,7 @@ from bench.drill.record import Record
 
 @dataclass
 class Trace:
-    """Everything that bears one reference."""
+    """Everything that has one reference."""
 
     ledger: list[Move] = field(default_factory=list)
     deals: list[Move] = field(default_factory=list)
@@ -83,7 +83,10 @@ def _listed(things: Iterable[object]) -> str:
 
 
 def check_staff_work(record: Record, evidence: Evidence) -> list[Finding]:
-    """Every review item but those for the driver's own mistakes, even one that has closed itself, and every pause."""
+    """Return a finding for every pause and every review item, even one that has closed itself.
+
+    Items for the driver's deliberate mistakes are expected, and left out.
+    """
     deliberate = {(paid.payment_id, f"{paid.mistake}_payment") for paid in record.payments if paid.mistake}
     items = [item for item in evidence.review_items if (item.payment_id, item.kind) not in deliberate]
     found = [Finding(Harm.NEEDED_STAFF, f"{item.kind} of {item.reference}", str(item.evidence)) for item in items]

@@ -1,4 +1,4 @@
-"""That no money appeared or vanished: every balance, against the outside or against what was asked for."""
+"""Checking that no money appeared or vanished: every balance, against outside records or what was asked for."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence

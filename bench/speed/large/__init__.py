@@ -60,7 +60,10 @@ def _measure_at(scale: float) -> Figures:
 
 
 def measure_on(stack: Stack, scale: float) -> Figures:
-    """In this order, because the later jobs leave rows that the books and the MT5 server do not know."""
+    """Run every measurement on the stack.
+
+    The order matters, because the later jobs leave rows that the books and the MT5 server do not know.
+    """
     app, costs, sizes = current_app, {}, {}
 
     def run(job: str, size: float, timed: Callable[[int], Cost]) -> None:

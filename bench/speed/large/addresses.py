@@ -182,7 +182,7 @@ ADDRESSES = {
     "imports": ["/admin/clients/import/{id}"],
     "runs": ["/admin/reconciliation/{id}"],
 }
-# Those that only redirect, and those behind a link from an email or in the middle of signing in.
+# Routes that only redirect, or that are reached from an emailed link or in the middle of signing in.
 NOT_PAGES = {
     "profile.home",
     "brand.logo",

@@ -99,7 +99,7 @@ def top_up(stack: Stack, rows: int) -> None:
 
 
 def import_settlement(stack: Stack, rows: int) -> Cost:
-    """Each row is another of Kasir's payments, with a fee that is still to be booked."""
+    """Time the import of a report in which each row is one of Kasir's payments, with a fee that is not booked yet."""
     cells = ", ".join(f'{REPORT_CELLS.get(name, "NULL")} AS "{name}"' for name in VERSIONS["VERSION_2"].split(","))
     query = f"SELECT {cells} FROM payments WHERE provider = 'xendit' AND state <> 'reversed' ORDER BY id"
     report = stack.folder / "report.csv"
@@ -150,7 +150,7 @@ def import_pool_by_command(stack: Stack, rows: int) -> Cost:
 
 
 def import_pool_by_page(app: Flask, stack: Stack, rows: int) -> Cost:
-    """The upload with its preview, and then the import."""
+    """Time the upload with its preview, and then the import."""
     url, content = f"{stack.url}/admin/forex/pool", _pool_file(stack, 6_000_000, rows).read_bytes()
     with staff_browser(app, stack) as staff:
         fields = {"csrf_token": _attribute(ask(staff, "GET", url).text, "[name=csrf_token]", "value")}

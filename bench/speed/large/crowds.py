@@ -37,7 +37,7 @@ SELECT id, login FROM accounts WHERE type = 'LIVE' AND denomination IS NOT NULL 
 
 
 def first_visits(app: Flask, stack: Stack, count: int) -> Cost:
-    """Each takes a DEMO and a LIVE login from the pool."""
+    """Time customers' first visits, each of which takes a DEMO and a LIVE login from the pool."""
     visitors = [browser(app, row["fs_uniquifier"]) for row in rows_of(stack, NEWCOMERS.format(count=count))]
     began_at = time.perf_counter()
     with ThreadPoolExecutor(AT_ONCE) as crowd:
@@ -51,7 +51,7 @@ def first_visits(app: Flask, stack: Stack, count: int) -> Cost:
 
 
 def withdrawals(stack: Stack, count: int) -> Cost:
-    """From the first request to the last payout's confirmation, with automatic approval and a bank that is instant."""
+    """Time withdrawals from the first request to the last payout, with automatic approval and an instant bank."""
     accounts, sandbox = rows_of(stack, WITHDRAWERS.format(count=count + 1)), SandboxControl(stack.sandbox_url)
     sandbox.add_logins([int(account["login"]) for account in accounts], balance=1000)
     sandbox.set_payouts(delay_seconds=0)

@@ -53,7 +53,7 @@ LOADING_SESSION = """
 SET session_replication_role = replica; SET work_mem = '256MB'; SET temp_buffers = '512MB'; SET jit = off;
 SET enable_mergejoin = off; SET max_parallel_workers_per_gather = 0
 """
-# Those that no foreign key needs, the largest tables' first.
+# The indexes that no foreign key needs, the largest tables' first.
 INDEXES = """
 SELECT coalesce('ALTER TABLE ' || indrelid::regclass || ' DROP CONSTRAINT ' || conname,
         'DROP INDEX ' || indexrelid::regclass) AS remove,
@@ -82,7 +82,7 @@ def rows_of(stack: Stack, query: str) -> list[DictRow]:
 
 
 def generate(stack: Stack, scale: float) -> None:
-    """Call it before any of Kasir's processes has started."""
+    """Fill the database. Call it before any of Kasir's processes has started."""
     with app_on(stack):
         _set_up_the_house(stack)
         values = _values(scale)
@@ -104,7 +104,7 @@ def generate(stack: Stack, scale: float) -> None:
 
 
 def _close_yesterday(stack: Stack) -> None:
-    """The sandbox has the logins only for this. Later parts of the benchmark add those that they need."""
+    """Take a nightly close. The sandbox has the logins only for this; later parts add the logins that they need."""
     sandbox = SandboxControl(stack.sandbox_url)
     logins = rows_of(stack, "SELECT login FROM accounts WHERE keeper = 'mt5' AND deleted_at IS NULL")
     sandbox.add_logins([int(row["login"]) for row in logins], balance=1000)

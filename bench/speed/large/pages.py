@@ -31,7 +31,10 @@ SELECT drawn.*, fs_uniquifier FROM (
 
 
 def draw(stack: Stack, sources: Mapping[str, str] = addresses.SOURCES) -> dict[str, list[list[DictRow]]]:
-    """For each source, the rows of a warm-up and of each round: one of its busiest customer's, the rest at random."""
+    """Return each source's rows for the warm-up and for each round.
+
+    One row in each round is the busiest customer's, and the rest are random.
+    """
     drawn = {}
     for name, source in sources.items():
         rows = rows_of(stack, _DRAW.format(source=source, rounds=ROUNDS + 1, others=(ROUNDS + 1) * REQUESTS))
@@ -53,7 +56,10 @@ def fill(address: str, row: DictRow) -> str:
 
 
 def p95_ms(app: Flask, stack: Stack) -> dict[Page, float]:
-    """The median of the rounds. A round visits every page, so that a slow moment spoils one round of a page at most."""
+    """Return the median of the rounds' p95 for each page.
+
+    A round visits every page, so that a slow moment spoils at most one round of a page.
+    """
     drawn, pages = draw(stack), addresses.pages(app)
     addresses.require_all_routes(app, {urlsplit(path_of(page, drawn[page.source][0][0])).path for page in pages})
     staff, customer = staff_browser(app, stack), browser(app, None)

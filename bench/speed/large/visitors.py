@@ -30,7 +30,7 @@ def staff_browser(app: Flask, stack: Stack) -> requests.Session:
 
 
 def ask(session: requests.Session, method: str, url: str, **options: Any) -> requests.Response:
-    """Redirects are followed, as part of the wait."""
+    """Send a request that must succeed. Redirects are followed, and count towards the time."""
     response = session.request(method, url, timeout=300, **options)
     if response.status_code != 200:
         raise RuntimeError(f"{method} {url} answered {response.status_code}")

@@ -25,7 +25,7 @@ from sandbox.demo.seed.scene import Scene, run_jobs
 from sandbox.settings import BANK_ACCOUNTS, BANK_HOLDER
 
 DAYS = 29  # the feed reaches back 31
-# Days ago, rupiah, the bank's words and what staff make of them.
+# Days ago, rupiah, the bank's description, and how staff classify the line.
 HOUSE_LINES = (
     (27, 100_000_000, "SETORAN MODAL CONTOH", HouseClass.OWN_MONEY),
     (22, -40_000_000, "MARGIN KLIRING CONTOH", HouseClass.MARGIN),

@@ -28,14 +28,17 @@ def enter_opening_balances(scene: Scene) -> None:
 
 
 def close_the_day(scene: Scene) -> None:
-    """Yesterday's close is left for a visitor to sign off."""
+    """Sign off the previous close and take the next. The last one is left for a visitor to sign off."""
     if previous := closing.latest():
         closing.sign_off(previous.id, "", scene.finance)
     closing.take(is_interim=False)
 
 
 def book_xendits_fees(scene: Scene) -> None:
-    """Reconciliation does this each night. Three times in the month is enough here, and quicker."""
+    """Book Xendit's fees.
+
+    Reconciliation does this each night, but three times in the month is enough here, and quicker.
+    """
     list(schedule.complete([(RunKind.REPORT, "xendit")], since=now() - timedelta(days=12)))
 
 

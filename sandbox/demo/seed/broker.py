@@ -95,7 +95,10 @@ def add_accounts(server_name: str, logins: range, **columns: object) -> None:
 
 
 def follow_sandbox() -> None:
-    """Its port changes when the last one is taken. A server that someone has added is left alone."""
+    """Point the seeded servers at the sandbox, whose port changes if the last one is taken.
+
+    Added servers are left alone.
+    """
     seeded = Server.id.in_(select(Server.id).order_by(Server.id).limit(len((MT5_SERVER, MT4_SERVER))))
     with transaction():
         for column, url in ((Server.api_url, os.environ["DEMO_MT5_URL"]), (Server.terminal_url, _terminal_url())):

@@ -1,4 +1,4 @@
-"""The sample month, day by day, and leaving it as running workers would have."""
+"""Acting out the sample month day by day, and leaving it as running workers would have."""
 
 import io
 from collections.abc import Callable, Iterator
@@ -92,7 +92,7 @@ def live(scene: Scene) -> None:
 
 
 def _acts(scene: Scene) -> Iterator[tuple[timedelta, Act]]:
-    """Each with how long ago it happened."""
+    """Yield each act of the month, with how long ago it happened."""
     since_midnight = now() - datetime.combine(now().astimezone(WIB).date(), time(tzinfo=WIB))
     ways = [(method, name) for name, gateway in routing.gateways().items() for method in gateway.methods]
     scene.chance.shuffle(ways)

@@ -42,7 +42,7 @@ class Calendar:
         connection.execute(sql.SQL(AGE_ALL).format(updates=sql.SQL("; ").join(updates)))
 
     def let_pass(self, period: timedelta) -> None:
-        """In whole seconds, which is how MT5 and Midtrans tell the time."""
+        """Move everything back by this period, in whole seconds, which is how MT5 and Midtrans tell the time."""
         seconds = int(period.total_seconds())
         if seconds <= 0:
             return

@@ -41,7 +41,7 @@ def placeholder_image(caption: str) -> bytes:
 
 
 def register(scene: Scene, number: int) -> Verification:
-    """As far as waiting for staff to look at the documents."""
+    """Register a customer and submit their documents, which then wait for staff."""
     email = os.environ["DEMO_CUSTOMER_EMAIL"] if number == TRADER else f"contoh{number}@example.com"
     customer = scene.customers[number] = create_customer(email, os.environ["DEMO_PASSWORD"])
     consent.accept(customer, consent.as_text(consent.in_force()))
@@ -66,7 +66,7 @@ def join(scene: Scene, number: int) -> None:
 
 
 def add_bank(scene: Scene, number: int, bank: str) -> Destination:
-    """As far as waiting for staff, with the bank's answer about the name."""
+    """Add a bank account and run its name check. It then waits for staff."""
     account_number = f"{1000 + number}".zfill(BANK_NUMBER_DIGITS[bank])
     scene.sandbox.set_holder_names({account_number: NAMES[number].upper()})
     destination = saving.add(scene.customers[number], bank, account_number)

@@ -28,7 +28,7 @@ class Scene:
 
 
 def run_jobs(*names: str) -> None:
-    """What the workers would do, in this order."""
+    """Run these jobs in this order, as the workers would."""
     db.session.rollback()
     for name in names:
         run_here(name)
