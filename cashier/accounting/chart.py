@@ -14,7 +14,7 @@ DAYS = 30
 
 
 def closes_until(last_day: date) -> dict[date, Close]:
-    """Each day's nightly close, or its latest interim one, oldest first."""
+    """Return each day's nightly close, or its latest interim one, oldest first."""
     first_day = last_day - timedelta(days=DAYS - 1)
     taken = Period(first_day, last_day + timedelta(days=1)).holds(Close.created_at)
     closes = db.session.scalars(select(Close).where(IS_FINISHED, taken).order_by(Close.is_interim.desc(), Close.id))
@@ -23,7 +23,7 @@ def closes_until(last_day: date) -> dict[date, Close]:
 
 
 def chart_of(closes: dict[date, Close], last_day: date) -> Chart:
-    """Each day's bars are held, then owed. An incomplete close has none."""
+    """Build the chart. Each day has a bar for held and then one for owed; an incomplete close has no bars."""
 
     def bars(day: date) -> Bars:
         close = closes.get(day)

@@ -47,7 +47,7 @@ def accounts() -> dict[str, JournalAccount]:
 
 
 def set_codes(codes: Mapping[str, str], by: User) -> None:
-    """An empty code goes back to the account's key."""
+    """Store the account codes. An empty code resets to the account's key."""
     with transaction():
         acquire(Lock.CLOSE, "account codes")
         changes = {}

@@ -48,7 +48,7 @@ def is_of_day(day: date) -> ColumnElement[bool]:
 
 
 def of_day(day: date) -> Close | None:
-    """The day's nightly close, or its latest interim one."""
+    """Return the day's nightly close, or its latest interim one."""
     closes = select(Close).where(IS_FINISHED, is_of_day(day))
     return db.session.scalar(closes.order_by(Close.is_interim, Close.id.desc()).limit(1))
 
@@ -72,7 +72,10 @@ def by_currency(lines: Iterable[CloseLine], parts: Collection[Part]) -> dict[str
 
 
 def shortfalls_without_a_rate(lines: Iterable[CloseLine]) -> dict[str, Decimal]:
-    """A currency with no rupiah rate is left out of the totals, and must be covered in itself."""
+    """Return the shortfalls in currencies that have no rupiah rate.
+
+    Such a currency is left out of the totals, so it must be covered by money in the same currency.
+    """
     unvalued = [line for line in lines if line.amount_idr is None]
     in_hand = by_currency(unvalued, HELD)
     short = {currency: amount - in_hand.get(currency, 0) for currency, amount in by_currency(unvalued, OWED).items()}
@@ -155,7 +158,7 @@ def _add_up(
         sum((line.amount_idr or Decimal(0) for line in lines if line.part in parts), Decimal(0))
         for parts in (OWED, HELD)
     )
-    # Dollars are owed against rupiah held, so without their rate nothing can be said.
+    # Dollars are owed and rupiah are held, so without the dollar's rate the surplus is unknown.
     lacks_rate = any(line.part in OWED and line.currency == "USD" and line.amount_idr is None for line in lines)
     close.is_complete = not (lacks_rate or any(line.error for line in lines))
     close.rates, close.finished_at = as_json(rates), now()
@@ -172,7 +175,7 @@ def _roll_forward_totals(close: Close) -> dict[str, Any]:
 
 
 def _update_alarms(close: Close) -> None:
-    """An incomplete close can raise an alarm, but cannot show that one is over."""
+    """Update the close's alarms. An incomplete close can raise an alarm, but cannot clear one."""
     lines = lines_of(close)
     is_short = (close.surplus_idr or 0) < 0 or bool(close.is_complete and shortfalls_without_a_rate(lines))
     conditions = {

@@ -55,7 +55,7 @@ def _opened_at(source: str) -> datetime | None:
 
 
 def change_in(book: Book) -> ColumnElement[Decimal]:
-    """What an entry adds to a book of assets."""
+    """Return the SQL for what an entry adds to an asset book."""
     return case((Entry.debit == book, Entry.amount), (Entry.credit == book, -Entry.amount), else_=0)
 
 
@@ -69,12 +69,12 @@ def opening_cause(source: str) -> str:
 
 
 def payments_source(provider: str) -> str:
-    """The name of the opening balance of payments that a provider keeps apart from its balance for payouts."""
+    """Return the opening balance's name for the payments that a provider keeps apart from its payout balance."""
     return f"{provider}-payments"
 
 
 def is_of_payout_balance(provider: str) -> ColumnElement[bool]:
-    """For a provider that pays out from a balance of its own, apart from the payments that it has received."""
+    """Return the condition for the payout balance's entries, at a provider that keeps it apart from its payments."""
     its_id = func.substr(Entry.cause, len(f"{provider}:") + 1)
     written_off_payouts = (
         select(Proposal.reference)
@@ -91,7 +91,7 @@ def is_of_payout_balance(provider: str) -> ColumnElement[bool]:
 
 
 def lines(readings: Mapping[str, ProviderReading], rates: Mapping[str, Decimal]) -> list[CloseLine]:
-    """The caller's transaction sees the ledger at one moment."""
+    """Return the figures of what is held. The caller's transaction must see the ledger at one moment."""
     keys = (Entry.provider, Entry.currency)
     sums = select(*keys, func.sum(change_in(Book.PROVIDER))).where(Entry.provider.is_not(None)).group_by(*keys)
     books = {(str(provider), currency): amount for provider, currency, amount in db.session.execute(sums)}
@@ -115,7 +115,7 @@ def lines(readings: Mapping[str, ProviderReading], rates: Mapping[str, Decimal])
 
 
 def entries_behind(line: CloseLine, of_its_source: Sequence[CloseLine]) -> tuple[Book, list[ColumnElement[bool]]]:
-    """The book of a held figure, and the conditions for its entries."""
+    """Return the book of a held figure, and the conditions for its entries."""
     if line.part is Part.CLEARING_HOUSE:
         return Book.CLEARING_HOUSE, [literal_column(IS_MARGIN, Boolean)]
     where = [Entry.provider == line.source, Entry.currency == line.currency]
@@ -171,9 +171,9 @@ def _is_after(moment: datetime) -> ColumnElement[bool]:
 
 
 def _added_by_reports(name: str) -> Decimal:
-    """What settlement reports have added to payments that have no outside reading, beyond what they have taken.
+    """Return the net amount that settlement reports have added to payments whose balance cannot be read.
 
-    Fees and withdrawals only take. One person can upload a report, so a net gain is not counted as held.
+    Fees and withdrawals only reduce it. One person can upload a report, so a net gain is not counted as held.
     """
     opened_at = _opened_at(payments_source(name))
     from_reports = Entry.debit.in_(FROM_REPORTS) | Entry.credit.in_(FROM_REPORTS)
@@ -184,7 +184,7 @@ def _added_by_reports(name: str) -> Decimal:
 
 
 def _rolled_forward(name: str, in_ledger: Decimal, error: str | None) -> CloseLine:
-    """A provider that did not answer holds what it last said, plus what the ledger has moved since."""
+    """Estimate the balance of a provider that did not answer: its last balance, plus the ledger's changes since."""
     readings = select(CloseLine).filter_by(part=Part.PROVIDER_BALANCE, source=name)
     last = db.session.scalar(readings.order_by(CloseLine.id.desc()).limit(1))
     beyond_ledger = (last.unexplained or 0) if last else 0
@@ -192,7 +192,9 @@ def _rolled_forward(name: str, in_ledger: Decimal, error: str | None) -> CloseLi
 
 
 def _payouts_sent(name: str, read_at: datetime) -> Decimal:
-    """Those that the provider had taken from its balance by the reading, and that the ledger had not booked by then."""
+    """Find the payouts that had left the provider's balance when it was read, and that the ledger had
+    not booked yet.
+    """
     was_unbooked = Withdrawal.state.in_(IN_FLIGHT) | (
         (Withdrawal.state == WithdrawalState.PAID) & (Withdrawal.finished_at > read_at)
     )
@@ -202,7 +204,7 @@ def _payouts_sent(name: str, read_at: datetime) -> Decimal:
 
 
 def _unbooked_fees(name: str, charges_idr: Mapping[str, Decimal]) -> Decimal:
-    """The ledger learns a fee from the next settlement report, after the provider has taken it."""
+    """Find the fees that the provider has taken and the ledger lacks. The next settlement report brings them."""
     by_cause = {f"{name}:{subject_id}": amount for subject_id, amount in charges_idr.items()}
     is_a_charge = Entry.debit.in_((Book.PROVIDER_FEES, Book.VAT))
     booked = set(db.session.scalars(select(Entry.cause).where(is_in(Entry.cause, by_cause), is_a_charge)))

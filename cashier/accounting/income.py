@@ -22,7 +22,7 @@ OTHER_RESULTS = (
 
 @dataclass(frozen=True)
 class Income:
-    """Amounts are by account of the journal. A cost is negative."""
+    """A period's income, by account of the journal. A cost is negative."""
 
     cashier_idr: dict[str, Decimal]
     other_idr: dict[str, Decimal]

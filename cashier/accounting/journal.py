@@ -51,7 +51,7 @@ class Holding:
         self.value_idr += value_idr
 
     def trade(self, change: "Holding") -> Decimal:
-        """Take a change at average cost, and return the gain that it realises."""
+        """Apply a change at average cost, and return the gain that it realises."""
         gain = ZERO
         if self.quantity * change.quantity < 0:
             closed = min(abs(change.quantity), abs(self.quantity))
@@ -103,7 +103,10 @@ def _clear_exchange(day: date, totals: Sequence[Any]) -> Iterator[Posting]:
 
 
 def postings(period: Period) -> list[Posting]:
-    """Inside a transaction, after `valuation.refresh`. Average cost needs every day from the first."""
+    """Return the period's postings. Call it inside a transaction, after `valuation.refresh`.
+
+    It reads every day from the first, because the average cost depends on them all.
+    """
     by_day = defaultdict(list)
     order = (JournalTotal.currency, JournalTotal.debit, JournalTotal.credit, JournalTotal.provider, JournalTotal.id)
     for total in run(select(JournalTotal.__table__).where(JournalTotal.day <= period.last_day).order_by(*order)):

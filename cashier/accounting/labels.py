@@ -29,7 +29,7 @@ PARTS = {
 
 
 def source(name: str) -> str:
-    """A provider or a bank account, from its name in the ledger."""
+    """Return the label of a provider or a bank account, from its name in the ledger."""
     if name == BANK:
         return str(_("Transfers recorded by hand"))
     if name.startswith(f"{BANK}-"):

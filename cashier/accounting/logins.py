@@ -57,9 +57,9 @@ class _Reading:
 
 
 def previous_close(close: Close, server_id: int) -> Close | None:
-    """The close that a server's logins roll forward from: the last nightly one that read it, or else an interim one.
+    """Return the close that a server's logins roll forward from: the last nightly one that read it, or an interim one.
 
-    A nightly close passes over that night's incomplete tries, so that it covers the whole day.
+    A nightly close skips that night's incomplete tries, so that it covers the whole day.
     """
     read_it = (CloseLine.server_id == server_id, CloseLine.part == Part.LOGINS, CloseLine.error.is_(None))
     closes = select(Close).join(CloseLine, CloseLine.close_id == Close.id).where(*read_it)
@@ -106,7 +106,7 @@ def _kept_logins(server_id: int) -> Sequence[str]:
 
 
 def _answers(pool: Pool, ask: Any, logins: Sequence[str]) -> Iterator[tuple[Sequence[str], dict[str, _Answer]]]:
-    """MT5 is asked for the next logins while the caller stores these."""
+    """Yield MT5's answers. The next logins are fetched while the caller stores the previous ones."""
 
     def submit(first: int) -> list[Future[dict[str, _Answer]]]:
         starts = range(first, min(first + LOGINS_PER_COMMIT, len(logins)), LOGINS_PER_REQUEST)
@@ -182,7 +182,7 @@ def _store(reading: _Reading, logins: Sequence[str], answers: dict[str, _Answer]
 
 
 def _is_real(answer: _Answer, account: Any, group: Group | None) -> bool:
-    """Leave out practice money, and empty logins that have nothing to do with Kasir."""
+    """Return False for practice money, and for empty logins that have nothing to do with Kasir."""
     if is_demo_group(answer.group):
         return False
     return group is not None or account is not None or answer.funds.equity != answer.funds.credit
@@ -240,7 +240,10 @@ def _roll_forward(
 
 
 def _carry_over(account: Any, previous: Any) -> dict[str, Any]:
-    """A login that has gone from the server is owed its last known balance, until staff deal with it."""
+    """Carry over the logins that have gone from the server.
+
+    Their last known balance is owed until staff deal with them.
+    """
     known = [(previous.read_at, previous.balance)] if previous else []
     if account.mt5_read_at and account.mt5_balance is not None:
         known.append((account.mt5_read_at, account.mt5_balance))

@@ -38,19 +38,19 @@ class History:
             self._rates.append(last.rate if last else None)
 
     def at(self, moment: datetime) -> Decimal | None:
-        """None only if the currency has never had a rate."""
+        """Return the rate at that moment, or None if the currency has never had a rate."""
         return self._rates[max(bisect_right(self._moments, moment) - 1, 0)]
 
 
 def rates_at(moment: datetime) -> dict[str, Decimal]:
-    """Of every currency that has had a rate."""
+    """Return the rate at that moment of every currency that has had one."""
     currencies = db.session.scalars(select(Denomination.code)).all()
     found = {code: History(code, moment, moment).at(moment) for code in {*map(currency_of, currencies)} - {IDR}}
     return {IDR: Decimal(1)} | {currency: rate for currency, rate in sorted(found.items()) if rate}
 
 
 def in_rupiah(amount: Decimal, currency: str, rate: Decimal | None) -> Decimal | None:
-    """Rupiah keep their sen, as a bank's interest has them. Another currency's value is whole rupiah."""
+    """Return a value in rupiah. Rupiah keep their sen, as in a bank's interest; another currency gives whole rupiah."""
     if currency == IDR:
         return amount
     return None if rate is None else round_down(amount * rate, 0)

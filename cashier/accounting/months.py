@@ -19,7 +19,7 @@ from models.users import User
 
 
 def with_entries() -> list[Period]:
-    """From this month back to the month of the first entry."""
+    """Return the months from this one back to the month of the first entry."""
     first_at = db.session.scalar(select(func.min(DATED_AT)))
     first_day = first_at.astimezone(WIB).date() if first_at else today()
     months = [Period.month_of(today())]
@@ -29,7 +29,10 @@ def with_entries() -> list[Period]:
 
 
 def has_ended(month: Period) -> bool:
-    """A transaction that began before midnight can still add an entry to the month just after it."""
+    """Return True once no more entries can reach the month.
+
+    A transaction that began before midnight can still add one just after the month's end.
+    """
     return now() > month.end + valuation.LONGEST_TRANSACTION
 
 

@@ -54,7 +54,7 @@ def entered() -> dict[str, OpeningBalance]:
 
 
 def propose(source: str, amount_idr: Decimal, held_at: datetime, reason: str, by: User) -> Proposal:
-    """Entering a source again corrects its opening balance."""
+    """Propose a source's opening balance. Proposing it again corrects it."""
     if held_at > now():
         raise Refused(_("That time has not come yet."), "held_at")
     with transaction():

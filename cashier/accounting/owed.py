@@ -148,7 +148,7 @@ def _lines(sums: Collection[tuple], rates: Mapping[str, Decimal]) -> Iterator[Cl
 
 
 def behind(line: CloseLine) -> tuple[ColumnElement[bool], ...]:
-    """The conditions for the rows of an owed figure: on LoginReading for logins, and otherwise on CloseItem."""
+    """Return the conditions for the rows of an owed figure: on LoginReading for logins, and otherwise on CloseItem."""
     if line.part not in OF_LOGINS:
         return CloseItem.close_id == line.close_id, CloseItem.part == line.part, CloseItem.currency == line.currency
     on_its_server = (LoginReading.close_id == line.read_by_close_id, LoginReading.server_id == line.server_id)

@@ -84,7 +84,7 @@ def _is_in(deal: DealerDeal, reading: _Reading) -> bool:
 
 
 def _readings(account: Account, currency: str) -> list[_Reading]:
-    """The latest close's reading, each one that it rolled forward from, and any newer balance."""
+    """Return the latest close's balance, each earlier one that it rolled forward from, and any newer balance."""
     row = LoginReading
     columns = (row.since_close_id, row.read_at, row.balance, row.trading, row.last_ticket)
     query = select(Close, *columns).join(row, row.close_id == Close.id).where(IS_FINISHED, row.group_name.is_not(None))
@@ -106,7 +106,7 @@ def _readings(account: Account, currency: str) -> list[_Reading]:
 
 
 def _ledger_balances(account: Account, currency: str, readings: Sequence[_Reading]) -> list[Decimal]:
-    """The ledger's balance as each reading saw it: with a deal that it had, though Kasir recorded the deal later."""
+    """Return the ledger's balance at each read of MT5. A deal that MT5 had counts, even if Kasir recorded it later."""
     if not readings:
         return []
     moments = literal([reading.read_at for reading in readings], ARRAY(DateTime(timezone=True)))

@@ -18,7 +18,7 @@ def current_key() -> ApiKey:
 
 
 def require(scope: Scope) -> None:
-    """Refuse the request unless it carries an active key with this scope. Cookies count for nothing here."""
+    """Refuse the request unless it has an active key with this scope. Cookies are ignored."""
     g.language = request.accept_languages.best_match(LANGUAGES, default="en")
     given = request.authorization
     key = api_keys.authenticate(given.token) if given and given.type == "bearer" and given.token else None
@@ -35,4 +35,4 @@ def require(scope: Scope) -> None:
     lambda: f"{settings().api_requests_per_minute}/minute", scope="api", key_func=lambda: f"key:{current_key().id}"
 )
 def _count_request() -> None:
-    """The decorator does the counting, and answers 429."""
+    """Count the request against its key's rate limit. The decorator does the counting, and answers 429."""

@@ -56,7 +56,7 @@ def in_one_transaction(work: Callable[[], Any]) -> Answer:
 
 
 def around(work: Callable[[], Any]) -> Answer:
-    """For work that commits by itself. After a crash it runs again, so it must find its earlier result by `token()`."""
+    """Run work that commits by itself. After a crash it runs again, so it must find its earlier result by `token()`."""
     claim = _wait_for_turn()
     if claim.answer is not None:
         return json.loads(claim.answer), True

@@ -51,7 +51,7 @@ def all_accounts() -> Sequence[BankAccount]:
 
 
 def with_number(number: str) -> BankAccount | None:
-    """Leading zeros do not count, because spreadsheets drop them."""
+    """Find the bank account with this number. Leading zeros are ignored, because spreadsheets drop them."""
     return next((each for each in all_accounts() if each.number.lstrip("0") == number.lstrip("0")), None)
 
 

@@ -1,4 +1,6 @@
-"""Booking new lines, oldest first: each becomes a payment, a matched movement, a house item or a review item."""
+"""Booking new lines, oldest first: each becomes a payment, a matched movement, the broker's own item or
+a review item.
+"""
 
 from collections.abc import Sequence
 from operator import attrgetter
@@ -26,7 +28,7 @@ OLDEST_FIRST = (StatementLine.day, StatementLine.id)
 
 
 def book_due() -> bool:
-    """Book one batch, and return whether more may be waiting."""
+    """Book one batch. Return True if more may be waiting."""
     with transaction():
         due = select(StatementLine.id).where(StatementLine.state == LineState.NEW, StatementLine.due_at <= now())
         line_ids = db.session.scalars(due.order_by(*OLDEST_FIRST).limit(BATCH)).all()
@@ -46,7 +48,7 @@ def match_new(line_ids: Sequence[int]) -> list[Match]:
 def _book_all(line_ids: Sequence[int]) -> None:
     with transaction():
         lock_lines()
-        # A request can be cancelled or paid until its customer is locked, so the match that counts is the second.
+        # A request can be cancelled or paid until its customer is locked, so match again after taking the locks.
         lock_customers([None, *(found.request.customer_id for found in match_new(line_ids) if found.request)])
         matches = match_new(line_ids)
         lock_customers(found.request.customer_id for found in matches if found.request)

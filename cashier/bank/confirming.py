@@ -47,7 +47,7 @@ def waiting(account: BankAccount) -> Sequence[Statement]:
 
 
 def has_news(account: BankAccount, read: BankStatement, comparison: Comparison) -> bool:
-    """Whether recording the file would change anything: a line, a day that was missing, or the opening balance."""
+    """Return True if recording the file would change anything: a line, a missing day, or the opening balance."""
     start_day = account.start_day or date.min
     adds_a_day = any(day >= start_day and day not in comparison.known_days for day in days_of(read))
     can_open = account.opening_balance is None and read.opening_balance is not None and read.first_day <= start_day
@@ -61,9 +61,9 @@ def credits_to_tick(account: BankAccount, read: BankStatement, comparison: Compa
 
 
 def _borne_out_by(download: BankStatement, statement: Statement) -> BankStatement | None:
-    """Return what the stored file says, if the download shows all of it. The download may cover more days.
+    """Return the stored file's statement, if the download shows all of it. The download may cover more days.
 
-    Descriptions change overnight, so the download's are taken. The time decides the rate, and the name decides whose
+    Descriptions change overnight, so the download's are used. The time decides the rate, and the name decides whose
     money it is, so those must agree.
     """
     if download.first_day > statement.first_day or download.last_day < statement.last_day:
@@ -93,7 +93,7 @@ def waiting_copy(account: BankAccount, read: BankStatement, by: User | None) -> 
 
 
 def confirm_matching(account: BankAccount, download: BankStatement, by: User) -> bool:
-    """Confirm each waiting file of someone else's that this download bears out. Return whether there was one."""
+    """Confirm each colleague's waiting file that matches this download. Return True if there was one."""
     has_confirmed = False
     for statement in waiting(account):
         proposal = two_person.open_proposal(KIND, statement.id)
@@ -112,7 +112,7 @@ def _may_confirm(proposal: Proposal, by: User) -> bool:
 
 
 def confirm(proposal_id: int, by: User, ticked: Collection[int] = ()) -> None:
-    """`ticked` holds the positions of the credits that this person has found at the bank."""
+    """Confirm a statement file. `ticked` has the positions of the credits that this person has found at the bank."""
     with transaction():
         recording.lock_lines()
         if (proposal := two_person.accept(KIND, proposal_id, by)) is None:

@@ -40,11 +40,11 @@ class Kind(StrEnum):
 @dataclass(frozen=True)
 class Counterpart:
     kind: Kind
-    subject: str  # names it among its kind
-    amount: Decimal  # as the line would show it
+    subject: str  # identifies it among its kind
+    amount: Decimal  # signed, as the line would show it
     day: date
-    book: Book  # that holds its money until the line comes; PROVIDER is the book of movements by hand
-    days_before: int = 3  # that the line may be dated
+    book: Book  # the book that has its money until the line comes; PROVIDER for a movement by hand
+    days_before: int = 3  # how much earlier the line may be dated
     days_after: int = 10
     reference: str | None = None
     customer_id: int | None = None
@@ -60,7 +60,10 @@ class Counterpart:
         return -self.days_before <= (line.day - self.day).days <= self.days_after
 
     def is_marked_in(self, line: StatementLine) -> bool:
-        """Staff write a debit's note, so on a debit that names its receiver only that name is read."""
+        """Return True if the line has one of the marks.
+
+        Staff write a debit's note, so on a debit that names its receiver only that name is read.
+        """
         text = loose_key(line.party if line.party and line.amount < 0 else line.description)
         return any(len(mark) >= SHORTEST_MARK and loose_key(mark) in text for mark in self.marks)
 

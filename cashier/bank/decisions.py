@@ -82,7 +82,10 @@ def linkable(line: StatementLine) -> list[Counterpart]:
 
 
 def takes_two(line: StatementLine, action: Action) -> bool:
-    """One person may classify a small line, unless it is known to be a customer's or has been used before."""
+    """Return True if the decision needs a second person.
+
+    One person may classify a small line, unless it is known to be a customer's or has been used before.
+    """
     has_history = line.payment is not None and (line.payment.customer_id is not None or line.payment.releases > 0)
     return action is not Action.CLASSIFY or abs(line.amount) > MOST_ALONE_IDR or has_history
 
@@ -181,7 +184,10 @@ def _carry_out(line: StatementLine, choice: Choice, by: User, reason: str) -> No
 
 
 def _credit_request(line: StatementLine, request: BankTransfer, by: User, reason: str) -> None:
-    """The payment keeps the line's reference, so after a reversal one person still cannot credit it again."""
+    """Credit the line to a request.
+
+    The payment keeps the line's reference, so after a reversal one person still cannot credit it again.
+    """
     payment = lock(Payment, line.payment_id or 0)
     deposit = transfers.deposit_for(request, payment, postings.use_of(line), by)
     crediting.place(payment, deposit, Market([payment.paid_at]), by=by)

@@ -70,7 +70,10 @@ def read(account_id: int) -> int:
 
 
 def _record_statements(account_id: int, ask: Callable[[], Iterable[BankStatement]]) -> int:
-    """Ask again if lines were recorded while the bank answered, or the older answer would make them vanish."""
+    """Record the bank's statements.
+
+    If lines were recorded while the bank answered, ask again: the older answer would make them seem to vanish.
+    """
     new = 0
     for _ in range(MOST_TRIES):
         with transaction():
@@ -99,7 +102,10 @@ def _are_whole(account_id: int, days: Sequence[date]) -> bool:
 
 
 def _first_day_to_read(account: BankAccount) -> date:
-    """Go back over the days on which a line can still move, and over any outage that the bank still remembers."""
+    """Return the first day to read.
+
+    It covers the days on which a line can still move, and any outage that the bank still has lines for.
+    """
     if account.start_day is None:
         return today()
     its_whole_days = (BankDay.bank_account_id == account.id, BankDay.is_from_feed, BankDay.is_whole)

@@ -6,7 +6,10 @@ from models.bank import StatementLine
 
 
 def is_from_or_to(line: StatementLine, legal_name: str | None, reference: str | None = None) -> bool:
-    """`reference` is the one that the sender was asked to write. Where the note touches the name, it is cut off."""
+    """Return True if the name on the line is this person's.
+
+    `reference` is the one that the sender was asked to write. Where the note touches the name, it is cut off.
+    """
     if not line.party or not legal_name:
         return False
     party = without_note(line.party, line.description, reference) if reference else line.party

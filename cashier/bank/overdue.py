@@ -39,7 +39,10 @@ def check() -> None:
 
 
 def overdue_before(day: date) -> date:
-    """A movement made before the returned day has had two whole weekdays to show. Holidays are not known."""
+    """Return the day before which a movement has had two whole weekdays to show on a statement.
+
+    Holidays are not known.
+    """
     for _ in range(WORKING_DAYS):
         day -= timedelta(days=1)
         while day.weekday() >= SATURDAY:
@@ -48,7 +51,10 @@ def overdue_before(day: date) -> date:
 
 
 def _match_waiting_lines() -> None:
-    """A provider's report can come a day after its sweep. Lines that staff have reopened are left to staff."""
+    """Match waiting lines to movements booked since: a provider's report can come a day after its sweep.
+
+    Lines that staff have reopened are left to staff.
+    """
     is_nobodys = (Payment.state == PaymentState.SUSPENSE, Payment.customer_id.is_(None), Payment.releases == 0)
     recent = select(StatementLine).where(
         StatementLine.day >= today() - WATCH_PERIOD, StatementLine.vanished_at.is_(None)

@@ -27,7 +27,7 @@ class Recorded(NamedTuple):
 
 
 def identities(lines: Iterable[BankLine]) -> Iterator[Identity]:
-    """Count the places oldest first."""
+    """Return each line's identity, counting the places oldest first."""
     for day, its_lines in groupby(lines, attrgetter("day")):
         seen: dict[Decimal, int] = {}
         for line in its_lines:

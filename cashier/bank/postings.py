@@ -1,4 +1,4 @@
-"""Moving a line's money between books. Callers hold the lines' lock, and the lock of the payment's customer.
+"""Moving a line's money between books. Callers have locked the lines, and the payment's customer.
 
 Once a line is booked, its whole amount is in the account's book. Explaining it only changes the other side.
 """
@@ -65,7 +65,10 @@ def _move(line: StatementLine, target: Side) -> None:
 
 
 def _post_sen(line: StatementLine, sign: int = 1) -> None:
-    """Customers' money is in whole rupiah, and a credit with sen is nearly always interest."""
+    """Book a line that has sen.
+
+    Customers' money is in whole rupiah, and a credit with sen is nearly always interest.
+    """
     _post(line, sign * (line.amount % 1), _own_book(line), _side_of(Book.BANK_INTEREST))
 
 
@@ -104,7 +107,7 @@ def link(line: StatementLine, counterpart: Counterpart, by: User | None = None, 
 
 
 def return_to_sender(line: StatementLine, by: User, reason: str) -> None:
-    """The money is owed to the sender until the debit of staff's transfer is matched to it."""
+    """Book the line as owed to its sender, until the debit of staff's transfer is matched to it."""
     _explain(line, LineState.RETURNED, Book.BANK_RETURNS, by, reason)
 
 

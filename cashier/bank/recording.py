@@ -1,4 +1,4 @@
-"""The one way in for statement lines. The feed and confirmed files both end here, and nothing else is trusted."""
+"""Recording statement lines. The feed and confirmed files both come through here, and nothing else is trusted."""
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
@@ -85,7 +85,7 @@ def _reappear(line: StatementLine) -> None:
 
 
 def identity_text(identity: Identity) -> str:
-    """The same whichever statement showed the line, and after a restore."""
+    """Return a line's identity as text. It is the same whichever statement showed the line, and after a restore."""
     return f"{identity.day:%Y%m%d}-{'C' if identity.amount > 0 else 'D'}{abs(identity.amount):.2f}-{identity.place}"
 
 

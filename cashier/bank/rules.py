@@ -33,7 +33,10 @@ def all_rules() -> Sequence[BankRule]:
 
 
 def class_for(line: StatementLine, rules: Sequence[BankRule]) -> HouseClass | None:
-    """A line that names a sender or receiver is somebody's transfer, whatever its note says, so no rule takes it."""
+    """Return the class that a rule gives the line, or None.
+
+    A line that names a sender or receiver is somebody's transfer, whatever its note says, so no rule applies to it.
+    """
     if line.party or not rules:
         return None
     description, side = _plain(line.description), (line.bank_account_id, line.amount > 0)

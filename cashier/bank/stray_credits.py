@@ -12,7 +12,10 @@ Strays = dict[str, ReviewItem]
 
 
 def find() -> Strays:
-    """Return their review items, by the digest in the deal's comment. Closing one as explained left its money there."""
+    """Return those deals' review items, by the digest in the deal's comment.
+
+    An item that was closed as explained counts too, because its money stayed on the login.
+    """
     strays = select(ReviewItem).where(
         ReviewItem.kind == ReviewKind.STRAY_DEAL,
         ReviewItem.operation_id.is_(None),

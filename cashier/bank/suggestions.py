@@ -78,7 +78,7 @@ def _namesakes(line: StatementLine) -> list[User]:
 
 
 def _with_a_near_amount(line: StatementLine) -> Sequence[BankTransfer]:
-    """Senders often leave the code out, or round it."""
+    """Find the requests with nearly the line's amount. Senders often leave the unique code out, or round it."""
     reach, amount = CODE_RANGES[0][-1], int(line.amount)
     near = select(BankTransfer).where(
         BankTransfer.state.in_(OPEN),

@@ -24,7 +24,7 @@ def twin_of(line: StatementLine) -> StatementLine | None:
 
 
 def has_twin(line: StatementLine) -> bool:
-    """Whether another line is, or may be, this one under a new date."""
+    """Return True if another line is, or may be, this one under a new date."""
     return any_row(StatementLine.counterpart == line.twin_key)
 
 

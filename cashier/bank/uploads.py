@@ -1,4 +1,7 @@
-"""Uploading a statement file. It is one person's word, so its rows are only stored until a second one confirms it."""
+"""Uploading a statement file.
+
+One person could forge it, so its rows are only stored until a second person confirms it.
+"""
 
 from dataclasses import dataclass, replace
 from datetime import date
@@ -134,7 +137,7 @@ def _report(account: BankAccount, contents: StatementFile, comparison: Compariso
 
 
 def _store(report: Report, file_name: str, by: User | None, *, with_lines: bool) -> Statement:
-    """Rows that only repeat recorded lines need not be kept. Pending rows always are."""
+    """Store the file. Rows that only repeat recorded lines need not be kept, but pending rows always are."""
     read = report.contents.statement
     statement = Statement(
         bank_account=report.account,

@@ -44,7 +44,7 @@ EARLIEST_BEFORE_REQUEST = timedelta(days=30)  # some customers send first and as
 def record(
     transfer_id: int, amount: Decimal, received_at: datetime, bank_reference: str, note: str, by: User
 ) -> Proposal:
-    """From the bank's statement or the chain, never from the customer's proof."""
+    """Record a received transfer from the bank's statement or the chain, never from the customer's proof."""
     plain = plain_reference(bank_reference)
     with transaction():
         transfer = lock(BankTransfer, transfer_id)
@@ -181,7 +181,7 @@ def has_other_binding(transfer: BankTransfer) -> bool:
 
 
 def objection_to(transfer: BankTransfer) -> ReviewKind | None:
-    """Say why a received transfer cannot be credited to its account, if there is a reason."""
+    """Return why a received transfer cannot be credited to its account, or None if it can."""
     if has_other_binding(transfer):
         return ReviewKind.OTHER_BINDING
     if reviews.holds_back_payments(transfer.account):
@@ -215,7 +215,7 @@ def on_spot_credit_finished(credit: Operation) -> None:
 
 
 def reject(transfer_id: int, reason: str, by: User) -> None:
-    """No such money arrived. If it turns up later, it can still be recorded."""
+    """Reject a transfer because no such money arrived. If it arrives later, it can still be recorded."""
     with transaction():
         transfer = lock(BankTransfer, transfer_id)
         two_person.require_not_own(transfer.customer_id, by)
@@ -229,7 +229,7 @@ def reject(transfer_id: int, reason: str, by: User) -> None:
 
 
 def view_proof(transfer: BankTransfer, by: User) -> bytes | None:
-    """A receipt shows a bank account, so each look is on record."""
+    """Return the customer's proof, and audit the view, because a receipt shows a bank account."""
     with transaction():
         if proof := transfer.proof:
             audit.record(Event.DOCUMENT_VIEWED, by, customer_id=transfer.customer_id, reference=transfer.reference)

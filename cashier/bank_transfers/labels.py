@@ -35,7 +35,7 @@ def status(transfer: BankTransfer) -> tuple[str, str]:
 
 
 def number_in(line: str) -> str | None:
-    """The address or account number in a line of instructions, as another app wants it pasted."""
+    """Return the address or account number in a line of instructions, ready to paste into another app."""
     if address := re.search(r"\b[A-Za-z0-9]{25,}\b", line):
         return address[0]
     number = re.search(r"\b[0-9](?:[ .-]?[0-9]){7,}\b", line)

@@ -37,7 +37,7 @@ MOST_IN_A_DAY = 30  # each request keeps its unique code from everyone else for 
 
 
 def sent_as(account: Account) -> Denomination:
-    """What the customer sends to fund it: a SPOT wallet's own currency, and otherwise rupiah."""
+    """Return what the customer sends to fund the account: a SPOT wallet's own currency, and otherwise rupiah."""
     held = denomination(denomination_of(account))
     return (
         held if account.type is AccountType.WALLET and held.wallet_type is WalletType.SPOT else denomination(FIAT_IDR)
@@ -98,7 +98,10 @@ def preview(customer: User, account_id: int, amount_idr: int) -> Preview:
 def start(
     customer: User, account_id: int, amount: Decimal, token: str, bank_account_id: int | None = None
 ) -> BankTransfer:
-    """`bank_account_id` chooses among the broker's accounts on offer. The default is the first."""
+    """Start a transfer request.
+
+    `bank_account_id` chooses among the broker's accounts on offer, by default the first.
+    """
     with transaction():
         account = lock_own(customer, account_id)
         reference, earlier = open_token(BankTransfer, "bank transfer", customer, token, account_id=account_id)
@@ -176,7 +179,7 @@ def _require_within_limits(amount_idr: Decimal) -> None:
 
 
 def submit_proof(customer: User, reference: str, image: bytes | None, claimed_reference: str) -> None:
-    """It can be sent again, until staff have recorded the money."""
+    """Store the customer's proof. It can be sent again until staff have recorded the money."""
     with transaction():
         transfer = _lock_own(customer, reference)
         if transfer.state not in OPEN or two_person.open_proposal(ProposalKind.BANK_TRANSFER, transfer.id):

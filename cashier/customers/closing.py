@@ -41,7 +41,7 @@ def accounts_of(customer: User) -> Sequence[Account]:
 
 
 def obstacles(customer: User) -> list[str]:
-    """Return each reason why the customer's money is not all paid out and at rest."""
+    """Return each reason why the customer cannot be closed: money that is not paid out, or business that is open."""
     return list(dict.fromkeys(_obstacles(customer)))
 
 

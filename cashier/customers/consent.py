@@ -77,6 +77,6 @@ def given_by(customer: User) -> Sequence[Consent]:
 
 
 def is_outstanding(customer: User) -> bool:
-    """Whether a version in force is new to the customer, or they joined without the registration page."""
+    """Return True if a version in force is new to the customer, or they joined without the registration page."""
     wanted = set(in_force().items())
     return bool(wanted) and not wanted <= {(each.kind, each.version) for each in given_by(customer)}

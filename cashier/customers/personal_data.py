@@ -90,7 +90,10 @@ def _import_reports(model: Any, customer: User) -> ColumnElement[bool]:
 
 
 def _stored_answers(model: Any, customer: User) -> ColumnElement[bool]:
-    """The answers are encrypted, so each is read. They are kept for only a few days."""
+    """Find the stored API answers about the customer.
+
+    They are encrypted, so each is read; they are kept only a few days.
+    """
     marks = [re.escape(json.dumps(email)) for email in emails_of(customer)]
     if customer.external_id:
         marks.append(rf'"external_id": ?{re.escape(json.dumps(customer.external_id))}')

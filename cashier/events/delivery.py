@@ -35,9 +35,9 @@ _IS_WAITING = Delivery.state == DeliveryState.WAITING
 
 
 def send_due(endpoint_id: int) -> bool:
-    """Send one batch, oldest first. True when more may remain.
+    """Send one batch, oldest first. Return True if more may remain.
 
-    An event that the endpoint refuses holds up no other. If it gives no answer, the rest wait for the next run.
+    An event that the endpoint refuses blocks no other. If the endpoint gives no answer, the rest wait for the next run.
     """
     untried = deque(take_due(Delivery, _OF_ENDPOINT, limit=BATCH, for_endpoint=endpoint_id))
     if not untried:
@@ -53,7 +53,7 @@ def send_due(endpoint_id: int) -> bool:
         while goes_on and untried and now() < stop_at:
             delivery = untried.popleft()
             public_id, body = events.get(delivery.event_id, (None, None))
-            if public_id and body:  # or it has just been pruned
+            if public_id and body:  # otherwise it has just been pruned
                 goes_on = _attempt(receiver, delivery, public_id, body, name)
     with transaction():
         update_rows(Delivery, untried, _IS_WAITING, due_at=now())
@@ -61,7 +61,7 @@ def send_due(endpoint_id: int) -> bool:
 
 
 def _attempt(receiver: Receiver, delivery: Delivery, public_id: str, body: str, endpoint_name: str) -> bool:
-    """Post the event and record the outcome. False when the endpoint gave no answer."""
+    """Post the event and record the outcome. Return False if the endpoint gave no answer."""
     status, failure = None, None
     try:
         status = receiver.post(public_id, body)

@@ -52,7 +52,10 @@ def allows_loopback() -> bool:
 
 
 def signing_secrets(endpoint: EventEndpoint) -> list[str]:
-    """A replaced secret signs too for a day, so that the receiver can change over without losing an event."""
+    """Return the secrets to sign with.
+
+    A replaced secret also signs for a day, so that the receiver can change over without losing an event.
+    """
     overlaps = endpoint.previous_secret_until is not None and endpoint.previous_secret_until > now()
     return [endpoint.secret, *([endpoint.previous_secret] if overlaps and endpoint.previous_secret else [])]
 

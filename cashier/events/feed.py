@@ -57,7 +57,7 @@ def read(cursor: Cursor | None, limit: int) -> Page:
 
 
 def prune() -> bool:
-    """Delete the oldest events with their deliveries. True when more may remain.
+    """Delete the oldest events with their deliveries. Return True if more may remain.
 
     The newest of the old events stays. It keeps the numbering going, and the cursor of a reader who has missed nothing.
     """

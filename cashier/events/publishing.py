@@ -51,7 +51,7 @@ WHERE events.id = new.id AND events.id BETWEEN :first_id AND :last_id
 
 
 def publish() -> bool:
-    """Publish one batch. True when more may remain."""
+    """Publish one batch. Return True if more may remain."""
     with transaction():
         batch = run(_UNPUBLISHED.limit(BATCH)).all() if try_to_acquire(Lock.EVENTS) else []
         if not batch:
@@ -72,7 +72,10 @@ def _published(event: EventRow, position: int) -> dict[str, object]:
 
 
 def _public_id(event: EventRow) -> str:
-    """An event that can happen only once keeps its id when Kasir books it again after a restore."""
+    """Return an event's public id.
+
+    One that can happen only once keeps its id when it is booked again after a restore.
+    """
     is_once_only = event.reference and event.type not in REPEATABLE
     cause = event.reference if is_once_only else (event.id, event.created_at.timestamp())
     return f"evt_{digest(event.type, cause, length=26)}"

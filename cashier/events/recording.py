@@ -59,7 +59,7 @@ def _deposit_moved(deposit: Deposit) -> None:
 
 @audit.on_entered(BankTransfer)
 def _bank_transfer_moved(transfer: BankTransfer) -> None:
-    """Only a SPOT transfer reaches this state. One in rupiah becomes a deposit."""
+    """Record the event of a credited SPOT transfer. A transfer in rupiah becomes a deposit instead."""
     if transfer.state is BankTransferState.CREDITED:
         facts = {
             "account_id": transfer.account_id,
@@ -77,7 +77,7 @@ def deposit_partly_refunded(deposit: Deposit, part_idr: int, taken_back: Money |
 
 
 def payment_held(payment: Payment, order: Deposit | FixedVa) -> None:
-    """For a held payment that moves no deposit's state: a second payment, or one into a fixed VA."""
+    """Record the event of a held payment that changes no deposit's state: a second payment, or one into a fixed VA."""
     facts = {"account_id": _account_id(order), "method": order.method, "paid": rupiah(payment.remaining_idr)}
     _record(EventType.PAYMENT_HELD, order.customer_id, order.reference, **facts)
 

@@ -17,7 +17,7 @@ from models.users import User
 def matching(
     event: str | None, actor: str | None, about: str | None, first_day: date | None, last_day: date | None
 ) -> Select[AuditEntry]:
-    """`actor` is an email address; `about` is a customer's, or a reference."""
+    """Search the audit trail. `actor` is an email address, and `about` is a customer's address or a reference."""
     query = select(AuditEntry).options(joinedload(AuditEntry.actor))
     if event:
         query = query.where(*_within_its_ids(AuditEntry.event, event))
@@ -31,7 +31,10 @@ def matching(
 
 
 def _within_its_ids(column: Any, value: object) -> tuple[Any, ...]:
-    """For a common value the planner walks down the ids, which for a former member of staff is a long way."""
+    """Limit the query to the range of ids that the filter covers.
+
+    For a common value the planner scans down the ids, which takes long for a former member of staff.
+    """
     its_ids = select(AuditEntry.id).where(column.between(value, value)).limit(1).correlate(None)
     first, last = its_ids.order_by(column, AuditEntry.id), its_ids.order_by(column.desc(), AuditEntry.id.desc())
     return column == value, AuditEntry.id.between(first.scalar_subquery(), last.scalar_subquery())

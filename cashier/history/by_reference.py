@@ -24,7 +24,7 @@ from models.transfers import Transfer
 from models.users import User
 from models.withdrawals import Withdrawal
 
-# Where several tables hold one reference, the first speaks for it.
+# Where several tables have the same reference, the first one is used.
 MODELS: tuple[Any, ...] = (
     Deposit,
     Withdrawal,

@@ -198,7 +198,7 @@ def table(name: str) -> str:
 
 
 def state(name: str) -> tuple[str, str]:
-    """Its words and tone."""
+    """Return a state's label and tone."""
     words, tone = STATES.get(name, (readable(name), "neutral"))
     return str(words), tone
 
@@ -217,7 +217,7 @@ def event(name: str) -> str:
 
 
 def all_events() -> list[str]:
-    """Those that the trail can hold. A balance operation keeps its own history."""
+    """Return the events that the audit trail can contain. A balance operation keeps its own history."""
     models = [mapper.class_ for mapper in Base.registry.mappers if issubclass(mapper.class_, Stateful)]
     moves = {
         f"{model.__tablename__}.{its_state}"  # type: ignore[attr-defined]

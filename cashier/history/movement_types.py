@@ -82,7 +82,7 @@ class Movement:
 
     @property
     def moved_nothing(self) -> bool:
-        """Whether it has ended with no rupiah paid and every balance as it was."""
+        """Return True if the movement has ended with no rupiah paid and every balance as it was."""
         if self.is_open or self.paid_idr or self.status is Status.COMPLETED:
             return False
         return not sum(change.amount.amount for change in self.changes)

@@ -1,4 +1,4 @@
-"""Asking a provider again, now. It only reads, and what it learns takes the same way in as a webhook."""
+"""Asking a provider again, now. It only reads, and the answer is recorded in the same way as after a webhook."""
 
 from typing import Any
 
@@ -25,7 +25,7 @@ def can_ask(row: Any) -> bool:
 
 
 def ask_again(reference: str, by: User) -> str:
-    """What the provider said, in words."""
+    """Ask the provider, record its answer, and return that answer as a message for staff."""
     with transaction():
         row = subject_of(reference).row
         if not can_ask(row):

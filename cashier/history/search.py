@@ -1,4 +1,4 @@
-"""One box for whatever a customer can quote. Each reading of the text is one look in an index."""
+"""One search box for whatever a customer can quote. Each interpretation of the text is one index lookup."""
 
 import re
 from collections.abc import Collection, Iterator, Sequence
@@ -49,7 +49,10 @@ DEAL_COMMENT = re.compile(rf"[A-Z]{{3}}:({references.PATTERN})")
 
 @dataclass(frozen=True)
 class Hits:
-    """Rows are read only when they are shown: a single hit leads straight to its own page."""
+    """The results of one search.
+
+    Rows are read only when they are shown, as a single hit leads straight to its own page.
+    """
 
     customer_ids: Sequence[int]
     references: Collection[str]

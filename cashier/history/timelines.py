@@ -101,7 +101,7 @@ def _payout_events(withdrawal: Withdrawal) -> list[ProviderEvent]:
 
 
 def _latest(model: Any, where: ColumnElement[bool], *options: Any) -> list[Any]:
-    # `+ 0` keeps the planner on the index behind `where`, and off a walk down every id.
+    # `+ 0` keeps the planner on the index behind `where`, instead of scanning every id.
     query = select(model).where(where).options(*options).order_by((model.id + 0).desc()).limit(MOST_ROWS)
     return list(reversed(db.session.scalars(query).all()))
 

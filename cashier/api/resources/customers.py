@@ -104,7 +104,7 @@ def list_customers(query: dict[str, Any]) -> dict[str, Any]:
     """
     columns = {"external_id": User.external_id, "email": func.lower(User.email), "partner_code": User.partner_code}
     rows = select(User).where(~IS_STAFF, *(column == query[name] for name, column in columns.items() if name in query))
-    if not query.keys() & {"external_id", "email"}:  # a look-up must find a customer who was created a moment ago
+    if not query.keys() & {"external_id", "email"}:  # a search must find a customer who was created a moment ago
         rows = rows.where(User.updated_at < committed_before())
     return changes_page(rows, User.updated_at, User.id, query, lambda found: [_shown(row.User) for row in found])
 

@@ -27,10 +27,10 @@ class CellReader:
         self.day_and_time = lru_cache(1)(self._day_and_time)  # rows come in date order
 
     def amount(self, cell: str) -> Decimal:
-        """An empty cell is zero. Banks write zero as `.00`."""
+        """Parse an amount. An empty cell is zero, which banks also write as `.00`."""
         if cell in ("", "-"):
             return Decimal(0)
-        # Nearly every cell is in the banks' own style. The first goes the long way, which learns the decimal mark.
+        # Nearly every cell is in the banks' own style. The first is parsed in full, to learn the decimal mark.
         is_usual = _USUAL_AMOUNT.fullmatch(cell) is not None
         if is_usual and self._has_seen_usual:
             return Decimal(cell.replace(",", ""))

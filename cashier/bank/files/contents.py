@@ -19,7 +19,10 @@ class StatementFile:
     pending: Sequence[BankLine] = ()  # rows that the bank has not dated yet; their `day` means nothing
 
     def is_for(self, number: str) -> bool:
-        """Compare as many digits as the file shows. Leading zeros do not count, because spreadsheets drop them."""
+        """Return True if the file is for this account number, comparing as many digits as the file shows.
+
+        Leading zeros are ignored, because spreadsheets drop them.
+        """
         if self.number is None:
             return True
         shown = Decimal(self.number)

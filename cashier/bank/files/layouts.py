@@ -57,7 +57,7 @@ def _bca_business(row: list[str], at: Columns) -> Cells:
 
 
 def _bca_personal(row: list[str], at: Columns) -> Cells:
-    """Commas in a description are not quoted, so the later columns are found from the CR or DB cell."""
+    """Split a row. Commas in a description are not quoted, so the later columns are found from the CR or DB cell."""
     side = max(place for place, cell in enumerate(row) if cell.upper() in ("CR", "DB"))
     extra = side - at["amount"] - 1
     if extra < 0:
@@ -73,7 +73,7 @@ def _mandiri_mcm(row: list[str], at: Columns) -> Cells:
 
 
 def _mandiri_kopra(row: list[str], at: Columns) -> Cells:
-    """The note comes first. It is moved to the end, because rules take a line by its first words."""
+    """Split a row. Its note comes first and is moved to the end, because rules match a line by its first words."""
     remarks, note = row[at["description"]], row[at["additional"]]
     words = remarks.removeprefix(note).strip()
     description = f"{words}  {note}".strip() if remarks.startswith(note) else remarks

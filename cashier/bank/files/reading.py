@@ -20,7 +20,7 @@ HEAD_BYTES = 4_000
 
 
 def read(file: IO[bytes]) -> StatementFile:
-    """Refuse the whole file, naming the cause, unless every row can be read and the sums agree."""
+    """Read a statement file. It is refused whole, with the cause, unless every row can be read and the sums agree."""
     if file.seekable():
         if file.seek(0, io.SEEK_END) > MOST_BYTES:
             raise Refused(_("The file is larger than %(limit)s MB. Split it.", limit=MOST_BYTES // 10**6), status=413)

@@ -41,7 +41,7 @@ def is_mt940(head: bytes) -> bool:
 
 
 def read(text: str) -> StatementFile:
-    """The lines have no party yet, because the file does not say which bank wrote it."""
+    """Read an MT940 file. Its lines have no party yet, because the file does not say which bank wrote it."""
     pages = list(_pages(_ENVELOPE.sub("", "\n".join(text.splitlines()))))
     if not pages:
         raise unreadable()

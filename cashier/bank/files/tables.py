@@ -87,7 +87,7 @@ def _read_to_header(rows: Iterator[Row], facts: dict[str, list[str]]) -> tuple[L
 
 
 def _note_fact(row: list[str], facts: dict[str, list[str]]) -> bool:
-    """Keep a title's or footer's values, and return whether the row was one."""
+    """Store a title's or footer's values. Return True if the row was one of those."""
     label, _colon, value = row[0].partition(":")
     if name := FACTS.get(loose_key(label)):
         facts[name] = [cell for cell in (value.strip(), *row[1:]) if cell not in ("", "=", ":")] or [""]
@@ -180,7 +180,7 @@ def _amount(cell: str, number: int, cells: CellReader) -> Decimal:
 
 
 def _oldest_first(table: list[_Row]) -> list[_Row]:
-    """Turn round a file that runs newest first, because the place of equal lines is counted from the oldest."""
+    """Reverse a file that runs newest first, because the place of equal lines is counted from the oldest."""
     if len(table) > 1 and _runs_backwards(table):
         table.reverse()
     for earlier, later in pairwise(table):
