@@ -1,6 +1,4 @@
-"""`kasir worker`: one process that hosts RQ workers for each of its queues, and survives Redis and
-PostgreSQL outages.
-"""
+"""`kasir worker`: one process that hosts the RQ workers of its queues, and survives Redis and PostgreSQL outages."""
 
 import logging
 import threading

@@ -168,9 +168,7 @@ class Account(Work):
 
     @property
     def awaits_keeper(self) -> bool:
-        """Return True if MT5 may turn out to be the keeper, so that the ledger must not move any of the
-        account's money.
-        """
+        """Return True if MT5 may turn out to be the keeper, so the ledger must not move the account's money."""
         undecided = (None, Problem.UNKNOWN_GROUP, Problem.BOTH_HOLD_MONEY, Problem.UNCONFIRMED)
         return self.is_unchecked and self.problem in undecided
 

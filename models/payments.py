@@ -62,7 +62,7 @@ class Payment(Row, Stateful, Stamped):
 
     @property
     def remaining_idr(self) -> int:
-        """The amount less the provider's partial refunds. This is what can be credited, refunded or reversed."""
+        """Return the amount less the provider's partial refunds: what can be credited, refunded or reversed."""
         return self.amount_idr - (self.refunded_idr or 0)
 
     @property

@@ -85,9 +85,7 @@ class User(Row, Stamped, UserMixin):
 
     @property
     def person_id(self) -> int:
-        """Return the id that the two-person rule uses for this user: their sponsor's, until someone else
-        confirms them.
-        """
+        """Return the user's id for the two-person rule: their sponsor's, until someone else confirms them."""
         return self.sponsor_id or self.id
 
     @property

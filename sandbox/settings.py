@@ -35,7 +35,7 @@ BCA_PARTNER_ID = "KBBSANDBOX"
 
 @cache
 def bca_key() -> rsa.RSAPrivateKey:
-    """The client's key pair. It comes from two fixed primes, so every process has the same one with no key file."""
+    """Return the client's key pair. It comes from two fixed primes, so every process has it with no key file."""
     p, q, e = 15 * 2**1020 + 1627, 13 * 2**1020 + 1125, 65537
     d = pow(e, -1, (p - 1) * (q - 1))
     numbers = rsa.RSAPrivateNumbers(p, q, d, d % (p - 1), d % (q - 1), pow(q, -1, p), rsa.RSAPublicNumbers(e, p * q))

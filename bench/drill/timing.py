@@ -17,9 +17,7 @@ class Timing:
 
     @property
     def long_freeze_seconds(self) -> float:
-        """Return a time long enough for another worker to take over a claim, wait out the quiet period
-        and send again.
-        """
+        """Return a time in which another worker can take over a claim, wait out the quiet period and send again."""
         return 2 * self.mt5_timeout_seconds + self.mt5_quiet_seconds + self.lease_seconds
 
     def settings(self) -> dict[str, str]:

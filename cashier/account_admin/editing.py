@@ -154,7 +154,10 @@ def _set_login(
 
 
 def _source(account: Account, owner: User | None, changes: Changes) -> LoginSource:
-    """Return where the login came from: the pool if MT5 has confirmed it as stock, and otherwise one person."""
+    """Return where the login came from.
+
+    A customer's login counts as the pool's only if MT5 has confirmed it as stock. Staff have typed any other.
+    """
     is_checked_stock = account.customer is None and account.checked_at is not None and account.problem is None
     if owner is None or (is_checked_stock and not changes.has_new_login and not changes.changes_hands):
         return LoginSource.POOL

@@ -64,9 +64,7 @@ def propose(account: Account, rate: Decimal | None, reason: str, by: User, chang
 
 
 def balance_error(account: Account, right_rate: Decimal) -> Money:
-    """Return the amount to add to the account, as if its deposits and payouts at the present rate had used the right
-    one.
-    """
+    """Return the amount that the account lacks because its deposits and payouts used the present, wrong rate."""
 
     def moved(model: type[Deposit | Withdrawal], state: DepositState | WithdrawalState) -> tuple[Decimal, Decimal]:
         its_own = (model.customer_id == account.customer_id, model.account_id == account.id)

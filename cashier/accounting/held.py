@@ -192,9 +192,7 @@ def _rolled_forward(name: str, in_ledger: Decimal, error: str | None) -> CloseLi
 
 
 def _payouts_sent(name: str, read_at: datetime) -> Decimal:
-    """Find the payouts that had left the provider's balance when it was read, and that the ledger had
-    not booked yet.
-    """
+    """Sum the payouts that had left the provider's balance when it was read, but were not in the ledger yet."""
     was_unbooked = Withdrawal.state.in_(IN_FLIGHT) | (
         (Withdrawal.state == WithdrawalState.PAID) & (Withdrawal.finished_at > read_at)
     )
@@ -204,7 +202,7 @@ def _payouts_sent(name: str, read_at: datetime) -> Decimal:
 
 
 def _unbooked_fees(name: str, charges_idr: Mapping[str, Decimal]) -> Decimal:
-    """Find the fees that the provider has taken and the ledger lacks. The next settlement report brings them."""
+    """Sum the fees that the provider has taken and the ledger lacks. The next settlement report brings them."""
     by_cause = {f"{name}:{subject_id}": amount for subject_id, amount in charges_idr.items()}
     is_a_charge = Entry.debit.in_((Book.PROVIDER_FEES, Book.VAT))
     booked = set(db.session.scalars(select(Entry.cause).where(is_in(Entry.cause, by_cause), is_a_charge)))

@@ -29,9 +29,9 @@ def with_entries() -> list[Period]:
 
 
 def has_ended(month: Period) -> bool:
-    """Return True once no more entries can reach the month.
+    """Return True once the month has been over for longer than any transaction lasts.
 
-    A transaction that began before midnight can still add one just after the month's end.
+    A transaction that began before midnight can still add an entry to the month just after it ends.
     """
     return now() > month.end + valuation.LONGEST_TRANSACTION
 

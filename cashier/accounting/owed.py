@@ -135,7 +135,7 @@ def _on_server(
 
 
 def _lines(sums: Collection[tuple], rates: Mapping[str, Decimal]) -> Iterator[CloseLine]:  # type: ignore[type-arg]
-    """One line for each part and currency. A fixed-rate account is valued at its own rate."""
+    """Build one line for each part and currency. A fixed-rate account is valued at its own rate."""
     by_line = defaultdict(list)
     for part, currency, fixed_rate, amount, count in sums:
         by_line[part, currency].append((amount, in_rupiah(amount, currency, fixed_rate or rates.get(currency)), count))

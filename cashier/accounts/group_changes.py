@@ -67,9 +67,7 @@ def _block(account: Account, bound: Group, user: Mt5User, deals_in_doubt: Sequen
 
 
 def _debited_before_any_read(account: Account) -> Sequence[str]:
-    """Return the references of the debited, unpaid withdrawals, if the login's group has not been read since the
-    upgrade.
-    """
+    """Return the debited, unpaid withdrawals' references, if the login's group is unread since the upgrade."""
     if account.mt5_name is not None or account.keeper is not Keeper.MT5:
         return ()
     is_debited = Withdrawal.state.in_((WithdrawalState.HELD, WithdrawalState.APPROVED))

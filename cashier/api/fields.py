@@ -36,7 +36,7 @@ def _require_printable(text: str) -> None:
 
 
 def text(longest: int, **options: Any) -> fields.String:
-    """One line of text from the caller."""
+    """Return a field for one line of text from the caller."""
     return fields.String(validate=[validate.Length(1, longest), _require_printable], **options)
 
 

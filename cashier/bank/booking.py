@@ -1,5 +1,6 @@
-"""Booking new lines, oldest first: each becomes a payment, a matched movement, the broker's own item or
-a review item.
+"""Booking new lines, oldest first.
+
+Each line becomes a payment, a matched movement, an item of the broker's own, or a review item.
 """
 
 from collections.abc import Sequence

@@ -65,7 +65,7 @@ def _move(line: StatementLine, target: Side) -> None:
 
 
 def _post_sen(line: StatementLine, sign: int = 1) -> None:
-    """Book a line that has sen.
+    """Book a line's sen as bank interest.
 
     Customers' money is in whole rupiah, and a credit with sen is nearly always interest.
     """

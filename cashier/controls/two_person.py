@@ -57,7 +57,7 @@ def require_not_own(customer_id: int | None, by: User) -> None:
 
 
 def subject_id_for(name: str) -> int:
-    """A `subject_id` for something that has a name and no row, such as a currency."""
+    """Return a `subject_id` for something that has a name and no row, such as a currency."""
     return zlib.crc32(name.encode())
 
 

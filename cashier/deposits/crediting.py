@@ -118,7 +118,10 @@ def _convert(deposit: Deposit, payment: Payment, market: Market, stated: Quote |
 
 
 def _earliest_credit_at(payment: Payment) -> datetime:
-    """A statement line with no time is paid when it is recorded, which after a restore is long after its first deal."""
+    """Return the earliest time at which the payment could have been credited.
+
+    A statement line with no time is paid when it is recorded, which after a restore is long after its first deal.
+    """
     if not payment.is_from_statement:
         return payment.paid_at
     day = db.session.scalars(select(StatementLine.day).filter_by(payment=payment)).one()

@@ -166,7 +166,7 @@ def _read_one(gateway: Gateway, wanted: Wanted) -> list[ProviderEvent]:
     except ProviderError as error:
         log.warning("could not read a payment: %s", error, extra={"reference": events[0].reference})
         is_handled = False
-    except Exception:  # one poisoned event must not hold up those behind it
+    except Exception:  # an event that always fails must not block those behind it
         log.exception("could not handle a payment", extra={"reference": events[0].reference})
         is_handled = False
     del wanted[payment_id]

@@ -78,7 +78,7 @@ def _read(logins: Sequence[str], connection: Connection) -> Users:
 
 
 def _read_each(pool: Pool, logins: Sequence[str]) -> Users:
-    """Read each login alone, on all the pool's connections, so that an unreadable record holds up only its own."""
+    """Read each login alone, on all the pool's connections, so that an unreadable record blocks no other login."""
     users: dict[str, Mt5User | None] = {}
     failed: list[str] = []
 

@@ -24,7 +24,7 @@ LAST_USE_PRECISION = timedelta(minutes=1)
 
 
 def _digest(secret: str) -> str:
-    """A key is 256 random bits, so a fast hash protects it as well as a slow one."""
+    """Hash a key. It is 256 random bits, so a fast hash protects it as well as a slow one."""
     return hashlib.sha256(secret.encode()).hexdigest()
 
 

@@ -18,9 +18,7 @@ FILE_TYPES = [SelectChoice("xlsx", "Excel (xlsx)"), SelectChoice("csv", "CSV")]
 
 
 class DayField(DateField):
-    """A date field that takes the year first, as a browser's date control sends it, or the day first, as people type
-    it.
-    """
+    """A date field that takes the year first, as a browser sends it, or the day first, as people type it."""
 
     def __init__(self, label: str, validators: Any = None, **options: Any) -> None:
         super().__init__(label, validators, format=["%Y-%m-%d", "%d-%m-%Y", "%d/%m/%Y", "%d.%m.%Y"], **options)

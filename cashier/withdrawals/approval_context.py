@@ -113,7 +113,7 @@ def _first_approvals(withdrawal_ids: list[int]) -> dict[int, Proposal]:
 
 
 def _rate_gain_idr(withdrawal: Withdrawal, payout_idr: int | None, deposit: Deposit) -> int:
-    """How many more rupiah the last deposit's money takes out than it cost, or zero."""
+    """Return how many more rupiah the last deposit's money takes out than it cost, or zero."""
     if not (payout_idr and deposit.amount and deposit.denomination == withdrawal.denomination):
         return 0
     rate_gain = payout_idr / withdrawal.amount - deposit.amount_idr / deposit.amount

@@ -139,7 +139,7 @@ def _ask(gateway: Gateway, seen: Withdrawal) -> ProviderPayout | None:
 
 
 def _release(gateway: Gateway, seen: Withdrawal, payout_id: str) -> None:
-    """Only the payout whose id has been committed is ever released, so a duplicate moves no money."""
+    """Release the payout. Only the one whose id has been committed is ever released, so a duplicate moves no money."""
     with transaction():
         withdrawal = lock(Withdrawal, seen.id)
         start_by = _authorise_send(withdrawal) if withdrawal.payout_id == payout_id else None

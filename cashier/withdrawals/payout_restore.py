@@ -54,7 +54,10 @@ def _take_over(withdrawal: Withdrawal, provider: str, answer: ProviderPayout) ->
 
 
 def _apply_listed(withdrawal: Withdrawal, answer: ProviderPayout) -> None:
-    """A list gives no failure code, and the code decides what follows. So a failed payout is left to be read by id."""
+    """Apply a payout's status from the provider's list.
+
+    A list gives no failure code, and the code decides what follows, so a failed payout is left to be read by id.
+    """
     if answer.status is PayoutStatus.FAILED:
         withdrawal.payout_id = withdrawal.payout_id or answer.payout_id
     else:
