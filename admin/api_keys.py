@@ -27,7 +27,7 @@ SCOPES = {
     Scope.READ_METHODS: _l("See the ways to pay"),
     Scope.WRITE_DEPOSITS: _l("Start deposits for customers"),
     Scope.WRITE_CREDITS: _l("Send batches of credits for staff to decide"),
-    Scope.WRITE_SIGN_IN_LINKS: _l("Open any customer's pages, to look and deposit"),
+    Scope.WRITE_SIGN_IN_LINKS: _l("Open any customer's pages, to view them and deposit"),
     Scope.READ_EVENTS: _l("Read every event"),
 }
 

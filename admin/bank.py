@@ -71,7 +71,7 @@ def index() -> Response:
 def index_page(form: UploadForm) -> Response:
     known = accounts.all_accounts()
     form.account.choices = [
-        SelectChoice("", _("The one that the file names")),
+        SelectChoice("", _("The account that the file names")),
         *(SelectChoice(account.number, labels.account_name(account)) for account in known),
     ]
     files = select(Statement).options(selectinload(Statement.uploaded_by))

@@ -36,7 +36,7 @@ class UploadForm(Form):
 
 
 class ConfirmForm(Form):
-    invite = BooleanField(_l("Email these clients their invitations now"))
+    invite = BooleanField(_l("Email these customers their invitations now"))
 
 
 @blueprint.route("/import", methods=["GET", "POST"])

@@ -17,7 +17,7 @@ def checked(message: str, tone: str = "success") -> Outcome:
     """Return the outcome of the action that has just run, or a correction if it claims a change and made none."""
     if audit.take_has_acted() or tone != "success":
         return message, tone
-    return _("Nothing was changed. It was like this already, or somebody else came first."), "info"
+    return _("Nothing was changed. This had been done already, perhaps by a colleague."), "info"
 
 
 def flash_result(message: str, tone: str = "success") -> None:

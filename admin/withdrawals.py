@@ -181,7 +181,7 @@ def _act(withdrawal: Withdrawal, action: str, form: ActionForm) -> tuple[str, st
             if manual_payouts.take(withdrawal.id, me()).state is State.HELD:
                 return _outcome_of(withdrawal)
             Watch(redis()).beat()  # so that a failover which loses this commit counts as a restore
-            return _("It is yours to pay. Make the transfer, then enter its reference."), "success"
+            return _("You are now paying this by hand. Make the transfer, then enter its reference."), "success"
         case "paid":
             if not manual_payouts.mark_paid(withdrawal.id, form.bank_reference.data or "", me()):
                 Watch(redis()).beat()  # marking it as paid also takes the payout, if nobody had

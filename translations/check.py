@@ -1,4 +1,4 @@
-"""Checks that every string in the product has exactly one usable Indonesian translation."""
+"""Checks that every string has exactly one usable Indonesian translation, in the glossary's terms."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -15,6 +15,8 @@ from translations.catalogues import FOLDER, read_entries
 
 SOURCES = ("app.py", "admin", "cashier", "jobs", "models", "templates")
 LIBRARY_CATALOGUE = "security.po"  # its strings are in the libraries' source, not in ours
+GLOSSARY = FOLDER.parent / "docs" / "reference" / "glossary.md"
+RETIRED_HEADING = "## Retired Indonesian terms"
 KEYWORDS = {**DEFAULT_KEYWORDS, "lazy_gettext": None, "_l": None, "lazy_pgettext": DEFAULT_KEYWORDS["pgettext"]}
 JINJA_OPTIONS = {"trimmed": "true", "silent": "false", "extensions": "jinja2.ext.do,jinja2.ext.loopcontrols"}
 # A lone % counts too: it breaks the formatting of a string that has placeholders.
@@ -81,12 +83,30 @@ def find_problems(folder: Path, used: dict[Source, str], *, report_unused: bool)
             yield f"\n# missing, for {place}\n{source.as_empty_entry()}"
 
 
+def retired_terms(glossary: str) -> dict[str, str]:
+    """Return each Indonesian term that the glossary retires, with the term to use."""
+    section = glossary.partition(RETIRED_HEADING)[2].partition("\n#")[0]
+    rows = re.findall(r"^\| (.+?) \| (.+?) \|$", section, re.MULTILINE)[1:]
+    if not rows:
+        raise click.ClickException(f"The glossary has no table under “{RETIRED_HEADING}”.")
+    return {term: replacement for terms, replacement in rows for term in terms.split(", ")}
+
+
+def find_retired_terms(folder: Path, retired: dict[str, str]) -> Iterator[str]:
+    """Name each use of a retired term. Placeholders, paths and variable names do not count."""
+    pattern = re.compile(rf"(?<![\w/])({'|'.join(map(re.escape, retired))})(?:-?nya)?\b")
+    for path, message in read_entries(folder, "id"):
+        for term in pattern.findall(PLACEHOLDER.sub(" ", translation_of(message)).lower()):
+            yield f"{path.name}:{message.lineno}: the glossary retires {term!r}. Use {retired[term]!r}"
+
+
 @click.command()
 @click.argument("paths", nargs=-1, type=click.Path(exists=True, path_type=Path))
 def main(paths: tuple[Path, ...]) -> None:
     """Check the translations. With PATHS, scan only those files and folders, and do not look for unused entries."""
     used = used_strings(paths or [FOLDER.parent / name for name in SOURCES])
     problems = list(find_problems(FOLDER, used, report_unused=not paths))
+    problems += find_retired_terms(FOLDER, retired_terms(GLOSSARY.read_text(encoding="utf-8")))
     for problem in problems:
         click.echo(problem)
     if problems:

@@ -20,7 +20,7 @@ from models.clients import ClientImport, ImportState, Remark
 
 @click.group("clients")
 def command() -> None:
-    """Move in the clients of the system that Kasir replaces."""
+    """Import the customers of the system that Kasir replaces."""
 
 
 @command.command("import")
@@ -33,9 +33,9 @@ def command() -> None:
     metavar="TIME",
     help="Earlier payments are never credited. In WIB, such as '31-12-2026 23:00'. The default is now.",
 )
-@click.option("--invite", is_flag=True, help="Email the file's clients a link to set their password, once each.")
+@click.option("--invite", is_flag=True, help="Email each customer in the file a link to set their password, once.")
 def import_clients(file: IO[bytes], dry_run: bool, typed_cut_over: str, invite: bool) -> None:
-    """Add the clients in FILE, a CSV file or a workbook with the columns in docs/how-to/operators/import-clients.md.
+    """Add the customers in FILE, a CSV file or workbook with the columns in docs/how-to/operators/import-clients.md.
 
     One error stops the whole file. Whatever Kasir already has is left as it is.
     """
@@ -67,7 +67,7 @@ def import_clients(file: IO[bytes], dry_run: bool, typed_cut_over: str, invite: 
 
 @command.command("invite")
 def invite_all() -> None:
-    """Invite every moved client who has had no invitation and has no password."""
+    """Invite every imported customer who has had no invitation and has no password."""
     click.echo(f"Invitations queued: {invitations.ask_for_all(None)}.")
 
 

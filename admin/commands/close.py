@@ -25,7 +25,7 @@ def command() -> None:
         if its_lines := [line for line in lines if line.part in parts]:
             click.echo("\n".join([heading, *map(_describe, its_lines)]))
     waiting = db.session.scalar(select(func.count()).where(dealer_deals.IS_UNEXPLAINED).select_from(DealerDeal))
-    click.echo(f"Logins that do not roll forward: {close.unexplained_logins}. Dealers' deals to explain: {waiting}.")
+    click.echo(f"Logins not explained: {close.unexplained_logins}. Dealers' deals to explain: {waiting}.")
     if close.surplus_idr is None:
         click.echo("The close is incomplete, so the surplus is not known.")
     else:

@@ -22,7 +22,7 @@ def command() -> None:
     "--type",
     "default_type",
     type=click.Choice([each.value for each in TRADING_TYPES], case_sensitive=False),
-    help="The type of rows that name none.",
+    help="The type for rows whose Type is empty.",
 )
 def import_logins(file: IO[bytes], dry_run: bool, default_type: str | None) -> None:
     """Add the logins in FILE, a CSV file or a workbook with the columns Login, Server, Password, Type, MT and Leverage.

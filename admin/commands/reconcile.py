@@ -24,7 +24,7 @@ MOST_FINDINGS_SHOWN = 20
 
 
 @click.command("reconcile")
-@click.option("--restored", is_flag=True, help="The database has just been restored: pause money and cover the gap.")
+@click.option("--restored", is_flag=True, help="After a restore: pause money, and check the time since the backup.")
 @click.option("--since", type=click.DateTime(["%Y-%m-%d", "%Y-%m-%d %H:%M"]), help="Look back at least this far (WIB).")
 def command(restored: bool, since: datetime | None) -> None:
     """Compare Kasir with the providers, MT5 and its own ledger. After a restore, this lets money move again."""

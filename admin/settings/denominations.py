@@ -34,8 +34,8 @@ class NewDenominationForm(Form):
 class DenominationForm(SettingsForm):
     enabled = BooleanField(_l("Offer this denomination to customers"))
     places = _places_field()
-    daily_cap = AmountField(_l("Daily cap"), optional=True)
-    monthly_cap = AmountField(_l("Monthly cap"), optional=True)
+    daily_cap = AmountField(_l("24-hour cap"), optional=True)
+    monthly_cap = AmountField(_l("30-day cap"), optional=True)
     minimum_withdrawal = AmountField(_l("Smallest withdrawal"), allow_zero=True)
     withdrawal_fee = AmountField(_l("Flat withdrawal fee"), allow_zero=True)
     withdrawal_fee_percent = ReadField(_l("Percentage withdrawal fee"), read_percent)

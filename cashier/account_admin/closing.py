@@ -94,7 +94,7 @@ def delete(account_id: int, owner_seen: int | None, by: User, reason: str) -> No
     with transaction():
         account = lock_trading(account_id, by)
         if account.customer_id != owner_seen:  # a customer may have claimed it from the pool
-            raise Refused(_("This account changed after you opened it. Look at it again."), status=409)
+            raise Refused(_("This account changed after you opened it. Check it again."), status=409)
         delete_locked(account, by, reason)
 
 

@@ -34,7 +34,10 @@ def require_allowed(
         raise Refused(_("Only a DEMO balance is typed here. A LIVE balance changes by an adjustment."), "balance")
     if draft.type is AccountType.LIVE and account.fixed_rate != draft.fixed_rate:
         if account.denomination:
-            message = _("Money has moved at this account's rate mode. Two people can correct a wrong fixed rate.")
+            message = _(
+                "The rate mode is locked, because money has moved on this account. "
+                "Two people can correct a wrong fixed rate."
+            )
             raise Refused(message, "rate_mode", 409)
         fixed_rates.require_valid(draft.fixed_rate)
 

@@ -38,7 +38,7 @@ def propose(account_id: int, reason: str, by: User) -> Proposal:
 
 def propose_locked(account: Account, reason: str, by: User) -> Proposal:
     if (terms := _terms(account)) is None:
-        raise Refused(_("This account changed after you opened it. Look at it again."), status=409)
+        raise Refused(_("This account changed after you opened it. Check it again."), status=409)
     return two_person.propose(ProposalKind.LOGIN, account.id, account.customer_id, by, reason, **terms)
 
 

@@ -32,7 +32,7 @@ def request(account_id: int, change: Money, reason: str, by: User) -> Proposal:
     with transaction():
         account = lock(Account, account_id)
         if currency_of(denomination_of(account)) != change.currency:
-            raise Refused(_("This account changed after you opened it. Look at it again."), status=409)
+            raise Refused(_("This account changed after you opened it. Check it again."), status=409)
         return propose(account, change.amount, reason, by)
 
 

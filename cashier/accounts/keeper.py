@@ -81,7 +81,7 @@ def resolve_two_balances(account_id: int, ledger_seen: Decimal, by: User, reason
         group = group_named(account.server_id, account.found_group)
         is_as_seen = account.problem is Problem.BOTH_HOLD_MONEY and account.balance == ledger_seen
         if not (group and is_as_seen and account.is_unchecked):
-            raise Refused(_("This account changed after you opened it. Look at it again."), status=409)
+            raise Refused(_("This account changed after you opened it. Check it again."), status=409)
         if has_started_movement(account):
             raise Refused(_("Money is moving on this account. Wait until that has finished."), status=409)
         choice = {"move": move, "login": account.login, "ledger_balance": account.balance}

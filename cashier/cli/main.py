@@ -24,7 +24,7 @@ SUBCOMMANDS = {
     "accounts": Subcommand("admin.commands.accounts:command", "Manage trading accounts."),
     "api-key": Subcommand("admin.commands.api_keys:command", "Manage the API's keys."),
     "bank": Subcommand("admin.commands.bank:command", "Work with the segregated bank accounts."),
-    "clients": Subcommand("admin.commands.clients:command", "Move in the clients of a previous system."),
+    "clients": Subcommand("admin.commands.clients:command", "Import the customers of a previous system."),
     "clock": Subcommand("jobs.clock:command", "Enqueue the jobs every few seconds."),
     "close": Subcommand("admin.commands.close:command", "Compare what is owed with what is held, now."),
     "db": Subcommand("flask_migrate.cli:db", "Migrate the database.", needs_app=False),
@@ -33,7 +33,9 @@ SUBCOMMANDS = {
     "keys": Subcommand("admin.commands.keys:command", "Manage the encryption keys."),
     "pause": Subcommand("admin.commands.pause:command", "Stop all money, or some of it."),
     "pool": Subcommand("admin.commands.pool:command", "Stock the pool of MetaTrader logins."),
-    "reconcile": Subcommand("admin.commands.reconcile:command", "Compare Kasir with the providers, MT5 and its ledger."),
+    "reconcile": Subcommand(
+        "admin.commands.reconcile:command", "Compare Kasir with the providers, MT5 and its ledger."
+    ),
     "resume": Subcommand("admin.commands.resume:command", "Lift a pause."),
     "settlement": Subcommand("admin.commands.settlement:command", "Work with the providers' settlement reports."),
     "staff": Subcommand("admin.commands.staff:command", "Manage staff."),

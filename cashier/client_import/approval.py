@@ -70,7 +70,7 @@ def describe(proposal: Proposal) -> two_person.Summary:
     if rates := record.report.get("unlisted_rates"):
         details["unlisted_rates"] = [rate for rate, _logins in rates]
     link = f"/admin/clients/import/{record.id}"
-    return two_person.Summary(_("Client import %(number)s", number=record.id), link, details)
+    return two_person.Summary(_("Customer import %(number)s", number=record.id), link, details)
 
 
 def _queue(record: ClientImport) -> None:

@@ -131,7 +131,7 @@ def _loading() -> Iterator[None]:
 
 def _locked_plan(sheet: rows.Sheet, cut_over_at: datetime) -> Plan:
     if not try_to_acquire(Lock.CLIENT_IMPORT):
-        raise Refused(_("Another client import is running. Try again when it has finished."), status=409)
+        raise Refused(_("Another customer import is running. Try again when it has finished."), status=409)
     plan = planning.make(sheet, cut_over_at)
     return planning.make(sheet, cut_over_at) if not plan.faults.found and storing.lock_what_changes(plan) else plan
 

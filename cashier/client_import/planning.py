@@ -82,7 +82,7 @@ def make(sheet: Sheet, cut_over: datetime) -> Plan:
         registered += sum(not person.moved_as for person in held.people.values())
         if registered > MOST_REGISTERED:
             message = _(
-                "More than %(limit)s of these clients have registered already. Split it.", limit=MOST_REGISTERED
+                "More than %(limit)s of these customers have registered already. Split the file.", limit=MOST_REGISTERED
             )
             raise Refused(message, status=413)
         for client in batch:

@@ -137,7 +137,7 @@ def read(file: IO[bytes]) -> Sheet:
     if not sheet.faults.found:  # otherwise a skipped row would seem to be missing
         reader.check_whole()
     if not sheet.clients and not sheet.faults.found:
-        raise Refused(_("The file has a header but no clients."))
+        raise Refused(_("The file has a header but no customers."))
     return sheet
 
 
@@ -240,7 +240,7 @@ class _Reader:
                 raise Refused(_("An earlier row with this email address has another value here."), "Bank holder")
             return
         if len(client.banks) == MOST_ACTIVE:
-            raise Refused(_("A client can have at most %(most)s bank accounts.", most=MOST_ACTIVE), "Bank account")
+            raise Refused(_("A customer can have at most %(most)s bank accounts.", most=MOST_ACTIVE), "Bank account")
         client.banks += (account,)
 
     def _add_va(self, client: Client, row: int, record: Record) -> None:
@@ -279,7 +279,7 @@ class _Reader:
                 return
             for name in ("Name", "Level"):
                 if not getattr(client, PERSONAL[name]):
-                    faults.add(client.row, name, _("Every client needs this column filled on one of their rows."))
+                    faults.add(client.row, name, _("Every customer needs this column filled on one of their rows."))
             for account in client.banks:
                 self._check_holder(client, account)
 
@@ -297,6 +297,6 @@ class _Reader:
             return
         comparison = compare_names(name, account.holder, is_woman=is_womans_nik(nik) if nik else None)
         if comparison.outcome == "mismatch":
-            self.sheet.faults.add(account.row, "Bank holder", _("This bank account is not in the client's name."))
+            self.sheet.faults.add(account.row, "Bank holder", _("This bank account is not in the customer's name."))
         elif comparison.outcome == "review":
             account.doubt = comparison

@@ -67,12 +67,12 @@ def _require_valid(row: Denomination) -> None:
     for name in AMOUNTS:
         amount = getattr(row, name)
         if amount is None and row.enabled:
-            raise Refused(_("An enabled denomination needs its own daily and monthly caps."), name)
+            raise Refused(_("An enabled denomination needs its own 24-hour and 30-day caps."), name)
         if amount is not None and amount != round_down(amount, row.places):
             raise Refused(_("This has more decimal places than the denomination."), name)
     if row.daily_cap and row.monthly_cap and row.monthly_cap < row.daily_cap:
-        raise Refused(_("The monthly cap cannot be below the daily cap."), "monthly_cap")
+        raise Refused(_("The 30-day cap cannot be below the 24-hour cap."), "monthly_cap")
     if row.daily_cap and row.minimum_withdrawal > row.daily_cap:
-        raise Refused(_("Nobody could withdraw: this is above the daily cap."), "minimum_withdrawal")
+        raise Refused(_("Nobody could withdraw: this is above the 24-hour cap."), "minimum_withdrawal")
     if row.automatic_approval_up_to > row.second_approval_above:
         raise Refused(_("An amount that needs two approvers cannot be automatic."), "automatic_approval_up_to")

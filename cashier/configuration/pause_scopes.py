@@ -69,7 +69,9 @@ def require_known(scope: str) -> None:
 
 def resume(scope: str, by: User | None) -> None:
     if scope == pauses.RESTORE:
-        raise Refused(_("Only “kasir reconcile” lifts this, once it has covered the gap."), status=409)
+        raise Refused(
+            _("Only “kasir reconcile” lifts this pause, after it has checked the time since the backup."), status=409
+        )
     pauses.resume(scope, by)
     for queue in (*job_of("payouts").queues(), *job_of("operations").queues()):
         enqueue_now(queue)

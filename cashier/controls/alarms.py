@@ -47,7 +47,7 @@ def acknowledge(alarm_id: int, by: User) -> None:
     with transaction():
         alarm = lock(Alarm, alarm_id)
         if not alarm.is_one_off:
-            raise Refused(_("This alarm ends by itself once its cause is mended."), status=409)
+            raise Refused(_("This alarm ends by itself once its cause is fixed."), status=409)
         if alarm.cleared_at is None:
             alarm.cleared_at = now()
             audit.record(Event.ALARM_ACKNOWLEDGED, by, kind=alarm.kind, cause=alarm.cause)

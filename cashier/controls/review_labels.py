@@ -91,8 +91,7 @@ _WORDS = {
     Kind.OPERATION_REFUSED: (
         _l("Refused by MT5"),
         _l(
-            "Nothing was booked, and the customer is still owed it. "
-            "Mend the cause and retry, or attach a dealer's deal."
+            "Nothing was booked, and the customer is still owed it. Fix the cause and retry, or attach a dealer's deal."
         ),
     ),
     Kind.OPERATION_AMBIGUOUS: (
@@ -187,7 +186,10 @@ _WORDS = {
     ),
     Kind.WRONG_REMEDY: (
         _l("Reversed or written off, but the provider has it"),
-        _l("Kasir's books count this money as gone, and the provider now confirms it. Undo that to put them right."),
+        _l(
+            "Kasir's books count this money as gone, and the provider now confirms it. "
+            "Undo the reversal or write-off to correct the books."
+        ),
     ),
     Kind.BOOKS_BROKEN: (
         _l("The books do not agree"),

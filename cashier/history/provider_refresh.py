@@ -59,7 +59,7 @@ def _ask_payments(gateway: Gateway, row: Deposit | FixedVa | Payment, payment_id
         )
         return str(message)
     if recorded.news:
-        return str(_("%(provider)s had news, and it is recorded below.", provider=gateway.label))
+        return str(_("%(provider)s reported a change, and it is recorded below.", provider=gateway.label))
     if any(
         reported.amount_idr != known[reported.payment_id].amount_idr
         for reported in found
@@ -78,5 +78,5 @@ def _ask_payout(gateway: Gateway, seen: Withdrawal) -> str:
         )
     payout_status.apply(seen, reported)
     if db.session.get_one(Withdrawal, seen.id).state is not seen.state:
-        return str(_("%(provider)s had news, and it is recorded below.", provider=gateway.label))
+        return str(_("%(provider)s reported a change, and it is recorded below.", provider=gateway.label))
     return str(_("%(provider)s answered, and the status has not changed.", provider=gateway.label))

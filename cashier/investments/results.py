@@ -45,7 +45,7 @@ def record(investment_id: int, result: Decimal, evidence: str, by: User) -> Prop
     with transaction():
         investment = lock(Investment, investment_id)
         if investment.state is not State.ACTIVE:
-            raise Refused(_("Only an active investment takes a result."), status=409)
+            raise Refused(_("A result can be recorded only for an active investment."), status=409)
         if result < -investment.principal:
             principal = Money(investment.principal, investment.currency)
             raise Refused(_("A loss cannot exceed the principal of %(principal)s.", principal=principal), "result")

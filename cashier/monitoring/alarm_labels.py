@@ -63,7 +63,10 @@ WORDING = {
     ),
     Kind.CLIENT_MONEY_SHORT: (
         _l("Customers are owed more than the broker holds"),
-        _l("Check the figures under Client money, and pay in the shortfall. The next close that is covered ends this."),
+        _l(
+            "Check the figures under Client money, and pay in the shortfall. "
+            "This alarm ends at the next close with no shortfall."
+        ),
     ),
     Kind.MONEY_MISSING: (
         _l("A bank or provider holds less than the ledger says"),
@@ -82,7 +85,7 @@ WORDING = {
         _l("Ask the dealer what it was for. Then explain it, or add a rule for deals of that kind."),
     ),
     Kind.EVENTS_LATE: (
-        _l("An endpoint is not taking its events"),
+        _l("An endpoint is not accepting events"),
         _l("No money waits for it. Its deliveries show the last answer. Kasir tries each event for three days."),
     ),
     Kind.EVENTS_GIVEN_UP: (
@@ -110,7 +113,7 @@ WORDING = {
         _l("Its deposits and withdrawals wait. Have a dealer move it back, or accept the group on the account's page."),
     ),
     Kind.LOGIN_UPDATE_FAILED: (
-        _l("MT5 did not take a change to a login"),
+        _l("MT5 did not accept a change to a login"),
         _l("Check that the manager may see personal data and modify accounts. Kasir tries again every ten minutes."),
     ),
     Kind.CREDIT_OVERDUE: (
@@ -128,7 +131,7 @@ WORDING = {
     ),
     Kind.DATABASE_RESTORED: (
         _l("The database was restored from a backup"),
-        _l("All money stays paused until kasir reconcile has covered the gap."),
+        _l("All money stays paused until kasir reconcile has checked the time since the backup."),
     ),
     Kind.DATABASE_FAILED_OVER: (
         _l("The database has failed over to a standby"),

@@ -45,7 +45,7 @@ def _groups(account: Account) -> tuple[Group, Group, dict[str, Any]]:
     if item and (reason := obstacle(account)):
         raise Refused(reason, status=409)
     if not (item and found and account.group):
-        raise Refused(_("This account changed after you opened it. Look at it again."), status=409)
+        raise Refused(_("This account changed after you opened it. Check it again."), status=409)
     return account.group, found, item.evidence
 
 

@@ -76,7 +76,7 @@ def stated_quote(payment: Payment, account: Account, rate: Decimal | None, *, is
     outside = Market([payment.paid_at]).outside_rate(currency_of(denomination_of(account)), payment.paid_at)
     if is_alone and not (going and outside and outside.rate <= rate <= going.rate * (1 + LEEWAY)):
         message = _(
-            "A rate below the market's, or more than 2 percent above the going one, needs a second person. "
+            "A rate below the market's, or more than 2 percent above the deposit rate, needs a second person. "
             "Use “Place on an account”."
         )
         raise Refused(message, "rate")

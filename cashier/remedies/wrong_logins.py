@@ -25,7 +25,7 @@ from models.users import User
 
 def _require_item(account: Account, kind: ReviewKind) -> None:
     if not reviews.open_item(account, kind):
-        raise Refused(_("This account changed after you opened it. Look at it again."), status=409)
+        raise Refused(_("This account changed after you opened it. Check it again."), status=409)
 
 
 def take_off(account_id: int, reason: str, by: User) -> Proposal | None:

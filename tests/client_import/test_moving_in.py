@@ -74,7 +74,7 @@ def test_a_new_client_gets_the_identity_that_a_registered_one_gets(world, mover)
 def test_an_import_gives_way_to_another_import_but_not_to_a_server_being_saved(app, world, mover):
     with transaction():
         acquire(Lock.CLIENT_IMPORT)
-        with app.app_context(), pytest.raises(Refused, match="Another client import"), force_locale("en"):
+        with app.app_context(), pytest.raises(Refused, match="Another customer import"), force_locale("en"):
             importing.load(reading.read(BytesIO(as_csv(WHOLE))), "clients.csv", now(), invite=False)
     with transaction():
         acquire(Lock.SERVERS)
@@ -131,7 +131,7 @@ def test_a_later_file_adds_to_a_client(world, mover):
         ({"NIK": "3,17101E+15"}, "NIK: A spreadsheet has rounded"),
         ({"NIK": "3171011708900000"}, "NIK: A spreadsheet has rounded"),
         ({"Level": TRADING_PASSWORD}, "Level: Use one of: Basic, Verified"),
-        ({"Level": ""}, "Level: Every client needs"),
+        ({"Level": ""}, "Level: Every customer needs"),
         ({"Server": "Kasir-Lvie"}, "Server: Kasir has no server"),
         ({"Login": 7001}, "Login: Row 2 has this login"),
         ({"Email": EMAIL, "Name": "Contoh Dua"}, "Name: An earlier row"),
@@ -243,7 +243,7 @@ def test_the_page_previews_and_then_imports_on_a_worker(world, mover, sign_in):
     preview = upload(world, client, as_csv(WHOLE))
     assert ("LIVE 7001@Kasir-Live" in preview.words, world.all(Account)) == (True, [])
     for _ in range(2):
-        client.submit(preview, "Import these clients", invite="y")
+        client.submit(preview, "Import these customers", invite="y")
     world.run_jobs("client_imports", "invitations")
     assert (len(world.all(Account)), len(world.all(Mail, Mail.user_id == mover.customer().id))) == (1, 1)
     kept = str([preview.text, world.all(ClientImport)[0].report, [entry.details for entry in world.all(AuditEntry)]])

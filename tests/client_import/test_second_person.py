@@ -49,7 +49,7 @@ def test_an_import_by_page_waits_for_a_second_person_who_sees_all_of_it(trading,
 
 
 def test_an_administrator_who_sets_up_alone_imports_once_and_is_recorded(world, sign_in):
-    started(world, sign_in, "Import these clients")
+    started(world, sign_in, "Import these customers")
     (bank,), (account,) = world.all(Destination), world.all(Account)
     assert (bank.approved_by_id, account.set_up_by_id) == (world.staff.id, world.staff.id)
     started(world, sign_in)

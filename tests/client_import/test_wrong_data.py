@@ -19,7 +19,7 @@ BANK = {"Bank": "BCA", "Bank account": "0123456789"}
 
 def test_a_strangers_name_is_found_under_its_indonesian_heading(world, mover):
     output = mover.load(client_row(**BANK, Nama_Pemilik_Rekening="Demo Trader"), exit_code=1)
-    assert "Row 2, Bank holder: This bank account is not in the client's name" in output
+    assert "Row 2, Bank holder: This bank account is not in the customer's name" in output
 
 
 def test_the_command_says_how_each_column_was_read_and_which_rates_are_unlisted(world, mover):

@@ -1,8 +1,9 @@
+import click
 import pytest
 from babel.support import Translations
 
 from translations.catalogues import compile_catalogues
-from translations.check import find_problems, used_strings
+from translations.check import GLOSSARY, find_problems, find_retired_terms, retired_terms, used_strings
 
 PAY = 'msgid "Pay %(amount)s"\nmsgstr "Bayar %(amount)s"\n'
 
@@ -50,3 +51,22 @@ def test_trimmed_template_blocks_and_library_strings_pass(tmp_path):
     (tmp_path / "page.html").write_text("{% trans %}\n  Pay\n  {{ amount }}\n{% endtrans %}")
     write_catalogues(tmp_path, deposits=PAY, security='msgid "Login"\nmsgstr "Masuk"\n')
     assert problems(tmp_path) == ""
+
+
+@pytest.mark.parametrize(
+    ("translation", "found"),
+    [
+        ("Klien membayar", ["'klien'. Use 'nasabah'"]),
+        ("Unggah filenya ke layanan bantuan", ["'file'. Use 'berkas'", "'layanan bantuan'. Use 'layanan nasabah'"]),
+        ("Nasabah membuka %(file)s di /api/event dengan EVENT_URL", []),
+    ],
+)
+def test_a_term_that_the_glossary_retires_is_named_with_its_replacement(tmp_path, translation, found):
+    write_catalogues(tmp_path, one=f'msgid "Text"\nmsgstr "{translation}"\n')
+    named = find_retired_terms(tmp_path, retired_terms(GLOSSARY.read_text(encoding="utf-8")))
+    assert [problem.partition("retires ")[2] for problem in named] == found
+
+
+def test_a_glossary_without_retired_terms_fails_the_check():
+    with pytest.raises(click.ClickException, match="no table"):
+        retired_terms("# Glossary")

@@ -98,6 +98,6 @@ def test_a_row_whose_payment_cannot_be_read_credits_nothing_until_its_webhook_co
 def test_asking_about_a_deposit_finds_its_payment(world, mismatch):
     deposit = world.start_deposit()
     world.pay(deposit.reference, deliveries=0)
-    assert "had news" in provider_refresh.ask_again(deposit.reference, world.staff)
+    assert "reported a change" in provider_refresh.ask_again(deposit.reference, world.staff)
     world.run_jobs()
     assert world.account.balance == Decimal("312.50")

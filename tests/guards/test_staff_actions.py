@@ -82,7 +82,7 @@ def test_a_staff_form_reports_success_exactly_when_it_changed_something(app, sce
                     submit(senders, form)
                     has_changed = table_digests("due_at") != before
                     claims = any(notice["category"] == "success" for notice in notices)
-                    denies = any("somebody else came first" in notice["message"] for notice in notices)
+                    denies = any("had been done already" in notice["message"] for notice in notices)
                     repeats += denies
                     if denies if has_changed else claims:
                         faults.append((form.endpoint, attempt, list(notices)))

@@ -77,7 +77,7 @@ def test_asking_again_credits_a_payment_whose_webhook_was_lost(world, staff, pro
     page = f"/admin/movements/{deposit.reference}"
     assert "has received no payment" in staff.submit(page, "Ask the provider again").words
     world.pay(deposit.reference, deliveries=0)
-    assert "had news" in staff.submit(page, "Ask the provider again").words
+    assert "reported a change" in staff.submit(page, "Ask the provider again").words
     assert "confirms what is recorded" in staff.submit(page, "Ask the provider again").words
     world.run_jobs()
     assert (deposit.state, len(world.deals())) == (DepositState.CREDITED, 1)
@@ -106,7 +106,7 @@ def test_asking_again_about_a_payout_reads_it_and_sends_nothing(world, staff):
     page = search(staff, withdrawal.payout_id).path
     assert "has not changed" in staff.submit(page, "Ask the provider again").words
     world.sandbox.finish_payout(withdrawal.payout_id)
-    assert "had news" in staff.submit(page, "Ask the provider again").words
+    assert "reported a change" in staff.submit(page, "Ask the provider again").words
     assert (withdrawal.state, len(world.sandbox.payouts())) == (WithdrawalState.PAID, 1)
 
 

@@ -69,7 +69,7 @@ def test_the_list_shows_old_and_new_and_a_setting_that_changed_meanwhile_lapses(
     client = sign_in(strict.staff)
     client.submit(USD, daily_cap="9000")
     (proposal,) = waiting(strict)
-    assert "Daily cap: USD 5,000.00 → USD 9,000.00" in client.visit(LIST).words
+    assert "24-hour cap: USD 5,000.00 → USD 9,000.00" in client.visit(LIST).words
     client.submit(USD, daily_cap="100")
     assert "has lapsed" in confirm_all()
     assert (proposal.state, denomination(FIAT_USD).daily_cap) == (ProposalState.LAPSED, 100)

@@ -46,8 +46,8 @@ def test_a_money_form_without_its_token_is_refused_and_can_then_be_sent(trader, 
 @pytest.mark.parametrize(
     ("fields", "message"),
     [
-        ({"amount": "  "}, "Isian ini wajib diisi."),
-        ({"amount": (io.BytesIO(b"1"), "a.txt")}, "Isian ini wajib diisi."),
+        ({"amount": "  "}, "Bagian ini wajib diisi."),
+        ({"amount": (io.BytesIO(b"1"), "a.txt")}, "Bagian ini wajib diisi."),
         ({"amount": "1" * 301}, "paling banyak 300 karakter"),
         ({"note": "x" * 2001}, "paling banyak 2000 karakter"),
         ({"count": "9" * 30}, "Angka ini terlalu besar."),

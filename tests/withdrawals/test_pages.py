@@ -157,7 +157,7 @@ def test_staff_see_why_an_approved_payout_waits_and_it_goes_when_the_cause_ends(
 
     block(True)
     settle(funded)
-    why = {"balance": "Provider balance low", "pause": "Held by a pause", "destination": "Destination not cleared"}
+    why = {"balance": "Provider balance low", "pause": "Stopped by a pause", "destination": "Destination not approved"}
     for path in ("/admin/withdrawals?state=approved", f"/admin/withdrawals/{withdrawal.reference}"):
         assert why[cause] in sign_in(funded.staff).visit(path).words
     assert not funded.sandbox.payouts()

@@ -69,5 +69,5 @@ def _obstacle(destination: Destination) -> str | None:
     if any((each.bank, each.number) == (destination.bank, destination.number) for each in active):
         return str(_("The customer has added this number again. Decide on that destination instead."))
     if len(active) >= saving.MOST_ACTIVE:
-        return str(_("A client can have at most %(most)s bank accounts.", most=saving.MOST_ACTIVE))
+        return str(_("A customer can have at most %(most)s bank accounts.", most=saving.MOST_ACTIVE))
     return None
