@@ -202,6 +202,8 @@ VALUES = {
         "payout_outcome": _l("Outcome of a payout"),
         "setting": _l("Change a setting"),
         "event_endpoint": _l("Event endpoint"),
+        "api_key": _l("API key"),
+        "credit_batch": _l("Batch of credits"),
         "rate_override": _l("Override the rate"),
         "access_reset": _l("Access"),
         "client_import": lazy_pgettext("menu", "Import customers"),
