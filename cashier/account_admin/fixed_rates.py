@@ -102,7 +102,7 @@ def propose_correction(account_id: int, rate: Decimal, change: Decimal, reason: 
         account = lock(Account, account_id)
         require_valid(rate)
         require_correctable(account)
-        if rate == account.fixed_rate and not reviews.open_item(account, ReviewKind.WRONG_FIXED_RATE):
+        if rate == account.fixed_rate and not reviews.find_open(account, ReviewKind.WRONG_FIXED_RATE):
             raise Refused(_("That is the account's present rate."), "fixed_rate")
         return propose(account, rate, reason, by, change)
 

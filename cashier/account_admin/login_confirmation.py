@@ -24,7 +24,7 @@ _DESCRIBED = ("login", "server", "mt5_name", "verified_name", "mt5_balance", "cu
 
 
 def _terms(account: Account) -> dict[str, Any] | None:
-    item = reviews.open_item(account, ReviewKind.LOGIN_UNCONFIRMED)
+    item = reviews.find_open(account, ReviewKind.LOGIN_UNCONFIRMED)
     if item is None or account.customer is None:
         return None
     of_account = {"verified_name": account.customer.legal_name, "fixed_rate": account.fixed_rate}

@@ -72,6 +72,6 @@ def on_finished(operation: Operation) -> None:
         facts = {"reference": operation.reference, "amount": operation.amount, "currency": operation.currency}
         outbox.queue(operation.customer_id, "balance_adjusted", operation_id=operation.id, **facts)
         account = lock(Account, operation.account_id)
-        item = reviews.open_item(account, ReviewKind.WRONG_FIXED_RATE) if account.blocker else None
+        item = reviews.find_open(account, ReviewKind.WRONG_FIXED_RATE) if account.blocker else None
         if item and item.evidence.get("adjustment") == operation.reference:
             reviews.close(account, ReviewKind.WRONG_FIXED_RATE, resolution="rate_corrected")

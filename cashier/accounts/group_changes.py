@@ -34,7 +34,7 @@ def note(account: Account, user: Mt5User, *, deals_in_doubt: Sequence[str] = ())
     account.found_group = user.group
     if found and (is_unused or (found.denomination, found.multiplier) == (bound.denomination, bound.multiplier)):
         move_to(account, found)
-        item = reviews.open_item(account, ReviewKind.GROUP_CHANGED) if account.blocker else None
+        item = reviews.find_open(account, ReviewKind.GROUP_CHANGED) if account.blocker else None
         if item and not item.evidence.get("deals_in_doubt"):
             reviews.close(account, ReviewKind.GROUP_CHANGED, resolution="moved_back")
         return True
@@ -53,7 +53,7 @@ def move_to(account: Account, group: Group, by: User | None = None) -> None:
 
 
 def _block(account: Account, bound: Group, user: Mt5User, deals_in_doubt: Sequence[str]) -> None:
-    item = reviews.open_item(account, ReviewKind.GROUP_CHANGED)
+    item = reviews.find_open(account, ReviewKind.GROUP_CHANGED)
     in_doubt = {*deals_in_doubt, *(item.evidence["deals_in_doubt"] if item else _debited_before_any_read(account))}
     reviews.send_to_review(
         account,

@@ -68,14 +68,14 @@ def open_items(account: Account) -> Sequence[ReviewItem]:
     return db.session.scalars(query.order_by(ReviewItem.id)).all()
 
 
-def open_item(account: Account, kind: ReviewKind) -> ReviewItem | None:
+def find_open(account: Account, kind: ReviewKind) -> ReviewItem | None:
     return next((item for item in open_items(account) if item.kind is kind), None)
 
 
 def send_to_review(account: Account, kind: ReviewKind, **evidence: Any) -> None:
     """Open an item about the locked account, or add this evidence to its open item of that kind."""
     evidence |= {"account_id": account.id, "login": account.login, "server": account.server and account.server.name}
-    if item := open_item(account, kind):
+    if item := find_open(account, kind):
         item.evidence = item.evidence | as_json(evidence)
         return
     review_items.open_item(kind, f"account:{account.id}:{new_token()}", customer_id=account.customer_id, **evidence)

@@ -33,6 +33,8 @@ def change_server(edit: Edit, server_id: int | None) -> Change:
     if server.api_url:
         flag_modified(server, "manager_password")  # see cashier.providers.mt5_servers.pool_for
         enqueue(f"operations:{server.id}")
+        if not change.new and not edit.password:  # staff save an unchanged server to retry a refused sign-in
+            edits.record(subject, edit.by, {}, {"connection": "restarted"})
     return change
 
 

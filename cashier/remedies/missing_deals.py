@@ -27,7 +27,7 @@ def require_money_gone(operation: Operation, deal: Deal | None, *, moves_money: 
         _require_explained(unexplained)
 
 
-def require_balance_mended(server_id: int, login: str) -> None:
+def require_balance_fixed(server_id: int, login: str) -> None:
     """Refuse unless the login's deals explain its balance.
 
     It is used after a dealer deletes a duplicate or stray deal.

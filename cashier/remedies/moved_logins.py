@@ -40,7 +40,7 @@ def obstacle(account: Account) -> str | None:
 
 def _groups(account: Account) -> tuple[Group, Group, dict[str, Any]]:
     """Return the account's stored group, the group that the login is in now, and the review item's evidence."""
-    item = reviews.open_item(account, ReviewKind.GROUP_CHANGED)
+    item = reviews.find_open(account, ReviewKind.GROUP_CHANGED)
     found = group_named(account.server_id, account.found_group)
     if item and (reason := obstacle(account)):
         raise Refused(reason, status=409)

@@ -140,7 +140,7 @@ def _read_items_deal(item: ReviewItem, *, moves_money: bool) -> Deal | None:
     if item.kind is ReviewKind.MISSING_DEAL and item.operation:
         missing_deals.require_money_gone(item.operation, deal, moves_money=moves_money)
     elif deal is None:
-        missing_deals.require_balance_mended(account.server_id or 0, str(account.login))
+        missing_deals.require_balance_fixed(account.server_id or 0, str(account.login))
     return deal
 
 

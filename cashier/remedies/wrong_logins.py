@@ -24,7 +24,7 @@ from models.users import User
 
 
 def _require_item(account: Account, kind: ReviewKind) -> None:
-    if not reviews.open_item(account, kind):
+    if not reviews.find_open(account, kind):
         raise Refused(_("This account changed after you opened it. Check it again."), status=409)
 
 
@@ -67,7 +67,7 @@ def confirm(proposal_id: int, by: User) -> None:
             proposal.terms["login"],
             Decimal(proposal.terms["net_transfers"]),
         )
-        if not (is_as_seen and reviews.open_item(account, ReviewKind.LOGIN_UNCONFIRMED)):
+        if not (is_as_seen and reviews.find_open(account, ReviewKind.LOGIN_UNCONFIRMED)):
             raise two_person.Lapsed
         if keeper.has_open_movement(account):
             message = _("Reject this account's waiting withdrawals and reverse its uncredited deposits first.")

@@ -37,8 +37,6 @@ def show() -> Response:
         from cashier.exports import statement_pdf  # ReportLab would add 4 MB to every process
 
         with refusals(form):
-            from cashier.exports import statement_pdf  # ReportLab would add 5 MB to every command and worker
-
             pdf = statement_pdf.write(me(), period, policy().brand_name)
             return attachment(Response(pdf, mimetype="application/pdf"), f"{file_name('statement', period)}.pdf")
     return render("statement/show.html", form=form, period=period, summaries=statement.summaries(me().id, period))

@@ -134,6 +134,8 @@ def test_a_customer_cannot_name_anothers_account_wallet_or_bank_in_a_form_or_a_q
             fields = theirs | asks | {"amount": amount, "token": new_token()} if address.method == "POST" else None
             response = stranger.send(address.method, address.path, query_string=theirs, data=fields)
             assert not leaks(marks, response), address
+            if address.endpoint == "own_data.download_data":  # the stranger's download of their own data is audited
+                before["audit_entries"] = table_digests()["audit_entries"]
             assert table_digests() == before, address
 
 

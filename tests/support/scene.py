@@ -153,8 +153,8 @@ class Scene:
         self.statement_id = bank.upload(world, "mandiri-kopra.csv").statement_id
 
     def _connect_a_crm(self):
-        api_keys.add("CRM", [Scope.WRITE_CREDITS])
-        self.api_key = api_keys.named("CRM")
+        api_keys.add("Commissions", [Scope.WRITE_CREDITS])
+        self.api_key = api_keys.named("Commissions")
         with transaction():
             credits = [(self.account, Money(Decimal(5), "USD"))]
             self.batch, self.proposed_batch = (receiving.store(name, credits, self.api_key) for name in ("May", "June"))
