@@ -130,6 +130,7 @@ def counts(world: World) -> Counts:
         deals=len(records.deals),
         payments=len(records.payments),
         payouts=len(records.payouts),
+        balances_idr=records.balances_idr,
     )
 
 

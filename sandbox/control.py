@@ -222,6 +222,9 @@ class SandboxControl:
         direction = "in" if amount_idr > 0 else "out"
         return self._ask(BankLine, "bank_transfer", amount=abs(amount_idr), name=name, direction=direction, **options)
 
+    def bank_lines(self) -> list[BankLine]:
+        return self._ask(list[BankLine], "read", kind="bank_lines")
+
     def date_bank_line(self, id: int, at: datetime | None = None) -> None:
         """Give a pending line its date, or move a line to another."""
         self._do("date_bank_line", id=id, at=at)

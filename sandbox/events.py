@@ -16,7 +16,6 @@ from sandbox.world import WORLD
 
 HEADERS = ("webhook-id", "webhook-timestamp", "webhook-signature")
 TOLERANCE_SECONDS = 300
-MOST_KEPT = 5000
 
 
 def routes() -> list[web.RouteDef]:
@@ -42,7 +41,7 @@ async def receive(request: web.Request) -> web.Response:
             is_verified=_is_signed(headers, body),
         )
     )
-    del received[:-MOST_KEPT]
+    del received[: -request.app[WORLD].behaviour.events_kept]
     return web.Response(text="ok")
 
 

@@ -229,6 +229,7 @@ class Behaviour:
     default_holder_name: str | None = "DEMO TRADER"  # None: unknown accounts do not exist
     usd_idr: Decimal = Decimal(16500)
     jisdor_last_day: date | None = None
+    events_kept: int = 5000  # by the receiver, which drops the oldest
     webhook_retry_seconds: list[float] = field(default_factory=lambda: [0.5, 1, 2, 4])
 
 
@@ -320,3 +321,4 @@ class Counts:
     deals: int
     payments: int
     payouts: int
+    balances_idr: dict[Provider, int]

@@ -4,14 +4,17 @@ import html
 import re
 import threading
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
+from functools import partial
 from http import HTTPStatus
 from http.client import HTTPConnection, HTTPException
+from typing import Any, TypeVar
 from urllib.parse import urlencode, urlsplit
 
 from passlib.totp import TOTP
+from urllib3 import encode_multipart_formdata
 
 from bench.drill.record import PASSWORD, TOTP_SECRET
 
@@ -24,11 +27,16 @@ _ACTION = re.compile(r'action="([^"]*)"')
 _HIDDEN = re.compile(r'<input type="hidden" name="([^"]*)" value="([^"]*)">')
 _COMPLAINT = re.compile(r'role="alert"[^>]*>(.*?)</div>', re.DOTALL)
 
-Fields = Mapping[str, object]
+Fields = Mapping[str, Any]  # a pair of a name and bytes is a file
+Answer = TypeVar("Answer")
 
 
 class GaveUp(Exception):
     """A simulated person stopped retrying."""
+
+
+class Refusal(Exception):
+    """Kasir refused a form, for a reason that the person was prepared for."""
 
 
 @dataclass(frozen=True)
@@ -60,6 +68,10 @@ class Page:
                 return Form(html.unescape(action[1]) if action else self.path, hidden)
         return None
 
+    def raise_if_it_says(self, words: str | None) -> None:
+        if words and words in self.text:
+            raise Refusal(str(self))
+
     def __str__(self) -> str:
         complaint = re.sub(r"<[^>]*>", " ", " ".join(_COMPLAINT.findall(self.text)))
         return " ".join(f"{self.path} answered {self.status or 'nothing'} {self.location} {complaint}".split())
@@ -75,12 +87,12 @@ class Site:
     closing: threading.Event = field(default_factory=threading.Event)
     _connections: dict[int, HTTPConnection] = field(default_factory=dict)
 
-    def exchange(self, path: str, body: str | None, headers: Mapping[str, str]) -> tuple[Page, list[str]]:
-        """Send one request, and return the page and its cookies. A body makes it a POST."""
+    def exchange(self, path: str, body: bytes | None, headers: Mapping[str, str]) -> tuple[Page, list[str]]:
+        """The page, and the cookies that came with it. A body makes it a POST."""
         fresh = HTTPConnection(self.host, self.port, timeout=ANSWER_SECONDS)
         connection = self._connections.setdefault(threading.get_ident(), fresh)
         try:
-            connection.request("GET" if body is None else "POST", path, body and body.encode(), dict(headers))
+            connection.request("GET" if body is None else "POST", path, body, dict(headers))
             reply = connection.getresponse()
             text = reply.read().decode()
         except (OSError, HTTPException):
@@ -103,6 +115,18 @@ class Site:
             connection.close()
 
 
+def twice_at_once(send: Callable[[], Answer]) -> list[Answer]:
+    with ThreadPoolExecutor(1) as other_thread:
+        second = other_thread.submit(send)
+        return [send(), second.result()]
+
+
+def _encoded(fields: Fields) -> tuple[bytes, str]:
+    if any(isinstance(value, tuple) for value in fields.values()):
+        return encode_multipart_formdata(fields)
+    return urlencode(fields, doseq=True).encode(), "application/x-www-form-urlencoded"
+
+
 class Browser:
     def __init__(self, site: Site) -> None:
         self.site = site
@@ -111,19 +135,17 @@ class Browser:
     def send(self, path: str, fields: Fields | None = None) -> Page:
         """Send one request. Redirects are not followed."""
         headers = {"Accept-Language": "en", "Cookie": "; ".join(self._cookies.values())}
+        body = None
         if fields is not None:
-            headers["Content-Type"] = "application/x-www-form-urlencoded"
-        page, cookies = self.site.exchange(path, None if fields is None else urlencode(fields, doseq=True), headers)
+            body, headers["Content-Type"] = _encoded(fields)
+        page, cookies = self.site.exchange(path, body, headers)
         self._cookies = self._cookies | {cookie.partition("=")[0]: cookie.partition(";")[0] for cookie in cookies}
         return page
 
     def tap(self, form: Form, *, twice: bool = False) -> Page:
-        """Send a form, once or twice at the same time. After a double tap, return the better of the two answers."""
-        if not twice:
-            return self.send(form.action, form.fields)
-        with ThreadPoolExecutor(1) as other_thread:
-            second = other_thread.submit(self.send, form.action, form.fields)
-            pages = [self.send(form.action, form.fields), second.result()]
+        """After a double tap, the person sees the better of the two answers."""
+        send = partial(self.send, form.action, form.fields)
+        pages = twice_at_once(send) if twice else [send()]
         return max(pages, key=lambda page: (bool(page.location), not page.is_trouble))
 
     def wait_for(self, path: str, sign: str) -> Page:
@@ -136,25 +158,27 @@ class Browser:
     def open_form(self, path: str, sign: str) -> Form:
         return self._next_form(path, None, sign)
 
-    def go_on(self, form: Form, sign: str) -> Form:
-        """Send the first step of a form, until the next one appears."""
-        return self._next_form(form.action, form.fields, sign)
+    def go_on(self, form: Form, sign: str, *, unless: str | None = None) -> Form:
+        """Send the first step of a form, until the next one appears. A page that says `unless` raises Refusal."""
+        return self._next_form(form.action, form.fields, sign, unless)
 
-    def _next_form(self, path: str, fields: Fields | None, sign: str) -> Form:
+    def _next_form(self, path: str, fields: Fields | None, sign: str, unless: str | None = None) -> Form:
         page = None
         for _ in self.site.tries():
             page = self.send(path, fields)
             if page.status == HTTPStatus.OK and (form := page.form(sign)):
                 return form
+            page.raise_if_it_says(unless)
         raise GaveUp(f"no form with {sign!r} appeared: {page}")
 
-    def submit(self, form: Form, *, twice: bool = False) -> str:
-        """Send the same form until it is accepted, and return the path that it leads to."""
+    def submit(self, form: Form, *, twice: bool = False, unless: str | None = None) -> str:
+        """Send the same form until it is accepted, and give the path that it leads to."""
         page = None
         for _ in self.site.tries():
             page = self.tap(form, twice=twice)
             if page.location not in ("", "/login"):
                 return page.location
+            page.raise_if_it_says(unless)
         raise GaveUp(f"a form was never accepted: {page}")
 
     def sign_in(self, email: str) -> str:

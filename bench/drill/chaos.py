@@ -4,10 +4,15 @@ import threading
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import nullcontext
 from random import Random
 
-from bench.drill.faults import HEAVY, LIGHT, Fault, Rule, Stage
+from bench.drill.faults import HEAVY, LIGHT, RARE
+from bench.drill.faults.kinds import EVERYTHING, Fault, Rule
+from bench.drill.staff import Staff
+from bench.drill.stage import Stage
 
+MOVEMENTS_PER_RARE_ROUND = 5000
 MOVEMENTS_PER_HEAVY_ROUND = 2000
 MOVEMENTS_PER_LIGHT_FAULT = 10
 FIRST_SHARE, LAST_SHARE = 0.05, 0.9  # of the movements: a fault needs traffic on both sides of it
@@ -20,23 +25,26 @@ Schedule = Sequence[tuple[int, Fault | Rule]]  # each strikes just before the mo
 def schedule_for(movements: int, chance: Random) -> Schedule:
     """Plan the faults in rounds, each of which has every kind once."""
 
-    def spread(kinds: Sequence[Fault | Rule], rounds: int) -> Schedule:
-        faults = [fault for _ in range(max(rounds, 1)) for fault in chance.sample(kinds, len(kinds))]
+    def spread(kinds: Sequence[Fault | Rule], movements_per_round: int) -> Schedule:
+        rounds = max(round(movements / movements_per_round), 1)
+        faults = [fault for _ in range(rounds) for fault in chance.sample(kinds, len(kinds))]
         step = (LAST_SHARE - FIRST_SHARE) / len(faults)
         return [(int(movements * (FIRST_SHARE + step * (n + chance.random()))), f) for n, f in enumerate(faults)]
 
-    heavy_rounds = round(movements / MOVEMENTS_PER_HEAVY_ROUND)
-    light_rounds = round(movements / MOVEMENTS_PER_LIGHT_FAULT / len(LIGHT))
-    return [*spread(HEAVY, heavy_rounds), *spread(LIGHT, light_rounds)]
+    return [
+        *spread(RARE, MOVEMENTS_PER_RARE_ROUND),
+        *spread(HEAVY, MOVEMENTS_PER_HEAVY_ROUND),
+        *spread(LIGHT, MOVEMENTS_PER_LIGHT_FAULT * len(LIGHT)),
+    ]
 
 
 class Chaos:
-    def __init__(self, stage: Stage, schedule: Schedule, chance: Random) -> None:
-        self._stage, self._chance = stage, chance
+    def __init__(self, stage: Stage, staff: Staff, schedule: Schedule, chance: Random) -> None:
+        self._stage, self._staff, self._chance = stage, staff, chance
         self._waiting = sorted(schedule, key=lambda planned: planned[0])
         self.kinds = sorted({fault.name for _, fault in schedule})
         self._begun = 0
-        self._gate = threading.Lock()
+        self._turn = threading.Lock()
         self._heavy_places = threading.Semaphore(MOST_HEAVY_AT_ONCE)
         self._targets: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
         self._threads = ThreadPoolExecutor(MOST_AT_ONCE, "fault")
@@ -44,7 +52,7 @@ class Chaos:
         self._rule_names: dict[int, str] = {}
 
     def before_movement(self) -> None:
-        with self._gate:
+        with self._turn:
             while self._waiting and self._waiting[0][0] <= self._begun and not self._stage.site.closing.is_set():
                 self._begin(self._waiting.pop(0)[1], Random(self._chance.random()))
             self._begun += 1
@@ -55,22 +63,26 @@ class Chaos:
             return
         if fault.target:
             self._targets[fault.target].acquire()
-            self._heavy_places.acquire()
+            for _ in range(_places_for(fault)):
+                self._heavy_places.acquire()
         self._strikes.append((fault.name, self._threads.submit(self._strike, fault, chance)))
 
     def _strike(self, fault: Fault, chance: Random) -> bool:
+        stage = self._stage
         try:
             if fault.target:
-                self._stage.pause(chance.uniform(0.3, 1))  # let the traffic that waited start again
-            for _ in self._stage.site.tries():  # the fault may have to wait for a target
-                if fault.strike(self._stage, chance):
-                    return True
-                if self._stage.record.is_complete:
-                    break
+                stage.pause(chance.uniform(0.3, 1))  # for the traffic that waited to get going again
+            with stage.giving_up(fault.name):
+                for _ in stage.site.tries():  # it may have to wait for something to strike at
+                    with nullcontext() if fault.target else stage.gate.entered():
+                        if fault.strike(stage, self._staff, chance):
+                            return True
+                    if stage.record.is_complete:
+                        break
             return False
         finally:
             if fault.target:
-                self._heavy_places.release()
+                self._heavy_places.release(_places_for(fault))
                 self._targets[fault.target].release()
 
     def wait(self) -> None:
@@ -83,3 +95,7 @@ class Chaos:
         struck = [name for name, strike in list(self._strikes) if strike.done() and strike.result()]
         rules = [rule for rule in self._stage.sandbox.faults() if rule.fired and rule.id in self._rule_names]
         return Counter([*struck, *(self._rule_names[rule.id] for rule in rules)])
+
+
+def _places_for(fault: Fault) -> int:
+    return MOST_HEAVY_AT_ONCE if fault.target == EVERYTHING else 1

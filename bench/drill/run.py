@@ -1,26 +1,31 @@
 """One drill, from starting the processes to the result."""
 
+import logging
 import sys
 import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from concurrent.futures import FIRST_EXCEPTION, Future, ThreadPoolExecutor, wait
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, redirect_stderr, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from random import Random
 
-from bench.drill import judge, scene
-from bench.drill.browser import Browser, Site
+from bench.drill import back_office, customers, judge, market, scene
+from bench.drill.approvals import Approvals
+from bench.drill.browser import Site
 from bench.drill.chaos import Chaos, Schedule, schedule_for
-from bench.drill.customers import MIX, MOVEMENTS_EACH, Mix, Visit
-from bench.drill.faults import WORKERS, Stage
+from bench.drill.database import Database
+from bench.drill.faults.kinds import Fault
 from bench.drill.judge.evidence import Evidence, gather
-from bench.drill.judge.findings import Finding, Harm
+from bench.drill.judge.findings import Finding, Harm, count_harms
 from bench.drill.record import Record
 from bench.drill.staff import Staff
+from bench.drill.stage import PROCESSES, Processes, Stage
 from bench.drill.timing import Timing
+from bench.drill.visit import Visit
 from sandbox.control import SandboxControl
+from sandbox.demo.errors import CannotStart
 from sandbox.demo.servers import HOST
 from sandbox.demo.stack import KASIR, Stack
 
@@ -28,16 +33,29 @@ CUSTOMERS_AT_ONCE = 32
 PROGRESS_SECONDS = 5
 LONGEST_SETTLING_SECONDS = 900
 SPEED_UP = 10  # of the providers' rate limits, as time is shortened
+WEBHOOK_RETRY_SECONDS = [0.5, 1, 2, 4, 8, 15, 15, 15, 30]  # they outlast a restore, as the providers' hours would
+LONE_APPROVAL_IDR_PER_MOVEMENT = 15_000  # so that each clerk meets the limit part of the way through
+
+log = logging.getLogger("drill")
 
 
 @dataclass(frozen=True)
 class Drill:
     seed: int
-    movements: int
+    parts: Sequence[customers.Part]
+    schedule: Schedule
+    lone_approval_limit_idr: int = 100_000_000
     timing: Timing = field(default_factory=Timing)
-    mix: Mix = field(default_factory=lambda: MIX)
-    schedule: Schedule | None = None  # by default every kind of fault, spread through the run
-    worker_program: Sequence[str] = KASIR
+    moves_the_market: bool = True
+    program: Sequence[str] = KASIR
+    processes: Processes = field(default_factory=lambda: PROCESSES)
+    is_migrated: bool = False  # its folder holds a copy of a database that is ready
+
+    @classmethod
+    def of_everything(cls, seed: int, movements: int) -> "Drill":
+        parts = customers.parts_for(movements, Random(f"{seed} parts"))
+        schedule = schedule_for(movements, Random(f"{seed} schedule"))
+        return cls(seed, parts, schedule, movements * LONE_APPROVAL_IDR_PER_MOVEMENT)
 
     def chance(self, *purpose: object) -> Random:
         return Random(repr((self.seed, *purpose)))
@@ -51,74 +69,98 @@ class Result:
     findings: list[Finding]
 
     def figures(self) -> dict[str, int]:
-        harms = Counter(finding.harm for finding in self.findings)
-        return {"movements": self.record.movements, "faults": self.faults.total(), **{h.value: harms[h] for h in Harm}}
+        return {"movements": self.record.movements, "faults": self.faults.total(), **count_harms(self.findings)}
 
-
-def say(progress: str) -> None:
-    print(time.strftime("%H:%M:%S"), progress, file=sys.stderr, flush=True)
+    def save(self, folder: Path) -> None:
+        """Write the findings and the evidence, a row on each line, so that a search for a reference tells its story."""
+        (folder / "findings.txt").write_text("".join(f"{finding}\n" for finding in self.findings))
+        with (folder / "evidence.txt").open("w") as file:
+            for name, rows in vars(self.evidence).items():
+                file.writelines(f"{name}: {row}\n" for row in rows)
 
 
 def run(drill: Drill, folder: Path) -> Result:
-    schedule = schedule_for(drill.movements, drill.chance("schedule")) if drill.schedule is None else drill.schedule
-    with _staged(drill, folder) as (stage, cast):
-        staff = Staff(stage.site, cast.staff_emails, stage.record)
-        chaos = Chaos(stage, schedule, drill.chance("faults"))
-        threads = ThreadPoolExecutor(len(staff.browsers) + CUSTOMERS_AT_ONCE, "person")
+    with _staged(drill, folder) as stage:
+        staff = Staff(stage)
+        chaos = Chaos(stage, staff, drill.schedule, drill.chance("faults"))
+        office, visitors = ThreadPoolExecutor(4, "office"), ThreadPoolExecutor(CUSTOMERS_AT_ONCE, "customer")
         try:
-            clerks = [threads.submit(staff.work_the_queue, n, drill.chance("clerk", n)) for n in range(scene.STAFF)]
+            duties = [
+                office.submit(Approvals(stage, staff, drill.chance("approvals")).work),
+                office.submit(back_office.work_review_queue, stage, staff, drill.chance("review")),
+                office.submit(back_office.upload_statements, stage, staff),
+            ]
+            if drill.moves_the_market:
+                duties.append(office.submit(market.keep_moving, stage, drill.chance("market")))
             visits = []
-            for number, customer in enumerate(cast.customers):
-                chance, browser = drill.chance("customer", number), Browser(stage.site)
-                visit = Visit(customer, chance, browser, staff, stage.sandbox, stage.record, cast.plan_id)
-                share = min(MOVEMENTS_EACH, drill.movements - number * MOVEMENTS_EACH)
-                visits.append(threads.submit(visit.run, share, drill.mix, chaos.before_movement))
-            _follow(drill, stage, chaos, visits)
-            evidence, findings = _settle(stage)
+            for number, (part, customer) in enumerate(zip(drill.parts, stage.record.customers, strict=False)):
+                visit = Visit(stage, staff, customer, drill.chance("customer", number))
+                visits.append(visitors.submit(customers.play, visit, part.moves, chaos.before_movement))
+            _follow(stage, chaos, visits, duties)
             faults = Counter(dict.fromkeys(chaos.kinds, 0) | chaos.fired())
+            stage.sandbox.clear_faults()
+            evidence, findings = _judge(stage)
         finally:
             stage.site.closing.set()
-            threads.shutdown(cancel_futures=True)
+            visitors.shutdown(cancel_futures=True)
+            office.shutdown()
             chaos.wait()
-        for clerk in clerks:
-            clerk.result()
+        for duty in duties:
+            duty.result()
     return Result(stage.record, evidence, faults, findings)
 
 
 @contextmanager
-def _staged(drill: Drill, folder: Path) -> Iterator[tuple[Stage, scene.Scene]]:
-    say("starting PostgreSQL, Redis, the sandbox and Kasir")
+def _staged(drill: Drill, folder: Path) -> Iterator[Stage]:
+    log.info("starting PostgreSQL, Redis, the sandbox and Kasir")
+    settings = scene.SETTINGS | drill.timing.settings()
     with (
-        Stack(folder, settings=scene.SETTINGS | drill.timing.settings(), processes=()) as stack,
+        Stack(folder, settings=settings, processes=(), saves_sandbox=False, migrates=not drill.is_migrated) as stack,
         closing(SandboxControl(stack.sandbox_url)) as sandbox,
         closing(Site(HOST, stack.port, drill.timing.patience_seconds)) as site,
+        closing(Database(stack.settings["DATABASE_URL"])) as database,
     ):
-        for process_type in ("web", "background", "clock"):
-            stack.start(process_type)
-        for name, queues in WORKERS.items():
-            stack.supervisor.start(name, [*drill.worker_program, "worker", *queues], stack.environment)
         usual = sandbox.configure()
         sandbox.configure(
             xendit_requests_per_minute=usual.xendit_requests_per_minute * SPEED_UP,
             iris_requests_per_second=usual.iris_requests_per_second * SPEED_UP,
+            webhook_retry_seconds=WEBHOOK_RETRY_SECONDS,
+            events_kept=sys.maxsize,
         )
         sandbox.set_mt5_idle_seconds(drill.timing.mt5_idle_seconds)
         sandbox.set_payouts(delay_seconds=1)
-        cast = scene.set_scene(stack, sandbox, customers=-(-drill.movements // MOVEMENTS_EACH))
+        extras = sum(isinstance(fault, Fault) and fault.needs_a_customer for _, fault in drill.schedule)
+        profiles = [part.profile for part in drill.parts]
+        with (folder / "logs" / "scene.log").open("w") as scene_log, redirect_stderr(scene_log):
+            cast = scene.set_scene(stack, sandbox, profiles, extras, drill.lone_approval_limit_idr)
+        stage = Stage(stack, sandbox, site, database, cast, drill.timing, drill.program, drill.processes)
+        stage.start_kasir()
         stack.wait_until_healthy()
-        yield Stage(stack, sandbox, site, Record(cast.customers), drill.timing), cast
+        yield stage
 
 
-def _follow(drill: Drill, stage: Stage, chaos: Chaos, visits: list[Future[None]]) -> None:
+def _follow(stage: Stage, chaos: Chaos, visits: list[Future[None]], duties: list[Future[None]]) -> None:
     began_at, remaining = time.monotonic(), set(visits)
     while remaining:
         finished, remaining = wait(remaining, PROGRESS_SECONDS, FIRST_EXCEPTION)
-        for visit in finished:
-            visit.result()
+        for person in (*finished, *filter(Future.done, duties)):
+            person.result()
         made, seconds = stage.record.movements, time.monotonic() - began_at
-        say(f"{made} of {drill.movements} movements, {made / seconds:.0f} a second, {chaos.fired().total()} faults")
+        log.info("%d movements, %.0f a second, %d faults", made, made / seconds, chaos.fired().total())
     stage.record.is_complete = True
     chaos.wait()
+
+
+def _judge(stage: Stage) -> tuple[Evidence, list[Finding]]:
+    """Wait for Kasir to finish. If every movement is then right, have it close the day, and judge that too."""
+    evidence, findings = _settle(stage)
+    if findings:
+        return evidence, findings
+    log.info("closing the day")
+    with suppress(CannotStart):  # the judge reports an incomplete close
+        stage.run_kasir("close")
+    evidence = gather(stage.stack.settings["DATABASE_URL"], stage.sandbox)
+    return evidence, judge.findings(stage.record, evidence, with_close=True)
 
 
 def _settle(stage: Stage) -> tuple[Evidence, list[Finding]]:
@@ -133,10 +175,10 @@ def _settle(stage: Stage) -> tuple[Evidence, list[Finding]]:
         evidence = gather(stage.stack.settings["DATABASE_URL"], stage.sandbox)
         findings = judge.findings(stage.record, evidence)
         outstanding = sum(finding.harm in (Harm.LOST, Harm.STUCK) for finding in findings) - len(stage.record.given_up)
-        say(f"settling: {outstanding} outstanding")
+        log.info("settling: %d outstanding", outstanding)
         if outstanding < fewest:
             fewest, improved_at = outstanding, looked_at
-        is_hopeless = looked_at > min(improved_at + stage.timing.patience_seconds, began_at + LONGEST_SETTLING_SECONDS)
+        is_hopeless = looked_at > min(improved_at + stage.timing.settling_seconds, began_at + LONGEST_SETTLING_SECONDS)
         if (was_settled and not outstanding) or is_hopeless:
             return evidence, findings
         was_settled = not outstanding

@@ -1,75 +1,60 @@
-"""The finance team: it works through the withdrawal queue, and settles investments."""
+"""The finance team, and what two of them do together while a customer waits."""
 
-import re
-import time
-from collections.abc import Sequence
+from datetime import UTC, datetime
 from decimal import Decimal
-from random import Random
 
-from bench.drill.browser import Browser, Site
-from bench.drill.record import SECOND_APPROVAL_ABOVE, WITHDRAWAL_FEE, Fate, Record, Withdrawal
+from bench.drill.browser import Browser
+from bench.drill.stage import Stage
+from sandbox.records import WIB
 
-QUEUE = "/admin/withdrawals"
-LOOK_EVERY_SECONDS = 1.5
-DECIDE_AGAIN_SECONDS = 4  # a row that is still there was refused, or the answer was lost
 DOUBLE_TAPS = 0.1
 REASON = "Sample reason"
-_ROW = re.compile(r'name="references" value="(\w+)"')
+WITHDRAWALS = "/admin/withdrawals"
+CONFIRM = '/confirm"'
 
 
 class Staff:
-    def __init__(self, site: Site, emails: Sequence[str], record: Record) -> None:
-        self._site, self._record = site, record
-        self.browsers = [Browser(site) for _ in emails]
-        for browser, email in zip(self.browsers, emails, strict=True):
-            browser.sign_in_with_code(email)
+    def __init__(self, stage: Stage) -> None:
+        self._stage = stage
+        self.browsers = [Browser(stage.site) for _ in stage.record.clerks]
+        for browser, clerk in zip(self.browsers, stage.record.clerks, strict=True):
+            browser.sign_in_with_code(clerk.email)
 
-    def work_the_queue(self, clerk: int, chance: Random) -> None:
-        """Decide on withdrawals until the site closes.
+    def note_approval(self, place: int, reference: str) -> None:
+        """Record that this clerk is about to press Approve."""
+        self._stage.record.approvers[reference].add(self._stage.record.clerks[place].id)
 
-        A row that no customer asked for is left for the judge to find.
-        """
-        browser = self.browsers[clerk]
-        decided_at: dict[str, float] = {}
-        first_seen_at: dict[str, float] = {}
-        while not self._site.closing.wait(LOOK_EVERY_SECONDS):
-            page, moment = browser.send(QUEUE), time.monotonic()
-            listed = filter(None, map(self._record.withdrawals.get, _ROW.findall(page.text)))
-            undecided = [w for w in listed if decided_at.get(w.reference, 0) < moment]
-            mine = [
-                w for w in undecided if self._decides(clerk, w, moment - first_seen_at.setdefault(w.reference, moment))
-            ]
-            for action in ("approve", "reject"):
-                chosen = [withdrawal for withdrawal in mine if _action(withdrawal) == action]
-                together = [withdrawal.reference for withdrawal in chosen if withdrawal.in_bulk]
-                if together and (form := page.form('id="bulk"')):
-                    form = form.filled(action=action, references=together, reason=REASON)
-                    browser.tap(form, twice=chance.random() < DOUBLE_TAPS)
-                for reference in (withdrawal.reference for withdrawal in chosen if not withdrawal.in_bulk):
-                    if form := browser.send(f"{QUEUE}/{reference}").form(f'/{action}"'):
-                        browser.tap(form.filled(reason=REASON), twice=chance.random() < DOUBLE_TAPS)
-            decided_at |= {withdrawal.reference: time.monotonic() + DECIDE_AGAIN_SECONDS for withdrawal in mine}
+    def approve(self, reference: str) -> None:
+        """Approve a withdrawal that is set aside, with a second clerk if it needs one."""
+        is_debited = "SELECT 1 FROM withdrawals WHERE reference = %s AND state <> 'requested'"
+        self._stage.wait_for_row(f"the debit of {reference}", is_debited, reference)
+        for place in (1, 2):
+            browser = self.browsers[place]
+            if form := browser.wait_for(f"{WITHDRAWALS}/{reference}", reference).form('/approve"'):
+                self.note_approval(place, reference)
+                browser.submit(form)
 
-    def _decides(self, clerk: int, withdrawal: Withdrawal, waited_seconds: float) -> bool:
-        """Return True if this clerk should decide on the withdrawal.
+    def pay_by_hand(self, reference: str, *, twice: bool) -> None:
+        self.approve(reference)
+        path, (payer, checker) = f"{WITHDRAWALS}/{reference}", self.browsers[:2]
+        payer.submit(payer.open_form(path, '/take"'), twice=twice)
+        for browser in (payer, checker):
+            browser.submit(browser.open_form(path, '/paid"').filled(bank_reference=f"TX1{reference}"), twice=twice)
 
-        A small one that stays in the queue needs a second clerk too, because the day's sums have passed a limit.
-        """
-        needs_two = withdrawal.amount + WITHDRAWAL_FEE > SECOND_APPROVAL_ABOVE or waited_seconds > DECIDE_AGAIN_SECONDS
-        place = (clerk - withdrawal.clerk) % len(self.browsers)
-        return place == 0 or (place == 1 and needs_two)
+    def book_top_up(self, reference: str, arrived: Decimal, *, twice: bool) -> None:
+        path, (first, second) = f"/admin/bank-transfers/{reference}", self.browsers[1:3]
+        form = first.open_form(path, 'name="sender"').filled(amount=arrived, bank_reference=f"TX1{reference}")
+        received_at = datetime.now(UTC).astimezone(WIB).strftime("%Y-%m-%dT%H:%M")
+        first.submit(form.filled(received_at=received_at, sender="Sample address"), twice=twice)
+        second.submit(second.open_form(path, CONFIRM), twice=twice)
 
     def record_result(self, reference: str, result: Decimal, *, twice: bool) -> None:
         first, second = self.browsers[:2]
         form = first.open_form(f"/admin/investments/{reference}", 'name="result"')
         proposal = first.submit(form.filled(result=result, evidence="Sample statement"), twice=twice)
-        second.submit(second.open_form(proposal, '/confirm"'), twice=twice)
+        second.submit(second.open_form(proposal, CONFIRM), twice=twice)
 
     def cancel_investment(self, reference: str, *, twice: bool) -> None:
-        browser = self.browsers[-1]
+        browser = self.browsers[2]
         form = browser.open_form(f"/admin/investments/{reference}", '/cancel"')
         browser.submit(form.filled(reason=REASON), twice=twice)
-
-
-def _action(withdrawal: Withdrawal) -> str | None:
-    return {Fate.APPROVE: "approve", Fate.RACE: "approve", Fate.REJECT: "reject"}.get(withdrawal.fate)

@@ -13,7 +13,8 @@ class Timing:
     mt5_idle_seconds: float = 2.5
     late_booking_seconds: float = 1.5
     history_lag_seconds: float = 1.5
-    patience_seconds: float = 120  # of a person at a form, and of the judge while nothing improves
+    patience_seconds: float = 120  # of a person at a form
+    settling_seconds: float = 120  # of the judge, while nothing improves
 
     @property
     def long_freeze_seconds(self) -> float:
@@ -22,7 +23,7 @@ class Timing:
 
     def settings(self) -> dict[str, str]:
         seconds = {
-            "CLOCK_SECONDS": 1,
+            "CLOCK_SECONDS": 2,
             "RETRY_SECONDS": 1,
             "SWEEP_SECONDS": 5,
             "ORDER_POLL_SECONDS": 10,

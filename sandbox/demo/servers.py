@@ -127,6 +127,14 @@ class Postgres(Server):
                 connection.execute(sql.SQL("CREATE DATABASE {} TEMPLATE {}").format(*names))
         return self.database_url(name)
 
+    def fail_over(self) -> None:
+        """Come back as a promoted standby that had received everything: the same data, on a new timeline."""
+        self.stop()
+        self._version_file.with_name("standby.signal").touch()
+        self.start()
+        with psycopg.connect(self.url, autocommit=True) as connection:
+            connection.execute("SELECT pg_promote()")
+
     def _launch(self) -> Child:
         self._home.mkdir(mode=0o700, exist_ok=True)
         if not self._version_file.exists():

@@ -91,6 +91,7 @@ class Stack:
         *,
         seed: bool = False,
         saves_sandbox: bool = True,
+        migrates: bool = True,
         processes: Iterable[str] = PROCESS_TYPES,
     ) -> None:
         self.folder = Path(folder).absolute()
@@ -109,7 +110,7 @@ class Stack:
             **(settings or {}),
         }
         self.environment = inherited_environment() | self.settings
-        self._seed, self._saves_sandbox = seed, saves_sandbox
+        self._seed, self._saves_sandbox, self._migrates = seed, saves_sandbox, migrates
         self._process_types = list(processes)
 
     def __enter__(self) -> Self:
@@ -175,7 +176,8 @@ class Stack:
         for person in ("DEMO_STAFF", "DEMO_SECOND_STAFF"):
             command += ["--staff-totp", f"{self.settings[f'{person}_EMAIL']}={self.settings[f'{person}_TOTP_SECRET']}"]
         sandbox = self.supervisor.start("sandbox", command, inherited_environment())
-        self.supervisor.run("release", [*KASIR, *RELEASE], self.environment)
+        if self._migrates:
+            self.supervisor.run("release", [*KASIR, *RELEASE], self.environment)
         sandbox.wait_until(lambda: is_listening(self.sandbox_port) and is_listening(self.smtp_port))
 
     def _stop_all_but_the_sandbox(self) -> None:

@@ -1,38 +1,21 @@
-"""Tiny drills on real processes. Each loses one reply, which only a guard in Kasir makes harmless."""
+"""Tiny drills on real processes. `make drill ARGS=--planted` runs one for every planted fault."""
 
-import sys
+import json
 from dataclasses import replace
-from functools import partial
-from pathlib import Path
+from datetime import timedelta
 from types import SimpleNamespace
 
 import pytest
 
 from bench.drill import judge
-from bench.drill.customers import Visit
-from bench.drill.faults import BOOKING, PAYOUTS, Rule
-from bench.drill.record import Fate
-from bench.drill.run import Drill, run
-from bench.drill.timing import Timing
+from bench.drill.faults.kinds import BOOKING, Rule
+from bench.drill.planted import patches
+from bench.drill.planted.catalogue import BRISK, DRILLS, with_patch
+from bench.drill.run import run
 
 pytestmark = pytest.mark.slow
 
-BRISK = Timing(lease_seconds=2, provider_timeout_seconds=20, mt5_quiet_seconds=3, mt5_idle_seconds=180)
-DEAL_UNANSWERED = (0, Rule("deal", "drop_reply", [BOOKING]))
-PAYOUT_UNANSWERED = (0, Rule("payout", "drop_reply", PAYOUTS[:1]))
-# The first customer's account is on MT5, and Xendit pays their bank. Their first two movements are deposits.
-ONE_DEPOSIT = Drill(seed=1, movements=1, timing=BRISK, schedule=[DEAL_UNANSWERED])
-ONE_WITHDRAWAL = replace(
-    ONE_DEPOSIT, movements=3, mix={partial(Visit.withdraw, fates={Fate.APPROVE: 1}): 1}, schedule=[PAYOUT_UNANSWERED]
-)
-
-
-def without(guard, drill, folder):
-    result = run(
-        replace(drill, worker_program=(sys.executable, Path(__file__).with_name("sabotage.py"), guard)), folder
-    )
-    assert result.figures()["duplicated"] == 1, result.findings
-    return result.evidence
+LOST_REPLIES = DRILLS["lost replies"]
 
 
 def test_without_the_claim_a_deposit_is_booked_twice(tmp_path):
@@ -43,40 +26,63 @@ def test_without_the_claim_a_deposit_is_booked_twice(tmp_path):
 
     # A lag within the quiet period, and longer than any busy machine takes to come back to the row.
     lagging = replace(
-        ONE_DEPOSIT,
+        LOST_REPLIES,
+        parts=[replace(part, moves=part.moves[:1]) for part in LOST_REPLIES.parts],
         timing=replace(BRISK, mt5_quiet_seconds=300),
         schedule=[(0, LagFromTheStart("deal", "drop_reply", [BOOKING]))],
     )
-    assert len(without("claim", lagging, tmp_path).deals) > 1
-
-
-def test_without_the_search_a_deposit_is_booked_twice(tmp_path):
-    assert len(without("search", ONE_DEPOSIT, tmp_path).deals) > 1
-
-
-def test_without_the_payout_key_a_withdrawal_is_paid_twice(tmp_path):
-    assert len(without("payout_key", ONE_WITHDRAWAL, tmp_path).payouts) == 2
+    result = run(with_patch(lagging, patches.no_claim), tmp_path)
+    assert result.figures()["duplicated"] == 1, result.findings
+    assert len(result.evidence.deals) > 1
 
 
 def test_with_its_guards_kasir_passes_and_each_altered_record_fails(tmp_path):
-    result = run(replace(ONE_WITHDRAWAL, schedule=[DEAL_UNANSWERED, PAYOUT_UNANSWERED]), tmp_path)
-    assert result.figures() == {"movements": 3, "faults": 2, "duplicated": 0, "lost": 0, "stuck": 0, "needed_staff": 0}
+    result = run(LOST_REPLIES, tmp_path)
+    assert result.findings == []
+    harmless = dict.fromkeys(("duplicated", "wrong", "stuck", "lost", "needed_staff"), 0)
+    assert result.figures() == {"movements": 2, "faults": 2, **harmless}
     record, evidence = result.record, result.evidence
 
-    def harms(**changes):
-        return [finding.harm for finding in judge.findings(record, replace(evidence, **changes))]
+    def said(**changes):
+        findings = judge.findings(record, replace(evidence, **changes), with_close=True)
+        return {f"{finding.harm} {finding.check}" for finding in findings}
 
-    (payout,), (login,), (deal, *other_deals) = evidence.payouts, evidence.logins, evidence.deals
-    assert harms(deals=other_deals) == ["lost"]
-    assert harms(deals=[replace(deal, amount=deal.amount - 1), *other_deals]) == ["lost"]
-    assert harms(deals=[*evidence.deals, replace(deal, comment="DEP:UNASKED-0")]) == ["duplicated"]
-    assert harms(logins=[replace(login, balance=login.balance + 1)]) == ["duplicated"]
-    assert harms(payments=evidence.payments[1:]) == ["duplicated"]
-    assert harms(payouts=[]) == ["lost"]
-    assert harms(payouts=[replace(payout, status="failed")]) == ["lost"]
-    assert harms(payouts=[replace(payout, account_number="1")]) == ["lost"]
-    assert harms(payouts=[replace(payout, status="pending")]) == ["stuck"]
-    assert harms(entries=[entry for entry in evidence.entries if entry.credit != "fees"]) == ["stuck", "lost"]
-    assert harms(entries=[entry for entry in evidence.entries if entry.credit != "provider"]) == ["duplicated"]
+    (payout,), (login,), (credit, debit) = evidence.payouts, evidence.logins, evidence.deals
+    assert said(deals=[credit]) == {"lost deals"}
+    assert said(deals=[credit, replace(debit, amount=debit.amount - 1)]) == {"wrong deals"}
+    assert said(deals=[credit, replace(debit, amount=debit.amount * 2)]) == {"duplicated deals"}
+    assert said(deals=[credit, debit, replace(credit, comment="DEP:UNASKED-0")]) == {"duplicated ledger"}
+    assert said(logins=[replace(login, balance=login.balance + 1)]) == {"duplicated totals"}
+
+    assert said(payouts=[]) == {"lost payout"}
+    assert said(payouts=[payout, payout]) == {"duplicated payout"}
+    assert said(payouts=[replace(payout, amount_idr=payout.amount_idr + 1)]) == {"wrong payout"}
+    assert said(payouts=[replace(payout, status="pending")]) == {"stuck state"}
+    assert "lost ledger" in said(payouts=[replace(payout, status="failed")])
+    for field in ("bank", "account_number", "holder_name"):
+        assert said(payouts=[replace(payout, **{field: "1"})]) == {"wrong payee"}
+
+    assert said(entries=[entry for entry in evidence.entries if entry.credit != "fees"]) == {"lost fee"}
+    assert said(entries=[e for e in evidence.entries if e.credit != "provider"]) == {"duplicated totals"}
+    (approval,), (deposit,), reading = evidence.approvals, evidence.deposits, evidence.rates[0]
+    assert said(approvals=[approval._replace(last_id=record.clerks[2].id)]) == {"wrong authority"}
+    assert said(deposits=[deposit._replace(amount=deposit.amount + 1)]) == {"wrong rate"}
+    unused = reading._replace(rate=reading.rate + 1, valid_from=reading.valid_from + timedelta(days=1))
+    assert said(rates=[*evidence.rates, unused]) == {"wrong rate"}
+
+    paid = next(event for event in evidence.events if event.type == "withdrawal.paid")
+    others = [event for event in evidence.events if event.type != paid.type]
+    renamed = json.dumps(json.loads(paid.body) | {"id": "evt_2"})
+    again = replace(paid, body=renamed, headers=paid.headers | {"webhook-id": "evt_2"})
+    assert said(events=[*others, paid, paid]) == set()
+    assert said(events=others) == {"lost event"}
+    assert said(events=[*others, paid, again]) == {"duplicated event"}
+    assert said(events=[*others, replace(paid, is_verified=False)]) == {"wrong event"}
+
+    first, last = evidence.closes
+    assert said(closes=[first]) == {"lost close"}
+    assert said(closes=[first, last._replace(owed_idr=last.owed_idr + 1)]) == {"wrong close"}
+    assert said(balances_idr=evidence.balances_idr | {"xendit": 1}) == {"wrong close"}
+
     item = SimpleNamespace(kind="payout_in_doubt", reference=payout.reference, evidence={}, payment_id=None)
-    assert harms(review_items=[item]) == ["needed_staff"]
+    assert said(review_items=[item]) == {"needed_staff review"}

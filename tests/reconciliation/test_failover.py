@@ -26,13 +26,9 @@ def promote(funded, reconciler, postgres_server):
     Watch(redis()).beat(), Watch(redis()).beat()
 
     def promote():
-        with transaction():
-            db.session.execute(text("COPY (SELECT WHERE false) TO PROGRAM 'touch standby.signal'"))
+        db.session.rollback()
         db.engine.dispose()
-        postgres_server.stop()
-        postgres_server.start()
-        with transaction():
-            assert db.session.scalar(text("SELECT pg_promote()"))
+        postgres_server.fail_over()
         Watch(redis()).beat()
         assert [pause.scope for pause in funded.all(Pause)] == [pauses.RESTORE]
 

@@ -1,17 +1,28 @@
 """The judge. It imports nothing from the product: it has its own SQL and its own arithmetic."""
 
-from bench.drill.judge import expectations, movements, totals
+from bench.drill.judge import authority, close, events, movements, requests, staff_work, statements, totals
 from bench.drill.judge.evidence import Evidence
-from bench.drill.judge.findings import Finding, Harm
+from bench.drill.judge.findings import Finding
+from bench.drill.judge.payments import Payments
+from bench.drill.judge.rates import Rates
 from bench.drill.record import Record
 
 
-def findings(record: Record, evidence: Evidence) -> list[Finding]:
-    """Return a finding for each movement that went wrong.
-
-    The totals are checked only if there are none, because they would repeat the same faults.
-    """
-    expected = expectations.of(record, evidence)
-    found = movements.check(record, evidence, expected) or totals.check(record, evidence, expected)
-    found += [Finding(Harm.STUCK, "a person", what) for what in record.given_up]
-    return found + movements.check_staff_work(record, evidence)
+def findings(record: Record, evidence: Evidence, *, with_close: bool = False) -> list[Finding]:
+    """Return everything that went wrong. The totals and the close would only repeat a movement's, so they come last."""
+    rates, lines = Rates(record, evidence), statements.recorded_lines(evidence)
+    expected = [
+        *Payments(record, evidence, rates, lines).expectations(),
+        *requests.expectations(record, evidence, rates),
+    ]
+    found = [
+        *movements.check(record, evidence, expected),
+        *authority.check(record, evidence, expected, rates),
+        *rates.check(),
+        *statements.check(evidence, lines),
+        *events.check(record, evidence, expected),
+    ]
+    found = found or totals.check(record, evidence, expected)
+    if with_close and not found:
+        found = close.check(record, evidence, expected)
+    return [*found, *staff_work.check(record, evidence, expected)]

@@ -1,0 +1,1 @@
+"""Faults that are patched into Kasir from outside, to show that the judge finds each."""
