@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from decimal import Decimal
+from typing import Any
 
 from bench.drill import paying_in
 from bench.drill.browser import Refusal
@@ -18,14 +19,14 @@ MATURE = """
     WHERE reference = %s AND state = 'active' AND matures_at > now()"""
 
 
-def withdraw(visit: Visit, **chosen: object) -> Withdrawal | None:
+def withdraw(visit: Visit, **chosen: Any) -> Withdrawal | None:
     """Ask for a withdrawal. `chosen` fixes fields of the Withdrawal that are otherwise left to chance."""
     chance, customer = visit.chance, visit.customer
     (fate,) = chance.choices(list(FATES), list(FATES.values()))
     deciding = (chance.randrange(CLERKS), chance.random() < 0.75, chance.random() < 0.3)
     planned = replace(
         Withdrawal("", customer, customer.account_id, visit.some_money(), fate, False, *deciding), **chosen
-    )  # type: ignore[arg-type]
+    )
     is_by_hand = customer.profile.is_spot and not planned.to_wallet and planned.fate in (Fate.APPROVE, Fate.RACE)
     try:
         asked = replace(planned, reference=_ask(visit, planned), fate=Fate.SET_ASIDE if is_by_hand else planned.fate)

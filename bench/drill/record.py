@@ -183,7 +183,8 @@ class Record:
 
     @property
     def movements(self) -> int:
-        return sum(map(len, (self.payments, self.top_ups, self.withdrawals, self.transfers, self.investments)))
+        paid_in = len(self.payments) + len(self.top_ups)
+        return paid_in + len(self.withdrawals) + len(self.transfers) + len(self.investments)
 
     def may_pass_cap(self, withdrawal: Withdrawal) -> bool:
         """Whether it passes its account's cap together with all the others that the customer has asked for."""

@@ -1,7 +1,6 @@
 """A promoted standby that has every commit lets money move again by itself. Anything less waits for an operator."""
 
 import pytest
-from sqlalchemy import text
 
 from cashier.controls import pauses
 from cashier.core.settings import settings

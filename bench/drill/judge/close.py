@@ -8,7 +8,7 @@ from bench.drill.judge.evidence import Evidence
 from bench.drill.judge.expectations import Expectation
 from bench.drill.judge.findings import Check, Finding, Harm
 from bench.drill.judge.totals import bank_balances, received_idr
-from bench.drill.record import Record
+from bench.drill.record import FED_BANK, Record
 
 ROUNDING_IDR = 10  # each line's value is rounded down, for each rate in it
 
@@ -74,8 +74,9 @@ def _owed(record: Record, evidence: Evidence, expected: Sequence[Expectation]) -
 
 def _held(evidence: Evidence, expected: Sequence[Expectation]) -> Figures:
     held: Figures = defaultdict(Decimal)
+    read = {FED_BANK, *(line.bank for line in evidence.bank_lines)}  # no file is uploaded for an empty statement
     for name, balance in bank_balances(evidence).items():
-        held["bank", name, "IDR"] += balance
+        held["bank" if name.split("-")[1] in read else "by_the_books", name, "IDR"] += balance
     for provider, balance_idr in evidence.balances_idr.items():
         held["provider_balance", provider, "IDR"] += balance_idr
     for payment in evidence.payments:

@@ -104,6 +104,6 @@ def gather(database_url: str, sandbox: SandboxControl) -> Evidence:
     """
     with psycopg.connect(database_url, row_factory=namedtuple_row) as connection:
         connection.isolation_level, connection.read_only = psycopg.IsolationLevel.REPEATABLE_READ, True
-        rows = {name: connection.execute(query).fetchall() for name, query in QUERIES.items()}
+        rows: dict[str, Any] = {name: connection.execute(query).fetchall() for name, query in QUERIES.items()}
     money = (sandbox.payments(), sandbox.payouts(), sandbox.deals(), sandbox.accounts(), sandbox.bank_lines())
     return Evidence(*money, sandbox.events(), sandbox.counts().balances_idr, **rows)

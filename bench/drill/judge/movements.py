@@ -64,7 +64,7 @@ def _check_the_unasked(record: Record, evidence: Evidence) -> Iterator[Finding]:
 
 
 def _traces(record: Record, evidence: Evidence) -> dict[str, Trace]:
-    traces = defaultdict(Trace, {request.reference: Trace() for request in evidence.requests})
+    traces: dict[str, Trace] = defaultdict(Trace, {request.reference: Trace() for request in evidence.requests})
     deposits_of_debts = {debt.reference: debt.deposit_reference for debt in evidence.debts}
 
     def trace_of(reference: str) -> Trace:
