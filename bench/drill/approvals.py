@@ -27,7 +27,7 @@ class Approvals:
         self._rounds: Counter[str] = Counter()
 
     def work(self) -> None:
-        """Until the site closes. A row that no customer asked for is left for the judge to find."""
+        """Decide until the site closes. A row that no customer asked for is left for the judge to find."""
         with ThreadPoolExecutor(PAGES_AT_ONCE, "clerk") as threads:
             while not self._stage.site.closing.wait(ROUND_SECONDS):
                 with self._stage.gate.entered():

@@ -17,7 +17,7 @@ OPEN_ITEMS = """
 
 
 def work_review_queue(stage: Stage, staff: Staff, chance: Random) -> None:
-    """Until the site closes. An item that no customer's mistake explains is left for the judge to find."""
+    """Apply remedies until the site closes. An item that no customer's mistake explains is left for the judge to find."""
     tried = set()
     while not stage.site.closing.wait(REVIEW_SECONDS):
         with stage.gate.entered():
@@ -51,7 +51,7 @@ def _apply_remedy(stage: Stage, staff: Staff, item_id: int, payment_row: int, pa
 
 
 def upload_statements(stage: Stage, staff: Staff) -> None:
-    """Until the site closes, two clerks each upload the whole statement whenever it has grown."""
+    """Have two clerks each upload the whole statement whenever it has grown, until the site closes."""
     uploaded = 0
     while not stage.site.closing.wait(UPLOAD_SECONDS):
         with stage.gate.entered(), stage.giving_up("a clerk"):

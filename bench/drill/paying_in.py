@@ -39,7 +39,7 @@ def order(
 
 
 def _get_instructions(visit: Visit, form: Form, twice: bool) -> str | None:
-    """None when the person should start again: no provider answered, or the web process died while it asked."""
+    """Return the deposit's reference, or None if no provider answered or the web process died while it asked."""
     for _ in visit.stage.site.tries():
         page = visit.browser.tap(form, twice=twice)
         if page.form(AMOUNT):

@@ -21,13 +21,13 @@ Call = tuple[System, str, Literal["GET", "POST"] | None]
 class Fault:
     name: str
     strike: Strike
-    target: str | None = None  # faults with one target take turns, and traffic waits until this one's has come
+    target: str | None = None  # faults with the same target take turns, and traffic waits for this fault's turn
     needs_a_customer: bool = False  # one of the scene's extras
 
 
 @dataclass(frozen=True)
 class Rule:
-    """It waits in the sandbox for one of these calls or webhooks, and the sandbox counts whether it fired."""
+    """A fault that waits in the sandbox for one of these calls or webhooks. The sandbox counts whether it fired."""
 
     name: str
     effect: Effect
@@ -60,7 +60,7 @@ WEBHOOKS: list[Call] = [("xendit", "*", None), ("midtrans", "settlement", None),
 
 @contextmanager
 def mid_call(stage: Stage, chance: Random) -> Iterator[None]:
-    """While one of the workers waits for the answer to something that has been done."""
+    """Run the block while a worker waits for the reply to a call that has already taken effect."""
     system, path, method = chance.choice([BOOKING, BOOKING, SEARCH, PAYOUTS[0]])
     rule_id = stage.sandbox.add_fault(system, path, "hold_reply", method=method)
     with suppress(TimeoutError):

@@ -37,7 +37,7 @@ def _drop_mt5_connections(stage: Stage, _staff: Staff, chance: Random) -> bool:
 
 
 def _lag_history(stage: Stage, _staff: Staff, chance: Random) -> bool:
-    """With a reply dropped meanwhile, so that Kasir looks for a deal that it cannot see yet."""
+    """Delay MT5's history and drop a reply meanwhile, so that Kasir searches for a deal that it cannot see yet."""
     deals_before = stage.sandbox.counts().deals
     stage.sandbox.configure(mt5_history_lag_seconds=stage.timing.history_lag_seconds)
     stage.sandbox.add_fault("mt5", BOOKING[1], "drop_reply")
@@ -47,7 +47,7 @@ def _lag_history(stage: Stage, _staff: Staff, chance: Random) -> bool:
 
 
 def _forge_webhook(keeps_proof: bool, stage: Stage, _staff: Staff, chance: Random) -> bool:
-    """News of a payment that was never made, with a real webhook's token or signature, or with a wrong one."""
+    """Send a webhook for a payment that was never made, with a real webhook's token or signature, or a wrong one."""
     if not (recent := [paid for paid in stage.record.payments[-RECENT:] if not paid.is_at_a_bank]):
         return False
     paid = chance.choice(recent)

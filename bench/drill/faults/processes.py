@@ -36,7 +36,7 @@ def _signal(names: Sequence[str], number: signal.Signals, stage: Stage, _staff: 
             stage.record.given_up.append(f"{' or '.join(struck)} still ran {RESTART_SECONDS} s after {number.name}")
             break
         time.sleep(0.1)
-    stage.pause(DOWN_SECONDS)  # for it to start, so that the next fault finds it working
+    stage.pause(DOWN_SECONDS)  # let it start, so that the next fault finds it working
     return bool(struck)
 
 

@@ -46,6 +46,11 @@ def _wait_for_the_fault(visit: Visit) -> None:
     visit.stage.pause(AIM_SECONDS + 1)
 
 
+def _slow_the_payouts(visit: Visit) -> None:
+    """Keep a payout's webhook back until Kasir has had to act on its lost reply."""
+    visit.sandbox.set_payouts(delay_seconds=8)
+
+
 DEAL_UNANSWERED = Rule("MT5 reply dropped after booking", "drop_reply", (BOOKING,))
 PAYOUT_UNANSWERED = Rule("payout's reply dropped", "drop_reply", (PAYOUTS[0],))
 DRILLS = {
@@ -66,7 +71,7 @@ DRILLS = {
         Part(Profile(), [fund_account, partial(paying_out.invest, ending="matures")]),
     ),
     "lost replies": _drill(
-        Part(Profile(), [fund_account, _withdraw(30)]), faults={DEAL_UNANSWERED: 0, PAYOUT_UNANSWERED: 0}
+        Part(Profile(), [fund_account, _slow_the_payouts, _withdraw(30)]), faults={DEAL_UNANSWERED: 0, PAYOUT_UNANSWERED: 0}
     ),
     "dealer": _drill(Part(Profile(), [fund_wallet]), faults={dealer.GROUP_CHANGE: 0, dealer.MANUAL_DEAL: 0}),
     "dead receiver": _drill(
