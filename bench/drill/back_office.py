@@ -17,7 +17,7 @@ OPEN_ITEMS = """
 
 
 def work_review_queue(stage: Stage, staff: Staff, chance: Random) -> None:
-    """Apply remedies until the site closes. An item that no customer's mistake explains is left for the judge to find."""
+    """Apply remedies until the site closes. An item that the drill did not cause is left for the judge."""
     tried = set()
     while not stage.site.closing.wait(REVIEW_SECONDS):
         with stage.gate.entered():

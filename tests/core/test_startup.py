@@ -1,20 +1,19 @@
 import json
 import logging
-import signal
 import pkgutil
+import signal
 import subprocess
 import sys
 import time
 
 import pytest
-
-from app import exported
-from cashier.cli.main import SUBCOMMANDS
 import requests
 from cryptography.fernet import InvalidToken
 from pydantic import SecretStr
 from sqlalchemy import text
 
+from app import exported
+from cashier.cli.main import SUBCOMMANDS
 from cashier.core import logs, startup
 from cashier.core.settings import settings
 from models.base import db

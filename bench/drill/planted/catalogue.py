@@ -71,7 +71,8 @@ DRILLS = {
         Part(Profile(), [fund_account, partial(paying_out.invest, ending="matures")]),
     ),
     "lost replies": _drill(
-        Part(Profile(), [fund_account, _slow_the_payouts, _withdraw(30)]), faults={DEAL_UNANSWERED: 0, PAYOUT_UNANSWERED: 0}
+        Part(Profile(), [fund_account, _slow_the_payouts, _withdraw(30)]),
+        faults={DEAL_UNANSWERED: 0, PAYOUT_UNANSWERED: 0},
     ),
     "dealer": _drill(Part(Profile(), [fund_wallet]), faults={dealer.GROUP_CHANGE: 0, dealer.MANUAL_DEAL: 0}),
     "dead receiver": _drill(
