@@ -58,7 +58,7 @@ def _as_typed(moment: datetime) -> str:
 @staff_only(Permission.MOVE_MONEY)
 def show_income() -> Response:
     form = PeriodForm()
-    earned = income.of(form.period()) if form.validate() else None
+    earned = income.for_a_page(form.period()) if form.validate() else None
     return render("admin/accounting/income.html", form=form, earned=earned, name_of=chart_of_accounts.name_of)
 
 

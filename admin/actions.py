@@ -121,7 +121,7 @@ ACTIONS = {
     # Review and reconciliation
     "review.apply": bounded("money goes only to the customer whom it was meant for", Kind.REMEDY, Kind.PAYOUT_OUTCOME),
     "review.decide": two_people(Kind.REMEDY, Kind.PAYOUT_OUTCOME),
-    "admin_reconciliation.upload": bounded("books a provider's fees; a customer's money moves only on its API's word"),
+    "admin_reconciliation.upload": two_people(Kind.SETTLEMENT_REPORT),
     "admin_reconciliation.run_now": bounded("books only what a provider or MT5 confirms"),
     "timelines.ask_provider": bounded("books only what the provider confirms"),
     "dashboard.acknowledge": NO_MONEY,

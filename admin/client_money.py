@@ -144,7 +144,7 @@ def figure(line_id: int) -> Response:
     line = db.get_or_404(CloseLine, line_id)
     close = _finished(line.close_id)
     parts = [each for each in closing.lines_of(close) if each.source == line.source and each.part in accounting.HELD]
-    if line.part in accounting.HELD:
+    if line.part in accounting.HELD and line.count is None:
         its_book, in_it = held.entries_behind(line, parts)
         entries = select(Entry, DATED_AT.label("dated_at"), held.change_in(its_book).label("change"))
         rows, page = "entries", paginate(entries.where(*in_it, Entry.id <= close.last_entry_id), Entry.id)

@@ -11,7 +11,7 @@ from sqlalchemy.orm import joinedload
 from cashier.controls import pauses
 from cashier.controls.permissions import Permission
 from cashier.providers.routing import gateways
-from cashier.reconciliation import schedule, settlement
+from cashier.reconciliation import confirming, schedule, settlement
 from cashier.web.access import me, staff_only, upload_limit
 from cashier.web.forms import Form, refusals, render
 from cashier.web.paging import paginate
@@ -64,7 +64,8 @@ def show(run_id: int) -> ResponseReturnValue:
     findings = paginate(
         select(Finding).filter_by(run_id=run.id).options(joinedload(Finding.item)), Finding.id, descending=False
     )
-    return render("admin/reconciliation/show.html", run=run, findings=findings, names=_subject_names())
+    context = {"findings": findings, "names": _subject_names(), "proposal": confirming.proposal_of(run)}
+    return render("admin/reconciliation/show.html", run=run, **context)
 
 
 def _index(form: UploadForm) -> ResponseReturnValue:

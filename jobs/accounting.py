@@ -9,6 +9,6 @@ def take_nightly_close() -> None:
     closing.take_nightly()
 
 
-@job("journal", every_seconds=900, timeout_seconds=3300)
+@job(valuation.JOB, every_seconds=900, timeout_seconds=3300)
 def add_up_journal() -> None:
     valuation.refresh()

@@ -3,9 +3,11 @@
 from datetime import date, datetime, timedelta
 from decimal import Decimal
 from enum import StrEnum, auto
+from typing import Any
 from zoneinfo import ZoneInfo
 
 from sqlalchemy import CheckConstraint, ForeignKey, Index, UniqueConstraint
+from sqlalchemy.dialects.postgresql import JSONB
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 from models.accounts import Account
@@ -109,13 +111,14 @@ class CloseLine(Row):
 
 
 class CloseItem(Row):
-    """One row behind a figure that the close took from the ledger."""
+    """One row behind a figure other than a balance or the logins."""
 
     __tablename__ = "close_items"
     __table_args__ = (Index(None, "close_id", "part", "id"),)
 
     close_id: Mapped[int] = mapped_column(ForeignKey("closes.id"))
     part: Mapped[Part]
+    source: Mapped[str | None]  # the provider, for money that is held
     reference: Mapped[str | None]
     account_id: Mapped[int | None]
     currency: Mapped[str]
@@ -245,10 +248,19 @@ class JournalDay(Base):
     """A day whose entries have been added up."""
 
     __tablename__ = "journal_days"
+    __table_args__ = (partial_index("ix_journal_days_uncarried", "day", where="NOT is_carried"),)
 
     day: Mapped[date] = mapped_column(primary_key=True)
     rates: Mapped[Details]  # at the end of the day, or when it was last added up
     last_entry_id: Mapped[int]  # every entry up to this one had been committed by then
+    newest_entry_id: Mapped[int]  # of the whole ledger, when the refresh began
+    added_up_at: Mapped[datetime]
+
+    # From the first day to the end of this one. `journal.carry_forward` works them out again after a change.
+    is_carried: Mapped[Flag]
+    positions: Mapped[dict[str, Any] | None] = mapped_column(JSONB)  # the exchange position of each currency
+    # Credits less debits, by currency and account. All that has a rate is under IDR.
+    balances: Mapped[dict[str, Any] | None] = mapped_column(JSONB)
 
 
 class AccountCode(Base):

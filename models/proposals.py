@@ -40,6 +40,7 @@ class ProposalKind(StrEnum):
     DESTINATION_REOPENING = auto()
     BANK_ACCOUNT = auto()
     BANK_STATEMENT = auto()
+    SETTLEMENT_REPORT = auto()
     BANK_LINE = auto()
     BANK_RULE = auto()
     API_KEY = auto()

@@ -58,7 +58,7 @@ class Run(Work):
 
     started_by_id: Mapped[UserId | None]
     file_name: Mapped[str | None]
-    gzipped_file: Mapped[bytes | None] = mapped_column(deferred=True)  # until it has been read
+    gzipped_file: Mapped[bytes | None] = mapped_column(deferred=True)  # until it has been read, and confirmed
 
     started_by: Mapped[User | None] = relationship()
 
@@ -69,6 +69,15 @@ class Run(Work):
         It then takes over what it finds; other runs only report.
         """
         return bool(self.progress.get("restoring"))
+
+    @property
+    def may_book(self) -> bool:
+        """False for a file that only one member of staff vouches for."""
+        return self.kind is not RunKind.UPLOAD or self.started_by_id is None or "is_confirmed" in self.progress
+
+    @property
+    def awaited_a_second_person(self) -> bool:
+        return "proposal_id" in self.progress
 
 
 class Finding(Row):
@@ -124,6 +133,20 @@ class Reported(Base):
     fee_idr: Mapped[Decimal | None]
     vat_idr: Mapped[Decimal | None]
     is_billed: Mapped[bool | None]  # monthly, and so not taken from the balance. None until a report has said
+
+
+class Sighting(Row):
+    """A top-up, sweep or separate charge that some source has shown, and the name that it is booked under."""
+
+    __tablename__ = "settlement_sightings"
+    __table_args__ = (Index(None, "provider", "minute"),)
+
+    provider: Mapped[str]
+    kind: Mapped[str]
+    amount_idr: Mapped[Decimal]
+    minute: Mapped[datetime]
+    subject_id: Mapped[str]
+    own_id: Mapped[str]  # empty until a source gives the provider's id for it
 
 
 class PaymentRow(Base):

@@ -149,7 +149,7 @@ def _add_up(
     readings: Mapping[str, held.ProviderReading],
 ) -> None:
     rates = market.rates_at(close.created_at)
-    lines = [*owed.lines(close, errors, in_readings, rates), *held.lines(readings, rates)]
+    lines = [*owed.lines(close, errors, in_readings, rates), *held.lines(close.id, readings, rates)]
     close.roll_forward = as_json(_roll_forward_totals(close))
     close.last_entry_id = db.session.scalar(select(func.max(Entry.id))) or 0
     counts = select(func.count(), func.count().filter(owed.IS_UNEXPLAINED)).where(LoginReading.close_id == close.id)

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from datetime import datetime
 from decimal import Decimal
 
-from sqlalchemy import Boolean, ColumnElement, String, case, cast, exists, func, literal_column, or_, select
+from sqlalchemy import Boolean, ColumnElement, String, case, cast, exists, func, literal_column, or_, select, text
 
 from cashier.accounting.market import in_rupiah
 from cashier.core.money import IDR
 from cashier.core.periods import start_of
 from cashier.core.times import WATCH_PERIOD, now
-from cashier.db.transactions import is_in, transaction
+from cashier.db.transactions import is_in, run, transaction
 from cashier.gateways.provider import PAYOUT_BALANCE_PREFIX, Gateway, Holdings, ProviderError
 from cashier.reconciliation import charges, runs
 from models.accounting import CloseLine, OpeningBalance, Part
@@ -26,6 +26,13 @@ from models.withdrawals import IN_FLIGHT, Withdrawal, WithdrawalState
 ZERO = Decimal(0)
 HAPPENED_AT = func.least(DATED_AT, Entry.late_from)  # also for an entry that came after its month was closed
 FROM_REPORTS = (Book.TREASURY, Book.PROVIDER_FEES, Book.VAT, Book.PROVIDER_BILLS)
+_ADD_ITEMS = text("""
+INSERT INTO close_items (close_id, part, source, reference, account_id, currency, amount)
+SELECT :close_id, :part, :source, reference, coalesce(
+    (SELECT account_id FROM deposits WHERE reference = held.reference),
+    (SELECT account_id FROM withdrawals WHERE reference = held.reference)), 'IDR', amount
+FROM unnest(CAST(:references AS text[]), CAST(:amounts AS numeric[])) AS held (reference, amount)
+""")
 
 
 @dataclass(frozen=True)
@@ -83,6 +90,7 @@ def is_of_payout_balance(provider: str) -> ColumnElement[bool]:
     )
     return or_(
         Entry.step.startswith("paid"),
+        Entry.step.startswith("top_up"),
         Entry.cause == opening_cause(provider),
         Entry.cause.startswith(f"{provider}:{PAYOUT_BALANCE_PREFIX}"),
         exists().where(Withdrawal.provider == provider, Withdrawal.payout_id == its_id),
@@ -90,8 +98,8 @@ def is_of_payout_balance(provider: str) -> ColumnElement[bool]:
     )
 
 
-def lines(readings: Mapping[str, ProviderReading], rates: Mapping[str, Decimal]) -> list[CloseLine]:
-    """Return the figures of what is held. The caller's transaction must see the ledger at one moment."""
+def lines(close_id: int, readings: Mapping[str, ProviderReading], rates: Mapping[str, Decimal]) -> list[CloseLine]:
+    """Return the figures, and store their rows. The caller's transaction sees the ledger at one moment."""
     keys = (Entry.provider, Entry.currency)
     sums = select(*keys, func.sum(change_in(Book.PROVIDER))).where(Entry.provider.is_not(None)).group_by(*keys)
     books = {(str(provider), currency): amount for provider, currency, amount in db.session.execute(sums)}
@@ -103,7 +111,7 @@ def lines(readings: Mapping[str, ProviderReading], rates: Mapping[str, Decimal])
         # Transfers recorded by hand before then are in that account's opening balance.
         books[BANK, IDR] = balance_in(Book.PROVIDER, Entry.provider == BANK, start_of(min(start_days)) <= DATED_AT)
     for name, reading in readings.items():
-        found += _of_provider(name, reading, books.pop((name, IDR), ZERO))
+        found += _of_provider(close_id, name, reading, books.pop((name, IDR), ZERO))
     for (name, currency), amount in sorted(books.items()):
         if amount:
             found.append(CloseLine(part=Part.BY_THE_BOOKS, source=name, currency=currency, amount=amount))
@@ -129,6 +137,15 @@ def _line(part: Part, source: str, amount_idr: Decimal, **more: object) -> Close
     return CloseLine(part=part, source=source, currency=IDR, amount=amount_idr, **more)
 
 
+def _with_rows(
+    close_id: int, part: Part, source: str, rows: Sequence[tuple[str, Decimal]], **more: object
+) -> CloseLine:
+    """Store rows of a reference and its rupiah, and return their figure."""
+    references, amounts = [reference for reference, _ in rows], [amount for _, amount in rows]
+    run(_ADD_ITEMS, close_id=close_id, part=str(part), source=source, references=references, amounts=amounts)
+    return _line(part, source, sum(amounts, ZERO), count=len(rows), **more)
+
+
 def _of_bank_account(account: BankAccount, in_ledger: Decimal) -> CloseLine:
     if account.balance is None or account.balance_at is None:
         return _line(Part.BY_THE_BOOKS, account.provider, in_ledger)
@@ -141,7 +158,7 @@ def _of_bank_account(account: BankAccount, in_ledger: Decimal) -> CloseLine:
     return _line(Part.BANK, account.provider, amount, read_at=account.balance_at, **explained)
 
 
-def _of_provider(name: str, reading: ProviderReading, in_ledger: Decimal) -> Iterator[CloseLine]:
+def _of_provider(close_id: int, name: str, reading: ProviderReading, in_ledger: Decimal) -> Iterator[CloseLine]:
     holdings = reading.holdings
     if holdings is None:
         yield _rolled_forward(name, in_ledger, reading.error)
@@ -150,18 +167,22 @@ def _of_provider(name: str, reading: ProviderReading, in_ledger: Decimal) -> Ite
         yield _line(Part.BY_THE_BOOKS, name, in_ledger - _added_by_reports(name))
         return
     in_the_reading = [Entry.provider == name]
-    if holdings.unsettled_idr is None:
+    outside_idr = ZERO  # in the ledger's balance, and not in the provider's
+    if holdings.unsettled is None:
         in_the_reading.append(is_of_payout_balance(name))
         of_payouts = balance_in(Book.PROVIDER, *in_the_reading)
         yield _line(Part.UNSETTLED, name, in_ledger - of_payouts - _added_by_reports(name))
         in_ledger = of_payouts
     else:
-        yield _line(Part.UNSETTLED, name, holdings.unsettled_idr, read_at=reading.at)
-    if sent_idr := _payouts_sent(name, reading.at):
-        yield _line(Part.PAYOUTS_SENT, name, sent_idr)
+        payments = [(payment.reference, payment.net_idr) for payment in holdings.unsettled]
+        yield (unsettled := _with_rows(close_id, Part.UNSETTLED, name, payments, read_at=reading.at))
+        outside_idr += unsettled.amount
+    if payouts := _payouts_sent(name, reading.at):
+        yield (sent := _with_rows(close_id, Part.PAYOUTS_SENT, name, payouts))
+        outside_idr += sent.amount
     moved_since = balance_in(Book.PROVIDER, *in_the_reading, _is_after(reading.at))
     amount, unbooked_fees = holdings.balance_idr + moved_since, _unbooked_fees(name, holdings.charges_idr)
-    unexplained = amount + (holdings.unsettled_idr or 0) + sent_idr + unbooked_fees - in_ledger
+    unexplained = amount + outside_idr + unbooked_fees - in_ledger
     explained = {"moved_since": moved_since, "in_ledger": in_ledger, "unbooked_fees": unbooked_fees}
     yield _line(Part.PROVIDER_BALANCE, name, amount, read_at=reading.at, unexplained=unexplained, **explained)
 
@@ -173,7 +194,7 @@ def _is_after(moment: datetime) -> ColumnElement[bool]:
 def _added_by_reports(name: str) -> Decimal:
     """Return the net amount that settlement reports have added to payments whose balance cannot be read.
 
-    Fees and withdrawals only reduce it. One person can upload a report, so a net gain is not counted as held.
+    Fees and withdrawals only reduce it, so a net gain rests on a file alone, and is not counted as held.
     """
     opened_at = _opened_at(payments_source(name))
     from_reports = Entry.debit.in_(FROM_REPORTS) | Entry.credit.in_(FROM_REPORTS)
@@ -191,14 +212,15 @@ def _rolled_forward(name: str, in_ledger: Decimal, error: str | None) -> CloseLi
     return _line(Part.BY_THE_BOOKS, name, in_ledger + beyond_ledger, read_at=last and last.read_at, error=error)
 
 
-def _payouts_sent(name: str, read_at: datetime) -> Decimal:
-    """Sum the payouts that had left the provider's balance when it was read, but were not in the ledger yet."""
+def _payouts_sent(name: str, read_at: datetime) -> list[tuple[str, Decimal]]:
+    """Return the payouts that had left the provider's balance when it was read, but were not in the ledger yet."""
     was_unbooked = Withdrawal.state.in_(IN_FLIGHT) | (
         (Withdrawal.state == WithdrawalState.PAID) & (Withdrawal.finished_at > read_at)
     )
     was_taken = (Withdrawal.provider == name, Withdrawal.payout_id.is_not(None), Withdrawal.sent_at < read_at)
-    total = func.sum(func.coalesce(Withdrawal.amount_idr, Withdrawal.amount))
-    return db.session.scalar(select(total).where(was_unbooked, *was_taken)) or ZERO
+    payouts = select(Withdrawal.reference, func.coalesce(Withdrawal.amount_idr, Withdrawal.amount))
+    rows = db.session.execute(payouts.where(was_unbooked, *was_taken).order_by(Withdrawal.id))
+    return [(reference, Decimal(amount_idr)) for reference, amount_idr in rows]
 
 
 def _unbooked_fees(name: str, charges_idr: Mapping[str, Decimal]) -> Decimal:

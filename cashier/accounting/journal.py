@@ -6,17 +6,18 @@ is realised as the position shrinks, and the rest is unrealised, at each day's l
 """
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import astuple, dataclass, field
 from datetime import date
 from decimal import Decimal
-from typing import Any
+from typing import Any, Self
 
-from sqlalchemy import select
+from sqlalchemy import func, select, update
 
 from cashier.core.money import IDR, round_down
 from cashier.core.periods import Period
-from cashier.db.transactions import run
+from cashier.db.locks import Lock, acquire
+from cashier.db.transactions import as_json, run
 from models.accounting import JournalDay, JournalTotal
 from models.ledger import Book
 
@@ -24,6 +25,8 @@ SPREAD, REALISED, UNREALISED = "spread", "realised", "unrealised"
 # The books that hold a currency. Any other book turns it into rupiah when an entry reaches it.
 POSITION_BOOKS = (Book.CUSTOMER, Book.TRANSIT, Book.INVESTED, Book.DEBT, Book.PROVIDER)
 ZERO = Decimal(0)
+
+Balances = dict[str, dict[str, Decimal]]  # by currency and account. All that has a rate is under IDR
 
 
 @dataclass(frozen=True)
@@ -68,6 +71,14 @@ class _Position:
     at_cost: Holding = field(default_factory=Holding)
     accounts: dict[str, Holding] = field(default_factory=lambda: defaultdict(Holding))
 
+    def stored(self) -> dict[str, Any]:
+        return {"at_cost": astuple(self.at_cost), "accounts": {key: astuple(h) for key, h in self.accounts.items()}}
+
+    @classmethod
+    def read(cls, stored: Mapping[str, Any]) -> Self:
+        accounts = {account: Holding(*map(Decimal, holding)) for account, holding in stored["accounts"].items()}
+        return cls(Holding(*map(Decimal, stored["at_cost"])), defaultdict(Holding, accounts))
+
     def close_day(self, day: date, currency: str, totals: Sequence[Any], rate: Decimal) -> Iterator[Posting]:
         grown, shrunk = Holding(), Holding()
         for total in totals:
@@ -103,18 +114,53 @@ def _clear_exchange(day: date, totals: Sequence[Any]) -> Iterator[Posting]:
 
 
 def postings(period: Period) -> list[Posting]:
-    """Return the period's postings. Call it inside a transaction, after `valuation.refresh`.
+    """Return the period's postings. Call it inside a transaction, after `valuation.refresh`."""
+    carry_forward()
+    return [posting for _, of_day, _ in _days(period.first_day, period.last_day) for posting in of_day]
 
-    It reads every day from the first, because the average cost depends on them all.
+
+def carry_forward() -> None:
+    """Store each day's closing positions and balances, from the first day that has changed. Call it in a transaction.
+
+    Average cost depends on every earlier day, so a late entry changes all the days after its own.
     """
+    acquire(Lock.CLOSE, "journal")
+    if (first_day := run(select(func.min(JournalDay.day)).where(~JournalDay.is_carried)).scalar()) is None:
+        return
+    balances = balances_from(run(stored_before(JournalDay.balances, first_day)).scalar())
+    for day, of_day, positions in _days(first_day, date.max):
+        for posting in of_day:
+            is_valued = posting.amount_idr is not None
+            of_currency = balances[IDR if is_valued else posting.currency]
+            amount = (posting.amount_idr if is_valued else posting.amount) or ZERO
+            of_currency[posting.credit] += amount
+            of_currency[posting.debit] -= amount
+        stored = {"positions": {key: each.stored() for key, each in positions.items()}, "balances": balances}
+        run(update(JournalDay).filter_by(day=day).values(is_carried=True, **as_json(stored)))
+
+
+def balances_from(stored: Mapping[str, Mapping[str, str]] | None) -> Balances:
+    balances: Balances = defaultdict(lambda: defaultdict(Decimal))
+    for currency, amounts in (stored or {}).items():
+        balances[currency].update({account: Decimal(amount) for account, amount in amounts.items()})
+    return balances
+
+
+def stored_before(column: Any, day: date) -> Any:
+    return select(column).where(JournalDay.day < day, column.is_not(None)).order_by(JournalDay.day.desc()).limit(1)
+
+
+def _days(first_day: date, last_day: date) -> Iterator[tuple[date, list[Posting], dict[str, _Position]]]:
+    """Yield each day with its postings, and the positions at its end."""
     by_day = defaultdict(list)
     order = (JournalTotal.currency, JournalTotal.debit, JournalTotal.credit, JournalTotal.provider, JournalTotal.id)
-    for total in run(select(JournalTotal.__table__).where(JournalTotal.day <= period.last_day).order_by(*order)):
+    totals = select(JournalTotal.__table__).where(JournalTotal.day.between(first_day, last_day))
+    for total in run(totals.order_by(*order)):
         by_day[total.day].append(total)
-    positions: dict[str, _Position] = defaultdict(_Position)
-    found = []
-    days = select(JournalDay.day, JournalDay.rates).where(JournalDay.day <= period.last_day).order_by(JournalDay.day)
-    for day, rates in run(days).all():
+    stored = run(stored_before(JournalDay.positions, first_day)).scalar() or {}
+    positions = defaultdict(_Position, {currency: _Position.read(each) for currency, each in stored.items()})
+    days = select(JournalDay.day, JournalDay.rates).where(JournalDay.day.between(first_day, last_day))
+    for day, rates in run(days.order_by(JournalDay.day)).all():
         of_day = [
             Posting(
                 day, account_of(t.debit, t), account_of(t.credit, t), t.amount_idr, t.currency, t.amount, t.late_from
@@ -127,6 +173,4 @@ def postings(period: Period) -> list[Posting]:
                 t for t in by_day[day] if t.currency == currency and t.amount_idr is not None and not t.is_fixed_rate
             ]
             of_day += positions[currency].close_day(day, currency, floating, Decimal(rates[currency]))
-        if day >= period.first_day:
-            found += of_day
-    return found
+        yield day, of_day, positions

@@ -1,6 +1,6 @@
 """Reading every LIVE login on one MT5 server for a close, and rolling each forward from its previous reading."""
 
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, field
@@ -112,10 +112,11 @@ def _answers(pool: Pool, ask: Any, logins: Sequence[str]) -> Iterator[tuple[Sequ
         starts = range(first, min(first + LOGINS_PER_COMMIT, len(logins)), LOGINS_PER_REQUEST)
         return [pool.submit(partial(ask, logins[start : start + LOGINS_PER_REQUEST])) for start in starts]
 
-    asked = submit(0)
+    # Two commits' worth are queued, so that no connection waits for the slowest answer of the first.
+    asked = deque([submit(0), submit(LOGINS_PER_COMMIT)])
     for first in range(0, len(logins), LOGINS_PER_COMMIT):
-        answers = {login: answer for batch in asked for login, answer in batch.result().items()}
-        asked = submit(first + LOGINS_PER_COMMIT)
+        answers = {login: answer for batch in asked.popleft() for login, answer in batch.result().items()}
+        asked.append(submit(first + 2 * LOGINS_PER_COMMIT))
         yield logins[first : first + LOGINS_PER_COMMIT], answers
 
 

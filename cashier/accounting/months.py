@@ -5,7 +5,7 @@ from datetime import date
 from flask_babel import gettext as _
 from sqlalchemy import func, select
 
-from cashier.accounting import valuation
+from cashier.accounting import journal, valuation
 from cashier.core.errors import Refused
 from cashier.core.periods import Period, today
 from cashier.core.times import WIB, now
@@ -49,5 +49,6 @@ def close(day_in_it: date, by: User) -> None:
         for day in valuation.stale_days()[0]:
             if day <= month.last_day:
                 valuation.add_up(day)
+        journal.carry_forward()
         db.session.add(ClosedMonth(first_day=month.first_day, closed_by_id=by.id))
         audit.record(Event.MONTH_CLOSED, by, first_day=month.first_day, last_day=month.last_day)

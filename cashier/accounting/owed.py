@@ -111,8 +111,8 @@ def _from_the_ledger(
     for statement in (_KEPT_BY_KASIR, _IN_SUSPENSE, _TO_SEND_BACK, _INVESTED_AND_DEBTS, _IN_TRANSIT):
         db.session.execute(text(statement), parameters)
     keys = (CloseItem.part, CloseItem.currency, CloseItem.fixed_rate)
-    sums = select(*keys, func.sum(CloseItem.amount), func.count()).where(CloseItem.close_id == close.id).group_by(*keys)
-    return _lines(db.session.execute(sums).all(), rates)
+    sums = select(*keys, func.sum(CloseItem.amount), func.count()).filter_by(close_id=close.id, source=None)
+    return _lines(db.session.execute(sums.group_by(*keys)).all(), rates)
 
 
 def _on_server(
@@ -148,8 +148,9 @@ def _lines(sums: Collection[tuple], rates: Mapping[str, Decimal]) -> Iterator[Cl
 
 
 def behind(line: CloseLine) -> tuple[ColumnElement[bool], ...]:
-    """Return the conditions for the rows of an owed figure: on LoginReading for logins, and otherwise on CloseItem."""
+    """Return the conditions for the rows of a figure: on LoginReading for logins, and otherwise on CloseItem."""
     if line.part not in OF_LOGINS:
-        return CloseItem.close_id == line.close_id, CloseItem.part == line.part, CloseItem.currency == line.currency
+        of_its_part = (CloseItem.close_id == line.close_id, CloseItem.part == line.part)
+        return *of_its_part, CloseItem.currency == line.currency, CloseItem.source == (line.source or None)
     on_its_server = (LoginReading.close_id == line.read_by_close_id, LoginReading.server_id == line.server_id)
     return *on_its_server, LOGINS_OF[line.part], LoginReading.currency == (line.currency or None)

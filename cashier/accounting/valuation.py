@@ -11,19 +11,21 @@ from functools import cache
 from typing import Any
 
 from sqlalchemy import Date, cast, delete, func, select, text
+from sqlalchemy.dialects.postgresql import insert
 
-from cashier.accounting import market
+from cashier.accounting import journal, market
 from cashier.core.money import IDR
 from cashier.core.periods import Period, end_of, start_of, today
 from cashier.core.times import WIB, now
 from cashier.db.locks import Lock, acquire
-from cashier.db.transactions import append, as_json, transaction
+from cashier.db.transactions import append, as_json, run, transaction
 from models.accounting import JournalDay, JournalTotal
 from models.base import db
 from models.ledger import DATED_AT, ClosedMonth, Entry
 
 LONGEST_TRANSACTION = timedelta(minutes=10)
 DAY = timedelta(days=1)
+JOB = "journal"
 
 _COLUMNS = "CAST(e.late_from AT TIME ZONE 'Asia/Jakarta' AS date), e.debit, e.credit, e.provider, e.currency"
 _OF_THE_DAY = "least(e.backdated_to, e.created_at) >= :start AND least(e.backdated_to, e.created_at) < :end"
@@ -59,11 +61,16 @@ def first_open_day() -> date:
 def refresh() -> None:
     """Add up each day that has new entries or has ended since it was last added up, one transaction a day."""
     with transaction():
+        newest_entry_id = db.session.scalar(select(func.max(Entry.id))) or 0
         days, last_entry_id = stale_days()
     for day in days:
         with transaction():
             # Only the last day moves the mark, so a refresh that dies halfway is done again.
-            add_up(day, last_entry_id if day == days[-1] else 0)
+            if day < days[-1]:
+                add_up(day)
+            else:
+                add_up(day, last_entry_id, newest_entry_id)
+                journal.carry_forward()
 
 
 def stale_days() -> tuple[list[date], int]:
@@ -85,7 +92,7 @@ def _days(first: date, last: date) -> set[date]:
     return {first + DAY * number for number in range((last - first).days + 1)}
 
 
-def add_up(day: date, last_entry_id: int = 0) -> None:
+def add_up(day: date, last_entry_id: int = 0, newest_entry_id: int = 0) -> None:
     acquire(Lock.CLOSE, "journal")
     if day < first_open_day():
         return
@@ -112,4 +119,6 @@ def add_up(day: date, last_entry_id: int = 0) -> None:
         columns = dict(zip(names, key, strict=True))
         append(JournalTotal, day=day, amount=amount, amount_idr=amount_idr if is_valued else None, **columns)
     rates = market.rates_at(min(end_of(day) - timedelta(microseconds=1), now()))
-    db.session.merge(JournalDay(day=day, rates=as_json(rates), last_entry_id=last_entry_id))
+    marks = {"last_entry_id": last_entry_id, "newest_entry_id": newest_entry_id, "added_up_at": now()}
+    values = {"rates": as_json(rates), "is_carried": False, **marks}
+    run(insert(JournalDay).values(day=day, **values).on_conflict_do_update(index_elements=["day"], set_=values))

@@ -176,9 +176,17 @@ class SettlementLine:
     at: datetime
     row_id: str = ""  # the transaction's own id, where the provider has one besides the payment's or payout's
     is_billed: bool | None = None  # of a fee or VAT: billed monthly, not taken from the balance. None if not said
+    # Of a top-up, a sweep, or a charge that belongs to no payment or payout: its id, or "" if this source gives none.
+    own_id: str | None = None
 
 
 PAYOUT_BALANCE_PREFIX = "payout-balance-"  # starts the subject_id of a line that only the payout balance has
+
+
+@dataclass(frozen=True, slots=True)
+class UnsettledPayment:
+    reference: str
+    net_idr: Decimal
 
 
 @dataclass(frozen=True)
@@ -186,9 +194,9 @@ class Holdings:
     """What a provider says that it holds for the broker."""
 
     balance_idr: Decimal | None  # None when it has no balance to ask for
-    unsettled_idr: Decimal | None  # payments outside that balance, less their fees. None when it does not say
+    unsettled: Sequence[UnsettledPayment] | None  # payments outside that balance. None when it does not say
     charges_idr: Mapping[str, Decimal] = field(default_factory=dict)  # recent fees with VAT, by payment or payout id
-    lines: Sequence[SettlementLine] = ()  # fees and top-ups that no settlement report will bring
+    lines: Sequence[SettlementLine] = ()  # fees and top-ups that no fetched report will bring
 
 
 class Gateway(Protocol):

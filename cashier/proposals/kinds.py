@@ -17,6 +17,7 @@ from cashier.customers import corrections, erasure
 from cashier.events import endpoints
 from cashier.investments import results
 from cashier.rates import overrides
+from cashier.reconciliation import confirming as report_files
 from cashier.remedies import applying, moved_logins, summaries, wrong_logins
 from cashier.users import access_recovery, api_keys, staff
 from cashier.withdrawals import approval, outcome_proposals, restore_clearing
@@ -50,6 +51,7 @@ KINDS = {
     ProposalKind.RESTORED_WITHDRAWAL: Kind(restore_clearing.describe, restore_clearing.confirm),
     ProposalKind.BANK_ACCOUNT: Kind(bank_accounts.describe, bank_accounts.confirm),
     ProposalKind.BANK_STATEMENT: Kind(confirming.describe, confirming.confirm, confirming.decline),
+    ProposalKind.SETTLEMENT_REPORT: Kind(report_files.describe, report_files.confirm, report_files.decline),
     ProposalKind.BANK_LINE: Kind(decisions.describe, decisions.confirm),
     ProposalKind.BANK_RULE: Kind(rules.describe, rules.confirm),
     ProposalKind.SETTING: Kind(saving.describe, saving.confirm),

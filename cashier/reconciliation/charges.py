@@ -7,12 +7,13 @@ from collections.abc import Iterable
 from decimal import Decimal
 from typing import NamedTuple
 
-from sqlalchemy import text
+from sqlalchemy import func, select, text
 
 from cashier.db.locks import Lock, acquire
-from cashier.gateways.provider import SettlementLine
-from cashier.reconciliation import report_files
+from cashier.gateways.provider import PAYOUT_BALANCE_PREFIX, SettlementLine
+from cashier.reconciliation import report_files, sightings
 from models.base import db
+from models.ledger import Entry
 
 
 class Booked(NamedTuple):
@@ -20,6 +21,9 @@ class Booked(NamedTuple):
     vat_idr: Decimal
     billed_idr: Decimal  # the part of those two that is billed monthly
     doubled_idr: Decimal  # earlier charges that had been booked twice, and are now corrected
+
+
+NOTHING = Booked(Decimal(0), Decimal(0), Decimal(0), Decimal(0))
 
 
 def _key(subject_id: str, is_back: str) -> str:
@@ -39,13 +43,16 @@ def _post(rows: str) -> str:
     """
 
 
-# A line with no id gets one from its contents and from its place among identical lines.
-_NAME_THE_REST = """
-UPDATE lines SET subject_id = named.subject_id
+# A line with no id gets one from its contents and from its place among identical lines. Earlier versions booked
+# an Iris line under that name without the prefix, so it becomes the line's other id.
+_NAME_THE_REST = f"""
+UPDATE lines SET subject_id = subject_id || name, row_id = CASE subject_id WHEN '' THEN row_id ELSE name END
 FROM (
     SELECT ctid, concat_ws(' ', kind, reference, trim_scale(amount_idr), date_trunc('minute', at),
-        row_number() OVER (PARTITION BY kind, reference, amount_idr, date_trunc('minute', at))) AS subject_id
-    FROM lines WHERE subject_id = '' AND kind NOT IN ('payment', 'payment_reversal', 'partial_refund')
+        row_number() OVER (PARTITION BY kind, reference, amount_idr, date_trunc('minute', at))) AS name
+    FROM lines
+    WHERE subject_id IN ('', '{PAYOUT_BALANCE_PREFIX}')
+        AND kind NOT IN ('payment', 'payment_reversal', 'partial_refund')
 ) named
 WHERE lines.ctid = named.ctid
 """
@@ -112,7 +119,9 @@ SELECT :provider || ':' || subject_id, kind || CASE WHEN amount_idr < 0 THEN '_u
     CASE WHEN (kind = 'top_up') = (amount_idr > 0) THEN 'provider' ELSE 'treasury' END,
     CASE WHEN (kind = 'top_up') = (amount_idr > 0) THEN 'treasury' ELSE 'provider' END,
     abs(amount_idr), 'IDR', :provider, at
-FROM lines WHERE kind IN ('top_up', 'sweep') AND amount_idr <> 0
+FROM lines WHERE kind IN ('top_up', 'sweep') AND amount_idr <> 0 AND NOT EXISTS (
+    SELECT FROM entries WHERE cause = :provider || ':' || row_id
+        AND step = kind || CASE WHEN amount_idr < 0 THEN '_undone' ELSE '' END COLLATE "default")
 ON CONFLICT (cause, step) DO NOTHING
 """
 _TOTALS = """
@@ -152,16 +161,52 @@ SELECT DISTINCT ON (own_key) own_key, fee_idr, vat_idr, is_billed FROM strays
 ON CONFLICT (key) DO UPDATE
 SET fee_idr = coalesce(own.fee_idr, excluded.fee_idr), vat_idr = coalesce(own.vat_idr, excluded.vat_idr)
 """
+_POSTED_SINCE = """
+SELECT CASE WHEN 'treasury' NOT IN (debit, credit) THEN
+        CASE WHEN debit IN ('provider_fees', 'vat') OR credit = 'provider' THEN 'charged_idr' ELSE 'given_back_idr' END
+    WHEN debit = 'provider' THEN 'paid_in_idr' ELSE 'taken_out_idr' END, amount
+FROM entries WHERE id > :entry_id AND created_at = now()
+UNION ALL
+SELECT 'charged_idr', abs(fee_idr) FROM lines WHERE subject_id = '' AND fee_idr <> 0
+"""
 
 
 def book(provider: str) -> Booked:
     """Post the staged charges, top-ups and sweeps that are new. The table `news` is kept, for finding differences."""
+    _execute(provider, _NAME_THE_REST)
+    _lock(provider)
+    sightings.use_known_names(provider)
     doubled_idr = correct_doubles(provider)
-    prepare = (_NAME_THE_REST, _DATE_BY_THEIR_MOVEMENTS, _GIVE_BACK_CANCELLED, _CANCEL_UNBOOKED, _FIND_NEWS)
-    for statement in (*prepare, _REMEMBER, _REMEMBER_MORE, _BOOK_CHARGES, _MOVE_TO_OR_FROM_BILLS, _BOOK_TREASURY):
-        db.session.execute(text(statement), {"provider": provider})
+    _find_news(provider)
+    _execute(provider, _REMEMBER, _REMEMBER_MORE, _BOOK_CHARGES, _MOVE_TO_OR_FROM_BILLS, _BOOK_TREASURY)
     fee_idr, vat_idr, billed_idr = db.session.execute(text(_TOTALS)).one()
     return Booked(fee_idr, vat_idr, billed_idr, doubled_idr)
+
+
+def rehearse(provider: str) -> dict[str, Decimal]:
+    """Return the sums that `book` would post, by direction. It leaves only the table `news`."""
+    entry_id = db.session.scalar(select(func.max(Entry.id))) or 0
+    with db.session.begin_nested() as savepoint:
+        book(provider)
+        sums = text(f"SELECT name, trim_scale(sum(amount)) FROM ({_POSTED_SINCE}) posted (name, amount) GROUP BY name")
+        posted_idr: dict[str, Decimal] = dict(db.session.execute(sums, {"entry_id": entry_id}).all())
+        savepoint.rollback()
+    _execute(provider, _NAME_THE_REST)
+    _find_news(provider)
+    return posted_idr
+
+
+def _find_news(provider: str) -> None:
+    _execute(provider, _DATE_BY_THEIR_MOVEMENTS, _GIVE_BACK_CANCELLED, _CANCEL_UNBOOKED, _FIND_NEWS)
+
+
+def _execute(provider: str, *statements: str) -> None:
+    for statement in statements:
+        db.session.execute(text(statement), {"provider": provider})
+
+
+def _lock(provider: str) -> None:
+    acquire(Lock.RECONCILIATION, f"charges {provider}")
 
 
 def book_lines(provider: str, lines: Iterable[SettlementLine]) -> Booked:
@@ -172,7 +217,7 @@ def book_lines(provider: str, lines: Iterable[SettlementLine]) -> Booked:
 
 def correct_doubles(provider: str) -> Decimal:
     """Take back charges that are booked under both of a staged row's ids, and return their sum."""
-    acquire(Lock.RECONCILIATION, f"charges {provider}")
+    _lock(provider)
     db.session.execute(text(_FIND_STRAYS), {"provider": provider})
     doubled_idr: Decimal = db.session.execute(text(_CORRECT_DOUBLES), {"provider": provider}).scalar_one()
     db.session.execute(text(_ADOPT_STRAYS))

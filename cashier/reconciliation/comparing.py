@@ -122,12 +122,13 @@ FROM unreported LEFT JOIN covered USING (method) ORDER BY at LIMIT :most
 
 
 def compare(run: Run) -> dict[str, Any]:
-    """Book the charges, store the differences, and return the totals to show."""
+    """Book the charges if the run may, store the differences, and return the totals to show."""
     for statement in (_USE_TRUE_IDS, IDENTIFY_PAYMENTS):
         db.session.execute(text(statement), {"provider": run.subject})
     totals = db.session.execute(text(_TOTALS)).all()
     cut_over.drop_previous_systems_lines(run.subject)
-    booked = charges.book(run.subject)
+    booked = charges.book(run.subject) if run.may_book else charges.NOTHING
+    waiting_idr = {} if run.may_book else charges.rehearse(run.subject)
     for query in (_PAYMENTS, _DISPUTED_PAYMENTS, _PAYOUTS, _DISPUTED_PAYOUTS, _CHARGES, _OTHERS):
         _store(run, query)
 
@@ -142,6 +143,7 @@ def compare(run: Run) -> dict[str, Any]:
     return {
         "lines": {kind: {"count": count, "amount_idr": amount_idr} for kind, count, amount_idr, *_ in totals},
         **booked._asdict(),
+        "waiting_idr": waiting_idr,
         "differences": dict(sorted(db.session.execute(by_question).all())),
     }
 

@@ -136,7 +136,7 @@ def _read_payment(run: Run, gateway: Gateway, line: Difference) -> ProviderPayme
         elif reported := gateway.get_payment(line.subject_id):
             found = [reported]
     recent_payments.record_all(run, found)
-    if line.fee_idr and found:
+    if line.fee_idr and found and run.may_book:
         with transaction():
             payment, fee = (
                 SettlementLine(0, kind, "", line.reference, amount_idr, line.at)

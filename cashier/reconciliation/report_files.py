@@ -19,7 +19,7 @@ from models.base import db
 _CREATE = """
 CREATE TEMPORARY TABLE lines (
     row_number int, kind text COLLATE "C", subject_id text, reference text,
-    amount_idr numeric, at timestamptz, fee_idr numeric, vat_idr numeric, is_billed boolean, row_id text
+    amount_idr numeric, at timestamptz, fee_idr numeric, vat_idr numeric, is_billed boolean, row_id text, own_id text
 ) ON COMMIT DROP
 """
 _CHARGE_COLUMNS = {Kind.FEE: 6, Kind.VAT: 7}
@@ -97,6 +97,7 @@ def _with_their_charges(lines: Iterable[SettlementLine]) -> Iterator[list[Any]]:
                 None,
                 None,
                 line.row_id,
+                line.own_id,
             ]
         if column:
             row[column], row[_IS_BILLED_COLUMN] = line.amount_idr, line.is_billed

@@ -121,7 +121,8 @@ def fail(run: Run, error: str) -> None:
 
 def _end(run: Run, state: RunState, error: str | None) -> None:
     running = update(Run).filter_by(id=run.id, state=RunState.RUNNING)
-    ended = running.values(state=state, error=error, due_at=None, finished_at=now(), gzipped_file=None)
+    file = Run.gzipped_file if run.awaited_a_second_person else None
+    ended = running.values(state=state, error=error, due_at=None, finished_at=now(), gzipped_file=file)
     counts = db.session.execute(ended.returning(Run.checked, Run.repaired, Run.found, Run.still_open)).first()
     run.state, run.error = state, error
     if counts:

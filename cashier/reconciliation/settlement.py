@@ -20,7 +20,7 @@ from cashier.db.enqueue import enqueue
 from cashier.db.transactions import lock, transaction
 from cashier.gateways.provider import ProviderBusy, ProviderRefused, SettlementLine
 from cashier.providers.routing import gateways
-from cashier.reconciliation import charges, comparing, differences, report_files, runs
+from cashier.reconciliation import charges, comparing, confirming, differences, report_files, runs
 from models.audit import Event
 from models.base import db
 from models.reconciliation import Question, Run, RunKind
@@ -150,7 +150,11 @@ def _book(run: Run, lines: Iterator[SettlementLine], by: User | None) -> None:
             limit=MOST_QUESTIONS,
         )
         raise Refused(message)
-    runs.change(run, subject=run.subject, gzipped_file=None)
+    runs.change(run, subject=run.subject)
+    if (waiting_idr := totals.pop("waiting_idr")) and by:
+        confirming.propose(run, waiting_idr, by)
+    else:
+        runs.change(run, gzipped_file=None)
     runs.note(run, checked=sum(total["count"] for total in totals["lines"].values()), **totals)
     charged = {name: totals[name] for name in ("fee_idr", "vat_idr")}
     audit.record(Event.SETTLEMENT_IMPORTED, by, provider=run.subject, run=run.id, file=run.file_name, **charged)

@@ -76,6 +76,13 @@ def upgrade() -> None:
     _create_closes()
     _create_dealer_deals()
     _create_journal()
+    _create_table(
+        "settlement_sightings",
+        *(_required(name, TEXT) for name in ("provider", "kind", "subject_id", "own_id")),
+        _required("amount_idr", AMOUNT),
+        _required("minute", MOMENT),
+        sa.Index("ix_settlement_sightings_provider_minute", "provider", "minute"),
+    )
 
 
 def _date_entries() -> None:
@@ -134,6 +141,7 @@ def _create_closes() -> None:
         "close_items",
         _required("close_id", WHOLE, sa.ForeignKey("closes.id")),
         _required("part", ENUM),
+        sa.Column("source", TEXT),
         sa.Column("reference", TEXT),
         sa.Column("account_id", WHOLE),
         _required("currency", TEXT),
@@ -216,6 +224,12 @@ def _create_journal() -> None:
         sa.Column("day", sa.Date(), primary_key=True),
         _required("rates", JSONB(), server_default="{}"),
         _required("last_entry_id", WHOLE),
+        _required("newest_entry_id", WHOLE),
+        _required("added_up_at", MOMENT),
+        _required("is_carried", BOOLEAN, server_default="false"),
+        sa.Column("positions", JSONB()),
+        sa.Column("balances", JSONB()),
+        sa.Index("ix_journal_days_uncarried", "day", postgresql_where=sa.text("NOT is_carried")),
     )
     op.create_table("account_codes", sa.Column("account", TEXT, primary_key=True), _required("code", TEXT))
 

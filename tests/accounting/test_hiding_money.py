@@ -6,20 +6,28 @@ from decimal import Decimal
 import pytest
 
 from cashier.accounting import closing, income
+from cashier.core.errors import Refused
 from cashier.core.periods import Period, today
 from cashier.core.times import now
 from cashier.db.transactions import lock, transaction
 from cashier.deposits import suspense
 from cashier.gateways.provider import SettlementKind, SettlementLine
+from cashier.proposals import deciding
 from cashier.reconciliation import charges
 from cashier.withdrawals import approval
 from models.accounting import DealerDeal
 from models.alarms import AlarmKind
 from models.deposits import Deposit
 from models.operations import Operation
+from models.payments import Payment
+from models.proposals import Proposal, ProposalKind
 from models.rates import Rate, RateSource
+from models.reconciliation import Run, Sighting
 from models.withdrawals import WithdrawalState
-from tests.support.closing import alarm_kinds, close_the_night, reading_of, run_close
+from tests.accounting.test_booked_once import XENDIT_HEADER, xendit_row
+from tests.reconciliation.test_pages import upload
+from tests.reconciliation.test_settlement import IRIS_HEADER
+from tests.support.closing import OPENING_IDR, alarm_kinds, close_the_night, reading_of, run_close
 
 DEALS_PAGE = "/admin/client-money/dealer-deals"
 
@@ -117,3 +125,33 @@ def test_a_false_report_cannot_make_midtrans_hold_more_than_it_received(opened, 
     with transaction():
         charges.book_lines("midtrans", [SettlementLine(1, kind, "false", "", Decimal(amount_idr), now())])
     assert run_close()["held_idr"] == before
+
+
+def test_one_persons_false_sweep_does_not_silence_the_alarm_for_missing_money(opened, reconciler, sign_in):
+    world, staff = opened, sign_in(opened.staff)
+    world.sandbox.set_balance("xendit", OPENING_IDR - 1_000_000)
+    upload(staff, XENDIT_HEADER + xendit_row("WITHDRAWAL", 1_000_000, "w1", "txn_1", now()))
+    world.run_jobs("reconciliation")
+    (proposal,) = world.all(Proposal, Proposal.kind == ProposalKind.SETTLEMENT_REPORT)
+    assert "1,000,000" in sign_in(world.second_staff).visit("/admin/proposals").words
+    with pytest.raises(Refused, match="second, different person"):
+        deciding.confirm(proposal.id, world.staff)
+    deciding.decline(proposal.id, world.second_staff)
+    world.run_jobs("reconciliation")
+    assert run_close()["unexplained_idr"] == {"xendit": "-1000000"}
+    assert AlarmKind.MONEY_MISSING in alarm_kinds(world)
+    assert (world.all(Sighting), [run.gzipped_file for run in world.all(Run)]) == ([], [None])
+
+
+def test_undoing_a_fee_at_midtrans_takes_a_second_person(opened, reconciler, sign_in, confirm_all):
+    world = opened
+    world.use_provider("midtrans")
+    world.deposit(5_000_000)
+    reconciler.import_report(reconciler.export("midtrans"))
+    (payment,), before = world.all(Payment), Decimal(run_close()["held_idr"])
+    upload(sign_in(world.staff), f"{IRIS_HEADER}{payment.payment_id},Payout fee,Credit,3000,{now():%F %T},\n")
+    world.run_jobs("reconciliation")
+    assert Decimal(run_close()["held_idr"]) == before
+    confirm_all()
+    world.run_jobs("reconciliation")
+    assert Decimal(run_close()["held_idr"]) == before + 3000

@@ -1,14 +1,15 @@
 import random
 from collections import defaultdict
-from datetime import timedelta
+from datetime import date, timedelta
 from decimal import Decimal
+from itertools import combinations_with_replacement
 
 import pytest
 
-from cashier.accounting import income, months
+from cashier.accounting import income, journal, months
 from cashier.accounting.journal import Holding
 from cashier.core.errors import Refused
-from cashier.core.money import rupiah
+from cashier.core.money import Money, rupiah
 from cashier.core.periods import Period, today
 from cashier.db.transactions import lock, transaction
 from cashier.deposits import suspense
@@ -122,3 +123,35 @@ def test_a_position_that_ends_flat_has_realised_exactly_its_cash(seed):
         realised += position.trade(Holding(quantity, value_idr))
         cash += value_idr
     assert (position, realised) == (Holding(), cash)
+
+
+def test_a_late_entry_corrects_every_later_day_and_each_period_agrees_with_the_whole_journal(world, two_days):
+    world.plants_breaks = True  # the late entry belongs to no movement
+    earned()
+    with transaction():  # USD 1,000 more are owed from yesterday on
+        bought = Money(Decimal(1000), "USD")
+        entries.post("late", "adjustment", bought, Book.ADJUSTMENTS, Book.TRANSIT, on=two_days + timedelta(days=1))
+    assert earned()["unrealised"] + earned()["realised"] == -2000 * 500
+    with transaction():
+        whole = journal.postings(Period(date.min, today()))
+        assert journal.postings(Period(today(), today())) == [each for each in whole if each.day == today()]
+    for first, last in combinations_with_replacement([two_days + timedelta(days=n) for n in range(-1, 4)], 2):
+        within = [each for each in whole if first <= each.day <= last]
+        net = {
+            account: sum(each.amount_idr * ((each.credit == account) - (each.debit == account)) for each in within)
+            for account in income.OF_THE_CASHIER
+        }
+        assert earned(first, last) == {account: amount for account, amount in net.items() if amount}
+
+
+def test_the_page_adds_up_a_few_new_entries_and_leaves_many_to_a_worker(world, sign_in):
+    finance = sign_in(world.staff)
+    post_fee("first", None)
+    assert "4,000" in finance.visit("/admin/income").words
+    for number in range(income.QUICK_ENTRIES):
+        post_fee(f"fee {number}", None)
+    words = finance.visit("/admin/income").words
+    assert "still being added up" in words and "804,000" not in words
+    world.run_jobs("journal")
+    words = finance.visit("/admin/income").words
+    assert "still being added up" not in words and "804,000" in words

@@ -11,14 +11,18 @@ def upload(client, content, **options):
     return client.submit(PAGE, "Upload and compare", file=(io.BytesIO(content.encode()), "laporan.csv"), **options)
 
 
-def test_an_upload_is_read_by_a_worker_and_its_findings_are_shown(world, provider, reconciler, sign_in):
+def test_an_upload_is_read_by_a_worker_and_its_findings_are_shown(world, provider, reconciler, sign_in, confirm_all):
     deposit, client = world.deposit(), sign_in(world.staff)
     waiting = upload(client, reconciler.export(provider).replace("5000000", "4000000"))
     assert "Checking" in waiting.words and world.book(Book.PROVIDER_FEES) == 0
     world.run_jobs("reconciliation")
     words = client.visit(waiting.path).words
     assert "The amounts differ" in words and deposit.reference in words
-    assert world.book(Book.PROVIDER_FEES) < 0 and world.all(Run)[0].gzipped_file is None
+    assert "once a colleague has checked them" in words and world.book(Book.PROVIDER_FEES) == 0
+    confirm_all()
+    world.run_jobs("reconciliation")
+    assert world.book(Book.PROVIDER_FEES) < 0 and [run.gzipped_file for run in world.all(Run)] == [None, None]
+    assert len(world.open_items()) == 1
 
 
 def test_a_file_that_is_no_report_says_so(world, reconciler, sign_in):

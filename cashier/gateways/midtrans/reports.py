@@ -5,6 +5,7 @@ from datetime import UTC
 
 from cashier.gateways.fields import WIB
 from cashier.gateways.midtrans.payments import PARTIAL_STATUSES, TAKEN_BACK_STATUSES, reference_from
+from cashier.gateways.midtrans.statement import with_its_name
 from cashier.gateways.provider import SettlementKind as Kind
 from cashier.gateways.provider import SettlementLine
 from cashier.gateways.report_table import EMPTY_CELLS, Layout, Table, keyword
@@ -50,7 +51,8 @@ def _read_transactions(table: Table) -> Iterator[SettlementLine]:
         amount = table.amount("amount", amount_cell)
         if not is_payment:
             kind = OTHER_TYPES.get(keyword(type_cell), Kind.OTHER)
-            yield SettlementLine(row, kind, subject_id, reference, amount if kind is Kind.OTHER else abs(amount), at)
+            amount, own_id = amount if kind is Kind.OTHER else abs(amount), subject_id if kind is Kind.SWEEP else None
+            yield SettlementLine(row, kind, subject_id, reference, amount, at, own_id=own_id)
             continue
         if amount <= 0:
             raise table.unreadable("amount", amount_cell)
@@ -71,7 +73,10 @@ def _read_statement(table: Table) -> Iterator[SettlementLine]:
         kind, sign = STATEMENT_KINDS.get((keyword(type_cell), side), (Kind.OTHER, SIDE_SIGNS[side]))
         subject_id = table.text("reference_no", reference_no, required=kind in (Kind.PAYOUT, Kind.PAYOUT_RETURN))
         amount, at = sign * abs(table.amount("amount", amount_cell)), table.time("time", time)
-        yield SettlementLine(table.row_number, kind, subject_id, table.text("notes", notes), amount, at)
+        line = SettlementLine(table.row_number, kind, subject_id, table.text("notes", notes), amount, at)
+        if kind in (Kind.FEE, Kind.TOP_UP):
+            line = with_its_name(line, is_of_a_payout=keyword(type_cell) == "PAYOUT_FEE")
+        yield line
 
 
 TRANSACTIONS = Layout(

@@ -1,6 +1,6 @@
-"""The fees and top-ups in an Iris statement. No file that staff can upload has them."""
+"""The fees and top-ups in an Iris statement, as its API gives them."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from datetime import datetime
 from decimal import Decimal
@@ -18,8 +18,15 @@ KINDS = {
 }
 
 
+def with_its_name(line: SettlementLine, *, is_of_a_payout: bool) -> SettlementLine:
+    """Name a fee or top-up in the same way, whether the API or a file brought it."""
+    if not (is_of_a_payout and line.subject_id):
+        line.own_id = line.row_id = line.subject_id
+        line.subject_id = f"{PAYOUT_BALANCE_PREFIX}{line.subject_id}"
+    return line
+
+
 def read_lines(rows: Iterable[Any], since: datetime) -> Iterator[SettlementLine]:
-    alike: Counter[str] = Counter()
     paid_idr: dict[str, Decimal] = {}
     refunded_idr: dict[str, Decimal] = defaultdict(Decimal)
     refunded_at: dict[str, datetime] = {}
@@ -35,11 +42,10 @@ def read_lines(rows: Iterable[Any], since: datetime) -> Iterator[SettlementLine]
             refunded_at[payout_id] = at
         elif name in KINDS:
             kind, sign = KINDS[name]
-            # A row with no payout gets an id from its contents and from its place among identical rows.
-            said = f"{PAYOUT_BALANCE_PREFIX}{name}-{int(at.timestamp())}-{amount_idr:.0f}"
-            alike[said] += 1
-            subject_id = payout_id if payout_id and name == "payout fee" else f"{said}-{alike[said]}"
-            yield SettlementLine(number, kind, subject_id, "", sign * amount_idr, at)
+            if kind is SettlementKind.FEE and str(row.get("status")).lower() == "credit":
+                sign = -1
+            line = SettlementLine(number, kind, payout_id or "", "", sign * amount_idr, at)
+            yield with_its_name(line, is_of_a_payout=name == "payout fee")
     for payout_id, amount_idr in refunded_idr.items():
         if payout_id in paid_idr and (fee_idr := amount_idr - paid_idr[payout_id]) > 0:
             yield SettlementLine(0, SettlementKind.FEE, payout_id, "", -fee_idr, refunded_at[payout_id])

@@ -3,11 +3,10 @@
 import time
 from collections.abc import Iterator
 from datetime import datetime, timedelta
-from decimal import Decimal
 from typing import Any
 
-from cashier.gateways.fields import decimal_amount, moment, reading_reply
-from cashier.gateways.provider import Holdings, ProviderBusy, ProviderError
+from cashier.gateways.fields import decimal_amount, moment, optional_identifier, reading_reply
+from cashier.gateways.provider import Holdings, ProviderBusy, ProviderError, UnsettledPayment
 from cashier.gateways.xendit.api import LABEL, XenditApi, payment_id_from, payout_id_from, timestamp
 
 LONGEST_SETTLEMENT = timedelta(days=21)
@@ -20,7 +19,7 @@ LONGEST_LISTING_SECONDS = 1200
 
 def read(api: XenditApi, at: datetime, since: datetime) -> Holdings:
     query = {"account_type": "CASH", "currency": "IDR", "at_timestamp": timestamp(at)}
-    unsettled_idr, charges_idr, oldest_unsettled = Decimal(0), {}, at
+    unsettled, charges_idr, oldest_unsettled = [], {}, at
     with reading_reply(LABEL):
         balance_idr = decimal_amount(api.checked(api.call("GET", "balance", query=query))["balance"])
         for number, rows in enumerate(_pages(api, at), start=1):
@@ -33,11 +32,11 @@ def read(api: XenditApi, at: datetime, since: datetime) -> Holdings:
                     subject_id = (payment_id_from if is_payment else payout_id_from)(row["product_id"])
                     charges_idr[subject_id] = abs(net_idr - decimal_amount(row["amount"]))
                 if is_payment and _was_unsettled(row, at):
-                    unsettled_idr += net_idr
+                    unsettled.append(UnsettledPayment(optional_identifier(row.get("reference_id")) or "", net_idr))
                     oldest_unsettled = moment(row["created"])
             if rows and number >= FEWEST_PAGES and moment(rows[-1]["created"]) < oldest_unsettled - SETTLED_RUN:
                 break
-    return Holdings(balance_idr, unsettled_idr, charges_idr)
+    return Holdings(balance_idr, unsettled, charges_idr)
 
 
 def _was_unsettled(row: Any, at: datetime) -> bool:

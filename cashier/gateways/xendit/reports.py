@@ -21,6 +21,7 @@ KINDS = {
 }
 REVERSALS = {Kind.PAYMENT: Kind.PAYMENT_REVERSAL, Kind.PAYOUT: Kind.PAYOUT_RETURN}
 MONEY_IN_KINDS = frozenset({Kind.PAYMENT, Kind.TOP_UP})
+SEPARATE_KINDS = frozenset({Kind.TOP_UP, Kind.SWEEP, Kind.FEE})  # they belong to no payment or payout
 MONEY_OUT_ENDINGS = ("REFUND", "CHARGEBACK", "DEDUCT", "DEDUCTION", "_OUT", "PAYOUT", "DISBURSEMENT", "REMITTANCE")
 # A refund has a row of its own, so the payment's row still counts in full.
 PAID_STATUSES = ("SUCCESS", "SUCCESSFUL", "SUCCEEDED", "COMPLETED", "REFUND_PENDING", "PARTIALLY_REFUNDED", "REFUNDED")
@@ -63,7 +64,7 @@ def _is_billed(table: Table, deduction: str, net_cell: str, amount_cell: str) ->
 
 def _read_transactions(table: Table) -> Iterator[SettlementLine]:
     for cells in table:
-        status, type_cell, currency, amount_cell, fee, vat, reference, product_id, own_id, time, zone = cells[:11]
+        status, type_cell, currency, amount_cell, fee, vat, reference, product_id, txn_id, time, zone = cells[:11]
         paid, net, deduction, *taxes = cells[11:]
         is_reversed = IS_REVERSED.get(keyword(status))
         if is_reversed is None and keyword(status) not in UNPAID_STATUSES:
@@ -73,7 +74,7 @@ def _read_transactions(table: Table) -> Iterator[SettlementLine]:
         if not (type_name := keyword(type_cell)):
             raise table.unreadable("type", type_cell)
         kind, row = _kind(type_cell), table.row_number
-        subject_id, row_id = _ids(table, kind, product_id, own_id)
+        subject_id, row_id = _ids(table, kind, product_id, txn_id)
         reference = table.text("reference", reference)
         at = table.time("time", time, zone) if paid.strip() in EMPTY_CELLS else table.time("paid", paid, zone)
         amount = table.amount("amount", amount_cell)
@@ -83,11 +84,12 @@ def _read_transactions(table: Table) -> Iterator[SettlementLine]:
             amount = abs(amount)
         elif type_name.endswith(MONEY_OUT_ENDINGS):
             amount = -abs(amount)
-        yield SettlementLine(row, kind, subject_id, reference, amount, at, row_id)
+        own_id = row_id if kind in SEPARATE_KINDS else None
+        yield SettlementLine(row, kind, subject_id, reference, amount, at, row_id, own_id=own_id)
         if is_reversed and kind in REVERSALS:
             yield SettlementLine(row, REVERSALS[kind], subject_id, reference, amount, at, row_id)
         elif is_reversed:
-            yield SettlementLine(row, kind, subject_id, reference, -amount, at, row_id)
+            yield SettlementLine(row, kind, subject_id, reference, -amount, at, row_id, own_id=own_id)
         fee_idr, vat_idr = table.charge("fee", fee), table.charge("vat", vat)
         if kind is Kind.PAYMENT and is_reversed and keyword(status) == "VOIDED":
             yield SettlementLine(row, Kind.CHARGES_CANCELLED, subject_id, reference, ZERO, at, row_id)
@@ -104,16 +106,17 @@ def _read_transactions(table: Table) -> Iterator[SettlementLine]:
 
 
 def _read_balance_history(table: Table) -> Iterator[SettlementLine]:
-    for type_cell, line_cell, currency, amount_cell, side, reference, product_id, own_id, time, zone in table:
+    for type_cell, line_cell, currency, amount_cell, side, reference, product_id, txn_id, time, zone in table:
         if not table.is_rupiah(currency):
             continue
         is_credit = IS_CREDIT.get(keyword(side))
         if is_credit is None:
             raise table.unreadable("side", side)
         kind = _kind(type_cell)
-        subject_id, row_id = _ids(table, kind, product_id, own_id)
+        subject_id, row_id = _ids(table, kind, product_id, txn_id)
         amount = abs(table.amount("amount", amount_cell))
         line_type = keyword(line_cell).removesuffix("_REVERSAL")
+        own_id = row_id if kind in SEPARATE_KINDS and line_type == "TRANSACTION" else None
         if line_type != "TRANSACTION":
             kind = CHARGE_LINES.get(line_type, Kind.OTHER)
             if kind is Kind.OTHER:
@@ -124,7 +127,7 @@ def _read_balance_history(table: Table) -> Iterator[SettlementLine]:
         reference, at = table.text("reference", reference), table.time("time", time, zone)
         is_billed = False if line_type in CHARGE_LINES else None  # a charge in the balance history came off the balance
         if amount:
-            yield SettlementLine(table.row_number, kind, subject_id, reference, amount, at, row_id, is_billed)
+            yield SettlementLine(table.row_number, kind, subject_id, reference, amount, at, row_id, is_billed, own_id)
 
 
 TRANSACTIONS = Layout(
