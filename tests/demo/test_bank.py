@@ -19,10 +19,16 @@ BOOK_AND_STATEMENT = """
 SELECT (SELECT sum(CASE debit WHEN 'provider' THEN amount ELSE -amount END) FROM entries WHERE provider LIKE 'bank-%'),
     (SELECT closing_balance FROM bank_days ORDER BY day DESC LIMIT 1)
 """
+CLOSES = """
+SELECT count(*), count(*) FILTER (WHERE bank.unexplained = 0), count(DISTINCT bank.amount)
+FROM closes LEFT JOIN close_lines bank ON bank.close_id = closes.id AND part = 'bank' WHERE finished_at IS NOT NULL
+"""
 
 
 def test_a_transfer_reaches_mt5_once_by_itself_and_a_strangers_waits(tmp_path, open_browser):
     with running_demo(tmp_path) as demo, closing(SandboxControl(demo["DEMO_SANDBOX_URL"])) as outside:
+        ((closes, with_the_bank_explained, balances),) = query(demo, CLOSES)
+        assert with_the_bank_explained == closes > 30 and balances >= 5
         login = int(demo["DEMO_MT5_LOGIN"])
         earlier = len(outside.deals(login))
         trader, bank = open_browser(demo["BASE_URL"]), open_browser(demo["DEMO_SANDBOX_URL"], "desktop")

@@ -1,7 +1,7 @@
 """The sample month at the segregated account.
 
-A line's day is part of its identity, so lines cannot be moved back with the rest of the month. They are made last, at
-the sandbox's bank with their past dates, and the feed reads them all.
+Moving the month back changes moments, and a statement has days. So before each reading of the feed, Kasir's lines are
+given the days that the sandbox's bank now has for them.
 """
 
 import io
@@ -13,14 +13,17 @@ from sqlalchemy import select
 from cashier.bank import accounts, decisions, rules, uploads
 from cashier.bank_transfers import requests
 from cashier.controls.two_person import IS_OPEN
-from cashier.core.periods import start_of, today
+from cashier.core.periods import today
 from cashier.core.references import new_token
+from cashier.core.times import now
 from cashier.proposals import deciding
+from cashier.remedies import applying
+from cashier.remedies.offers import Remedy
 from models.bank import HouseClass, StatementLine
 from models.base import db
-from models.payments import Payment
-from models.proposals import Proposal
-from models.providers import BANK
+from models.proposals import Proposal, ProposalKind
+from models.reviews import ReviewItem
+from sandbox.demo.seed import movements
 from sandbox.demo.seed.scene import Scene, run_jobs
 from sandbox.settings import BANK_ACCOUNTS, BANK_HOLDER
 
@@ -34,18 +37,52 @@ HOUSE_LINES = (
     (12, -12_328, "PAJAK BUNGA", HouseClass.TAX),
 )
 DEPOSITOR, DEPOSIT_IDR = 6, 25_000_000
+# A line's `created_at` is its moment at the bank. The feed fills in the rest of each day again.
+REDATE = """
+UPDATE statement_lines SET day = created_at AT TIME ZONE 'Asia/Jakarta';
+DELETE FROM bank_days;
+INSERT INTO bank_days (bank_account_id, day, is_whole, is_from_feed, recorded_idr)
+SELECT bank_account_id, day, false, true, sum(amount) FROM statement_lines GROUP BY 1, 2
+"""
 
 
-def live(scene: Scene) -> None:
+def open_account() -> None:
     accounts.add(accounts.Draft("bca", BANK_ACCOUNTS["bca"], BANK_HOLDER, today() - timedelta(days=DAYS)), None)
-    for days_ago, amount_idr, words, _house_class in HOUSE_LINES:
-        at = start_of(today() - timedelta(days=days_ago)) + timedelta(hours=10)
-        scene.sandbox.bank_transfer(amount_idr, note=words, rail="bank", at=at)
-    for by_hand in db.session.scalars(select(Payment).filter_by(provider=BANK)).all():
-        (sender,) = (each for each in scene.customers.values() if each.id == by_hand.customer_id)
-        scene.sandbox.bank_transfer(by_hand.amount_idr, sender.legal_name or "", at=by_hand.paid_at)
+
+
+def read_feed(scene: Scene) -> None:
+    scene.calendar.rewrite(REDATE)
     run_jobs("bank_feed", "bank_lines")
-    _classify(scene)
+
+
+def move_own_money(scene: Scene, amount_idr: int, words: str, house_class: HouseClass) -> None:
+    line = _transfer(scene, amount_idr, note=words, rail="bank")
+    rule = (words, 200_000) if abs(line.amount) <= decisions.MOST_ALONE_IDR else None
+    choice = decisions.Choice(decisions.Action.CLASSIFY, house_class)
+    decisions.decide(line.id, choice, "Sample: checked at the bank.", scene.finance, rule)
+    _confirm_waiting(scene)
+
+
+def deposit(scene: Scene, number: int, amount_idr: int) -> None:
+    """Automatic crediting is still off, so staff credit the transfer from the review queue."""
+    request = movements.announce_bank_transfer(scene, number, amount_idr)
+    _transfer(scene, int(request.amount), scene.customers[number].legal_name or "")
+    item_id = db.session.scalars(select(ReviewItem.id).filter_by(reference=request.reference)).one()
+    applying.apply(item_id, Remedy.CREDIT, applying.Terms(), "Sample: the name and amount agree.", scene.finance)
+    _confirm_waiting(scene)
+    run_jobs("conversions", "operations")
+
+
+def _transfer(scene: Scene, amount_idr: int, name: str = "", **options: object) -> StatementLine:
+    at = now()
+    scene.sandbox.bank_transfer(amount_idr, name, at=at, **options)
+    read_feed(scene)
+    scene.calendar.rewrite("UPDATE statement_lines SET created_at = %s WHERE amount = %s", at, amount_idr)
+    return db.session.scalars(select(StatementLine).filter_by(amount=amount_idr)).one()
+
+
+def live_today(scene: Scene) -> None:
+    read_feed(scene)
     _turn_automatic_crediting_on(scene)
 
     customer = scene.customers[DEPOSITOR]
@@ -53,15 +90,6 @@ def live(scene: Scene) -> None:
     scene.sandbox.bank_transfer(int(request.amount), customer.legal_name or "")
     scene.sandbox.bank_transfer(20_000_000, "Contoh Pihak Ketiga", rail="bi_fast")
     run_jobs("bank_feed", "bank_lines", "conversions", "operations")
-
-
-def _classify(scene: Scene) -> None:
-    for _days_ago, _amount_idr, words, house_class in HOUSE_LINES:
-        line = db.session.scalars(select(StatementLine).filter_by(description=words)).one()
-        rule = (words, 200_000) if abs(line.amount) <= decisions.MOST_ALONE_IDR else None
-        choice = decisions.Choice(decisions.Action.CLASSIFY, house_class)
-        decisions.decide(line.id, choice, "Sample: checked at the bank.", scene.finance, rule)
-    _confirm_waiting(scene)
 
 
 def _turn_automatic_crediting_on(scene: Scene) -> None:
@@ -72,6 +100,7 @@ def _turn_automatic_crediting_on(scene: Scene) -> None:
 
 
 def _confirm_waiting(scene: Scene) -> None:
-    waiting = select(Proposal.id).where(IS_OPEN, Proposal.kind.in_((accounts.KIND, decisions.KIND, rules.KIND)))
+    kinds = (accounts.KIND, decisions.KIND, rules.KIND, ProposalKind.REMEDY)
+    waiting = select(Proposal.id).where(IS_OPEN, Proposal.kind.in_(kinds))
     for proposal_id in db.session.scalars(waiting).all():
         deciding.confirm(proposal_id, scene.administrator)

@@ -14,6 +14,7 @@ from models.accounting import DealerDeal
 from models.base import db
 from models.proposals import Proposal, ProposalKind
 from models.reconciliation import RunKind
+from sandbox.demo.seed import bank
 from sandbox.demo.seed.scene import Scene
 from sandbox.records import Provider
 
@@ -31,6 +32,7 @@ def close_the_day(scene: Scene) -> None:
     """Sign off the previous close and take the next. The last one is left for a visitor to sign off."""
     if previous := closing.latest():
         closing.sign_off(previous.id, "", scene.finance)
+    bank.read_feed(scene)
     closing.take(is_interim=False)
 
 

@@ -43,7 +43,7 @@ BY_DAYS_AGO: dict[int, Act] = {
     22: partial(do.invest, number=TRADER, principal=100, days=14),
     21: partial(do.invest, number=5, principal=150, days=14),
     20: partial(do.withdraw, number=KASIR_KEPT, amount=200, provider="xendit"),
-    19: partial(do.deposit_by_bank_transfer, number=6, amount_idr=12_000_000),
+    19: partial(bank.deposit, number=6, amount_idr=12_000_000),
     18: partial(do.withdraw, number=5, amount=75, provider="xendit", outcome="failed"),
     17: partial(do.pay_fixed_va, number=7, amount_idr=2_500_000, method="va-bca", provider="midtrans"),
     16: partial(do.withdraw, number=FIXED_RATE, amount=300, provider="midtrans"),
@@ -81,13 +81,14 @@ BY_MINUTES_AGO: dict[int, Act] = {
 def live(scene: Scene) -> None:
     broker.open_for_business(scene)
     books.enter_opening_balances(scene)
+    bank.open_account()
     acts = sorted(_acts(scene), key=itemgetter(0), reverse=True)
     length = acts[0][0]
     for ago, act in acts:
         scene.calendar.let_pass(length - ago - scene.calendar.passed)
         act(scene)
     scene.calendar.let_pass(length - scene.calendar.passed)
-    bank.live(scene)
+    bank.live_today(scene)
     _catch_up(scene, length)
 
 
@@ -106,6 +107,11 @@ def _acts(scene: Scene) -> Iterator[tuple[timedelta, Act]]:
         yield since_midnight + timedelta(days=days - 1), books.close_the_day
         if days in BY_DAYS_AGO:
             yield ago(days, 14, 20), BY_DAYS_AGO[days]
+    for days, amount, words, house_class in bank.HOUSE_LINES:
+        yield (
+            ago(days, 9, 11),
+            partial(bank.move_own_money, amount_idr=amount, words=words, house_class=house_class),
+        )
     for days in (27, 17, 7):
         yield ago(days, 3, 4), books.book_xendits_fees
     yield ago(20, 15, 16), partial(books.compensate_by_hand, number=2, amount=35)

@@ -7,11 +7,9 @@ from typing import Literal
 from sqlalchemy import select
 
 from cashier.accounts import adjustments
-from cashier.bank_transfers import booking
 from cashier.bank_transfers import requests as bank_transfers
 from cashier.controls.policy import policy
 from cashier.core.references import new_token
-from cashier.core.times import now
 from cashier.db.transactions import lock, transaction
 from cashier.deposits import fixed_vas, orders
 from cashier.history import notes
@@ -141,13 +139,6 @@ def announce_bank_transfer(scene: Scene, number: int, amount_idr: int) -> BankTr
     transfer = bank_transfers.start(customer, scene.live_account(number).id, Decimal(amount_idr), new_token())
     bank_transfers.submit_proof(customer, transfer.reference, placeholder_image("TRANSFER"), f"CONTOH-{number}")
     return transfer
-
-
-def deposit_by_bank_transfer(scene: Scene, number: int, amount_idr: int) -> None:
-    transfer = announce_bank_transfer(scene, number, amount_idr)
-    arrival = (Decimal(amount_idr), now(), f"CONTOH-{number}", "Sample statement line")
-    booking.confirm(booking.record(transfer.id, *arrival, scene.finance).id, scene.administrator)
-    run_jobs("conversions", "operations")
 
 
 def propose_adjustment(scene: Scene, number: int, change: str) -> None:

@@ -1,7 +1,7 @@
 """Kasir has no fake clock, so time passes from outside: all that has happened is moved back, on both sides at once."""
 
 from datetime import timedelta
-from typing import Any
+from typing import Any, LiteralString
 
 from psycopg import Connection, sql
 
@@ -51,6 +51,12 @@ class Calendar:
         self._sandbox.age(seconds)
         db.session.expire_all()
         self.passed += timedelta(seconds=seconds)
+
+    def rewrite(self, statement: LiteralString, *values: object) -> None:
+        """Change rows past their triggers, for what moving moments cannot put right."""
+        db.session.rollback()
+        self._connection.execute(statement, values or None)
+        db.session.expire_all()
 
 
 def _updates(table: str, column_type: str, names: list[str]) -> list[sql.Composed]:
