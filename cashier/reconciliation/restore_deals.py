@@ -10,29 +10,32 @@ from cashier.accounts import operations
 from cashier.accounts.binding import denomination_of, takes
 from cashier.controls import review_items
 from cashier.core import references
-from cashier.core.money import IDR, round_down
+from cashier.core.money import IDR, Money, round_down
 from cashier.db.queries import any_row
-from cashier.db.transactions import as_json, lock, lock_customers, transaction
+from cashier.db.transactions import as_json, lock, lock_customers, lock_where, transaction
 from cashier.deposits import crediting, suspense
 from cashier.deposits.payments import record
 from cashier.gateways.mt5 import Deal, Mt5Error
+from cashier.ledger import entries
 from cashier.operation_runner import outcomes
 from cashier.operation_runner.deal_search import is_its_deal, search
 from cashier.operation_runner.outcomes import Outcome, Result
 from cashier.providers.mt5_servers import pool_for
 from cashier.providers.routing import gateways
 from cashier.rates.quotes import Market, Quote
+from cashier.rates.sources import LARGEST_JUMP
 from cashier.reconciliation import runs
 from models.accounts import Account, AccountType, Keeper
 from models.bank_transfers import BankTransfer
 from models.base import db
 from models.deposits import Deposit, DepositState
+from models.ledger import Book
 from models.operations import UNFINISHED, Flow, Operation
 from models.payments import Payment, PaymentState
 from models.rates import RateSource
-from models.reconciliation import Run
+from models.reconciliation import DatabaseIdentity, Run
 from models.reviews import ReviewItem
-from models.servers import Server
+from models.servers import Group, Server
 
 BATCH = 96
 RESTORED = "restored"  # a resolution, and the method of a deposit whose real method is lost
@@ -90,10 +93,39 @@ def take_over(run: Run, deal: Deal) -> None:
         operation = operation_of(deal)
         if not (operation and operation.state in UNFINISHED and operation.server_id == int(run.subject)):
             return
+        if not is_its_deal(operation, deal):
+            _reprice(operation, deal)
         result = Result.BOOKED if is_its_deal(operation, deal) else Result.AMBIGUOUS
         outcome = Outcome(operation.id, operation.attempt, result, [deal.ticket])
         runs.note(run, repaired=int(result is Result.BOOKED))
     outcomes.record([outcome])
+
+
+def _reprice(credit: Operation, deal: Deal) -> None:
+    """Give a deposit the amount of its deal, if it has just been converted again without the rates of the gap."""
+    gap_since = db.session.get_one(DatabaseIdentity, 1).gap_since
+    is_converted_again = credit.flow is Flow.DEPOSIT and gap_since is not None and credit.created_at > gap_since
+    if not is_converted_again or deal.login != credit.login or deal.amount <= 0:
+        return
+    deposit, credit = lock_where(Deposit, Deposit.reference == credit.reference), lock(Operation, credit.id)
+    group, is_floating = deposit.account.group, deposit.currency != IDR and not deposit.fixed_rate
+    is_untouched = not credit.attempt and deposit.state is DepositState.PAID and not deposit.refunded_idr
+    if group is None or not is_floating or not is_untouched:
+        return
+    quote = _quote_of(deal, deposit.amount_idr, group, deposit.currency)
+    amount = quote.from_rupiah(deposit.amount_idr, deposit.denomination)
+    if abs(amount / credit.amount - 1) > LARGEST_JUMP or group.in_mt5_units(amount) != deal.amount:
+        return  # no move of the market explains it, so a dealer may have edited the deal
+    difference = Money(amount - credit.amount, deposit.currency)
+    entries.post(deposit.reference, "repriced", difference, Book.EXCHANGE, Book.TRANSIT)
+    quote.store_on(deposit)
+    deposit.amount, credit.amount, credit.mt5_amount = amount, amount, deal.amount
+
+
+def _quote_of(deal: Deal, amount_idr: int, group: Group, currency: str) -> Quote:
+    """Return the rate at which those rupiah give the deal's amount."""
+    source = RateSource.NONE if currency == IDR else RateSource.OVERRIDE
+    return Quote(round_down(amount_idr * group.multiplier / deal.amount, 8), Decimal(0), source)
 
 
 def restore_deposits(run: Run, deals: Sequence[Deal]) -> None:
@@ -134,10 +166,7 @@ def restore_deposit(server_id: int, deal: Deal, payment_id: int) -> None:
     if account is None or account.group is None or not (deposit := _deposit_for(deal, payment, account)):
         return
 
-    source = RateSource.NONE if deposit.currency == IDR else RateSource.OVERRIDE
-    # the rate that gives the deal's amount
-    rate = round_down(payment.amount_idr * account.group.multiplier / deal.amount, 8)
-    crediting.place(payment, deposit, Market(), Quote(rate, Decimal(0), source))
+    crediting.place(payment, deposit, Market(), _quote_of(deal, payment.amount_idr, account.group, deposit.currency))
     review_items.close(*about_it, resolution=RESTORED)
 
 

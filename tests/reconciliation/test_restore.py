@@ -6,6 +6,7 @@ import pytest
 from sqlalchemy import event, text
 
 from cashier.controls import pauses
+from cashier.core.times import in_seconds
 from cashier.db.enqueue import redis
 from cashier.db.transactions import transaction
 from cashier.ledger import checks
@@ -88,6 +89,38 @@ def test_nothing_is_credited_or_paid_twice_after_a_restore(world, provider, reco
     assert world.sandbox.account(other_login).balance == Decimal("282.50")
     assert (paused(world), list(checks.breaks())) == ({pauses.of_customer(other_id)}, [])
     assert world.all(Alarm, Alarm.kind == AlarmKind.DATABASE_RESTORED)[0].cleared_at
+
+
+def test_a_payment_converted_at_a_rate_that_the_backup_lacks_keeps_its_deals_amount(
+    world, provider, reconciler, backup
+):
+    reference = world.start_deposit().reference
+    backup.make()
+    world.set_rate(17_000)  # so far up that the deposit takes the withdrawal rate in place of its quote
+    world.pay(reference, paid_at=in_seconds(1))  # Midtrans gives the time in whole seconds
+    world.run_jobs()
+    (deal,) = world.sandbox.deals()
+    backup.restore()
+    assert world.all(Deposit)[0].amount != deal.amount
+
+    reconciler.reconcile()
+    world.make_all_due()
+    world.run_jobs()
+    (deposit,) = world.all(Deposit)
+    assert (deposit.state, deposit.amount, deposit.ticket) == (DepositState.CREDITED, deal.amount, deal.ticket)
+    assert (world.sandbox.deals(), deposit.account.balance) == ([deal], deal.amount)
+    assert (world.open_items(), paused(world), list(checks.breaks())) == ([], set(), [])
+
+
+def test_a_deal_that_no_move_of_the_rate_explains_waits_for_staff(world, reconciler, backup):
+    reference = world.start_deposit().reference
+    backup.make()
+    world.set_rate(25_000)
+    world.pay(reference, paid_at=in_seconds(1))
+    world.run_jobs()
+    backup.restore()
+    reconciler.reconcile()
+    assert (reconciler.open_kinds(), len(world.sandbox.deals())) == ([Kind.OPERATION_AMBIGUOUS], 1)
 
 
 def test_a_withdrawal_refunded_in_the_gap_cannot_be_paid_as_well(world, reconciler, backup):
