@@ -54,6 +54,7 @@ class Page:
     status: int
     location: str = ""
     text: str = ""
+    review: str = ""  # the address of a form's review step, if the answer leads there and not to a location
 
     @property
     def is_trouble(self) -> bool:
@@ -98,8 +99,10 @@ class Site:
         except (OSError, HTTPException):
             connection.close()
             return Page(path, NO_ANSWER), []
-        location = urlsplit(reply.headers.get("Location", "")).path
-        return Page(path, reply.status, location, text), reply.headers.get_all("Set-Cookie", [])
+        onward, cookies = urlsplit(reply.headers.get("Location", "")), reply.headers.get_all("Set-Cookie", [])
+        if "review=" in onward.query:
+            return Page(path, reply.status, review=f"{onward.path}?{onward.query}"), cookies
+        return Page(path, reply.status, onward.path, text), cookies
 
     def tries(self) -> Iterator[None]:
         """Yield once for each try, with a growing pause between tries, until `patience_seconds` have passed."""
@@ -166,6 +169,7 @@ class Browser:
         page = None
         for _ in self.site.tries():
             page = self.send(path, fields)
+            page = self.send(page.review) if page.review else page
             if page.status == HTTPStatus.OK and (form := page.form(sign)):
                 return form
             page.raise_if_it_says(unless)

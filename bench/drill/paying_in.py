@@ -17,6 +17,7 @@ OPENING_IDR = 40_000_000  # into the account and into the wallet; it covers ever
 XENDIT_VA, MIDTRANS_VA = BANK_METHODS = ("va-bni", "va-bri")
 METHODS = ("qris", "qris", XENDIT_VA, MIDTRANS_VA, MIDTRANS_VA)
 LOOKS_FOR_INSTRUCTIONS = 4
+HAS_INSTRUCTIONS = "SELECT 1 FROM deposits WHERE reference = %s AND state = 'waiting'"
 NETWORK_FEE = Decimal("0.812345")
 STRANGER = "Orang Lain"
 _COPYABLE = re.compile(r'data-copy="(\d+)"')
@@ -31,23 +32,25 @@ def order(
     method, amount_idr = method or visit.chance.choice(METHODS), amount_idr or visit.some_rupiah()
     account_id, twice, began_at = account_id or visit.customer.account_id, visit.taps_twice(), datetime.now(UTC)
     for _ in visit.stage.site.tries():
-        form = visit.browser.open_form(f"/forex/deposit?account={account_id}", AMOUNT)
-        form = visit.browser.go_on(form.filled(method=method, amount=amount_idr), 'value="confirm"')
+        form = visit.fill_in(
+            f"/forex/deposit?account={account_id}", 'value="confirm"', method=method, amount=amount_idr
+        )
         if reference := _get_instructions(visit, form.filled(step="confirm"), twice):
             return Order(reference, account_id, amount_idr, since(began_at))
     raise GaveUp("no deposit came with instructions")
 
 
 def _get_instructions(visit: Visit, form: Form, twice: bool) -> str | None:
-    """Return the deposit's reference, or None if no provider answered or the web process died while it asked."""
+    """Return the deposit's reference, or None if the rate changed, no provider answered or the web process died."""
     for _ in visit.stage.site.tries():
         page = visit.browser.tap(form, twice=twice)
-        if page.form(AMOUNT):
+        if page.review or page.form(AMOUNT):
             return None
         if page.location:
+            reference = page.location.rpartition("/")[2]
             for _ in islice(visit.stage.site.tries(), LOOKS_FOR_INSTRUCTIONS):
-                if "Pay before" in visit.browser.send(page.location).text:
-                    return page.location.rpartition("/")[2]
+                if visit.stage.database.rows(HAS_INSTRUCTIONS, reference):
+                    return reference
             return None
     return None
 
@@ -111,7 +114,8 @@ def pay_fixed_va(visit: Visit) -> None:
 def pay_and_get_part_back(visit: Visit) -> None:
     paid = pay(visit, order(visit, MIDTRANS_VA))
     wait_until_credited(visit, paid)
-    for _ in range(visit.chance.randint(1, 2)):
+    parts = visit.chance.randint(1, 2) if paid.provider == "midtrans" else 0  # Xendit may have stood in for it
+    for _ in range(parts):
         visit.sandbox.refund_payment(paid.payment_id, visit.chance.randint(1000, paid.amount_idr // 3))
 
 

@@ -46,11 +46,8 @@ def withdraw(visit: Visit, **chosen: Any) -> Withdrawal | None:
 
 def _ask(visit: Visit, planned: Withdrawal) -> str:
     unless = OVER_THE_CAP if visit.record.may_pass_cap(planned) else None
-    form = visit.browser.open_form(f"/forex/withdraw?account={planned.source_id}", AMOUNT)
-    form = form.filled(
-        amount=planned.amount, destination="wallet" if planned.to_wallet else visit.customer.destination_id
-    )
-    form = visit.browser.go_on(form, 'name="password"', unless=unless)
+    fields = {"amount": planned.amount, "destination": "wallet" if planned.to_wallet else visit.customer.destination_id}
+    form = visit.fill_in(f"/forex/withdraw?account={planned.source_id}", 'name="password"', unless=unless, **fields)
     return visit.submit(form.filled(password=PASSWORD), unless=unless)
 
 
@@ -73,8 +70,9 @@ def invest(visit: Visit, ending: str | None = None) -> None:
     ending = ending or visit.chance.choice(("matures", "matures", "runs on", "own cancel", "staff cancel"))
     principal, staff = visit.some_money(), visit.staff
     result = None if ending.endswith("cancel") else Decimal(visit.chance.randint(-999, 1000)).scaleb(-2)
-    form = visit.browser.open_form(f"/forex/investments/plans/{visit.stage.scene.plan_id}", AMOUNT)
-    reference = visit.submit(form.filled(amount=principal, duration=TERM_DAYS, accepted="y"))
+    path = f"/forex/investments/plans/{visit.stage.scene.plan_id}"
+    form = visit.fill_in(path, 'value="confirm"', amount=principal, duration=TERM_DAYS, accepted="y")
+    reference = visit.submit(form.filled(step="confirm"))
     visit.record.investments.append(Investment(reference, visit.customer, principal, result, ending == "matures"))
     if result is not None:
         staff.record_result(reference, result, twice=visit.taps_twice())

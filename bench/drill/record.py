@@ -176,6 +176,7 @@ class Record:
     dealer_deals: dict[int, Customer] = field(default_factory=dict)  # by ticket
     group_changes: dict[int, Span] = field(default_factory=dict)  # by login
     restores: int = 0
+    lost_readings: list[tuple[datetime, Decimal]] = field(default_factory=list)  # of the rate, that a restore took away
 
     given_up: list[str] = field(default_factory=list)  # what a person tried, and Kasir never let them finish
     interventions: list[str] = field(default_factory=list)  # what an operator had to do, and should not have

@@ -11,8 +11,10 @@ from bench.drill.browser import Browser, Form
 from bench.drill.record import Customer, Paid, Span
 from bench.drill.staff import DOUBLE_TAPS, Staff
 from bench.drill.stage import Stage
+from cashier.core.references import new_token
 
 AMOUNT = 'name="amount"'
+THOROUGH = 0.2  # the share of deposits, withdrawals and investments that go through every page
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,7 @@ class Visit:
     def __init__(self, stage: Stage, staff: Staff, customer: Customer, chance: Random) -> None:
         self.stage, self.staff, self.customer, self.chance = stage, staff, customer, chance
         self.browser, self.record, self.sandbox = Browser(stage.site), stage.record, stage.sandbox
+        self._forms: dict[str, Form] = {}
         self.fixed_va: str | None = None
         self.unpaid: list[Order] = []  # which the customer pays after their last other movement
         self.payable_again: Paid | None = None
@@ -50,6 +53,18 @@ class Visit:
     def submit(self, form: Form, *, unless: str | None = None) -> str:
         """Send the form, and return the reference of the page that it leads to."""
         return self.browser.submit(form, twice=self.taps_twice(), unless=unless).rpartition("/")[2]
+
+    def fill_in(self, path: str, sign: str, *, unless: str | None = None, **fields: object) -> Form:
+        """Return the form's last step, which holds `sign`.
+
+        The pages before it move no money and cost most of the time. So most requests reuse an earlier form, with a
+        new one-use token, and skip the review.
+        """
+        is_thorough = self.chance.random() < THOROUGH
+        if is_thorough or path not in self._forms:
+            self._forms[path] = self.browser.open_form(path, AMOUNT)
+        form = self._forms[path].filled(**fields)
+        return self.browser.go_on(form, sign, unless=unless) if is_thorough else form.filled(token=new_token())
 
     def taps_twice(self) -> bool:
         return self.chance.random() < DOUBLE_TAPS

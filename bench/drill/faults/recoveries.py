@@ -7,10 +7,10 @@ from random import Random
 
 from redis import Redis
 
-from bench.drill import customers, paying_in, paying_out
+from bench.drill import customers, market, paying_in, paying_out
 from bench.drill.browser import Form, GaveUp
 from bench.drill.faults.kinds import EVERYTHING, Fault, mid_call
-from bench.drill.record import Fate
+from bench.drill.record import FED_BANK, Fate
 from bench.drill.staff import REASON, Staff
 from bench.drill.stage import Stage
 from bench.drill.visit import Visit
@@ -19,11 +19,21 @@ from sandbox.demo.stack import inherited_environment
 
 RECONCILE_TRIES = 5
 RESENT_FOR = timedelta(minutes=2)
+RISE_IDR = 250  # between the backup and the restore; more than both spreads, so that no quote holds
+LAST_READING = "SELECT valid_from, rate FROM rates WHERE source = 'mt5' ORDER BY id DESC LIMIT 1"
 HELD_PAGE = "/admin/restored-withdrawals"
 HELD = """
     SELECT w.reference, p.reference AS proposal FROM review_items i JOIN withdrawals w USING (reference)
     LEFT JOIN proposals p ON (p.kind, p.subject_id, p.state) = ('restored_withdrawal', w.id, 'open')
     WHERE i.kind = 'maybe_paid_by_hand' AND i.resolved_at IS NULL LIMIT 25"""
+HAS_READ_THE_FEED = "SELECT 1 FROM statement_lines WHERE statement_id IS NULL HAVING count(*) >= %s"
+HAS_NO_CHAINS = """
+    SELECT 1 WHERE NOT EXISTS (SELECT FROM transfers WHERE state NOT IN ('completed', 'failed'))
+    AND NOT EXISTS (SELECT FROM investments WHERE state = 'requested' OR (state = 'active' AND matures_at <= now()))
+    AND NOT EXISTS (SELECT FROM withdrawals WHERE state = 'requested' AND cancel_requested)
+    AND NOT EXISTS (SELECT FROM debts WHERE state = 'open')
+    AND %s = (SELECT coalesce(sum(CASE state WHEN 'reversed' THEN amount_idr ELSE refunded_idr END), 0)
+              FROM payments WHERE provider = 'midtrans')"""
 # Kasir has noticed once the lineage is another. It has then resumed, or has given the decision to an operator.
 HAS_DECIDED = """
     SELECT EXISTS (SELECT FROM pauses WHERE scope = 'restore') AS is_paused FROM database_identity
@@ -53,6 +63,7 @@ def _restore(stage: Stage, staff: Staff, chance: Random) -> bool:
     withdrawal = paying_out.withdraw(visit, amount=Decimal(30), fate=Fate.SET_ASIDE)
     reference, dump = withdrawal.reference if withdrawal else "", stage.stack.folder / "kasir.dump"
     with stage.gate.closed():
+        _wait_for_chains_to_end(stage)
         _switch_payouts(stage, on=False)
         try:
             staff.approve(reference)
@@ -60,6 +71,10 @@ def _restore(stage: Stage, staff: Staff, chance: Random) -> bool:
         finally:
             _switch_payouts(stage, on=True)
 
+        sent = sum(paid.provider == FED_BANK for paid in stage.record.payments)
+        stage.wait_for_row("the feed's last line", HAS_READ_THE_FEED, sent)  # its rate is that of its first reading
+        market.move_to(stage, stage.record.rates[-1][1] + RISE_IDR)
+        stage.record.lost_readings.append(tuple(stage.wait_for_row("a reading", LAST_READING)))
         orders += [paying_in.order(visit, method) for method in paying_in.BANK_METHODS]
         for paid in [paying_in.pay(visit, order) for order in orders]:
             paying_in.wait_until_credited(visit, paid)
@@ -77,7 +92,15 @@ def _restore(stage: Stage, staff: Staff, chance: Random) -> bool:
             stage.start_kasir()
         _clear_held_withdrawals(stage, staff)
         _resend_iris_failures(stage)
+        market.move_to(stage, stage.record.rates[-1][1] - 1)  # so that Kasir has a reading again
     return True
+
+
+def _wait_for_chains_to_end(stage: Stage) -> None:
+    """Let each movement finish whose next deal has no operation yet. A restore leaves such a deal to staff."""
+    at_midtrans = (payment for payment in stage.sandbox.payments() if payment.provider == "midtrans")
+    taken_back_idr = sum(each.amount_idr if each.reversed else sum(each.refunds_idr) for each in at_midtrans)
+    stage.wait_for_row("a moment for the backup", HAS_NO_CHAINS, taken_back_idr)
 
 
 def _switch_payouts(stage: Stage, *, on: bool) -> None:

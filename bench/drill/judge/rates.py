@@ -25,7 +25,7 @@ def _in_force(series: Sequence[tuple[datetime, Decimal]], span: Span) -> set[Dec
 class Rates:
     def __init__(self, record: Record, evidence: Evidence) -> None:
         self._market, self._rows = list(record.rates), evidence.rates
-        self._readings = [(row.valid_from, row.rate) for row in evidence.rates]
+        self._readings = sorted([*((row.valid_from, row.rate) for row in evidence.rates), *record.lost_readings])
 
     def market(self, span: Span) -> set[Decimal]:
         return _in_force(self._readings, (span[0] - SLACK, span[1])) or {terms.FIRST_USD_IDR}
