@@ -4,7 +4,7 @@ INSTALLED := .venv/installed
 DEV_INSTALLED := .venv/dev-installed
 TRANSLATIONS := translations/id/LC_MESSAGES/messages.mo
 
-.PHONY: demo test quick check drill bench translations requirements
+.PHONY: demo test quick check drill bench translations docs requirements
 
 # ARGS goes to the command: make demo ARGS="--port 8080", make test ARGS="-k caps".
 demo: $(INSTALLED) $(TRANSLATIONS)
@@ -25,6 +25,7 @@ check: $(DEV_INSTALLED) $(TRANSLATIONS)
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/python -m translations.check
+	$(BIN)/python -m docs.check
 	$(BIN)/python -m sandbox.demo.programs
 	$(BIN)/python -m sandbox.demo.check_migrations
 
@@ -37,6 +38,10 @@ bench: $(DEV_INSTALLED) $(TRANSLATIONS)
 	@exec $(BIN)/python -m bench.speed $(ARGS)
 
 translations: $(TRANSLATIONS)
+
+# Writes the lists of settings, commands and alarms from the code.
+docs: $(DEV_INSTALLED)
+	$(BIN)/python -m docs.generate
 
 # Pins the dependencies again after pyproject.toml changes. Needs uv. ARGS=--upgrade moves the existing pins too.
 UV ?= uv

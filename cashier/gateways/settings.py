@@ -57,5 +57,8 @@ class TransportSettings(GatewaySettings):
     model_config = SettingsConfigDict(env_prefix="PROVIDER_")
 
     timeout_seconds: float = Field(default=15, gt=0)
+    """The time allowed for connecting, and for each read. A deposit's instructions get 16 seconds in all."""
     ca_file: FilePath | None = None
+    """A PEM file to trust instead of the public authorities."""
     proxy_url: SecretStr | None = None
+    """A CONNECT proxy, `http://user:password@host:port`, for a fixed outbound address."""

@@ -146,19 +146,5 @@ def test_app_json_runs_every_process_and_its_variables_are_enough_to_start(load)
     assert f"| Total | {most_database_connections(settings)} |" in (ROOT / "docs/deploying.md").read_text()
 
 
-@pytest.mark.parametrize("name", FIELDS)
-def test_the_settings_page_gives_every_variable_with_its_default(name):
-    rows = dict(re.findall(r"^\| `(\w+)` \| (.+?) \|", (ROOT / "docs/reference/settings.md").read_text(), re.MULTILINE))
-    assert rows.keys() <= FIELDS.keys()
-    assert name in rows
-    default = FIELDS[name].default
-    if FIELDS[name].is_required():
-        assert rows[name] == "required"
-    elif isinstance(default, str | int | float) and default != "":
-        assert rows[name].lower() == f"`{default}`".lower()
-    elif not default:
-        assert rows[name] == "none"
-
-
 def test_the_shortest_quiet_period_starts(load):
     assert load(MT5_QUIET_SECONDS=str(settings_checks.SHORTEST_QUIET_SECONDS)).mt5_quiet_seconds == 240

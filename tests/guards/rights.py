@@ -51,6 +51,7 @@ SUPPORT = """
     GET /destinations/*, GET /verifications, GET /verifications/*, GET /review, GET /review/*, GET /adjustments,
     GET /investments, GET /investments/*, GET /investments/results/*, GET /reconciliation, GET /reconciliation/*,
     GET /forex/account, GET /forex/account/*, GET /forex/pool, GET /switches, GET /settings, GET /settings/rates,
+    GET /guides, GET /guides/*,
     GET /proposals, GET /credits, GET /credits/*,
     GET /events, GET /events/*, GET /events/deliveries/*,
     GET /bank, GET /bank/*, GET /bank/statements/*, GET /bank/lines/*

@@ -146,8 +146,3 @@ def test_a_chat_that_fails_is_tried_again_without_a_second_mail(world, sent_mail
     settings().chat_webhook_url = working_url
     world.run_until(world.sandbox.chat, "alerts")
     assert (len(world.sandbox.chat()), len(sent_mail(staff.email))) == (1, 1)
-
-
-def test_the_manual_names_every_alarm_and_queue(app):
-    manual = Path(app.root_path, "docs/reference/monitoring.md").read_text()
-    assert [name for name in (*AlarmKind, *backlogs.QUEUES) if f"`{name}`" not in manual] == []

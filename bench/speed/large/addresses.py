@@ -72,6 +72,7 @@ ADDRESSES = {
     "batches": ["/admin/credits/{reference}", "/admin/credits?show=decided", "/admin/verifications?state=provisional"],
     "staff": [
         "/admin/staff/{id}",
+        "/admin/guides/morning",
         "/admin/settings/legal/terms",
         "/legal/terms",
         *_each(

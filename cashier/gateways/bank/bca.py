@@ -62,11 +62,17 @@ class BcaSettings(GatewaySettings):
     model_config = SettingsConfigDict(env_prefix="BCA_")
 
     url: BaseUrl
+    """The address that BCA gives you, without `/openapi`."""
     client_id: str
+    """The SNAP client's id."""
     client_secret: SecretStr
+    """The SNAP client's secret."""
     private_key: SecretStr
-    partner_id: str  # the KlikBCA Bisnis corporate id
-    accounts: str = ""  # the numbers that these credentials can read, with commas; empty means every BCA account
+    r"""The RSA key in PEM form whose public half BCA holds. Its line breaks may be written as `\n`."""
+    partner_id: str
+    """The KlikBCA Bisnis corporate id."""
+    accounts: str = ""
+    """The account numbers that these credentials can read, with commas. Without it, every BCA account is read."""
 
     @field_validator("private_key")
     @classmethod

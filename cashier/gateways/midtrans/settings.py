@@ -27,10 +27,18 @@ class MidtransSettings(GatewaySettings):
     all_or_none = ("iris_creator_key", "iris_approver_key", "iris_merchant_key")
 
     url: BaseUrl = "https://api.midtrans.com"
+    """The Core API's address. For test keys, `https://api.sandbox.midtrans.com`."""
     server_key: SecretStr
+    """The Core API's key."""
     reusable_va_banks: Annotated[frozenset[VaBank], NoDecode, BeforeValidator(_split_commas)] = frozenset()
+    """The banks with open-amount, multi-use VAs on your contract, as in `bca,bni`."""
     iris_url: BaseUrl = "https://app.midtrans.com/iris/api/v1"
+    """Iris's address. For test keys, the same path on `app.sandbox.midtrans.com`."""
     iris_creator_key: SecretStr = SecretStr("")
+    """The key that creates payouts. The three Iris keys together turn payouts on."""
     iris_approver_key: SecretStr = SecretStr("")
+    """The key that approves payouts."""
     iris_merchant_key: SecretStr = SecretStr("")
+    """The key that verifies Iris's notifications."""
     iris_bank_codes: dict[str, str] = IRIS_BANK_CODES
+    """JSON that replaces the table from Kasir's bank keys to Iris's codes, as in `{"bca": "bca"}`."""

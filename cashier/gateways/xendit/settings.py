@@ -8,8 +8,11 @@ class XenditSettings(GatewaySettings):
     model_config = SettingsConfigDict(env_prefix="XENDIT_")
 
     url: BaseUrl = "https://api.xendit.co"
+    """The address of Xendit's API."""
     api_key: SecretStr
+    """The secret key. Its prefix chooses test or live."""
     callback_token: SecretStr
+    """The token that verifies webhooks."""
     payout_routing: dict[str, tuple[str, str]] = {  # noqa: RUF012 (pydantic copies it)
         "bca": ("SWIFT", "CENAIDJA"),
         "mandiri": ("SWIFT", "BMRIIDJA"),
@@ -50,7 +53,12 @@ class XenditSettings(GatewaySettings):
         "shopeepay": ("WALLET", "ID_SHOPEEPAY"),
         "linkaja": ("WALLET", "ID_LINKAJA"),
     }
+    """JSON that replaces the table of banks, as in `{"bca": ["SWIFT", "CENAIDJA"]}`. `{}` turns payouts off."""
     payout_source_of_fund: str = "INVESTMENT"
+    """The source of funds that every payout declares."""
     payout_purpose_code: str = "OTHER"
+    """The purpose that every payout declares."""
     payout_city: str = "Jakarta"
+    """Sent as every recipient's city."""
     payout_street: str = "Jakarta"
+    """Sent as every recipient's street."""
