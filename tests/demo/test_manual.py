@@ -1,4 +1,4 @@
-"""The how-to's commands, and a client generated from the OpenAPI document, against the real demo."""
+"""The manual's commands, and a client generated from the OpenAPI document, against the real demo."""
 
 import importlib
 import re
@@ -11,6 +11,8 @@ from pathlib import Path
 import pytest
 from standardwebhooks import Webhook
 
+from docs import pages
+from docs.check import AGAINST_THE_DEMO
 from sandbox.control import SandboxControl
 from sandbox.demo.stack import KASIR, SOURCE_FOLDER, inherited_environment
 from tests.demo.running import running_demo
@@ -18,19 +20,29 @@ from tests.demo.running import running_demo
 pytestmark = pytest.mark.slow
 
 PATIENCE_SECONDS = 120
+# What a page says that its commands print. Every command must also succeed.
+PROMISED = {
+    "connect-a-crm": r"deposit.credited CRM-1001 500000\n$",
+    "follow-a-deposit": r"/admin/movements/\w{10}\n$",
+}
 
 
 @pytest.fixture(scope="module")
-def demo(tmp_path_factory):
-    with running_demo(tmp_path_factory.mktemp("demo")) as settings:
+def working_folder(tmp_path_factory):
+    return tmp_path_factory.mktemp("manual")
+
+
+@pytest.fixture(scope="module")
+def demo(working_folder):
+    with running_demo(working_folder / ".demo") as settings:
         yield settings
 
 
-def run(demo, *command):
-    environment = inherited_environment() | demo
+def run(demo, *command, cwd=SOURCE_FOLDER):
+    environment = inherited_environment() | demo | {"PYTHONPATH": str(SOURCE_FOLDER)}
     environment["PATH"] = f"{Path(sys.executable).parent}:{environment['PATH']}"
     done = subprocess.run(
-        command, cwd=SOURCE_FOLDER, env=environment, capture_output=True, text=True, timeout=PATIENCE_SECONDS
+        command, cwd=cwd, env=environment, capture_output=True, text=True, timeout=PATIENCE_SECONDS
     )
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout
@@ -44,12 +56,16 @@ def eventually(look):
     return found
 
 
-def test_the_how_to_ends_in_a_verified_event(demo):
-    blocks = re.findall(
-        r"```sh\n(.*?)```", (Path(SOURCE_FOLDER) / "docs/how-to/developers/connect-a-crm.md").read_text(), re.DOTALL
-    )
-    output = run(demo, "bash", "-e", "-o", "pipefail", "-c", "\n".join(blocks))
-    assert output.endswith("deposit.credited CRM-1001 500000\n")
+def commands_of(page):
+    return [block.text for block in pages.commands(page) if AGAINST_THE_DEMO in block.tested_by]
+
+
+@pytest.mark.parametrize("page", [page for page in pages.all_pages() if commands_of(page)], ids=lambda page: page.stem)
+def test_a_pages_commands_run_as_they_are_written(demo, working_folder, page):
+    for sample in pages.listings(page, "csv"):
+        (working_folder / "clients.csv").write_text(sample)
+    output = run(demo, "bash", "-e", "-o", "pipefail", "-c", "\n".join(commands_of(page)), cwd=working_folder)
+    assert re.search(PROMISED.get(page.stem, ""), output), output
 
 
 def test_a_generated_client_takes_a_deposit_from_a_key_to_its_event(demo, tmp_path, monkeypatch):
