@@ -1,7 +1,7 @@
 """What one careless or dishonest person could do with each staff action.
 
 Every staff view that takes a POST is listed by its endpoint, and tests/guards/test_staff_actions.py fails for one that
-is not. docs/explanation/security.md says the same in prose.
+is not. docs/explanation/two-people.md says the same in prose.
 """
 
 from dataclasses import dataclass
