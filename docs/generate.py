@@ -83,7 +83,7 @@ def all_commands() -> dict[str, click.Context]:
 
 
 def commands() -> str:
-    sections = []
+    sections: list[str] = []
     for words, context in all_commands().items():
         if words.startswith("kasir db ") and context.info_name not in DOCUMENTED_DB_COMMANDS:
             continue
@@ -118,7 +118,8 @@ def writers() -> dict[str, Callable[[], str]]:
     """Return what writes each region, by the name in its `<!-- generated: NAME -->` comment."""
     for package in ("models", "cashier.gateways"):
         modules_of(package)
-    of_settings = {kind.__name__: partial(settings, kind) for kind in (Settings, *GatewaySettings.__subclasses__())}
+    kinds: list[type[BaseSettings]] = [Settings, *GatewaySettings.__subclasses__()]
+    of_settings = {kind.__name__: partial(settings, kind) for kind in kinds}
     return {"commands": commands, "alarms": alarms, "queues": queues, **of_settings}
 
 

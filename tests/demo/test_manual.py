@@ -41,9 +41,7 @@ def demo(working_folder):
 def run(demo, *command, cwd=SOURCE_FOLDER):
     environment = inherited_environment() | demo | {"PYTHONPATH": str(SOURCE_FOLDER)}
     environment["PATH"] = f"{Path(sys.executable).parent}:{environment['PATH']}"
-    done = subprocess.run(
-        command, cwd=cwd, env=environment, capture_output=True, text=True, timeout=PATIENCE_SECONDS
-    )
+    done = subprocess.run(command, cwd=cwd, env=environment, capture_output=True, text=True, timeout=PATIENCE_SECONDS)
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout
 
