@@ -35,7 +35,7 @@ def command() -> None:
 )
 @click.option("--invite", is_flag=True, help="Email each customer in the file a link to set their password, once.")
 def import_clients(file: IO[bytes], dry_run: bool, typed_cut_over: str, invite: bool) -> None:
-    """Add the customers in FILE, a CSV file or workbook with the columns in docs/how-to/operators/import-clients.md.
+    """Add the customers in FILE, a CSV file or workbook with the columns in docs/reference/files.md.
 
     One error stops the whole file. Whatever Kasir already has is left as it is.
     """
