@@ -210,7 +210,7 @@ VALUES = {
         "setting": _l("Change a setting"),
         "event_endpoint": _l("Event endpoint"),
         "api_key": _l("API key"),
-        "credit_batch": _l("Batch of credits"),
+        "credit_batch": lazy_pgettext("record", "Batch of credits"),
         "rate_override": _l("Override the rate"),
         "access_reset": _l("Access"),
         "client_import": lazy_pgettext("menu", "Import customers"),
