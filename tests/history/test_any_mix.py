@@ -5,7 +5,7 @@ that Kasir keeps. A copy that is kept only from the changes since its last readi
 """
 
 import random
-from collections import Counter
+from collections import Counter, defaultdict
 from contextlib import suppress
 from dataclasses import replace
 from datetime import timedelta
@@ -14,6 +14,7 @@ from decimal import Decimal
 import pytest
 
 from cashier.core.errors import Refused
+from cashier.core.periods import today
 from cashier.core.references import new_token
 from cashier.deposits import fixed_vas
 from cashier.history import movement_labels, movements
@@ -26,8 +27,9 @@ from models.accounts import Account, Keeper
 from models.base import db
 from models.deposits import Deposit
 from models.investments import Investment
+from models.reviews import ReviewKind
 from models.withdrawals import Withdrawal
-from tests.support import history, wallets
+from tests.support import bank, history, wallets
 from tests.support.withdrawals import deliver_failure_notifications
 
 ROUNDS = 3
@@ -35,13 +37,17 @@ REMEDIES = (Remedy.CREDIT, Remedy.REFUND, Remedy.WRITE_OFF, Remedy.RETRY)
 
 
 class Mix:
-    def __init__(self, world, seed):
+    def __init__(self, world, reconciler, seed, reads_statements):
         self.world, self.sandbox, self.dice = world, world.sandbox, random.Random(seed)
+        self.reconciler, self.stray_deals = reconciler, defaultdict(list)
+        self.reads_statements = reads_statements  # a transfer is then a statement line, and cannot be recorded by hand
+        if reads_statements:
+            bank.add_account(world, start_day=today() - timedelta(days=1), credits_automatically=True)
         world.use_provider("midtrans")  # it has partial refunds
         world.set_denomination(withdrawal_fee=2, transfer_fee_percent=1)
         self.plan = wallets.new_plan(world)
         self.accounts = [world.new_account(keeper=keeper) for keeper in Keeper]
-        self.payer_of, self.sent_to_bank_idr = {}, Counter()
+        self.payer_of, self.sent_to_bank_idr, self.assigned_idr = {}, Counter(), {}
         self.copy, self.copied_until = {}, None
         for account in self.accounts:
             self.account = account
@@ -78,11 +84,40 @@ class Mix:
         self.world.start_deposit(account=self.account)
 
     def transfer_by_bank(self):
-        wallets.book(self.world, wallets.announce(self.world, 2_000_000, self.account), 1_900_000)
-        self.sent_to_bank_idr[self.account.customer_id] += 1_900_000
+        if self.reads_statements:
+            amount_idr = self.pay_by_statement_line()
+        else:
+            amount_idr = 1_900_000
+            wallets.book(self.world, wallets.announce(self.world, 2_000_000, self.account), amount_idr)
+        self.sent_to_bank_idr[self.account.customer_id] += amount_idr
+
+    def pay_by_statement_line(self):
+        """A sure match, or else an amount without its code or a cash deposit, which staff give to the request."""
+        request = bank.request(self.world, 2_000_000, self.account)
+        coded_idr, name = int(request.amount), self.account.customer.legal_name
+        ways = [(coded_idr, {}), (1_900_000, {}), (coded_idr, {"rail": "cash"})]
+        amount_idr, options = ways[len(bank.lines(self.world)) % len(ways)]
+        self.sandbox.bank_transfer(amount_idr, name, **options)
+        bank.run(self.world)
+        if request.state != "deposited":
+            bank.decide(self.world, bank.lines(self.world)[-1], "credit_request", request.reference)
+            self.assigned_idr[request.reference] = amount_idr
+        return amount_idr
+
+    def send_crypto(self):
+        wallet = wallets.wallet_of(self.world, wallets.USDT, self.account.customer)
+        wallets.book(self.world, wallets.announce(self.world, 25, wallet), "24.5")
+
+    def correct_a_stray_deal(self):
+        (account,) = [each for each in self.accounts if each.keeper is Keeper.MT5]
+        comment = f"WDR:{self.dice.randrange(10**10):010}-0123456789ABCDEF"
+        self.stray_deals[account.id].append(self.sandbox.add_deal(int(account.login), -7, comment).amount)
+        self.reconciler.reconcile()
+        (item,) = [each for each in self.world.open_items() if each.kind is ReviewKind.STRAY_DEAL]
+        history.remedy(self.world, Remedy.CORRECT, item, account)
 
     def decide(self):
-        for item in self.world.open_items():
+        for item in (each for each in self.world.open_items() if each.customer_id):
             if (choices := [each for each in offered(item) if each in REMEDIES]) and self.dice.random() < 0.7:
                 (owner,) = [each for each in self.accounts if each.customer_id == item.customer_id]
                 with suppress(Refused):
@@ -101,6 +136,8 @@ class Mix:
     def reverse_by_staff(self):
         if (deposit := self.pick(Deposit, "credited")) and deposit.amount_idr < 16_000_000:
             applying.reverse_deposit(deposit.reference, "A mistake", self.world.staff)
+            # Only staff said whose this line was, and they have taken that back.
+            self.sent_to_bank_idr[deposit.customer_id] -= self.assigned_idr.pop(deposit.reference, 0)
 
     def wallet(self):
         return wallets.wallet_of(self.world, customer=self.account.customer)
@@ -146,7 +183,7 @@ class Mix:
     STEPS = (
         *(pay_exactly, pay_wrongly, pay_fixed_va, leave_unpaid, transfer_by_bank, decide, decide),
         *(reverse_at_provider, refund_in_part, reverse_by_staff, withdraw, withdraw, move_to_wallet, move_from_wallet),
-        *(cancel_at_once, end_withdrawals, invest, invest, end_investment, adjust),
+        *(cancel_at_once, end_withdrawals, invest, invest, end_investment, adjust, send_crypto, correct_a_stray_deal),
     )
 
     def take(self, step):
@@ -183,6 +220,7 @@ class Mix:
     def check_balances(self, customer_id, listed):
         for account in self.world.all(Account, Account.customer_id == customer_id):
             changes = [c.amount.amount for each in listed for c in each.changes if c.account_id == account.id]
+            changes += self.stray_deals[account.id]  # Kasir did not make these, and lists only their corrections
             if account.keeper is Keeper.MT5:
                 assert sorted(changes) == sorted(deal.amount for deal in self.world.deals(account))
             assert sum(changes) == account.balance
@@ -206,11 +244,14 @@ class Mix:
         assert self.copy == {each.id: values(each) for each in self.read(movements.changed_since(None))}
 
 
-@pytest.mark.parametrize("seed", range(2))
-def test_the_history_accounts_for_every_rupiah_paid_and_every_change_of_balance(world, seed):
-    mix = Mix(world, seed)
+@pytest.mark.parametrize(("seed", "reads_statements"), [(0, False), (2, True)])
+def test_the_history_accounts_for_every_rupiah_and_every_change_of_balance(world, reconciler, seed, reads_statements):
+    mix = Mix(world, reconciler, seed, reads_statements)
     for _ in range(ROUNDS):
         for step in mix.dice.sample(Mix.STEPS, len(Mix.STEPS)):
             mix.take(step)
             mix.check()
-    assert len({each.kind for each in mix.copy.values()}) >= len(Kind) - 4  # the mix was a mix
+    kinds = {each.kind for each in mix.copy.values()}
+    assert len(kinds) >= len(Kind) - 2  # the mix was a mix
+    assert {Kind.CRYPTO_DEPOSIT, Kind.CORRECTION} <= kinds
+    assert len(bank.lines(world)) == ROUNDS * reads_statements
