@@ -86,7 +86,7 @@ ACTIONS = {
     "access.change_level": bounded("a customer can still withdraw only their own money, to their verified name"),
     "customers.correct": two_people(Kind.IDENTITY),
     "customers.act": bounded("closing a customer who has no money and nothing open, or reopening one", Kind.ERASURE),
-    "verifications.approve": bounded("a first verification; it never changes a verified name"),
+    "verifications.approve": bounded("a first verification; it never changes a verified name", Kind.VERIFICATION),
     "verifications.reject": NO_MONEY,
     "admin_destinations.approve": bounded("whoever approves it alone cannot approve its first payout alone"),
     "admin_destinations.reject": NO_MONEY,

@@ -187,6 +187,7 @@ VALUES = {
     "kind": {
         "fixed_rate": _l("Fixed rate"),
         "identity": _l("Correct a name or phone number"),
+        "verification": _l("Verify another name than the CRM's"),
         "erasure": _l("Erase personal data"),
         "caps": _l("Raise an account's caps"),
         "login": _l("Give a customer a login"),

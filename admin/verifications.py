@@ -1,6 +1,6 @@
 """The queue of identities to check."""
 
-from flask import Blueprint, Response, redirect, request, url_for
+from flask import Blueprint, Response, flash, redirect, request, url_for
 from flask.typing import ResponseReturnValue
 from flask_babel import gettext as _
 from flask_babel import lazy_gettext as _l
@@ -52,6 +52,7 @@ def _page(verification_id: int, approval: ApprovalForm, rejection: ReasonForm) -
         others=verifications.others_with_same_nik(verification),
         nik_disagrees=verifications.nik_disagrees_with_birth_date(verification),
         rejections=verifications.earlier_rejections(verification),
+        crm_name=verifications.replaced_crm_name(verification),
         approval=approval,
         rejection=rejection,
     )
@@ -74,8 +75,10 @@ def image(verification_id: int, photo: str) -> ResponseReturnValue:
 def approve(verification_id: int) -> ResponseReturnValue:
     form = ApprovalForm()
     form.require_valid()
-    verifications.approve(verification_id, form.level_id.data, me(), request.form.get("checked_email"))
-    flash_result(_("The identity is approved, and the customer has been told."))
+    if verifications.approve(verification_id, form.level_id.data, me(), request.form.get("checked_email")):
+        flash(_("Nothing has changed yet. A second person must confirm this under Proposals."), "info")
+    else:
+        flash_result(_("The identity is approved, and the customer has been told."))
     return redirect(url_for(".queue"))
 
 

@@ -34,6 +34,7 @@ class ProposalKind(StrEnum):
     RATE_OVERRIDE = auto()
     ACCESS_RESET = auto()
     IDENTITY = auto()
+    VERIFICATION = auto()
     ERASURE = auto()
     STAFF_ROLE = auto()
     CLIENT_IMPORT = auto()

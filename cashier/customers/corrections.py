@@ -37,6 +37,8 @@ def propose(customer_id: int, legal_name: str, phone: str | None, reason: str, b
 def objection_to(customer: User) -> str | None:
     if not customer.legal_name:
         return str(_("This customer's identity has not been verified."))
+    if customer.is_provisional:  # approving it would bring the CRM's name and number back
+        return str(_("Only the CRM has checked this identity. Approve or reject that first."))
     last = verification.latest(customer.id)
     if last and last.state is VerificationState.PENDING:  # approving it would bring the old name back
         return str(_("This customer's own submission is waiting. Decide that first."))

@@ -19,7 +19,7 @@ from cashier.investments import results
 from cashier.rates import overrides
 from cashier.reconciliation import confirming as report_files
 from cashier.remedies import applying, moved_logins, summaries, wrong_logins
-from cashier.users import access_recovery, api_keys, staff
+from cashier.users import access_recovery, api_keys, staff, verification
 from cashier.withdrawals import approval, outcome_proposals, restore_clearing
 from cashier.withdrawals.destinations import reopening
 from models.proposals import Proposal, ProposalKind
@@ -58,6 +58,7 @@ KINDS = {
     ProposalKind.EVENT_ENDPOINT: Kind(endpoints.describe, endpoints.confirm),
     ProposalKind.RATE_OVERRIDE: Kind(overrides.describe, overrides.confirm),
     ProposalKind.IDENTITY: Kind(corrections.describe, corrections.confirm),
+    ProposalKind.VERIFICATION: Kind(verification.describe, verification.confirm),
     ProposalKind.ERASURE: Kind(erasure.describe, erasure.confirm),
     ProposalKind.ACCESS_RESET: Kind(access_recovery.describe, access_recovery.confirm),
     ProposalKind.CLIENT_IMPORT: Kind(import_approval.describe, import_approval.confirm),

@@ -11,6 +11,7 @@ from flask_babel import gettext as _
 from sqlalchemy import select
 from sqlalchemy.dialects.postgresql import insert
 
+from cashier.controls import two_person
 from cashier.controls.policy import is_verified, is_verified_level
 from cashier.core.errors import Refused
 from cashier.core.times import WIB, now
@@ -20,6 +21,7 @@ from cashier.mail import outbox
 from cashier.parsing.identity import nik_agrees_with
 from models.audit import Event
 from models.base import db
+from models.proposals import Proposal, ProposalKind
 from models.users import Level, User
 from models.verifications import LookupKey, Verification
 from models.verifications import VerificationState as State
@@ -94,27 +96,69 @@ def submit(customer: User, identity: Identity) -> Verification:
     return draft
 
 
-def approve(verification_id: int, level_id: int, by: User, checked_email: str | None = None) -> None:
-    """Approve an identity. After a CRM's verification, staff must also name the email address that they checked."""
+def approve(verification_id: int, level_id: int, by: User, checked_email: str | None = None) -> Proposal | None:
+    """Approve an identity, or propose that if it replaces the name that a CRM verified.
+
+    For a CRM's own verification, staff must also name the email address that they checked.
+    """
     with transaction():
         verification = _lock_undecided(verification_id, by)
-        if verification.customer.is_provisional and checked_email != verification.customer.email:
+        customer = verification.customer
+        if customer.is_provisional and checked_email != customer.email:
             raise Refused(_("Check that the email address is this person's own, and tick the box to say so."))
-        level = db.session.get(Level, level_id)
-        if level is None:
-            raise NoSuchRow("Level")
-        if not is_verified_level(level):
-            message = _(
-                "At %(level)s the customer would be asked to verify again. Choose another level.", level=level.name
-            )
-            raise Refused(message, "level_id")
+        level = _level_to_give(customer, level_id)
+        if crm_name := replaced_crm_name(verification):
+            old, new = {"legal_name": crm_name}, {"legal_name": verification.legal_name}
+            terms = {"old": old, "new": new, "level_id": level.id, "level": level.name}
+            return two_person.propose(ProposalKind.VERIFICATION, verification.id, customer.id, by, "", **terms)
         _grant(verification, level, by)
-        outbox.queue(verification.customer_id, "verification_approved")
+        outbox.queue(customer.id, "verification_approved")
+    return None
+
+
+def _level_to_give(customer: User, level_id: int) -> Level:
+    _require_not_closed(customer)
+    level = db.session.get(Level, level_id)
+    if level is None:
+        raise NoSuchRow("Level")
+    if not is_verified_level(level):
+        message = _("At %(level)s the customer would be asked to verify again. Choose another level.", level=level.name)
+        raise Refused(message, "level_id")
+    return level
+
+
+def replaced_crm_name(verification: Verification) -> str | None:
+    """Return the name that a CRM verified and staff rejected, if this submission would put another in its place.
+
+    The CRM still sends that person's deposits here. If it had their address wrong, a stranger reads the mailbox, and
+    the stranger's own KTP and selfie are genuine.
+    """
+    if verification.state is not State.PENDING or verification.customer.legal_name:
+        return None
+    theirs = select(Verification.legal_name).filter_by(customer_id=verification.customer_id, state=State.REJECTED)
+    crm_name = db.session.scalar(theirs.where(Verification.ktp_image.is_(None)))  # a customer's own has photos
+    return crm_name if crm_name and crm_name.casefold() != str(verification.legal_name).casefold() else None
+
+
+def describe(proposal: Proposal) -> two_person.Summary:
+    details = {name: proposal.terms[name] for name in ("old", "new", "level")}
+    link = f"/admin/verifications/{proposal.subject_id}"
+    return two_person.Summary(_("Verify another name than the CRM's"), link, details)
+
+
+def confirm(proposal_id: int, by: User) -> None:
+    with transaction():
+        if proposal := two_person.accept(ProposalKind.VERIFICATION, proposal_id, by):
+            verification = _lock_undecided(proposal.subject_id, by)
+            _grant(verification, _level_to_give(verification.customer, proposal.terms["level_id"]), by)
+            verification.customer.identity_changed_at = now()
+            outbox.queue(verification.customer_id, "verification_approved")
 
 
 def reject(verification_id: int, reason: str, by: User) -> None:
     with transaction():
         verification = _lock_undecided(verification_id, by)
+        two_person.drop(ProposalKind.VERIFICATION, verification.id)
         verification.rejection_reason, verification.decided_at, verification.decided_by = reason, now(), by
         if verification.customer.is_provisional:  # only the CRM vouched for the name, so it is not locked
             verification.customer.is_provisional, verification.customer.legal_name = False, None
@@ -226,8 +270,7 @@ def nik_disagrees_with_birth_date(verification: Verification) -> bool:
 
 def _draft(customer: User) -> Verification:
     lock_customers([customer.id])
-    if customer.closed_at:
-        raise Refused(_("This customer is closed. Reopen them first."), status=409)
+    _require_not_closed(customer)
     last = latest(customer.id, with_draft=True)
     if is_verified(customer) or (last and last.state in UNDECIDED):
         raise Refused(_("We already have your details."), status=409)
@@ -239,6 +282,11 @@ def _draft(customer: User) -> Verification:
     db.session.add(draft)
     db.session.flush()
     return draft
+
+
+def _require_not_closed(customer: User) -> None:
+    if customer.closed_at:
+        raise Refused(_("This customer is closed. Reopen them first."), status=409)
 
 
 def _require_same_name(customer: User, legal_name: str) -> None:

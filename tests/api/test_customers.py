@@ -3,10 +3,12 @@ from sqlalchemy import text
 
 from cashier.controls.policy import has_feature, levels
 from cashier.core.errors import Refused
+from cashier.customers import closing, corrections
 from cashier.users import verification
 from cashier.withdrawals.destinations import saving
 from models.audit import AuditEntry
 from models.base import db
+from models.proposals import Proposal
 from models.users import Feature, User
 from models.verifications import Verification
 from tests.support.api import IDENTITY
@@ -90,6 +92,51 @@ def test_a_rejection_frees_the_name_and_no_key_can_overrule_it(world, api, provi
     assert (provisional.legal_name, has_feature(provisional, Feature.DEPOSIT)) == (None, False)
     api.post(f"/customers/{provisional.id}/verification", IDENTITY, expect=409)
     assert "Photo of your KTP" in sign_in(provisional).visit("/forex/verification").words
+
+
+def submit_after_rejection(world, customer, legal_name):
+    verification.reject(world.all(Verification)[-1].id, "The address is not theirs", world.staff)
+    verification.keep_photos(customer, dict.fromkeys(verification.Photo, b"image"))
+    return verification.submit(customer, verification.Identity(legal_name))
+
+
+def test_whoever_reads_the_mailbox_needs_two_people_to_replace_the_crms_name(world, provisional, sign_in, confirm_all):
+    submit_after_rejection(world, provisional, "Orang Lain")
+    own = submit_after_rejection(world, provisional, "Orang Lain")  # a second try hides nothing
+    staff = sign_in(world.staff)
+    page = staff.visit(f"/admin/verifications/{own.id}")
+    done = staff.submit(page, "Approve identity")
+    assert (provisional.legal_name, own.state) == (None, "pending")
+    assert "The CRM verified this customer as Contoh Tiga" in page.words
+    assert "second person" in done.words
+    assert "different person" in confirm_all(world.staff)
+    shown = sign_in(world.second_staff).visit("/admin/proposals").words
+    assert ("Contoh Tiga" in shown, "Orang Lain" in shown) == (True, True)
+    confirm_all()
+    assert (provisional.legal_name, own.state, bool(provisional.identity_changed_at)) == (
+        "Orang Lain",
+        "approved",
+        True,
+    )
+
+
+def test_a_rejection_ends_the_proposal_of_another_name_and_the_same_name_needs_none(world, provisional):
+    own = submit_after_rejection(world, provisional, "Orang Lain")
+    verification.approve(own.id, levels()[1].id, world.staff)
+    own = submit_after_rejection(world, provisional, "CONTOH TIGA")
+    verification.approve(own.id, levels()[1].id, world.staff)
+    assert ([each.state for each in world.all(Proposal)], provisional.legal_name) == (["lapsed"], "CONTOH TIGA")
+
+
+def test_no_correction_is_made_that_approving_the_crms_identity_would_undo(world, provisional):
+    with pytest.raises(Refused, match="Only the CRM has checked"):
+        corrections.propose(provisional.id, "Contoh Baru", "+6281200000000", "A typing mistake", world.staff)
+
+
+def test_a_closed_customer_is_not_told_that_they_are_verified(world, provisional):
+    closing.close(provisional.id, "They asked", world.staff)
+    with pytest.raises(Refused, match="Reopen them first"):
+        verification.approve(world.all(Verification)[0].id, levels()[1].id, world.staff, provisional.email)
 
 
 def test_a_cursor_does_not_skip_a_customer_who_commits_late(world, api):
