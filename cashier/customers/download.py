@@ -5,7 +5,7 @@ from tempfile import TemporaryFile
 from typing import IO, Any
 from zipfile import ZIP_DEFLATED, ZipFile
 
-from sqlalchemy import select
+from sqlalchemy import case, select
 
 from cashier.customers.personal_data import STORES, Store
 from cashier.db import audit
@@ -26,10 +26,15 @@ def archive(customer: User) -> IO[bytes]:
     return file
 
 
+def _column(store: Store, name: str) -> Any:
+    column = getattr(store.model, name)
+    return case((store.withheld[name], None), else_=column).label(name) if name in store.withheld else column
+
+
 def _rows(store: Store, customer: User, zipped: ZipFile) -> list[dict[str, Any]]:
     """Read one table's rows. Each image goes into the ZIP file, and its row holds the file's name."""
     model, found = store.model, []
-    columns = [getattr(model, name) for name in ("id", "created_at", *store.downloaded.split())]
+    columns = [_column(store, name) for name in ("id", "created_at", *store.downloaded.split())]
     query = select(*columns).where(store.rows(model, customer)).order_by(model.id + 0)
     for row in db.session.execute(query.execution_options(yield_per=20)):
         values = row._asdict()

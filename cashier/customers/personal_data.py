@@ -12,7 +12,7 @@ from typing import Any
 from sqlalchemy import ColumnElement, Text, cast, false, func, or_, select
 
 from cashier.db.transactions import is_in
-from models.accounts import Account, LoginOwner, PasswordReset
+from models.accounts import Account, LoginOwner, PasswordReset, Problem
 from models.api import ApiRequest
 from models.audit import AuditEntry
 from models.bank_transfers import BankTransfer
@@ -21,7 +21,7 @@ from models.clients import ClientImport, MovedClient, Remark
 from models.consents import Consent
 from models.credits import Credit
 from models.deposits import Debt, Deposit, FixedVa
-from models.destinations import Destination
+from models.destinations import Destination, DestinationState
 from models.events import OutgoingEvent
 from models.investments import Investment
 from models.mail import Mail
@@ -58,6 +58,7 @@ class Store:
     scrubbed: str = ""  # JSON, from which erasure removes the customer's details
     kept: str = ""
     downloaded: str = ""  # never staff's own words or suspicions, which the customer may not be told
+    withheld: Mapping[str, ColumnElement[bool]] = field(default_factory=dict)  # when a value may be a stranger's
 
 
 def emails_of(customer: User) -> set[str]:
@@ -136,12 +137,14 @@ STORES: Sequence[Store] = (
         | _none("bank_name name_match name_reason proof reason due_at"),
         kept="bank",
         downloaded="state bank number holder_name bank_name proof reason",
+        withheld={"bank_name": Destination.state != DestinationState.APPROVED},  # or any number would give its holder
     ),
     Store(
         Account,
         blanked=_none("password mt5_name"),
         kept="login found_group denomination caps_denomination",
         downloaded="type login denomination fixed_rate leverage balance mt5_balance mt5_read_at deleted_at",
+        withheld=dict.fromkeys(("login", "mt5_balance"), Account.problem == Problem.UNCONFIRMED),
     ),
     Store(LoginOwner, kept="login"),
     Store(Consent, downloaded="kind version"),

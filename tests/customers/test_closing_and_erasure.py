@@ -15,15 +15,16 @@ from cashier.controls import pauses
 from cashier.controls.policy import levels, policy
 from cashier.core.errors import Refused
 from cashier.core.times import now
-from cashier.customers import closing, corrections, erasure
+from cashier.customers import closing, corrections, download, erasure
 from cashier.customers.personal_data import KEPT_TABLES, OTHER_TABLES, STORES
 from cashier.deposits import fixed_vas
 from cashier.history import notes
 from cashier.users import verification
 from cashier.withdrawals import approval, manual_payouts
-from models.accounts import Account, AccountType
+from models.accounts import Account, AccountType, Problem
 from models.api import ApiKey, ApiRequest
 from models.base import Base, db
+from models.destinations import Destination
 from models.mail import Mail
 from models.payments import Payment
 from tests.support import wallets
@@ -158,6 +159,23 @@ def test_the_download_has_the_customers_data_and_none_of_staffs(world, former, s
     assert [row["reference"] for row in data["withdrawals"]] == [former.reference]
     assert archive.read(data["verifications"][0]["ktp_image"]) == b"PRIVATE-IMAGE"
     assert not any(secret in text for secret in ("seems odd", "argon2", "Trader#123", world.staff.email))
+
+
+def test_the_download_has_nothing_about_a_stranger(world):
+    def downloaded():
+        with download.archive(world.customer) as file:
+            data = json.loads(ZipFile(file).read("data.json"))
+        (live,) = [row for row in data["accounts"] if row["id"] == world.account.id]
+        return [row["bank_name"] for row in data["destinations"]], live["login"], live["mt5_balance"]
+
+    world.new_destination(world.customer, bank_name="CONTOH SATU")
+    world.change(world.account, mt5_balance=9000)
+    names, login, balance = downloaded()
+    assert (names, login, float(balance)) == (["CONTOH SATU"], world.account.login, 9000)
+
+    world.change(world.all(Destination)[0], state="rejected", bank_name="ORANG LAIN")
+    world.change(world.account, problem=Problem.UNCONFIRMED, active=False)
+    assert downloaded() == ([None], None, None)
 
 
 def test_a_session_from_a_sign_in_link_cannot_download(world, api, client):
