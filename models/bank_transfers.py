@@ -10,7 +10,17 @@ from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 from models.accounts import Account
 from models.bank import BankAccount
-from models.base import AccountId, DenominationCode, Row, Stamped, Stateful, UserId, partial_index, updated_index
+from models.base import (
+    AccountId,
+    DenominationCode,
+    Row,
+    Stamped,
+    Stateful,
+    UserId,
+    expiry_index,
+    partial_index,
+    updated_index,
+)
 from models.encrypted import EncryptedBytes
 from models.policy import FIAT_IDR, currency_of
 from models.rates import Converted
@@ -42,6 +52,7 @@ class BankTransfer(Row, Converted, Stateful, Stamped):
         Index(None, "customer_id", "created_at"),
         Index(None, "state", "id"),
         updated_index("bank_transfers"),
+        expiry_index("bank_transfers"),
         partial_index(
             "ix_bank_transfers_coded", "coded_amount_idr", "expires_at", where="coded_amount_idr IS NOT NULL"
         ),

@@ -86,6 +86,13 @@ def updated_index(table: str, where: str | None = None) -> Index:
     return Index(f"ix_{table}_updated", "updated_at", postgresql_where=text(where) if where else None)
 
 
+EXPIRY_UNSTAMPED = "state = 'waiting' AND updated_at < expires_at"
+
+
+def expiry_index(table: str) -> Index:
+    return partial_index(f"ix_{table}_expiry", "expires_at", where=EXPIRY_UNSTAMPED)
+
+
 def due_index(table: str, *columns: str) -> Index:
     return partial_index(f"ix_{table}_due", *columns, "due_at", where="due_at IS NOT NULL")
 

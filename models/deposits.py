@@ -20,6 +20,7 @@ from models.base import (
     Work,
     customer_index,
     due_index,
+    expiry_index,
     partial_index,
     updated_index,
 )
@@ -98,6 +99,7 @@ class Deposit(Work, Order, Converted, Stateful, Stamped):
         ),
         due_index("deposits"),
         updated_index("deposits"),
+        expiry_index("deposits"),
     )
     MOVES: ClassVar = {
         S.ISSUING: {S.WAITING, S.FAILED, S.REVIEW},

@@ -8,13 +8,14 @@ down_revision = "0009"
 
 LISTED_FLOWS = "flow IN ('RFD', 'RET', 'ADJ', 'COR')"
 HAS_PAYER = "payer_id IS NOT NULL"
+EXPIRY_UNSTAMPED = "state = 'waiting' AND updated_at < expires_at"
 
 # Each table: the columns that its movement shows, the rows that are movements, and when an existing row last changed.
 TABLES = {
     "deposits": (
         "state, amount, amount_idr, refunded_idr, ticket",
         None,
-        "greatest(created_at, paid_at, credited_at)",
+        "greatest(created_at, paid_at, credited_at, CASE WHEN state = 'waiting' THEN expires_at END)",
     ),
     "payments": ("state, customer_id, refunded_idr", HAS_PAYER, "created_at"),
     "bank_transfers": ("state, amount", None, "greatest(created_at, submitted_at, received_at)"),
@@ -71,6 +72,8 @@ def upgrade() -> None:
             f"WHEN (({old}) IS DISTINCT FROM ({new}){f' AND NEW.{where}' if where else ''}) "
             "EXECUTE FUNCTION stamp_update()"
         )
+    for table in ("deposits", "bank_transfers"):
+        op.create_index(f"ix_{table}_expiry", table, ["expires_at"], postgresql_where=EXPIRY_UNSTAMPED)
     op.create_index("ix_payments_of_payer", "payments", ["payer_id", "created_at"], postgresql_where=HAS_PAYER)
     op.create_index("ix_debts_of_customer", "debts", ["customer_id", "created_at"])
     op.create_index(

@@ -249,6 +249,25 @@ def test_a_change_of_status_is_found_by_its_time_and_a_lease_is_not(funded):
     assert (after[Kind.WITHDRAWAL].id, after[Kind.WITHDRAWAL].status) == (before[-1].id, Status.CANCELLED)
 
 
+def test_an_order_that_ends_by_the_clock_is_among_the_changes_once(world):
+    expired, abandoned, _payable = (world.start_deposit() for _ in range(3))
+    transfer, began = wallets.announce(world, 2_000_000), now() - timedelta(hours=1)
+    world.change(abandoned, state="issuing")
+    world.change(abandoned, created_at=began, updated_at=began)
+    for order in (expired, transfer):
+        world.change(order, updated_at=began, expires_at=began + timedelta(minutes=30))
+    since = now()
+    world.run_jobs("ended_orders")
+    assert {each.reference: each.status for each in changed(since)} == {
+        expired.reference: Status.EXPIRED,
+        transfer.reference: Status.EXPIRED,
+        abandoned.reference: Status.FAILED,
+    }
+    since = now()
+    world.run_jobs("ended_orders")
+    assert changed(since) == []
+
+
 def test_the_changes_stop_before_a_transaction_that_has_yet_to_commit(world):
     slow, other_account = world.start_deposit(), world.new_account()
     since = changed()[-1].updated_at + timedelta(microseconds=1)

@@ -24,7 +24,7 @@ class BalanceChange(Schema):
 class Movement(Schema):
     id = fields.String(**about("Unique, and never changes."))
     kind = choice(Kind, **about("What happened."))
-    status = choice(Status, **about("`waiting` becomes `expired` at `expires_at`, without a new `updated_at`."))
+    status = choice(Status, **about("`waiting` becomes `expired` at `expires_at`; `updated_at` soon follows."))
     reference = fields.String(**about("What the customer sees. Several movements can share it."))
     related_reference = fields.String(**nullable("A reversal's deposit, or a refund's payment."))
     customer_id = row_id(**about("Whose money it is."))
