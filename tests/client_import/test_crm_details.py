@@ -3,6 +3,7 @@ from datetime import timedelta
 from cashier.core.periods import Period
 from cashier.core.times import WIB, now
 from cashier.exports import records
+from models.events import OutgoingEvent
 from models.users import User
 from tests.support.moving_in import client_row
 
@@ -29,3 +30,13 @@ def test_two_clients_cannot_share_a_crm_id(world, mover):
     mover.load(client_row(CRM_id="007"))
     mover.load(second, exit_code=1)
     assert len(world.all(User)) == 1
+
+
+def test_a_crm_finds_imported_customers_and_logins_in_the_lists_and_gets_no_flood_of_events(world, mover, api):
+    since = now().isoformat()
+    mover.load(client_row(CRM_id="007"))
+    (customer,) = api.get("/customers", updated_since=since)["data"]
+    accounts = api.get("/accounts", updated_since=since)["data"]
+    assert (customer["external_id"], customer["verification"]) == ("007", "verified")
+    assert (customer["id"], "7001") in [(each["customer_id"], each["login"]) for each in accounts]
+    assert world.all(OutgoingEvent) == []
