@@ -7,6 +7,7 @@ from sqlalchemy import select
 
 from cashier.accounts.logins import ask_for_check
 from cashier.accounts.reviews import require_usable
+from cashier.controls.policy import plain_name
 from cashier.core.errors import Refused
 from cashier.db import audit
 from cashier.db.transactions import lock_where
@@ -63,16 +64,17 @@ def takes(account: Account, denomination: str, fixed_rate: Decimal | None) -> bo
 
 def require_denomination(account: Account, denomination: str) -> None:
     required = required_denomination(account)
-    if required in (None, denomination):
+    if required is None or required == denomination:
         return
+    held, asked = plain_name(required), plain_name(denomination)
     if account.group:
-        message = _("This account trades in %(held)s, so it cannot move %(asked)s.", held=required, asked=denomination)
+        message = _("This account trades in %(held)s, so it cannot move %(asked)s.", held=held, asked=asked)
     else:
         message = _(
             "This account holds %(held)s, so it cannot move %(asked)s. "
             "Withdraw the remaining balance first, then ask support to change it.",
-            held=required,
-            asked=denomination,
+            held=held,
+            asked=asked,
         )
     raise Refused(message)
 

@@ -11,7 +11,7 @@ from sqlalchemy import ColumnElement, func, select
 from cashier.accounts.binding import denomination_of, lock_own, rupiah_denomination
 from cashier.bank_transfers import codes
 from cashier.controls import pauses, two_person
-from cashier.controls.policy import denomination, policy, require_exact
+from cashier.controls.policy import denomination, plain_name, policy, require_exact
 from cashier.core.errors import Refused
 from cashier.core.money import rupiah
 from cashier.core.references import require_same_request
@@ -61,7 +61,7 @@ def require_offered(customer: User, account: Account) -> None:
     sent = sent_as(account)
     held = rupiah_denomination(account) if sent.code == FIAT_IDR else sent.code
     if not denomination(held).enabled:
-        raise Refused(_("%(denomination)s is not on offer.", denomination=held))
+        raise Refused(_("%(denomination)s is not on offer.", denomination=plain_name(held)))
     if not _has_instructions(sent):
         raise Refused(
             _("Direct transfers in %(currency)s are not on offer yet.", currency=sent.currency),

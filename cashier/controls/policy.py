@@ -4,13 +4,14 @@ from collections.abc import Sequence
 from decimal import Decimal
 from typing import TypeVar
 
+from babel import Locale
 from flask_babel import gettext as _
 from sqlalchemy import select
 
 from cashier.core.errors import Refused
 from cashier.core.money import round_down
 from models.base import db
-from models.policy import Denomination, Policy
+from models.policy import Denomination, Policy, WalletType, currency_of
 from models.users import Feature, Level, User
 
 T = TypeVar("T")
@@ -86,3 +87,11 @@ def require_exact(amount: Decimal, code: str) -> None:
     places = denomination(code).places
     if amount <= 0 or amount != round_down(amount, places):
         raise Refused(_("Enter an amount above zero, with at most %(places)s decimals.", places=places), "amount")
+
+
+def plain_name(code: str) -> str:
+    """Name a denomination for a customer: by its currency, and as crypto if ordinary money has that name too."""
+    currency = currency_of(code)
+    if code.startswith(WalletType.SPOT) and currency in Locale("en").currencies:
+        return str(_("crypto %(currency)s", currency=currency))
+    return currency

@@ -9,7 +9,7 @@ from flask_babel import gettext as _
 from sqlalchemy import select
 
 from cashier.accounts.binding import lock_own, rupiah_denomination
-from cashier.controls.policy import denomination, policy
+from cashier.controls.policy import denomination, plain_name, policy
 from cashier.core.errors import Refused
 from cashier.core.money import Money
 from cashier.core.times import now
@@ -63,7 +63,7 @@ def require_may_deposit(customer: User, account: Account) -> str:
     require_may_pay_in(customer)
     code = rupiah_denomination(account)
     if not denomination(code).enabled:
-        raise Refused(_("%(denomination)s is not on offer.", denomination=code))
+        raise Refused(_("%(denomination)s is not on offer.", denomination=plain_name(code)))
     return code
 
 

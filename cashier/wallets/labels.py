@@ -3,15 +3,15 @@
 from flask_babel import gettext as _
 from flask_babel import pgettext
 
+from cashier.controls.policy import plain_name
 from models.accounts import Account, AccountType
-from models.policy import currency_of
 from models.transfers import Transfer
 from models.transfers import TransferState as State
 
 
 def name_of(account: Account) -> str:
     if account.type is AccountType.WALLET:
-        return str(_("%(currency)s wallet", currency=currency_of(str(account.denomination))))
+        return str(_("%(currency)s wallet", currency=plain_name(str(account.denomination))))
     return f"{_('LIVE account')} {account.login or ''}".strip()
 
 

@@ -338,7 +338,7 @@ def test_a_debit_that_the_keeper_refuses_starts_nothing(world, keeper, plan, sen
 
 def test_a_plan_in_another_denomination_is_refused_naming_both(world, keeper):
     world.deposit()
-    with pytest.raises(Refused, match=r"FIAT USD.*FIAT IDR"):
+    with pytest.raises(Refused, match=r"(in|holds) USD, so it cannot move IDR"):
         invest(world, new_plan(world, denomination=FIAT_IDR))
 
 

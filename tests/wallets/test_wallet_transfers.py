@@ -86,7 +86,7 @@ def test_usdt_go_round_and_cannot_come_out_as_bitcoin(world):
     transfer(world, usdt, 1000)
     world.run_jobs()
     assert (world.account.denomination, held(world)) == (USDT, 1000)
-    with pytest.raises(Refused, match=r"SPOT USDT.*SPOT BTC"):
+    with pytest.raises(Refused, match=r"holds USDT, so it cannot move BTC"):
         to_wallet(world, bitcoin, "0.5")
 
     move = to_wallet(world, usdt, "999.999999")
@@ -108,7 +108,7 @@ def test_fiat_and_spot_in_one_currency_do_not_mix(world, keeper):
     spot = wallet_of(world, "SPOT USD")
     book(world, announce(world, 50, spot))
     for move in (transfer, to_wallet):
-        with pytest.raises(Refused, match=r"FIAT USD.*SPOT USD"):
+        with pytest.raises(Refused, match=r"(in|holds) USD, so it cannot move crypto USD"):
             move(world, spot, 10)
 
 
@@ -117,7 +117,7 @@ def test_the_first_request_binds_the_account_before_any_money_has_moved(world):
     dollars, rupiah = funded_wallet(world), wallet_of(world, FIAT_IDR)
     world.deposit(account=rupiah)
     transfer(world, dollars, 10)
-    with pytest.raises(Refused, match=r"FIAT USD.*FIAT IDR"):
+    with pytest.raises(Refused, match=r"(in|holds) USD, so it cannot move IDR"):
         transfer(world, rupiah, 10_000)
 
 

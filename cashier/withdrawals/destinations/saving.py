@@ -7,7 +7,7 @@ from datetime import timedelta
 from flask_babel import gettext as _
 from sqlalchemy import exists, func, select
 
-from cashier.controls.policy import policy
+from cashier.controls.policy import plain_name, policy
 from cashier.core.errors import Refused
 from cashier.core.times import now
 from cashier.db import audit
@@ -33,7 +33,9 @@ ADDRESS = re.compile(r"[A-Za-z0-9:_-]{20,128}")
 
 def label_of(bank: str) -> str:
     """Return the display name of a bank, e-wallet or network."""
-    return BANKS[bank].label if bank in BANKS else bank
+    if bank in BANKS:
+        return BANKS[bank].label
+    return plain_name(bank) if bank.startswith(WalletType.SPOT) else bank
 
 
 def short_name(destination: Destination) -> str:
