@@ -97,9 +97,8 @@ def run(drill: Drill, folder: Path) -> Result:
                 visit = Visit(stage, staff, customer, drill.chance("customer", number))
                 visits.append(visitors.submit(customers.play, visit, part.moves, chaos.before_movement))
             _follow(stage, chaos, visits, duties)
-            faults = Counter(dict.fromkeys(chaos.kinds, 0) | chaos.fired())
-            stage.sandbox.clear_faults()
             evidence, findings = _judge(stage)
+            faults = Counter(dict.fromkeys(chaos.kinds, 0) | chaos.fired())
         finally:
             stage.site.closing.set()
             visitors.shutdown(cancel_futures=True)
@@ -157,6 +156,7 @@ def _judge(stage: Stage) -> tuple[Evidence, list[Finding]]:
     if findings:
         return evidence, findings
     log.info("closing the day")
+    stage.sandbox.clear_faults()  # one that is still waiting would rightly leave the close incomplete
     with suppress(CannotStart):  # the judge reports an incomplete close
         stage.run_kasir("close")
     evidence = gather(stage.stack.settings["DATABASE_URL"], stage.sandbox)
