@@ -11,7 +11,7 @@ demo: $(INSTALLED) $(TRANSLATIONS)
 	@exec $(BIN)/kasir demo $(ARGS)
 
 test: $(DEV_INSTALLED) $(TRANSLATIONS)
-	$(BIN)/python -m sandbox.demo.programs --browser
+	$(BIN)/python -m sandbox.demo.programs --browser --one-server
 	$(BIN)/pytest -n 2 $(ARGS)
 
 # Every test that starts no process of Kasir's, browser, demo or drill.

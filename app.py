@@ -43,6 +43,8 @@ def create_app(settings: "Settings | None" = None, *, can_migrate: bool = True, 
     modules_of("models")
     modules_of("jobs")  # importing them declares the jobs, so that the rules can enqueue each by name
     db.init_app(app)
+    with app.app_context():
+        startup.guard_database(db.engine, settings)
     if can_migrate:
         from flask_migrate import Migrate  # Alembic would add 8 MB to every process
 

@@ -5,6 +5,8 @@ from typing import Any, Literal
 from alembic import context
 from sqlalchemy import Enum, TypeDecorator, text
 
+from cashier.core import rehearsal
+from cashier.core.settings import settings
 from models.base import Base, db
 
 
@@ -22,6 +24,8 @@ def migrate(**options: Any) -> None:
         # Give up rather than make every request queue behind a waiting ALTER TABLE.
         context.execute(text("SET LOCAL lock_timeout = '5s'"))
         context.run_migrations()
+        if settings().rehearsal:  # which can connect only to a database that was empty or is marked already
+            context.execute(text(rehearsal.MARK_DATABASE))
 
 
 if context.is_offline_mode():

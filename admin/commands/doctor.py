@@ -20,8 +20,9 @@ COLOURS = {Result.OK: "green", Result.WARNING: "yellow", Result.FAILED: "red"}
     help="Also post a unit or two on this MT5 login and take them back. It must be nobody's.",
 )
 @click.option("--server", metavar="NAME", help="The test login's server, when there are several.")
+@click.option("--test-chat", is_flag=True, help="Also post a test message to the chat webhook.")
 @pass_script_info
-def doctor(info: ScriptInfo, test_login: int | None, server: str | None) -> None:
+def doctor(info: ScriptInfo, test_login: int | None, server: str | None, test_chat: bool) -> None:
     """Check every setting and connection. Exits 1 on a failure."""
     if server and not test_login:
         raise click.UsageError("--server needs --test-login.")
@@ -29,7 +30,7 @@ def doctor(info: ScriptInfo, test_login: int | None, server: str | None) -> None
         raise click.UsageError("Run this as: kasir doctor")
     reading, counts = read_settings(), Counter[Result]()
     with info.create_app(reading.settings).app_context():
-        for subject, finding in examine(reading, str(test_login) if test_login else None, server):
+        for subject, finding in examine(reading, str(test_login) if test_login else None, server, test_chat=test_chat):
             counts[finding.result] += 1
             result = click.style(f"{finding.result:4}", fg=COLOURS.get(finding.result))
             click.echo(f"{result}  {subject}: {finding.text}")

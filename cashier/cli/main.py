@@ -90,6 +90,7 @@ class Kasir(FlaskGroup):
         from sqlalchemy.exc import OperationalError
 
         from cashier.core.errors import Refused
+        from cashier.core.rehearsal import WrongDatabase
         from cashier.core.startup import BadSettings, describe
 
         try:
@@ -100,4 +101,5 @@ class Kasir(FlaskGroup):
             raise click.ClickException(describe(error)) from None
         except OperationalError as error:
             cause = str(error.orig).partition("\n")[0]
-            raise click.ClickException(f"The database did not answer: {cause}") from None
+            is_refused = isinstance(error.orig, WrongDatabase)
+            raise click.ClickException(cause if is_refused else f"The database did not answer: {cause}") from None

@@ -6,7 +6,9 @@ from sqlalchemy.orm.attributes import flag_modified
 
 from cashier.configuration import edits
 from cashier.configuration.edits import Change, Edit
+from cashier.core import rehearsal
 from cashier.core.errors import Refused
+from cashier.core.settings import settings
 from cashier.db.enqueue import enqueue
 from cashier.db.locks import Lock, acquire
 from cashier.db.queries import any_row
@@ -100,7 +102,18 @@ def _set_credentials(server: Server, new_password: str | None, *, has_moved: boo
     # The stored password must not be tried on another host by someone who does not know it.
     if has_moved and not new_password:
         raise Refused(_("Enter the password for this address and manager."), "manager_password")
+    if new_password:
+        _require_rehearsal_apart(new_password)
     server.manager_password = new_password or server.manager_password
+
+
+def _require_rehearsal_apart(password: str) -> None:
+    """Refuse a real server in a rehearsal, where made-up payments would reach it, and the sandbox's outside one."""
+    if settings().rehearsal and not rehearsal.is_marked(password):
+        message = _("A rehearsal connects only to the sandbox. Enter the password in SANDBOX_MT5_PASSWORD.")
+        raise Refused(message, "manager_password")
+    if rehearsal.is_marked(password) and not settings().rehearsal:
+        raise Refused(_("This is a rehearsal's password. Enter the one for your real server."), "manager_password")
 
 
 def _require_refillable(server: Server) -> None:

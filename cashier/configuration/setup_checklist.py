@@ -8,7 +8,7 @@ from cashier.controls.permissions import Permission, can
 from cashier.controls.policy import policy
 from cashier.core.settings import settings
 from cashier.db.queries import any_row
-from cashier.providers.routing import gateways
+from cashier.providers.routing import can_check_names, gateways
 from cashier.rates.plausibility import USD
 from cashier.rates.quotes import Market
 from cashier.rates.sources import RATES_PAGE
@@ -45,11 +45,36 @@ def steps() -> list[Step]:
             ("XENDIT_API_KEY", "XENDIT_CALLBACK_TOKEN", "MIDTRANS_SERVER_KEY"),
         ),
         Step(
+            "name_check",
+            can_check_names(),
+            _("Turn on the bank name check"),
+            _(
+                "Xendit cannot ask a bank who holds an account; only Midtrans Iris can. Without Iris, a customer sends "
+                "proof of each bank account, and staff judge it. Set these in the environment, then restart."
+            ),
+            variables=(
+                "MIDTRANS_SERVER_KEY",
+                "MIDTRANS_IRIS_CREATOR_KEY",
+                "MIDTRANS_IRIS_APPROVER_KEY",
+                "MIDTRANS_IRIS_MERCHANT_KEY",
+            ),
+        ),
+        Step(
             "mail",
             bool(settings().smtp_url) and not settings().mail_from.endswith("@localhost"),
             _("Set up email"),
             _("Nobody can register or reset a password without it. Set these in the environment, then restart."),
             variables=("SMTP_URL", "MAIL_FROM"),
+        ),
+        Step(
+            "chat",
+            bool(settings().chat_webhook_url),
+            _("Add a second channel for alarms"),
+            _(
+                "Alarms go only by email, so nobody hears them while email is down. Make an incoming webhook in Slack, "
+                "Mattermost or Google Chat, set its address in the environment, then restart."
+            ),
+            variables=("CHAT_WEBHOOK_URL",),
         ),
         Step(
             "server",

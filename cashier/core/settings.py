@@ -29,6 +29,8 @@ class Settings(BaseSettings):
     """Random texts with commas between. The first encrypts, and any decrypts. Keep a copy apart from backups."""
     base_url: str  # no default: it decides whether this is production
     """The public address, with no path. `https://` turns on secure cookies, HSTS and the redirect from HTTP."""
+    rehearsal: bool = False
+    """`true` runs with production's safeguards against the sandbox, on a database of its own."""
     host: str = "0.0.0.0"
     """The address on which the web server listens."""
     port: int = Field(default=8000, ge=0, le=65535)
@@ -80,7 +82,7 @@ class Settings(BaseSettings):
 
     @property
     def is_production(self) -> bool:
-        return not is_loopback(urlsplit(self.base_url).hostname or "")
+        return self.rehearsal or not is_loopback(urlsplit(self.base_url).hostname or "")
 
     @property
     def all_encryption_keys(self) -> list[str]:

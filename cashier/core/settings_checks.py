@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from pydantic import SecretStr
 
+from cashier.core import rehearsal
 from cashier.core.settings import Settings
 from cashier.gateways.bank.bca import BcaSettings
 from cashier.gateways.mt5.wire import HANG_UP_SECONDS
@@ -52,7 +53,7 @@ def _of_production(settings: Settings) -> Iterator[tuple[str, str]]:
         yield "mt5_quiet_seconds", f"must be {SHORTEST_QUIET_SECONDS} or more, or a deal could be booked twice"
 
 
-def of_providers(is_production: bool) -> list[str]:
+def of_providers(settings: Settings) -> list[str]:
     problems, has_provider = [], False
     for kind in GatewaySettings.__subclasses__():
         is_provider = kind not in (TransportSettings, BcaSettings)
@@ -64,18 +65,24 @@ def of_providers(is_production: bool) -> list[str]:
             continue
         if found and kind is not TransportSettings:
             has_provider |= is_provider
-            problems += _of_keys(found) if is_production else ()
-    if is_production and not has_provider:
+            problems += _of_keys(found, settings)
+    if settings.is_production and not has_provider:
         variables = " or ".join(f"{name.upper()}_*" for name in PROVIDERS)
         problems.append(f"No payment provider is set up. Set {variables}, as in docs/reference/providers.md")
     return problems
 
 
-def _of_keys(provider: GatewaySettings) -> Iterator[str]:
+def _of_keys(provider: GatewaySettings, settings: Settings) -> Iterator[str]:
     for name, value in provider:
         if isinstance(value, SecretStr) and (key := value.get_secret_value()):
             variable = f"{provider.model_config.get('env_prefix')}{name}".upper()
-            if "sandbox" in key.lower():  # each of the sandbox's public keys contains this word
+            if rehearsal.is_marked(key) and not settings.rehearsal:
+                yield f"{variable} is a rehearsal's key. Copy yours from the provider's dashboard"
+            elif not settings.is_production or name == "private_key":  # a PEM key is no use without the client secret
+                continue
+            elif settings.rehearsal and not rehearsal.is_marked(key):
+                yield f"{variable} is not a rehearsal's key, and REHEARSAL is set. See python -m sandbox.rehearsal"
+            elif "sandbox" in key.lower():  # each of the sandbox's public keys contains this word
                 yield f"{variable} is the sandbox's public one. Copy yours from the provider's dashboard"
             elif len(key) < SHORTEST_PROVIDER_SECRET or is_guessable(key):
                 yield f"{variable} is too short or plain to be real. Copy it from the provider's dashboard"

@@ -6,12 +6,14 @@ import hashlib
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from cryptography.fernet import Fernet, MultiFernet
 from pydantic import ValidationError
+from sqlalchemy import Engine, event
 
-from cashier.core import settings_checks
+from cashier.core import rehearsal, settings_checks
 from cashier.core.settings import Settings
 
 log = logging.getLogger(__name__)
@@ -70,7 +72,7 @@ def read_settings() -> Reading:
     problems += [
         f"{name.upper()} {cause}" for name, cause in settings_checks.of_settings(settings) if name not in stand_ins
     ]
-    return Reading(settings, frozenset(stand_ins), problems + settings_checks.of_providers(settings.is_production))
+    return Reading(settings, frozenset(stand_ins), problems + settings_checks.of_providers(settings))
 
 
 def load_settings() -> Settings:
@@ -106,6 +108,11 @@ def engine_options(settings: Settings) -> dict[str, Any]:
         "hide_parameters": True,
         "connect_args": {"connect_timeout": 5, "options": session_options, "application_name": "kasir"},
     }
+
+
+def guard_database(engine: Engine, settings: Settings) -> None:
+    """Check on each new connection that a rehearsal has its own database, and that nothing else uses one."""
+    event.listen(engine, "connect", partial(rehearsal.check_database, is_rehearsal=settings.rehearsal))
 
 
 def spare_from_garbage_collection() -> None:

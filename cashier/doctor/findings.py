@@ -6,13 +6,14 @@ from enum import StrEnum
 
 from sqlalchemy.exc import DBAPIError
 
+from cashier.gateways.chat import ChatError
 from cashier.gateways.jisdor import RateSourceError
 from cashier.gateways.mt5 import Mt5Error
 from cashier.gateways.provider import ProviderError
 from cashier.gateways.smtp import MailError
 from models.base import db
 
-_WITHOUT_SECRETS = (MailError, Mt5Error, ProviderError, RateSourceError)
+_WITHOUT_SECRETS = (ChatError, MailError, Mt5Error, ProviderError, RateSourceError)
 
 
 class Result(StrEnum):

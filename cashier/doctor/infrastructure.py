@@ -11,7 +11,7 @@ from cashier.controls import pauses
 from cashier.core.settings import Settings, settings
 from cashier.core.startup import Reading
 from cashier.core.times import now
-from cashier.db.enqueue import BACKGROUND, MONEY, PAYMENTS, WORKER_PROCESSES, redis
+from cashier.db.enqueue import WORKER_PROCESSES, redis
 from cashier.db.queries import any_row
 from cashier.doctor.findings import Finding, failed, ok, warning
 from cashier.monitoring import heartbeats
@@ -19,7 +19,6 @@ from models.base import db
 from models.users import StaffRole, User
 
 LARGEST_SKEW_SECONDS = 5
-PROCFILE_NAMES = {PAYMENTS: "payments", MONEY: "worker", BACKGROUND: "background", heartbeats.CLOCK: "clock"}
 _CONNECTION_LIMIT = text(
     "SELECT least(current_setting('max_connections')::int, nullif(rolconnlimit, -1), nullif(datconnlimit, -1))"
     " FROM pg_roles, pg_database WHERE rolname = current_user AND datname = current_database()"
@@ -41,6 +40,9 @@ def check_settings(reading: Reading) -> Iterator[Finding]:
     if not reading.settings.is_production:
         fix = "Before going live, set BASE_URL to the public https:// address."
         yield warning("BASE_URL is this machine, so production's safeguards are off", fix)
+    elif reading.settings.rehearsal:
+        fix = "To go live, remove the rehearsal's settings and use a new database."
+        yield warning("this is a rehearsal: production's safeguards are on, and no money is real", fix)
     elif not reading.problems:
         yield ok(f"fit for production at {reading.settings.base_url}")
 
@@ -53,7 +55,7 @@ def check_database() -> Iterator[Finding]:
     if db.session.scalar(text("SHOW fsync")) == "off" or db.session.scalar(text("SHOW synchronous_commit")) == "off":
         yield warning("a crash could lose committed money movements", "Turn fsync and synchronous_commit on.")
     limit, needed = db.session.scalar(_CONNECTION_LIMIT), most_database_connections(settings())
-    summary = f"it allows {limit} connections, and one of each process opens up to {needed}"
+    summary = f"it allows {limit} connections, and Kasir opens up to {needed} with three separate workers"
     fix = "Choose a larger plan, or lower DATABASE_CONNECTIONS or WEB_CONCURRENCY."
     yield ok(summary) if needed < limit else failed(summary, fix)
 
@@ -98,6 +100,9 @@ def check_redis() -> Iterator[Finding]:
 
 def check_processes() -> Iterator[Finding]:
     alive = heartbeats.alive() or {}
-    for process, name in PROCFILE_NAMES.items():
-        fix = f"Start the Procfile's `{name}` process (heroku ps:scale {name}=1), and read its log."
+    for process in heartbeats.PROCESSES:
+        is_clock = process == heartbeats.CLOCK
+        name = "the clock" if is_clock else f"the {process} worker"
+        command = "`kasir clock`" if is_clock else f"`kasir worker`, which runs every job, or `kasir worker {process}`"
+        fix = f"Start {command}. If it has stopped, read its log."
         yield ok(f"{name} is running") if alive.get(process) else failed(f"{name} is not running", fix)

@@ -17,7 +17,9 @@ Line = tuple[str, Finding]
 FIX_DATABASE = "Check DATABASE_URL, and that PostgreSQL is running and accepts this address."
 
 
-def examine(reading: Reading, test_login: str | None = None, server_name: str | None = None) -> Iterator[Line]:
+def examine(
+    reading: Reading, test_login: str | None = None, server_name: str | None = None, *, test_chat: bool = False
+) -> Iterator[Line]:
     def unreadable(*names: str) -> str | None:
         return next((f"needs {name.upper()}" for name in names if name in reading.unreadable), None)
 
@@ -31,11 +33,14 @@ def examine(reading: Reading, test_login: str | None = None, server_name: str | 
     yield from _part("staff", infrastructure.check_readiness(), FIX_DATABASE, no_tables)
     fix = "Check SMTP_URL's host, port and password. Use smtps:// for port 465."
     yield from _part("mail", services.check_mail(), fix, unreadable("smtp_url"))
+    fix = "Check CHAT_WEBHOOK_URL and PROVIDER_PROXY_URL."
+    yield from _part("chat", services.check_chat(test_chat), fix, unreadable("chat_webhook_url"))
     fix = "Check JISDOR_URL and PROVIDER_PROXY_URL. Until it answers, staff can set a rate."
     yield from _part("jisdor", services.check_jisdor(), fix, unreadable("jisdor_url"))
     yield from _part("rates", services.check_rate_in_force(), FIX_DATABASE, no_tables)
     for name in PROVIDERS:
         yield from _part(name, services.check_provider(name))
+    yield from _part("name check", services.check_name_inquiry())
     yield from _part("bank", bank.check_accounts(), FIX_DATABASE, no_tables)
 
     servers: dict[str, int] = {}

@@ -1,4 +1,4 @@
-"""Mail, rates and the payment providers. Every call only reads."""
+"""Mail, chat, rates and the payment providers. Every call only reads, except a test message that was asked for."""
 
 import uuid
 from collections.abc import Iterator
@@ -7,10 +7,12 @@ from cashier.core.settings import settings
 from cashier.core.times import WIB, in_seconds, now
 from cashier.doctor.findings import Finding, attempt, failed, ok, skipped, warning
 from cashier.gateways import jisdor
+from cashier.gateways.chat import post_message
 from cashier.gateways.provider import Gateway
 from cashier.gateways.registry import PROVIDERS
 from cashier.gateways.settings import GatewayMisconfigured
 from cashier.gateways.smtp import mail_sender
+from cashier.providers.routing import can_check_names
 from cashier.rates.plausibility import USD
 from cashier.rates.quotes import Market
 from cashier.rates.sources import RATES_PAGE
@@ -22,6 +24,34 @@ def check_mail() -> Iterator[Finding]:
         return
     with mail_sender(url):
         yield ok("the server accepts the connection; nothing was sent")
+
+
+def check_chat(sends_test: bool) -> Iterator[Finding]:
+    if not (url := settings().chat_webhook_url):
+        fix = "Set CHAT_WEBHOOK_URL to an incoming webhook of Slack, Mattermost or Google Chat."
+        yield (failed if sends_test else warning)(
+            "alarms go only by mail, so nobody hears them while mail is down", fix
+        )
+    elif sends_test:
+        post_message(url, f"This is a test from kasir doctor. Alarms from {settings().base_url} will arrive here.")
+        yield ok("the webhook took a test message; see that it arrived")
+    else:
+        yield skipped("it is set up; --test-chat posts a message to it")
+
+
+def check_name_inquiry() -> Iterator[Finding]:
+    try:
+        can_check = can_check_names()
+    except GatewayMisconfigured:
+        yield skipped("a provider's settings are wrong")
+        return
+    if can_check:
+        yield ok("a provider is set up that can ask a bank who holds an account")
+    else:
+        yield warning(
+            "no provider here can ask a bank who holds an account, so staff judge each customer's proof",
+            "Xendit has no such check. Midtrans Iris has: set MIDTRANS_SERVER_KEY and the three MIDTRANS_IRIS_* keys.",
+        )
 
 
 def check_jisdor() -> Iterator[Finding]:
@@ -51,7 +81,7 @@ def check_provider(name: str) -> Iterator[Finding]:
     fix = f"Check the {name.upper()}_* keys and address, and the keys' rights and IP list in its dashboard."
     yield from attempt("reading payments", _read_payments(gateway), fix)
     yield from attempt("reading the balance", _read_balance(gateway), fix)
-    if not gateway.is_live:
+    if not gateway.is_live and not settings().rehearsal:
         yield warning("these are test keys, so no real money moves", "Before going live, set the production keys.")
     yield skipped(f"webhooks cannot be tried from here; they must go to {settings().base_url}/webhooks/{name}")
 

@@ -208,6 +208,7 @@ class Gateway(Protocol):
     payout_banks: frozenset[str]  # empty when payouts are not configured
     lists_payments: bool  # without a list call, Kasir polls each order
     sends_reports: bool  # by API; without that, staff upload them
+    checks_names: bool  # whether `account_name` can ask a bank who holds an account
     is_live: bool  # production keys, as opposed to test ones
 
     def create_order(self, request: OrderRequest) -> Instructions: ...

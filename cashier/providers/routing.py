@@ -31,6 +31,11 @@ def gateways() -> dict[str, Gateway]:
     return cast(dict[str, Gateway], current_app.extensions["gateways"])
 
 
+def can_check_names() -> bool:
+    """Return whether any configured provider can ask a bank who holds an account."""
+    return any(gateway.checks_names for gateway in gateways().values())
+
+
 def in_order(purpose: str) -> list[Gateway]:
     """Return the providers that are not paused, in the staff's order for a method or for PAYOUT.
 

@@ -15,6 +15,7 @@ from markupsafe import Markup, escape
 
 from cashier.controls.permissions import Permission
 from cashier.core.references import new_token
+from cashier.core.settings import settings
 from cashier.mail import outbox
 from cashier.web import fragment_cache, language
 from cashier.web.access import allows, can_open, link_customer, visitor
@@ -85,6 +86,7 @@ def init_app(app: Flask) -> None:
         label_cells=label_cells,
         static_url=static_url,
         brand=brand,
+        is_rehearsal=lambda: settings().rehearsal,
         visitor=visitor,
         link_customer=link_customer,
         can=lambda permission: allows(Permission(permission), visitor()),

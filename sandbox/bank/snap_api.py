@@ -17,8 +17,9 @@ from cryptography.hazmat.primitives.asymmetric.padding import PKCS1v15
 from cryptography.hazmat.primitives.hashes import SHA256
 
 from sandbox.bank.books import description, period
+from sandbox.keys import keys
 from sandbox.records import WIB, now
-from sandbox.settings import BANK_ACCOUNTS, BANK_HOLDER, BCA_CLIENT_ID, BCA_CLIENT_SECRET, BCA_PARTNER_ID, bca_key
+from sandbox.settings import BANK_ACCOUNTS, BANK_HOLDER, BCA_CLIENT_ID, BCA_PARTNER_ID, bca_key
 from sandbox.wire import json_reply
 from sandbox.world import WORLD, World
 
@@ -93,7 +94,7 @@ def _authorised(request: web.Request, body: bytes, *required: str) -> dict[str, 
         raise SnapError(401, "01", "Invalid Token (B2B)")
     body_hash = hashlib.sha256(STRING_OR_SPACE.sub(lambda found: found[1] or b"", body)).hexdigest()
     signed = ":".join((request.method, request.path, token, body_hash, headers["X-TIMESTAMP"]))
-    expected = b64encode(hmac.new(BCA_CLIENT_SECRET.encode(), signed.encode(), hashlib.sha512).digest()).decode()
+    expected = b64encode(hmac.new(keys().bca_client_secret.encode(), signed.encode(), hashlib.sha512).digest()).decode()
     if headers.get("X-SIGNATURE") != expected:
         raise SnapError(401, "00", "Unauthorized. [Signature]")
     if (headers.get("X-PARTNER-ID"), headers.get("CHANNEL-ID")) != (BCA_PARTNER_ID, "95051"):

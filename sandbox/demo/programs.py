@@ -46,6 +46,14 @@ def find_browser() -> Path | None:
     return first_program("chromium", "chromium-browser", "google-chrome", MACOS_BROWSER)
 
 
+def find_nginx() -> Path | None:
+    return first_program("nginx", "/usr/sbin/nginx")
+
+
+def find_systemd() -> Path | None:
+    return first_program("systemd-analyze")
+
+
 @dataclass(frozen=True)
 class Package:
     label: str
@@ -59,6 +67,10 @@ SERVERS = (
     Package("Redis", find_redis, "redis-server", "redis"),
 )
 BROWSER = Package("Chromium", find_browser, "chromium", "google-chrome")
+ONE_SERVER = (
+    Package("nginx", find_nginx, "nginx", "nginx"),
+    Package("systemd", find_systemd, "systemd", "systemd"),
+)
 
 
 def install_commands(packages: list[Package]) -> list[list[str]]:
@@ -99,9 +111,12 @@ def ensure_installed(*packages: Package) -> None:
 
 @click.command()
 @click.option("--browser", is_flag=True, help="Also Chromium, for the browser tests.")
-def main(browser: bool) -> None:
+@click.option("--one-server", is_flag=True, help="On Linux, also nginx and systemd, for the tests of deploy/.")
+def main(browser: bool, one_server: bool) -> None:
     """Install PostgreSQL and Redis if they are missing."""
-    ensure_installed(*SERVERS, *([BROWSER] if browser else []))
+    ensure_installed(
+        *SERVERS, *([BROWSER] if browser else []), *(ONE_SERVER if one_server and sys.platform == "linux" else ())
+    )
 
 
 if __name__ == "__main__":

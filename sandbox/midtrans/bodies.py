@@ -5,8 +5,8 @@ from datetime import datetime
 from hashlib import sha512
 from typing import Any
 
+from sandbox.keys import keys
 from sandbox.records import WIB, Behaviour, Order, Payment, Payout, Webhook
-from sandbox.settings import IRIS_MERCHANT_KEY, MIDTRANS_SERVER_KEY
 from sandbox.wire import utc_text, without_nulls
 
 MERCHANT_ID = "G000000001"
@@ -33,11 +33,11 @@ def local_time(moment: datetime) -> str:
     return f"{moment.astimezone(WIB):%Y-%m-%d %H:%M:%S}"
 
 
-def signature(order_id: str, status_code: str, gross_amount: str, key: str = MIDTRANS_SERVER_KEY) -> str:
+def signature(order_id: str, status_code: str, gross_amount: str, key: str) -> str:
     return sha512(f"{order_id}{status_code}{gross_amount}{key}".encode()).hexdigest()
 
 
-def iris_signature(body: str, key: str = IRIS_MERCHANT_KEY) -> str:
+def iris_signature(body: str, key: str) -> str:
     return sha512(f"{body}{key}".encode()).hexdigest()
 
 
@@ -72,7 +72,7 @@ def transaction(
             ),
             "settlement_time": local_time(payment.paid_at) if payment else None,
             "expiry_time": local_time(order.expires_at),
-            "signature_key": signature(order_id, code, gross_amount),
+            "signature_key": signature(order_id, code, gross_amount, keys().midtrans_server_key),
             **_channel_fields(order, payment),
             **(_refund_fields(payment) if payment and payment.refunds_idr else {}),
         }
@@ -120,7 +120,7 @@ def payout_webhook(payout: Payout) -> Webhook:
     code = payout.failure_code
     failure = {"error_code": code, "error_message": IRIS_ERRORS.get(code, "The transfer failed")} if code else {}
     body = json.dumps(payout_fields(payout) | failure, separators=(",", ":"))
-    headers = {"Iris-Signature": iris_signature(body)}
+    headers = {"Iris-Signature": iris_signature(body, keys().midtrans_iris_merchant_key)}
     return Webhook(provider="midtrans", event=IRIS_STATUSES[payout.status], headers=headers, body=body)
 
 

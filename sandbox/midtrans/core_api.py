@@ -11,9 +11,9 @@ from aiohttp import web
 from pydantic import BaseModel, BeforeValidator, Field, NonNegativeInt, PositiveInt, ValidationError
 
 from sandbox import payments, webhooks
+from sandbox.keys import keys
 from sandbox.midtrans import bodies
 from sandbox.records import KeyedRequest, Order, Payment, new_uuid, now
-from sandbox.settings import MIDTRANS_SERVER_KEY
 from sandbox.wire import has_key, json_reply, problems
 from sandbox.world import WORLD, World
 
@@ -173,7 +173,7 @@ def _route(method: str, path: str, answer: Callable[[World, web.Request], Awaita
     async def handler(request: web.Request) -> web.Response:
         world = request.app[WORLD]
         try:
-            if not has_key(request, MIDTRANS_SERVER_KEY):
+            if not has_key(request, keys().midtrans_server_key):
                 raise MidtransError(401, "The server key is not valid.")
             if len(await request.read()) > LARGEST_BODY_BYTES:
                 raise MidtransError(413, "The request body is too large.")

@@ -10,9 +10,9 @@ from aiohttp import web
 from pydantic import BaseModel, Field, ValidationError
 
 from sandbox import payouts, webhooks
+from sandbox.keys import keys
 from sandbox.midtrans import bodies
 from sandbox.records import BalanceLine, KeyedRequest, Payout, new_uuid, now
-from sandbox.settings import IRIS_APPROVER_KEY, IRIS_CREATOR_KEY
 from sandbox.wire import endpoint, has_key, json_reply, problems, utc_text
 from sandbox.world import WORLD, World
 
@@ -93,9 +93,11 @@ class Period(BaseModel):
 
 def routes() -> list[web.RouteDef]:
     return [
-        _route("POST", "/payouts", create, status=201, only_key=IRIS_CREATOR_KEY, limited=True),
-        _route("POST", "/payouts/approve", approve, status=202, only_key=IRIS_APPROVER_KEY, limited=True),
-        _route("POST", "/payouts/reject", reject, status=202, only_key=IRIS_APPROVER_KEY),
+        _route("POST", "/payouts", create, status=201, only_key=keys().midtrans_iris_creator_key, limited=True),
+        _route(
+            "POST", "/payouts/approve", approve, status=202, only_key=keys().midtrans_iris_approver_key, limited=True
+        ),
+        _route("POST", "/payouts/reject", reject, status=202, only_key=keys().midtrans_iris_approver_key),
         _route("GET", "/payouts/{reference_no}", get_payout),
         _route("GET", "/account_validation", inquire, limited=True),
         _route("GET", "/statements", list_statement),
@@ -207,7 +209,8 @@ def _route(
 ) -> web.RouteDef:
     async def handler(request: web.Request) -> web.Response:
         world = request.app[WORLD]
-        if not has_key(request, IRIS_CREATOR_KEY) and not has_key(request, IRIS_APPROVER_KEY):
+        known_keys = keys().midtrans_iris_creator_key, keys().midtrans_iris_approver_key
+        if not any(has_key(request, key) for key in known_keys):
             return web.Response(text="HTTP Basic: Access denied.\n", status=401)
         try:
             if only_key and not has_key(request, only_key):

@@ -12,6 +12,7 @@ from aiohttp.typedefs import Handler
 from pydantic import TypeAdapter
 
 from sandbox import settings
+from sandbox.keys import keys
 from sandbox.mt5.commands import COMMANDS, Command
 from sandbox.mt5.replies import INVALID, Retcode, retcode_reply
 from sandbox.world import WORLD
@@ -57,13 +58,13 @@ async def finish_sign_in(request: web.Request) -> web.Response:
         challenge
         and time.monotonic() - connection.challenged_at <= HANDSHAKE_SECONDS
         and connection.login == str(settings.MT5_MANAGER)
-        and request.query.get("srv_rand_answer") == proof(settings.MT5_PASSWORD, challenge)
+        and request.query.get("srv_rand_answer") == proof(keys().sandbox_mt5_password, challenge)
         and re.fullmatch(r"[0-9a-fA-F]{32}", client_challenge)
     ):
         return _forbidden()
     connection.signed_in = True
     connections.sign_ins += 1
-    answer = proof(settings.MT5_PASSWORD, bytes.fromhex(client_challenge))
+    answer = proof(keys().sandbox_mt5_password, bytes.fromhex(client_challenge))
     return retcode_reply(0, version_access=BUILD, version_trade=BUILD, cli_rand_answer=answer)
 
 

@@ -5,8 +5,8 @@ from datetime import timedelta
 from typing import Any
 from uuid import NAMESPACE_URL, uuid5
 
+from sandbox.keys import keys
 from sandbox.records import Order, Payment, Payout, Webhook, new_uuid, now
-from sandbox.settings import XENDIT_CALLBACK_TOKEN
 from sandbox.store import Movement, Store
 from sandbox.wire import utc_text, without_nulls
 
@@ -170,7 +170,7 @@ def payout_webhook(sent: Payout) -> Webhook:
 
 def _webhook(event: str, data: dict[str, Any]) -> Webhook:
     body = {"event": event, "api_version": "v3", "business_id": BUSINESS_ID, "created": utc_text(now()), "data": data}
-    headers = {"x-callback-token": XENDIT_CALLBACK_TOKEN, "webhook-id": new_uuid()}
+    headers = {"x-callback-token": keys().xendit_callback_token, "webhook-id": new_uuid()}
     return Webhook(provider="xendit", event=event, headers=headers, body=json.dumps(body))
 
 

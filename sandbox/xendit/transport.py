@@ -6,8 +6,8 @@ from typing import Any
 from aiohttp import web
 from pydantic import ValidationError
 
+from sandbox.keys import keys
 from sandbox.records import new_uuid
-from sandbox.settings import XENDIT_API_KEY
 from sandbox.wire import endpoint, has_key, json_reply, problems
 from sandbox.world import WORLD, World
 
@@ -28,7 +28,7 @@ def route(method: str, path: str, answer: Endpoint, version: str | None = None, 
         world = request.app[WORLD]
         headers = {"Request-Id": new_uuid()}
         try:
-            if not has_key(request, XENDIT_API_KEY):
+            if not has_key(request, keys().xendit_api_key):
                 raise XenditError(401, "INVALID_API_KEY", "The API key is not valid")
             _limit_rate(world, request, headers)
             if version and request.headers.get("api-version") != version:

@@ -99,3 +99,11 @@ def test_a_private_authority_is_stored_without_a_key_pasted_beside_it(world, adm
     pasted = (certificate + authority.private_key_pem.bytes().decode()).replace("\n", "\r\n")
     administrator.submit(f"{SERVERS}/{world.server.id}", ca_pem=pasted)
     assert world.server.ca_pem == certificate
+
+
+@pytest.mark.parametrize("ending", ["/", "/api", "/api/"])
+def test_the_address_works_with_or_without_api(world, administrator, ending):
+    address = world.sandbox.url + ending
+    administrator.submit(f"{SERVERS}/{world.server.id}", api_url=address, manager_password=MT5_PASSWORD)
+    assert world.server.api_url == address
+    ping(world.server)

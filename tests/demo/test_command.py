@@ -8,15 +8,10 @@ import requests
 from click.testing import CliRunner
 
 from sandbox.demo.command import claimed, demo
-from sandbox.demo.stack import KASIR, PROCESS_TYPES, RELEASE, SOURCE_FOLDER
+from sandbox.demo.stack import KASIR, SOURCE_FOLDER
 from tests.demo.running import demo_process, query, running_demo, wait_for
 
 pytestmark = pytest.mark.slow
-
-
-def test_the_demo_runs_the_same_processes_as_the_procfile():
-    lines = [f"{name}: kasir {' '.join(words)}" for name, words in {"release": RELEASE, **PROCESS_TYPES}.items()]
-    assert (SOURCE_FOLDER / "Procfile").read_text().splitlines() == lines
 
 
 def test_a_second_demo_in_one_folder_is_refused_and_leaves_the_first_alone(tmp_path):

@@ -11,9 +11,12 @@ from contextlib import closing, contextmanager, suppress
 from http.client import HTTPConnection
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+from urllib.parse import urljoin
 
 import psutil
+import requests
 import trustme
+from bs4 import BeautifulSoup
 
 from sandbox.demo.child import Child
 from sandbox.demo.programs import find_redis
@@ -132,3 +135,28 @@ class Dynos:
     def log_lines(self):
         """What Kasir wrote, without honcho's prefix. Each line has to be JSON."""
         return [json.loads(line) for line in re.findall(r"^\S+ \w+\.1 +\| (.*)$", self.log(), re.MULTILINE)]
+
+
+class Visitor:
+    def __init__(self, url, authority_file):
+        self.url, self.session = url, requests.Session()
+        self.session.verify, self.session.trust_env = str(authority_file), False
+
+    def get(self, path):
+        return self.session.get(self.url + path, timeout=90)
+
+    def submit(self, page, **fields):
+        """Post the page's main form, with its hidden fields."""
+        form = BeautifulSoup(page.text, "html.parser").select_one("main form[method=post]")
+        hidden = {field["name"]: field.get("value", "") for field in form.select("input[type=hidden]")}
+        return self.session.post(urljoin(page.url, form.get("action", "")), hidden | fields, timeout=90)
+
+    def order(self, amount):
+        choice = {"amount": amount, "method": "qris"}
+        confirmation = self.submit(self.get("/forex/deposit"), **choice)
+        return self.submit(confirmation, **choice, step="confirm").url.rpartition("/")[2]
+
+    def is_healthy(self):
+        with suppress(requests.ConnectionError):
+            return self.get("/healthz").ok
+        return False

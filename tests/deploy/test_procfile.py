@@ -4,14 +4,12 @@ import secrets
 import shutil
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from types import SimpleNamespace
-from urllib.parse import urljoin, urlsplit
+from urllib.parse import urlsplit
 
 import pytest
-import requests
 import trustme
-from bs4 import BeautifulSoup
 from sqlalchemy import select
 
 from cashier.db.enqueue import connect_redis
@@ -21,7 +19,7 @@ from models.deposits import Deposit, DepositState
 from sandbox.demo.servers import HOST, free_port
 from sandbox.demo.stack import PROCESS_TYPES
 from sandbox.settings import MT5_PASSWORD
-from tests.deploy.host import ROOT, Dynos, build_slug, router, self_signed_redis
+from tests.deploy.host import ROOT, Dynos, Visitor, build_slug, router, self_signed_redis
 from tests.support.people import PASSWORD, link_in
 from tests.support.sandbox import running_sandbox
 from tests.support.world import World, wait_until
@@ -34,31 +32,6 @@ STOPPED_CLEANLY = dict.fromkeys(PROCESS_TYPES, 0)
 pytestmark = pytest.mark.skipif(not (ROOT / ".git").exists(), reason="needs a git checkout to clone")
 
 
-class Visitor:
-    def __init__(self, url, authority_file):
-        self.url, self.session = url, requests.Session()
-        self.session.verify, self.session.trust_env = str(authority_file), False
-
-    def get(self, path):
-        return self.session.get(self.url + path, timeout=90)
-
-    def submit(self, page, **fields):
-        """Post the page's main form, with its hidden fields."""
-        form = BeautifulSoup(page.text, "html.parser").select_one("main form[method=post]")
-        hidden = {field["name"]: field.get("value", "") for field in form.select("input[type=hidden]")}
-        return self.session.post(urljoin(page.url, form.get("action", "")), hidden | fields, timeout=90)
-
-    def order(self, amount):
-        choice = {"amount": amount, "method": "qris"}
-        confirmation = self.submit(self.get("/forex/deposit"), **choice)
-        return self.submit(confirmation, **choice, step="confirm").url.rpartition("/")[2]
-
-    def is_healthy(self):
-        with suppress(requests.ConnectionError):
-            return self.get("/healthz").ok
-        return False
-
-
 @pytest.fixture
 def production(app, kasir_settings, tmp_path, monkeypatch):
     keys = {
@@ -67,7 +40,7 @@ def production(app, kasir_settings, tmp_path, monkeypatch):
     }
     authority, authority_file, port = trustme.CA(), tmp_path / "authority.pem", free_port()
     authority.cert_pem.write_to_path(authority_file)
-    # Production refuses the sandbox's public keys, so this sandbox gets keys of its own. It trusts the router too.
+    # Production refuses every key that the sandbox takes, so this sandbox is patched. It trusts the router too.
     (tmp_path / "sitecustomize.py").write_text(f"import sandbox.settings\nvars(sandbox.settings).update({keys})\n")
     monkeypatch.setenv("PYTHONPATH", f"{tmp_path}:{ROOT}")
     monkeypatch.setenv("SSL_CERT_FILE", str(authority_file))

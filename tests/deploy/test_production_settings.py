@@ -2,16 +2,19 @@ import json
 import os
 import re
 import secrets
+import subprocess
 from pathlib import Path
 
 import pytest
 
 from cashier.core import settings_checks, startup
 from cashier.core.settings import Settings
+from cashier.db.enqueue import WORKER_PROCESSES
 from cashier.doctor.infrastructure import most_database_connections
 from cashier.gateways.settings import GatewaySettings
 from sandbox.demo.stack import PROCESS_TYPES, RELEASE
 from sandbox.settings import kasir_environment
+from tests.deploy.one_server import KEYS, new_rehearsal
 
 ROOT = Path(__file__).parents[2]
 FIELDS = {
@@ -46,6 +49,13 @@ def load(monkeypatch):
         return startup.load_settings()
 
     return load
+
+
+def procfile(**variables):
+    """Each process's command, as a shell expands it."""
+    script = "".join(f"echo {line}\n" for line in (ROOT / "Procfile").read_text().splitlines())
+    expanded = subprocess.check_output(["/bin/sh", "-c", script], env=variables, text=True)
+    return dict(line.split(": ") for line in expanded.splitlines())
 
 
 def refusal(load, **changes):
@@ -128,10 +138,13 @@ def test_redis_is_verified_unless_told_otherwise_and_then_the_log_says_so(load, 
 
 
 def test_the_demo_runs_the_procfiles_processes():
-    procfile = dict(line.split(": ") for line in (ROOT / "Procfile").read_text().splitlines())
-    assert procfile == {
+    assert procfile() == {
         name: " ".join(["kasir", *words]) for name, words in {"release": RELEASE, **PROCESS_TYPES}.items()
     }
+
+
+def test_one_variable_gives_the_procfiles_worker_every_job():
+    assert procfile(WORKER_JOBS="payments money background")["worker"].split() == ["kasir", "worker", *WORKER_PROCESSES]
 
 
 def test_app_json_runs_every_process_and_its_variables_are_enough_to_start(load):
@@ -143,8 +156,29 @@ def test_app_json_runs_every_process_and_its_variables_are_enough_to_start(load)
     fixed = {name: entry["value"] for name, entry in APP_JSON["env"].items() if "value" in entry}
     settings = load(**fixed)
     assert settings.redis_is_unverified
-    assert f"| Total | {most_database_connections(settings)} |" in (ROOT / "docs/deploying.md").read_text()
+    assert f"| {most_database_connections(settings)} |" in (ROOT / "docs/reference/processes.md").read_text()
 
 
 def test_the_shortest_quiet_period_starts(load):
     assert load(MT5_QUIET_SECONDS=str(settings_checks.SHORTEST_QUIET_SECONDS)).mt5_quiet_seconds == 240
+
+
+def test_each_rehearsal_has_fresh_keys_that_start_with_productions_safeguards(load):
+    first, second = new_rehearsal(), new_rehearsal()
+    assert all(first[name] != second[name] for name in (*KEYS, "SANDBOX_MT5_PASSWORD", "SECRET_KEY"))
+    assert load(**first, BASE_URL="https://localhost").is_production
+    unsafe = {"BASE_URL": "http://localhost", "RATE_LIMITS": "off", "MT5_QUIET_SECONDS": "1"}
+    message = refusal(load, **first, **unsafe)
+    assert all(name in message for name in unsafe)
+
+
+@pytest.mark.parametrize("base_url", ["https://kasir.example.com", "http://localhost"])
+def test_only_a_rehearsal_takes_its_keys(load, base_url):
+    message = refusal(load, **new_rehearsal() | {"REHEARSAL": "", "BASE_URL": base_url})
+    assert all(f"{name} is a rehearsal's key" in message for name in KEYS)
+
+
+@pytest.mark.parametrize("name", KEYS)
+def test_a_rehearsal_takes_no_other_key(load, name):
+    for key in (secrets.token_hex(16), kasir_environment("", 0)[name]):
+        assert f"{name} is not a rehearsal's key" in refusal(load, **new_rehearsal() | {name: key})

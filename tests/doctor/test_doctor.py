@@ -158,3 +158,19 @@ def test_a_dollar_group_is_judged_by_currency_multiplier_and_digits(currency, di
 )
 def test_a_servers_clock_may_be_in_any_zone_but_must_not_drift(offset_seconds, result):
     assert judge_clock(offset_seconds).result is result
+
+
+def test_it_warns_when_no_provider_can_check_a_name(doctor):
+    iris = dict.fromkeys((f"MIDTRANS_IRIS_{role}_KEY" for role in ("CREATOR", "APPROVER", "MERCHANT")), "")
+    assert "ok    name check" in doctor().stdout
+    assert "warn  name check: no provider here can ask a bank" in doctor(**iris).stdout
+
+
+def test_it_asks_for_a_chat_channel_and_posts_there_only_when_told_to(world, doctor):
+    assert "warn  chat: alarms go only by mail" in doctor(CHAT_WEBHOOK_URL="").stdout
+    assert doctor("--test-chat", CHAT_WEBHOOK_URL="").failed == {"chat"}
+    assert (doctor().failed, world.sandbox.chat()) == (set(), [])
+    assert doctor("--test-chat").failed == set()
+    assert len(world.sandbox.chat()) == 1
+    world.sandbox.switch("chat", on=False)
+    assert doctor("--test-chat").failures == ["chat: the check stopped: the chat webhook answered HTTP 503"]

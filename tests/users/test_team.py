@@ -110,11 +110,19 @@ def test_a_level_change_is_audited(administrator):
 
 def test_an_empty_installation_lists_every_step(administrator, app, monkeypatch):
     monkeypatch.setitem(app.extensions, "gateways", {})
-    settings().smtp_url = None
+    settings().smtp_url = settings().chat_webhook_url = None
     words = administrator.visit("/admin/setup").words
-    assert "0 of 9" in words
+    assert "0 of 11" in words
     assert "SMTP_URL" in words
     assert "Not configured" in administrator.visit("/admin/settings/providers").words
+
+
+def test_setup_says_that_xendit_alone_checks_no_names_and_asks_for_a_second_channel(administrator, app, monkeypatch):
+    advice = ("Xendit cannot ask a bank who holds an account", "CHAT_WEBHOOK_URL")
+    assert not any(text in administrator.visit("/admin/setup").words for text in advice)
+    monkeypatch.setitem(app.extensions, "gateways", {"xendit": app.extensions["gateways"]["xendit"]})
+    settings().chat_webhook_url = None
+    assert all(text in administrator.visit("/admin/setup").words for text in advice)
 
 
 def test_steps_leave_the_list_as_they_are_done(world):

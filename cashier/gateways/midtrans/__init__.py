@@ -33,6 +33,7 @@ class Midtrans(payments.MidtransPayments, payouts.MidtransPayouts):
         self._approver = JsonApi(payouts.LABEL, settings.iris_url, approver_key, transport)
         self.methods = payments.offered_methods(settings.reusable_va_banks)
         self.payout_banks = frozenset(settings.iris_bank_codes if creator_key else ())
+        self.checks_names = bool(self.payout_banks)
         self.is_live = not server_key.startswith("SB-") and ".sandbox." not in settings.url
 
     @classmethod

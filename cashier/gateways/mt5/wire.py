@@ -50,7 +50,8 @@ class Wire:
 
     def __init__(self, endpoint: Endpoint) -> None:
         self._endpoint = endpoint
-        self._path_prefix = urlsplit(endpoint.url).path.rstrip("/")
+        # Operators give the address with or without /api, which each command's path starts with.
+        self._path_prefix = urlsplit(endpoint.url).path.rstrip("/").removesuffix("/api")
         self._http: HTTPConnection | None = None
         self._last_written_at = 0.0
 

@@ -32,6 +32,7 @@ class Xendit(XenditPayments, XenditPayouts):
     name = "xendit"
     label = LABEL
     sends_reports = True
+    checks_names = False
 
     def __init__(self, settings: XenditSettings, transport: Transport) -> None:
         key = settings.api_key.get_secret_value()
