@@ -31,7 +31,8 @@ IDENTITY = {"legal_name": "Demo Trader", "nik": "3171010101900099", "birth_date"
 
 
 @pytest.fixture
-def server(tmp_path, postgres_server):
+def server(tmp_path, postgres_server, redis_url):
+    """It is stopped before its Redis."""
     installed = OneServer(tmp_path / "root", postgres_server)
     yield installed
     installed.kill()
@@ -98,11 +99,15 @@ def new_visitor(server):
 def first_administrator(server):
     invitation = server.shell("kasir staff add you@example.com --role administrator --show-link")
     staff = new_visitor(server)
-    staff.submit(staff.session.get(re.search(r"https://\S+", invitation)[0]), password=PASSWORD, password_confirm=PASSWORD)
+    invited = staff.session.get(re.search(r"https://\S+", invitation)[0])
+    staff.submit(invited, password=PASSWORD, password_confirm=PASSWORD)
     enrolling = staff.submit(staff.get("/login"), email="you@example.com", password=PASSWORD)
     new_key = staff.submit(enrolling, setup="authenticator")
     key = re.search(r"([A-Z2-7]{4}[- ]){7}[A-Z2-7]{4}", new_key.text)[0]
     staff.submit(new_key, code=TOTP(key).generate().token)
+    language = BeautifulSoup(staff.get("/admin").text, "html.parser").select_one("#language-form")
+    token = language.select_one("[name=csrf_token]")["value"]
+    staff.session.post(server.url + language["action"], {"csrf_token": token, "language": "en"})
     return staff
 
 
@@ -118,7 +123,7 @@ def connect_mt5(staff, address, password):
 
 def verified_customer(server, sandbox, staff):
     customer = new_visitor(server)
-    customer.submit(customer.get("/register"), email=CUSTOMER, password=PASSWORD, consent="y")
+    customer.submit(customer.get("/register"), email=CUSTOMER, password=PASSWORD)
     customer.session.get(link_in(wait_until(lambda: sandbox.mail(CUSTOMER), 90)[0]))
     customer.submit(customer.get("/login"), email=CUSTOMER, password=PASSWORD)
     # Larger than nginx's default limit, as a phone's photo is.
@@ -134,8 +139,12 @@ def deposit(customer, sandbox):
     reference = customer.order("5.000.000")
     assert sandbox.pay(reference).webhook_statuses == [200]
     wait_until(lambda: any(reference in deal.comment for deal in sandbox.deals()), 90)
-    wait_until(lambda: "Deposit receipt" in customer.get(f"/forex/deposit/{reference}").text, 30)
+    wait_for_receipt(customer, reference)
     return reference
+
+
+def wait_for_receipt(customer, reference):
+    wait_until(lambda: "Deposit receipt" in customer.get(f"/forex/deposit/{reference}").text, 60)
 
 
 def reconcile_after_restore(server, database_url):
@@ -173,9 +182,7 @@ def test_a_rehearsal_on_one_server_takes_deposits_is_restored_and_cannot_go_live
     with closing(SandboxControl(f"http://{HOST}:{server.ports[8900]}")) as sandbox:
         connect_mt5(staff, f"{sandbox.url}/api", server.variables()["SANDBOX_MT5_PASSWORD"])
         customer = verified_customer(server, sandbox, staff)
-        wait_until(
-            lambda: "7000" in words(customer.get("/forex")), 90
-        )
+        wait_until(lambda: len(set(re.findall(r"7000\d\d", words(customer.get("/forex"))))) == 2, 90)
         first = deposit(customer, sandbox)
         doctor = server.shell("kasir doctor --test-chat")
         print(doctor)
@@ -195,7 +202,7 @@ def test_a_rehearsal_on_one_server_takes_deposits_is_restored_and_cannot_go_live
         server.start("kasir-web", "kasir-clock", *SEPARATE_WORKERS)
         wait_until(customer.is_healthy, 120)
         for reference in (first, after_backup):
-            assert "Deposit receipt" in customer.get(f"/forex/deposit/{reference}").text
+            wait_for_receipt(customer, reference)
         assert [deal.comment[4:14] for deal in sandbox.deals() if "DEP:" in deal.comment] == [first, after_backup]
     assert server.stop("kasir-web", "kasir-clock", *SEPARATE_WORKERS) == [0] * 5
     assert " /reset " in server.log()

@@ -1,6 +1,5 @@
 """A rehearsal and real money never share a key, a database or an MT5 server."""
 
-
 import psycopg
 import pytest
 from click.testing import CliRunner
