@@ -182,7 +182,7 @@ def test_a_rehearsal_on_one_server_takes_deposits_is_restored_and_cannot_go_live
     with closing(SandboxControl(f"http://{HOST}:{server.ports[8900]}")) as sandbox:
         connect_mt5(staff, f"{sandbox.url}/api", server.variables()["SANDBOX_MT5_PASSWORD"])
         customer = verified_customer(server, sandbox, staff)
-        wait_until(lambda: len(set(re.findall(r"7000\d\d", words(customer.get("/forex"))))) == 2, 90)
+        wait_until(lambda: len(set(re.findall(r"7000\d\d", words(customer.get("/"))))) == 2, 90)
         first = deposit(customer, sandbox)
         doctor = server.shell("kasir doctor --test-chat")
         print(doctor)
