@@ -45,21 +45,6 @@ def steps() -> list[Step]:
             ("XENDIT_API_KEY", "XENDIT_CALLBACK_TOKEN", "MIDTRANS_SERVER_KEY"),
         ),
         Step(
-            "name_check",
-            can_check_names(),
-            _("Turn on the bank name check"),
-            _(
-                "Xendit cannot ask a bank who holds an account; only Midtrans Iris can. Without Iris, a customer sends "
-                "proof of each bank account, and staff judge it. Set these in the environment, then restart."
-            ),
-            variables=(
-                "MIDTRANS_SERVER_KEY",
-                "MIDTRANS_IRIS_CREATOR_KEY",
-                "MIDTRANS_IRIS_APPROVER_KEY",
-                "MIDTRANS_IRIS_MERCHANT_KEY",
-            ),
-        ),
-        Step(
             "mail",
             bool(settings().smtp_url) and not settings().mail_from.endswith("@localhost"),
             _("Set up email"),
@@ -133,6 +118,21 @@ def steps() -> list[Step]:
             _("Add your brand"),
             _("Set your name, colour and logo, and say how customers reach support."),
             "/admin/settings/brand",
+        ),
+        Step(
+            "name_check",
+            can_check_names(),
+            _("Turn on the bank name check"),
+            _(
+                "Xendit cannot ask a bank who holds an account; only Midtrans Iris can. Without Iris, a customer sends "
+                "proof of each bank account, and staff judge it. Set these in the environment, then restart."
+            ),
+            variables=(
+                "MIDTRANS_SERVER_KEY",
+                "MIDTRANS_IRIS_CREATOR_KEY",
+                "MIDTRANS_IRIS_APPROVER_KEY",
+                "MIDTRANS_IRIS_MERCHANT_KEY",
+            ),
         ),
     ]
 
