@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
+from psycopg import Connection
 from psycopg.errors import UniqueViolation
 from sqlalchemy import ARRAY, ColumnElement, Select, exists, func, literal, select
 from sqlalchemy.dialects.postgresql import Insert, insert
@@ -49,3 +50,8 @@ def as_columns(rows: Sequence[Mapping[str, Any]]) -> dict[str, list[Any]]:
 def insert_rows(model: type[Base], rows: Sequence[Mapping[str, Any]]) -> None:
     if rows:
         db.session.execute(insert_columns(model, as_columns(rows)))
+
+
+def driver_connection() -> Connection[Any]:
+    """Return psycopg's connection for the session's transaction, for COPY."""
+    return db.session.connection().connection.driver_connection  # type: ignore[return-value]

@@ -1,16 +1,19 @@
 """Reading any number of rows with no transaction open between batches, however slowly the client downloads."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from sqlalchemy import Row, Select, literal, tuple_
+from sqlalchemy import ColumnElement, Row, Select, cast, literal, select, tuple_
 
+from cashier.db.queries import driver_connection
 from cashier.db.transactions import transaction
 from models.base import db
 
 BATCH = 5000
 
 AnySelect = Select[*tuple[Any, ...]]
+Part = tuple[AnySelect, Sequence[Any]]  # a query and its keys, as for `in_batches`
+Formatter = Callable[[ColumnElement[Any]], ColumnElement[Any]]
 
 
 def read(query: AnySelect) -> Sequence[Row[*tuple[Any, ...]]]:
@@ -18,14 +21,62 @@ def read(query: AnySelect) -> Sequence[Row[*tuple[Any, ...]]]:
         return db.session.connection().execute(query).all()
 
 
+def _batch(query: AnySelect, keys: Sequence[Any], after: Sequence[Any] | None = None) -> AnySelect:
+    """Return the query for the rows that follow these values of the keys. Each row ends with its keys."""
+    keyed = query.add_columns(*(key.label(None) for key in keys)).order_by(*keys).limit(BATCH)
+    if after is None:
+        return keyed
+    return keyed.where(keys[0] >= after[0], tuple_(*keys) > tuple_(*after))
+
+
 def in_batches(query: AnySelect, *keys: Any) -> Iterator[Sequence[Any]]:
     """Yield the query's rows in the order of `keys`. The keys are unique together, and the first needs an index."""
     width = len(query.selected_columns)
-    keyed = query.add_columns(*(key.label(None) for key in keys)).order_by(*keys).limit(BATCH)
-    rows = read(keyed)
+    rows = read(_batch(query, keys))
     while rows:
         yield from (row[:width] for row in rows)
         if len(rows) < BATCH:
             return
-        last = [literal(value, key.type) for key, value in zip(keys, rows[-1][width:], strict=True)]
-        rows = read(keyed.where(keys[0] >= last[0], tuple_(*keys) > tuple_(*last)))
+        after = [literal(value, key.type) for key, value in zip(keys, rows[-1][width:], strict=True)]
+        rows = read(_batch(query, keys, after))
+
+
+def copy_statement(query: AnySelect) -> str:
+    """Return the COPY that writes the query's rows as CSV. COPY takes no parameters, so the values are written in."""
+    compiled = str(query.compile(db.engine, compile_kwargs={"literal_binds": True}))
+    # SQLAlchemy doubles each percent sign for the driver, which undoes that only in a statement with parameters.
+    return f"COPY ({compiled.replace('%%', '%')}) TO STDOUT (FORMAT csv)"
+
+
+def _csv_in_batches(query: AnySelect, keys: Sequence[Any], formatted: Formatter) -> Iterator[bytes]:
+    width, after = len(query.selected_columns), None
+    while True:
+        columns = list(_batch(query, keys, after).subquery().columns)
+        statement = copy_statement(
+            select(*map(formatted, columns[:width]), *columns[width:]).order_by(*columns[width:])
+        )
+        with transaction(), driver_connection().cursor() as cursor, cursor.copy(statement) as copy:
+            lines = list(map(bytes, copy))
+        yield b"".join([line.rsplit(b",", len(keys))[0] + b"\r\n" for line in lines])
+        if len(lines) < BATCH:
+            return
+        last = lines[-1].decode().rstrip().split(",")[-len(keys) :]
+        after = [cast(literal(text), key.type) for key, text in zip(keys, last, strict=True)]
+
+
+class QueryRows:
+    """Rows that need no work in Python, so that PostgreSQL can write their CSV itself.
+
+    The parts follow one another. A key is a number, a day or a time.
+    """
+
+    def __init__(self, *parts: Part) -> None:
+        self.parts = parts
+
+    def __iter__(self) -> Iterator[Sequence[Any]]:
+        for query, keys in self.parts:
+            yield from in_batches(query, *keys)
+
+    def as_csv(self, formatted: Formatter) -> Iterator[bytes]:
+        for query, keys in self.parts:
+            yield from _csv_in_batches(query, keys, formatted)

@@ -12,9 +12,13 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from decimal import Decimal
 from itertools import chain, islice
+from typing import Any
 from xml.sax.saxutils import escape, quoteattr
 
-from cashier.core.times import WIB
+from sqlalchemy import ColumnElement, DateTime, Integer, Numeric, Text, case, cast, func, literal
+
+from cashier.core.times import WIB, now
+from cashier.exports.batches import QueryRows
 
 Cell = str | int | Decimal | datetime | None
 
@@ -22,7 +26,9 @@ ROWS_AT_ONCE = 1000
 ROWS_ON_A_SHEET = 1_048_575  # Excel's limit, less the header
 EXCEL_EPOCH = datetime(1899, 12, 30, tzinfo=WIB)
 DAY = timedelta(days=1)
-FORMULA_START = re.compile(r"[\t\r]|\s*[-=+@]")
+# PostgreSQL runs this pattern too. What it takes for a space depends on its locale, so the spaces are listed.
+SPACES = r"\t-\r\u001c-\u0020\u0085\u00a0\u1680\u2000-\u200a\u2028\u2029\u202f\u205f\u3000"
+FORMULA_START = re.compile(rf"^(?:[\t\r]|[{SPACES}]*[-=+@])")
 NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
 
@@ -51,12 +57,31 @@ def _csv_cell(value: Cell) -> str | int | None:
     return value.astimezone(WIB).isoformat(" ", "seconds")[:19] if isinstance(value, datetime) else value
 
 
+def _csv_column(column: ColumnElement[Any]) -> ColumnElement[Any]:
+    """Do in SQL what `_csv_cell` does, for a whole column."""
+    if isinstance(column.type, DateTime):
+        return func.date_trunc("second", func.timezone(now().astimezone(WIB).utcoffset(), column))
+    if isinstance(column.type, Numeric):
+        return func.trim_scale(column)
+    text = cast(column, Text)
+    # Most text starts with a letter or a digit, and the pattern costs more than all else in a row.
+    is_plain = func.ascii(text).between(ord("0"), ord("9")) | func.ascii(text).between(ord("A"), ord("z"))
+    guarded = case((is_plain, text), (text.regexp_match(FORMULA_START.pattern), literal("'") + text), else_=text)
+    return column if isinstance(column.type, Integer) else guarded
+
+
+def _csv_lines(rows: Iterable[Sequence[Cell]]) -> bytes:
+    text = io.StringIO()
+    csv.writer(text).writerows(map(_csv_cell, row) for row in rows)
+    return text.getvalue().encode()
+
+
 def write_csv(sheet: Sheet) -> Iterator[bytes]:
-    yield "".encode("utf-8-sig")  # without the byte order mark, Excel misreads names
-    for piece in _pieces(chain([sheet.header], sheet.rows)):
-        text = io.StringIO()
-        csv.writer(text).writerows(map(_csv_cell, row) for row in piece)
-        yield text.getvalue().encode()
+    yield "".encode("utf-8-sig") + _csv_lines([sheet.header])  # without the mark, Excel misreads names
+    if isinstance(sheet.rows, QueryRows):
+        yield from sheet.rows.as_csv(_csv_column)
+    else:
+        yield from map(_csv_lines, _pieces(iter(sheet.rows)))
 
 
 SCHEMAS = "http://schemas.openxmlformats.org"

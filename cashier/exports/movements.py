@@ -1,17 +1,15 @@
 """A row for each deposit, withdrawal or other movement that was started in a period, in its present state."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
-from itertools import chain
+from collections.abc import Sequence
 from typing import Any
 
 from flask_babel import gettext as _
-from sqlalchemy import Text, case, cast, exists, func, select, text
+from sqlalchemy import Text, case, cast, exists, func, null, select, text
 from sqlalchemy.orm import aliased
 
 from cashier.core.periods import Period
-from cashier.exports.batches import in_batches
-from cashier.exports.files import Cell, Sheet
+from cashier.exports.batches import Part, QueryRows
+from cashier.exports.files import Sheet
 from cashier.history import labels
 from models.accounts import Account
 from models.bank_transfers import BankTransfer
@@ -24,6 +22,7 @@ from models.users import User
 from models.withdrawals import Withdrawal
 
 IS_PAID_OR_CREDITED = "state IN ('paid', 'credited')"
+_CAME_WITH_IT = Deposit.created_at <= Payment.created_at
 _TAKEN_BACK_IDR = case(
     (Payment.state == PaymentState.REVERSED, Payment.amount_idr), else_=func.nullif(Payment.refunded_idr, 0)
 )
@@ -33,10 +32,16 @@ def _currency(denomination: Any) -> Any:
     return func.split_part(denomination, " ", 2)
 
 
-def _sheet(title: str, model: Any, period: Period, columns: dict[str, Any], *joins: tuple[Any, Any]) -> Sheet:
+def _state_label(state: Any) -> Any:
+    return case({str(each): labels.state(each)[0] for each in state.type.enum_class}, value=cast(state, Text))
+
+
+def _sheet(
+    title: str, model: Any, period: Period, columns: dict[str, Any], *joins: tuple[Any, Any], then: Sequence[Part] = ()
+) -> Sheet:
     columns = {
-        _("Status"): model.state,
         _("Reference"): model.reference,
+        _("Status"): _state_label(model.state),
         _("Created (WIB)"): model.created_at,
         _("Customer"): User.legal_name,
         _("Email"): User.email,
@@ -48,16 +53,9 @@ def _sheet(title: str, model: Any, period: Period, columns: dict[str, Any], *joi
     query = select(*(column.label(None) for column in columns.values())).select_from(model)
     for table, on in ((User, User.id == model.customer_id), (Account, Account.id == model.account_id), *joins):
         query = query.outerjoin(table, on)
-    states = {state: labels.state(state)[0] for state in model.state.type.enum_class}
     # The smaller tables have no index on their time, and are read once through by id.
     keys = (model.created_at, model.id) if model in (Deposit, Withdrawal) else (model.id,)
-
-    def rows() -> Iterator[Sequence[Cell]]:
-        for state, reference, *rest in in_batches(query.where(period.holds(model.created_at)), *keys):
-            yield reference, states[state], *rest
-
-    state_label, reference_label, *other_labels = columns
-    return Sheet(title, [reference_label, state_label, *other_labels], rows())
+    return Sheet(title, list(columns), QueryRows((query.where(period.holds(model.created_at)), keys), *then))
 
 
 def deposits(period: Period) -> Sheet:
@@ -66,7 +64,6 @@ def deposits(period: Period) -> Sheet:
     Each payment's rupiah appear on one row only: its deposit's row, or a row of its own if it came without a deposit.
     """
     ordered_idr = func.coalesce(Deposit.ordered_idr, Deposit.amount_idr)
-    came_with_it = Deposit.created_at <= Payment.created_at
     columns = {
         _("Method"): Deposit.method,
         _("Provider"): Deposit.provider,
@@ -74,7 +71,7 @@ def deposits(period: Period) -> Sheet:
         _("Ordered (IDR)"): case(
             (Deposit.payment_id.is_(None) | (Deposit.created_at < Payment.created_at), ordered_idr)
         ),
-        _("Received (IDR)"): case((came_with_it, Payment.amount_idr)),
+        _("Received (IDR)"): case((_CAME_WITH_IT, Payment.amount_idr)),
         _("Rate"): Deposit.rate,
         _("Spread (percent)"): Deposit.spread_percent,
         _("After conversion"): Deposit.amount,
@@ -82,30 +79,27 @@ def deposits(period: Period) -> Sheet:
         _("Paid (WIB)"): Deposit.paid_at,
         _("Credited (WIB)"): Deposit.credited_at,
         _("Ticket"): cast(Deposit.ticket, Text),
-        _("Taken back (IDR)"): case((came_with_it, _TAKEN_BACK_IDR)),
-        _("Payment's status"): case(_payment_states(), value=cast(Payment.state, Text)),
+        _("Taken back (IDR)"): case((_CAME_WITH_IT, _TAKEN_BACK_IDR)),
+        _("Payment's status"): _state_label(Payment.state),
     }
-    sheet = _sheet(_("Deposits"), Deposit, period, columns, (Payment, Payment.id == Deposit.payment_id))
+    its_payment = Payment, Payment.id == Deposit.payment_id
+    return _sheet(_("Deposits"), Deposit, period, columns, its_payment, then=[_payments_without_a_deposit(period)])
+
+
+def _payments_without_a_deposit(period: Period) -> Part:
+    """Select them in the columns of the deposits export."""
     # Two conditions, because each has its own index.
     is_paid = text(f"deposits.{IS_PAID_OR_CREDITED}"), text(f"NOT (deposits.{IS_PAID_OR_CREDITED})")
-    has_none = (~exists().where(Deposit.payment_id == Payment.id, came_with_it, each) for each in is_paid)
-    who = select(User.legal_name, User.email).select_from(Payment).outerjoin(User, User.id == Payment.customer_id)
-    about = (Payment.reference, Payment.state, Payment.created_at, Payment.provider, Payment.payment_id)
-    query = who.add_columns(*about, Payment.amount_idr, Payment.paid_at, _TAKEN_BACK_IDR)
-    states = _payment_states()
-
-    def payments_without_a_deposit() -> Iterator[Sequence[Cell]]:
-        for name, email, reference, state, created_at, *its_key, amount_idr, paid_at, taken_back_idr in in_batches(
-            query.where(period.holds(Payment.paid_at), *has_none), Payment.paid_at, Payment.id
-        ):
-            start = (reference, states[state], created_at, name, email, None, None, *its_key, None, amount_idr)
-            yield *start, None, None, None, None, paid_at, None, None, taken_back_idr, states[state]
-
-    return replace(sheet, rows=chain(sheet.rows, payments_without_a_deposit()))
-
-
-def _payment_states() -> dict[str, str]:
-    return {str(state): labels.state(state)[0] for state in PaymentState}
+    has_none = (~exists().where(Deposit.payment_id == Payment.id, _CAME_WITH_IT, each) for each in is_paid)
+    state, empty = _state_label(Payment.state), cast(null(), Text)
+    columns: tuple[Any, ...] = (
+        *(Payment.reference, state, Payment.created_at, User.legal_name, User.email, empty, empty),
+        *(Payment.provider, Payment.payment_id, empty, Payment.amount_idr, empty, empty, empty, empty),
+        *(Payment.paid_at, empty, empty, _TAKEN_BACK_IDR, state, User.external_id, User.partner_code),
+    )
+    query = select(*(column.label(f"column_{place}") for place, column in enumerate(columns))).select_from(Payment)
+    query = query.outerjoin(User, User.id == Payment.customer_id)
+    return query.where(period.holds(Payment.paid_at), *has_none), (Payment.paid_at, Payment.id)
 
 
 def withdrawals(period: Period) -> Sheet:

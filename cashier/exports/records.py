@@ -1,16 +1,16 @@
 """Customers, dealers' deals and the audit trail."""
 
 import json
-from collections.abc import Iterator, Sequence
 
 from flask_babel import gettext as _
-from sqlalchemy import Text, case, cast, select
+from sqlalchemy import Text, case, cast, func, literal, select
+from sqlalchemy.dialects.postgresql import JSONB
 from sqlalchemy.orm import aliased
 
 from cashier.accounts.dealer_deals import IS_A_DEALERS
 from cashier.core.periods import Period
-from cashier.exports.batches import AnySelect, in_batches
-from cashier.exports.files import Cell, Sheet
+from cashier.exports.batches import AnySelect, QueryRows
+from cashier.exports.files import Sheet
 from cashier.history import labels
 from models.accounting import DealerDeal
 from models.accounts import Account, AccountType
@@ -41,7 +41,7 @@ def customers(period: Period) -> Sheet:
     query = query.outerjoin(Server, Server.id == Account.server_id).where(
         User.created_at < period.end, ~User.roles.any()
     )
-    return Sheet(_("Customers"), list(columns), in_batches(query, User.id))
+    return Sheet(_("Customers"), list(columns), QueryRows((query, [User.id])))
 
 
 def dealer_deals(period: Period) -> Sheet:
@@ -56,21 +56,23 @@ def dealer_deals(period: Period) -> Sheet:
         _("Explanation"): DealerDeal.explanation,
     }
     query: AnySelect = select(*(column.label(None) for column in columns.values())).join_from(DealerDeal, Server)
-    rows = in_batches(query.where(period.holds(DealerDeal.booked_at), IS_A_DEALERS), DealerDeal.id)
+    rows = QueryRows((query.where(period.holds(DealerDeal.booked_at), IS_A_DEALERS), [DealerDeal.id]))
     return Sheet(_("Dealers' deals"), list(columns), rows)
 
 
 def audit_trail(period: Period) -> Sheet:
     actor, entry = aliased(User), AuditEntry
-    columns = (entry.created_at, entry.event, actor.email.label("actor"), User.email, entry.reference, entry.details)
-    query = select(*columns).select_from(entry).outerjoin(actor, actor.id == entry.actor_id)
-    query = query.outerjoin(User, User.id == entry.customer_id).where(period.holds(entry.created_at))
-
-    def rows() -> Iterator[Sequence[Cell]]:
-        names: dict[str, str] = {}
-        for at, event, *about, details in in_batches(query, entry.created_at, entry.id):
-            name = names.get(event) or names.setdefault(event, labels.event(event))
-            yield at, event, name, *about, json.dumps(details, ensure_ascii=False) if details else None
-
-    header = [_("Time (WIB)"), _("Event code"), _("Event"), _("Done by"), _("Customer"), _("Reference"), _("Details")]
-    return Sheet(_("Audit trail"), header, rows())
+    names = json.dumps({event: labels.event(event) for event in labels.all_events()})
+    columns = {
+        _("Time (WIB)"): entry.created_at,
+        _("Event code"): entry.event,
+        _("Event"): func.coalesce(func.jsonb_extract_path_text(cast(literal(names), JSONB), entry.event), entry.event),
+        _("Done by"): actor.email,
+        _("Customer"): User.email,
+        _("Reference"): entry.reference,
+        _("Details"): func.nullif(cast(entry.details, Text), "{}"),
+    }
+    query: AnySelect = select(*(column.label(None) for column in columns.values())).select_from(entry)
+    query = query.outerjoin(actor, actor.id == entry.actor_id).outerjoin(User, User.id == entry.customer_id)
+    rows = QueryRows((query.where(period.holds(entry.created_at)), [entry.created_at, entry.id]))
+    return Sheet(_("Audit trail"), list(columns), rows)

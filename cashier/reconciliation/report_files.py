@@ -8,12 +8,12 @@ from flask_babel import gettext as _
 from sqlalchemy import text
 
 from cashier.core.errors import Refused
+from cashier.db.queries import driver_connection
 from cashier.gateways.headers import HEAD_ROWS
 from cashier.gateways.provider import SettlementKind as Kind
 from cashier.gateways.provider import SettlementLine, UnreadableReport
 from cashier.gateways.registry import report_readers
 from cashier.parsing.sheets import Row, read_rows
-from cashier.reconciliation import runs
 from models.base import db
 
 _CREATE = """
@@ -63,7 +63,7 @@ def stage(lines: Iterable[SettlementLine]) -> None:
     db.session.execute(text("SELECT set_config('work_mem', '64MB', true), set_config('jit', 'off', true)"))
     db.session.execute(text(_CREATE))
     try:
-        with runs.driver_connection().cursor().copy("COPY lines FROM STDIN") as copy:
+        with driver_connection().cursor().copy("COPY lines FROM STDIN") as copy:
             for row in _with_their_charges(lines):
                 copy.write_row(row)
     except UnreadableReport as error:

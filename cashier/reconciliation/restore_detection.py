@@ -19,6 +19,7 @@ from sqlalchemy import exists, select, update
 
 from cashier.controls import alarms, pauses
 from cashier.db import audit
+from cashier.db.queries import driver_connection
 from cashier.db.transactions import transaction
 from cashier.reconciliation import runs
 from models.alarms import Alarm, AlarmKind
@@ -67,14 +68,14 @@ class Watch:
     def check(self, *, declared: bool = False, since: datetime | None = None) -> None:
         """Check for a restore. `declared` means that an operator says there was one, from a backup made at `since`."""
         with transaction():
-            fingerprint, _ = self._check(runs.driver_connection())
+            fingerprint, _ = self._check(driver_connection())
             if declared:
-                _open_gap(runs.driver_connection(), fingerprint, since=since)
+                _open_gap(driver_connection(), fingerprint, since=since)
             _tell()
 
     def beat(self) -> None:
         with transaction():
-            connection = runs.driver_connection()
+            connection = driver_connection()
             fingerprint, has_asked_redis = self._check(connection)
             _tell()
             if not has_asked_redis:

@@ -3,7 +3,6 @@
 from datetime import datetime
 from typing import Any
 
-from psycopg import Connection
 from sqlalchemy import ColumnElement, case, delete, exists, func, select, update
 from sqlalchemy.dialects.postgresql import insert
 
@@ -46,10 +45,6 @@ def start_if_idle(kind: RunKind, subject: str, since: datetime, **columns: Any) 
 def latest(kind: RunKind, subject: str, *where: ColumnElement[bool]) -> Run | None:
     its_own = select(Run).where(Run.kind == kind, Run.subject == subject, *where)
     return db.session.scalar(its_own.order_by(Run.id.desc()).limit(1))
-
-
-def driver_connection() -> Connection[Any]:
-    return db.session.connection().connection.driver_connection  # type: ignore[return-value]
 
 
 def first_movement_at() -> datetime:

@@ -1,12 +1,14 @@
 import csv
 import io
 import random
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 
 import pytest
 from click.testing import CliRunner
 from python_calamine import CalamineWorkbook
+from sqlalchemy import BigInteger, DateTime, Numeric, Text, cast, column, select, values
 
 from app import cli
 from cashier.accounting import closing
@@ -153,6 +155,58 @@ def test_batches_lose_no_row_of_a_shared_moment_and_hold_no_transaction(world, m
         assert not db.session().in_transaction()
         seen.append(row[0])
     assert seen == references
+    pieces = []
+    for piece in files.write_csv(catalogue.EXPORTS["deposits"].sheet(Period(today(), today()))):
+        assert not db.session().in_transaction()
+        pieces.append(piece)
+    assert [row["Reference"] for row in csv_rows(b"".join(pieces))] == references
+
+
+def written_by_postgresql_and_by_python(sheet):
+    return [b"".join(files.write_csv(each)) for each in (sheet, replace(sheet, rows=list(sheet.rows)))]
+
+
+def test_postgresql_writes_each_export_as_python_would(world, trading_day, monkeypatch):
+    monkeypatch.setattr(batches, "BATCH", 3)
+    sheets = [
+        export.sheet(Period(today(), today())) for name, export in catalogue.EXPORTS.items() if name != "client-money"
+    ]
+    copied = [sheet for sheet in sheets if isinstance(sheet.rows, batches.QueryRows)]
+    assert {"Deposits", "Withdrawals", "Customers", "Audit trail"} <= {sheet.title for sheet in copied}
+    for sheet in copied:
+        by_postgresql, by_python = written_by_postgresql_and_by_python(sheet)
+        assert by_postgresql == by_python
+        assert all(len(row) == len(sheet.header) for row in sheet.rows)
+
+
+def test_postgresql_guards_any_text_and_writes_any_amount_as_python_would(world, monkeypatch):
+    monkeypatch.setattr(batches, "BATCH", 200)
+    chance, spaces = random.Random(7), [each for each in map(chr, range(1, 0x3100)) if each.isspace()]
+    letters = [*"=+-@\t\r\n ,\"'\\%:.aZ09é", *spaces]
+    texts = [f"{space}=A1" for space in spaces]
+    texts += ["".join(chance.choices(letters, k=chance.randint(1, 4))) for _ in range(600)]
+    table = values(
+        column("id", BigInteger),
+        column("text", Text),
+        column("amount", Numeric(28, 8)),
+        column("at", DateTime(timezone=True)),
+        name="sample",
+    ).data(
+        [
+            (
+                number - 300,
+                text,
+                Decimal(chance.randint(-(10**9), 10**9) * 10 ** chance.randint(0, 9)).scaleb(-8),
+                datetime.fromtimestamp(chance.uniform(1e9, 2e9), UTC),
+            )
+            for number, text in enumerate(texts)
+        ]
+    )
+    typed = select(*(cast(each, each.type).label(f"the_{each.name}") for each in table.c))
+    sheet = files.Sheet("Sample", table.c.keys(), batches.QueryRows((typed, [table.c.id])))
+    by_postgresql, by_python = written_by_postgresql_and_by_python(sheet)
+    assert by_postgresql == by_python
+    assert [row["text"] for row in csv_rows(by_postgresql)[: len(spaces)]] == [f"'{space}=A1" for space in spaces]
 
 
 def test_text_never_becomes_a_formula_and_amounts_stay_numbers():
