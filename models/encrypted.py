@@ -4,7 +4,9 @@ from typing import cast
 
 from cryptography.fernet import MultiFernet
 from flask import current_app
-from sqlalchemy import Dialect, LargeBinary, TypeDecorator
+from sqlalchemy import ColumnElement, Dialect, LargeBinary, SQLColumnExpression, TypeDecorator, literal
+
+BETWEEN_PIECES = b"."  # a long value may be several Fernet tokens, and no token has this character
 
 
 def cipher() -> MultiFernet:
@@ -19,7 +21,12 @@ class EncryptedBytes(TypeDecorator[bytes]):
         return None if value is None else cipher().encrypt(value)
 
     def process_result_value(self, value: bytes | None, dialect: Dialect) -> bytes | None:
-        return None if value is None else cipher().decrypt(value)
+        return None if value is None else b"".join(map(cipher().decrypt, value.split(BETWEEN_PIECES)))
+
+
+def appended(column: SQLColumnExpression[bytes], piece: bytes) -> ColumnElement[bytes]:
+    """Return an EncryptedBytes column's value with this piece at its end, for an UPDATE."""
+    return column.concat(literal(BETWEEN_PIECES + cipher().encrypt(piece), LargeBinary))
 
 
 class EncryptedText(TypeDecorator[str]):

@@ -9,20 +9,27 @@ from sqlalchemy import delete, func, select, update
 
 from cashier.core.errors import Refused
 from cashier.core.times import now
-from cashier.db.transactions import is_in, transaction
+from cashier.db.transactions import is_in, run, transaction
 from models.accounts import StagedFile
 from models.base import db
+from models.encrypted import appended
 from models.users import User
 
 KEPT_FOR = timedelta(hours=1)
-MOST_STAGED_BYTES = 8 * 1024 * 1024  # encrypting keeps five copies in memory; the commands take larger files
+MOST_STAGED_BYTES = 8 * 1024 * 1024  # the commands take larger files
+PIECE_BYTES = 1024 * 1024  # encrypting and sending hold seven copies, so a file is stored a piece at a time
 EXPIRES_AT = func.coalesce(StagedFile.kept_until, StagedFile.created_at + KEPT_FOR)
 
 
 def stage(content: bytes, by: User) -> int:
     with transaction():
-        staged = StagedFile(user_id=by.id, content=content)
+        staged = StagedFile(user_id=by.id, content=content[:PIECE_BYTES])
         db.session.add(staged)
+        db.session.flush()
+        for start in range(PIECE_BYTES, len(content), PIECE_BYTES):
+            longer = appended(StagedFile.content, content[start : start + PIECE_BYTES])
+            run(update(StagedFile).filter_by(id=staged.id).values(content=longer))
+        db.session.expire(staged, ["content"])
     return staged.id
 
 

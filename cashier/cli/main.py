@@ -33,9 +33,7 @@ SUBCOMMANDS = {
     "keys": Subcommand("admin.commands.keys:command", "Manage the encryption keys."),
     "pause": Subcommand("admin.commands.pause:command", "Stop all money, or some of it."),
     "pool": Subcommand("admin.commands.pool:command", "Stock the pool of MetaTrader logins."),
-    "reconcile": Subcommand(
-        "admin.commands.reconcile:command", "Compare Kasir with the providers, MT5 and its ledger."
-    ),
+    "reconcile": Subcommand("admin.commands.reconcile:command", "Compare with the providers, MT5 and the ledger."),
     "resume": Subcommand("admin.commands.resume:command", "Lift a pause."),
     "settlement": Subcommand("admin.commands.settlement:command", "Work with the providers' settlement reports."),
     "staff": Subcommand("admin.commands.staff:command", "Manage staff."),

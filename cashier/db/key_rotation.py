@@ -12,7 +12,7 @@ from cashier.db import audit
 from cashier.db.transactions import transaction
 from models.audit import Event
 from models.base import Base, db
-from models.encrypted import EncryptedBytes, EncryptedText, cipher
+from models.encrypted import BETWEEN_PIECES, EncryptedBytes, EncryptedText, cipher
 
 TEXT_BATCH, BYTES_BATCH = 500, 20  # bytes may be photographs
 
@@ -65,7 +65,8 @@ def _rotate_rows(column: Column[Any], keys: Sequence[Any], progress: Progress, *
         changes = []
         for row_key, token in rows:
             with suppress(InvalidToken):
-                changes.append({"row_key": row_key, "new_token": cipher().rotate(token)})
+                rotated = BETWEEN_PIECES.join(map(cipher().rotate, token.split(BETWEEN_PIECES)))
+                changes.append({"row_key": row_key, "new_token": rotated})
         if changes:
             write = update(column.table).where(key == bindparam("row_key"))
             db.session.execute(write.values({column: bindparam("new_token", type_=LargeBinary)}), changes)

@@ -27,7 +27,8 @@ from models.reconciliation import Question, Run, RunKind
 from models.users import User
 
 MOST_UPLOAD_BYTES = 50_000_000
-MOST_PACKED_BYTES = 20_000_000  # it is kept in memory; a CSV report packs to far less
+MOST_PACKED_BYTES = 20_000_000  # a worker holds it in memory; a CSV report packs to far less
+PIECE_BYTES = 3_000_000  # the driver holds three copies of what it sends, so a web process sends a piece at a time
 MOST_QUESTIONS = 10_000  # each costs a call to the provider
 PREPARING_SECONDS = 5
 
@@ -46,21 +47,25 @@ def upload(file: IO[bytes], file_name: str, by: User) -> Run:
             _("The file is larger than %(limit)s MB. Split it.", limit=MOST_UPLOAD_BYTES // 10**6), status=413
         )
     file.seek(0)
-    packed = io.BytesIO()
-    with gzip.GzipFile(fileobj=packed, mode="wb", compresslevel=1) as packer:
+    with TemporaryFile() as packed:
+        _pack(file, packed)
+        columns: dict[str, Any] = {"file_name": _printable(file_name), "gzipped_file": b"", "started_by_id": by.id}
+        with transaction():
+            enqueue(runs.JOB)
+            run = runs.start(RunKind.UPLOAD, "", now(), due_at=now(), **columns)
+            while piece := packed.read(PIECE_BYTES):
+                runs.change(run, gzipped_file=Run.gzipped_file.concat(piece))
+    return run
+
+
+def _pack(file: IO[bytes], packed: IO[bytes]) -> None:
+    with gzip.GzipFile(filename="", fileobj=packed, mode="wb", compresslevel=1) as packer:
         while block := file.read(1_000_000):
             packer.write(block)
             if packed.tell() > MOST_PACKED_BYTES:
                 limit = MOST_PACKED_BYTES // 10**6
                 raise Refused(_("The file is larger than %(limit)s MB. Split it.", limit=limit), status=413)
-    columns: dict[str, Any] = {
-        "file_name": _printable(file_name),
-        "gzipped_file": packed.getvalue(),
-        "started_by_id": by.id,
-    }
-    with transaction():
-        enqueue(runs.JOB)
-        return runs.start(RunKind.UPLOAD, "", now(), due_at=now(), **columns)
+    packed.seek(0)
 
 
 def import_file(file: IO[bytes], file_name: str) -> Run:

@@ -1,5 +1,6 @@
 """Reading a request's body, within limits of size and memory."""
 
+import gc
 import threading
 from contextlib import ExitStack
 from io import BytesIO
@@ -72,3 +73,4 @@ def end_turn(error: BaseException | None) -> None:
             request.close()
             db.session.close()
             db.engine.dispose()  # a connection keeps a buffer as large as the largest value that it has carried
+            gc.collect()  # statements hold their values in reference cycles, which the next upload must not meet

@@ -4,6 +4,7 @@ import pytest
 from pydantic import SecretStr
 from sqlalchemy import select, text
 
+from cashier.account_admin import uploads
 from cashier.controls.policy import levels
 from cashier.core import startup
 from cashier.core.settings import settings
@@ -60,6 +61,18 @@ def test_after_rotation_the_old_key_can_go_and_a_shared_nik_is_still_found(world
     with transaction():
         later = verification.store_approved(second, Identity("Contoh Dua", NIK), levels()[1])
     assert verification.others_with_same_nik(later) == [earlier]
+
+
+def test_a_file_stored_in_pieces_is_whole_before_and_after_rotation(world, use_keys, monkeypatch):
+    monkeypatch.setattr(uploads, "PIECE_BYTES", 100)
+    contents = [b"", b"." * 100, b"." * 101, bytes(range(256)) * 2]
+    staged_ids = [uploads.stage(content, world.staff) for content in contents]
+    assert [uploads.fetch(each, world.staff).read() for each in staged_ids] == contents
+
+    use_keys(NEW_KEY, old_key())
+    run_kasir("keys", "rotate")
+    use_keys(NEW_KEY)
+    assert [uploads.fetch(each, world.staff).read() for each in staged_ids] == contents
 
 
 def test_a_missing_key_is_reported_and_destroys_nothing(world, use_keys):
