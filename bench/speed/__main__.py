@@ -8,8 +8,9 @@ from dataclasses import astuple, replace
 import click
 import psutil
 
-from bench.speed import bank, baseline, close, large, pipeline
+from bench.speed import bank, baseline, close, large, pipeline, start
 from bench.speed.baseline import Figures, Load
+from bench.speed.failures import failed, reported
 
 BURST = Load(deposits=3000, latency_ms=20)
 CPU_BOUND = Load(deposits=10_000, latency_ms=0)
@@ -17,8 +18,12 @@ QUIET = Load(deposits=200, latency_ms=20, senders=1, gap_ms=50)
 MT5_BOUND = Load(deposits=1000, latency_ms=20, connections=2)
 SLOW_SERVER_MS = 2000
 RATIOS = ("burst_ratio", "cpu_ratio", "quiet_ratio", "burst_ratio_batch_read", "cpu_ratio_batch_read")
-PARTS = ("pipeline", "scaling", "large", "bank", "close")
-OWN_PARTS = {"large", "bank", "close"}  # these need no baseline
+OTHER_KEYS = (
+    *("page_p95_ms", "page_growth", "api_p95_ms", "export_ratio", "start_ratio", "first_visits_per_s"),
+    *("settlement_rows_per_s", "bank_lines_per_s", "close_logins_per_s", "job_growth", "peak_rss_mb"),
+)
+PARTS = ("start", "pipeline", "scaling", "large", "bank", "close")
+OWN_PARTS = {"start", "large", "bank", "close"}  # these need no baseline
 
 
 def stolen_percent() -> float:
@@ -78,21 +83,27 @@ def show_scaling(rounds: int) -> None:
 @click.option("--only", type=click.Choice(PARTS), multiple=True, help="Run just these parts.")
 @click.option("--rounds", type=click.IntRange(1, 9), default=3, show_default=True, help="Runs behind each median.")
 def main(only: tuple[str, ...], rounds: int) -> None:
-    """Time Kasir. A figure that was not measured is null."""
+    """Time Kasir. A figure that was not measured is null. Items that failed are listed, and the exit status is 1."""
     parts = set(only or PARTS)
     if parts - OWN_PARTS and not baseline.is_present():
         click.echo(f"The pipeline needs Node and the baseline in {baseline.FOLDER} (or in $BASELINE).", err=True)
         parts &= OWN_PARTS
-    measured = against_the_baseline(rounds) if "pipeline" in parts else {}
-    if "scaling" in parts:
-        show_scaling(rounds)
-    for name, part in (("large", large), ("bank", bank), ("close", close)):
-        if name in parts:
-            figures = part.measure()
-            measured |= figures | {"peak_rss_mb": max(figures["peak_rss_mb"], measured.get("peak_rss_mb", 0))}
-    rates = ("settlement_rows_per_s", "bank_lines_per_s", "close_logins_per_s")
-    keys = (*RATIOS, "page_p95_ms", "page_growth", "api_p95_ms", *rates, "peak_rss_mb")
-    click.echo(json.dumps({key: round(measured[key], 2) if key in measured else None for key in keys}))
+    measures: dict[str, Callable[[], dict[str, float] | None]] = {
+        "start": start.measure,
+        "pipeline": lambda: against_the_baseline(rounds),
+        "scaling": lambda: show_scaling(rounds),
+        "large": large.measure,
+        "bank": bank.measure,
+        "close": close.measure,
+    }
+    measured: dict[str, float] = {}
+    for name in filter(parts.__contains__, PARTS):
+        with reported(name):
+            for key, figure in (measures[name]() or {}).items():
+                measured[key] = max(figure, measured.get(key, 0))  # several parts give peak_rss_mb
+    figures = {key: round(measured[key], 2) if key in measured else None for key in (*RATIOS, *OTHER_KEYS)}
+    click.echo(json.dumps({**figures, "failed": failed}))
+    raise SystemExit(bool(failed))
 
 
 if __name__ == "__main__":

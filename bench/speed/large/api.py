@@ -1,16 +1,17 @@
 """Times every endpoint of the API over HTTP, one request at a time."""
 
-import statistics
 import time
 import uuid
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 from urllib.parse import urlsplit
 
 from flask import Flask
 from psycopg.rows import DictRow
 
+from bench.speed.failures import reported
 from bench.speed.large import pages
 from bench.speed.large.visitors import browser
 from cashier.api import cursors
@@ -110,23 +111,27 @@ def p95_ms(app: Flask, stack: Stack) -> dict[Call, float]:
         key = api_keys.add(uuid.uuid4().hex, list(Scope))  # a new one, to stay within the rate limit
         session.headers["Authorization"] = f"Bearer {key}"
         for call in CALLS:
-            waits, answers = [], []
-            for row in rows[call.source]:
-                path, body = _path_of(call, row), call.body and call.body(row)
-                called.add(routes.match(urlsplit(path).path, call.method)[0])
-                headers = {"Idempotency-Key": str(uuid.uuid4())}
-                began_at = time.perf_counter()
-                response = session.request(call.method, stack.url + path, json=body, headers=headers, timeout=60)
-                waits.append(1000 * (time.perf_counter() - began_at))
-                if not response.ok or response.json().get("state") in ("failed", "issuing"):
-                    raise RuntimeError(f"{call.method} {path} answered {response.text}")
-                answers.append(response.json())
-            if call.makes:
-                rows[call.makes] = answers
-            yield call, pages.p95(waits)
+            with reported(call):
+                waits, answers = [], []
+                for row in rows[call.source]:
+                    path, body = _path_of(call, row), call.body and call.body(row)
+                    called.add(routes.match(urlsplit(path).path, call.method)[0])
+                    headers = {"Idempotency-Key": str(uuid.uuid4())}
+                    began_at = time.perf_counter()
+                    response = session.request(call.method, stack.url + path, json=body, headers=headers, timeout=60)
+                    waits.append(1000 * (time.perf_counter() - began_at))
+                    if not response.ok or response.json().get("state") in ("failed", "issuing"):
+                        raise RuntimeError(f"{call.method} {path} answered {response.text}")
+                    answers.append(response.json())
+                if call.makes:
+                    rows[call.makes] = answers
+                yield call, pages.p95(waits)
 
+    timed: dict[Call, list[float]] = {call: [] for call in CALLS}
     with browser(app, None) as session:
-        _warm_up, *rounds = (dict(one_round(number)) for number in range(pages.ROUNDS + 1))
-    if missing := {name for name in app.view_functions if isinstance(access_of(name), Scope)} - called:
-        raise RuntimeError(f"add a call for {', '.join(missing)} to {__name__}")
-    return {call: statistics.median(each[call] for each in rounds) for call in CALLS}
+        for call, wait_ms in chain.from_iterable(map(one_round, range(pages.ROUNDS + 1))):
+            timed[call].append(wait_ms)
+    with reported("the list of calls"):
+        if missing := {name for name in app.view_functions if isinstance(access_of(name), Scope)} - called:
+            raise RuntimeError(f"add a call for {', '.join(missing)} to {__name__}")
+    return pages.medians(timed)

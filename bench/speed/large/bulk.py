@@ -1,13 +1,15 @@
 """Times the jobs whose size is a file's or the whole database's. Each gives its seconds and its largest process."""
 
 import csv
+import io
 import itertools
 import subprocess
 import time
-import zipfile
+import uuid
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
+from contextlib import redirect_stderr, suppress
 from dataclasses import dataclass
+from datetime import date, timedelta
 from pathlib import Path
 
 import psutil
@@ -17,25 +19,34 @@ from flask import Flask
 from bench.speed.large.data import FAMILY_NAMES, GIVEN_NAMES, SERVER, connect, rows_of
 from bench.speed.large.visitors import ask, browser, staff_browser
 from bench.speed.memory import kasir_peak_rss_mb, peak_rss_mb
+from cashier.client_import.columns import columns as client_columns
+from cashier.db.transactions import transaction
+from jobs.registry import run_batch
 from sandbox.demo.stack import KASIR, SOURCE_FOLDER, Stack, is_listening
 from sandbox.xendit.reports import VERSIONS
 
 # Bare rows, which the books do not explain, until there are enough deposits and payments at one provider.
-TOP_UP = """
+MORE_DEPOSITS = """
 SET synchronous_commit = off; SET session_replication_role = replica;
 INSERT INTO deposits (reference, customer_id, account_id, denomination, method, state, amount_idr)
 SELECT 'Z' || (100000000 + n), 1 + n % 1000, 1 + n % 1000, 'FIAT USD', 'qris', 'failed', 100000 + n
 FROM generate_series(1, {rows} - (SELECT count(*) FROM deposits)) n;
+ANALYZE deposits
+"""
+MORE_PAYMENTS = """
+SET synchronous_commit = off; SET session_replication_role = replica;
 INSERT INTO payments (provider, payment_id, reference, amount_idr, paid_at, state)
 SELECT 'xendit', md5('more' || n)::uuid, 'Z' || (100000000 + n), 100000 + n,
     now() - interval '1 h' + n * interval '1 ms', 'placed'
 FROM generate_series(1, {rows} - (SELECT count(*) FROM payments WHERE provider = 'xendit' AND state <> 'reversed')) n;
-ANALYZE deposits, payments
+ANALYZE payments
 """
-PAYMENTS_WITHOUT_A_DEPOSIT = """
-SELECT count(*) FROM payments p
-WHERE NOT EXISTS (SELECT FROM deposits WHERE payment_id = p.id AND created_at <= p.created_at)
-"""
+# The commands that read no file, in an order in which each can succeed.
+COMMANDS = (
+    *("db upgrade", "verify", "keys rotate", "pause --payouts", "resume --payouts"),
+    *("api-key add Sample --scope rates:read", "api-key list", "api-key revoke Sample"),
+    *("staff add new.staff@example.com --role finance", "staff reset new.staff@example.com"),
+)
 _TIME = "to_char(paid_at AT TIME ZONE INTERVAL '7 h', 'DD Mon YYYY, HH24:MI:SS')"
 REPORT_CELLS = {
     "Status": "'SUCCESS'",
@@ -59,10 +70,15 @@ REPORT_CELLS = {
 @dataclass(frozen=True)
 class Cost:
     seconds: float
-    peak_rss_mb: float
+    peak_rss_mb: float  # 0 for work that no process of Kasir's did
+    size: int = 0  # in rows, where the job has one
+
+    @property
+    def per_second(self) -> float:
+        return self.size / self.seconds
 
 
-def command(stack: Stack, *arguments: str | Path, says: str = "") -> Cost:
+def command(stack: Stack, *arguments: str | Path, says: str = "", size: int = 0) -> Cost:
     """Run a `kasir` command, which must succeed and print `says`."""
     log, began_at = stack.folder / "command.log", time.perf_counter()
     with log.open("w") as output:
@@ -78,11 +94,11 @@ def command(stack: Stack, *arguments: str | Path, says: str = "") -> Cost:
     seconds = time.perf_counter() - began_at
     if process.returncode or says not in log.read_text():
         raise RuntimeError(f"kasir {arguments[0]} did not say {says!r}:\n{log.read_text()[-2000:]}")
-    return Cost(seconds, size_mb)
+    return Cost(seconds, size_mb, size)
 
 
-def since(began_at: float, stack: Stack) -> Cost:
-    return Cost(time.perf_counter() - began_at, kasir_peak_rss_mb(stack))
+def since(began_at: float, stack: Stack, size: int = 0) -> Cost:
+    return Cost(time.perf_counter() - began_at, kasir_peak_rss_mb(stack), size)
 
 
 def start_web(app: Flask, stack: Stack) -> Cost:
@@ -94,42 +110,28 @@ def start_web(app: Flask, stack: Stack) -> Cost:
     return since(began_at, stack)
 
 
-def top_up(stack: Stack, rows: int) -> None:
-    rows_of(stack, TOP_UP.format(rows=rows))
+def one_batch(queue: str) -> Cost:
+    """Run one batch of a job in this process, on whatever is due."""
+    began_at = time.perf_counter()
+    with redirect_stderr(io.StringIO()):  # each change of state logs a line
+        run_batch(queue)
+    return Cost(time.perf_counter() - began_at, 0)
+
+
+def top_up_deposits(stack: Stack, rows: int) -> None:
+    rows_of(stack, MORE_DEPOSITS.format(rows=rows))
 
 
 def import_settlement(stack: Stack, rows: int) -> Cost:
     """Time the import of a report in which each row is one of Kasir's payments, with a fee that is not booked yet."""
+    rows_of(stack, MORE_PAYMENTS.format(rows=rows))
     cells = ", ".join(f'{REPORT_CELLS.get(name, "NULL")} AS "{name}"' for name in VERSIONS["VERSION_2"].split(","))
     query = f"SELECT {cells} FROM payments WHERE provider = 'xendit' AND state <> 'reversed' ORDER BY id"
     report = stack.folder / "report.csv"
     statement = f"COPY ({query}) TO STDOUT (FORMAT csv, HEADER)"
     with connect(stack) as connection, connection.cursor().copy(statement) as copy, report.open("wb") as file:
         file.writelines(copy)
-    return command(stack, "settlement", "import", report, says=f"payment: {rows:,} for")
-
-
-def export_deposits(app: Flask, stack: Stack, rows: int, file_type: str) -> Cost:
-    url = f"{stack.url}/admin/exports?export=deposits&first_day=2000-01-01&format={file_type}"
-    saved, began_at = stack.folder / f"deposits.{file_type}", time.perf_counter()
-    with staff_browser(app, stack) as staff, saved.open("wb") as file:
-        file.writelines(ask(staff, "GET", url, stream=True).iter_content(1 << 16))
-    cost = since(began_at, stack)
-    rows += rows_of(stack, PAYMENTS_WITHOUT_A_DEPOSIT)[0]["count"]
-    if (found := _count_rows(saved) - 1) != rows:
-        raise RuntimeError(f"the {file_type} export has {found} of {rows} rows")
-    return cost
-
-
-def _count_rows(saved: Path) -> int:
-    if saved.suffix == ".csv":
-        with saved.open("rb") as lines:
-            return sum(1 for _ in lines)
-    with zipfile.ZipFile(saved) as workbook, workbook.open("xl/worksheets/sheet1.xml") as sheet:
-        count, tail = 0, b""
-        while piece := sheet.read(1 << 20):
-            count, tail = count + (tail + piece).count(b"<row>"), piece[-4:]
-        return count
+    return command(stack, "settlement", "import", report, says=f"payment: {rows:,} for", size=rows)
 
 
 def _write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> Path:
@@ -141,12 +143,12 @@ def _write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object
 
 
 def _pool_file(stack: Stack, first_login: int, rows: int) -> Path:
-    logins = ((first_login + n, SERVER, f"Trader#{n:05}", ("DEMO", "LIVE")[n % 2], "1:100") for n in range(rows))
-    return _write_csv(stack.folder / "pool.csv", ("Login", "Server", "Password", "Type", "Leverage"), logins)
+    logins = ((first_login + n, SERVER, f"Trader#{n:05}", ("DEMO", "LIVE")[n % 2], "1:100", 5) for n in range(rows))
+    return _write_csv(stack.folder / "pool.csv", ("Login", "Server", "Password", "Type", "Leverage", "MT"), logins)
 
 
 def import_pool_by_command(stack: Stack, rows: int) -> Cost:
-    return command(stack, "pool", "import", _pool_file(stack, 5_000_000, rows), says=f"Added {rows}.")
+    return command(stack, "pool", "import", _pool_file(stack, 5_000_000, rows), says=f"Added {rows}.", size=rows)
 
 
 def import_pool_by_page(app: Flask, stack: Stack, rows: int) -> Cost:
@@ -157,22 +159,56 @@ def import_pool_by_page(app: Flask, stack: Stack, rows: int) -> Cost:
         began_at = time.perf_counter()
         preview = ask(staff, "POST", url, data=fields, files={"file": ("pool.csv", content)})
         ask(staff, "POST", stack.url + _attribute(preview.text, "form[action*='/import/']", "action"), data=fields)
-    cost = since(began_at, stack)
+    cost = since(began_at, stack, rows)
     if rows_of(stack, "SELECT count(*) FROM accounts WHERE login LIKE '6______'") != [{"count": rows}]:
         raise RuntimeError("the page did not import every login")
     return cost
 
 
+def _client(number: int, name: str) -> dict[str, object]:
+    born = date(1960, 1, 1) + timedelta(days=number % 15_000)
+    return {
+        "Email": f"moved{number}@example.com",
+        "Name": name,
+        "Level": "Verified",
+        "Phone": f"0857{10**7 + number}",
+        "NIK": f"317101{born:%d%m%y}{1 + number // 15_000:04}",
+        "Birth date": born,
+        "CRM id": f"OLD-{number}",
+        "Partner code": f"IB-{number % 200}",
+        "Login": 7_000_000 + number,
+        "Server": SERVER,
+        "Type": "LIVE",
+        "Password": f"Trader#{number:05}",
+        "MT": 5,
+        "Leverage": "1:100",
+        "Currency": "USD",
+        "Rate mode": "fixed",
+        "Fixed rate": 10_000,
+        "Bank": "BCA",
+        "Bank account": 10**10 - 1 - number,
+        "Bank holder": name.upper(),
+        "VA provider": "midtrans",
+        "VA bank": "Mandiri",
+        "VA number": 10**11 + number,
+        "VA biller code": 70012,
+        "VA reference": f"old-va-{number:08}",
+        "VA order id": uuid.UUID(int=number),
+    }
+
+
 def import_clients(stack: Stack, rows: int) -> Cost:
-    alike = {"Level": "Verified", "Server": SERVER, "Type": "LIVE", "Password": "Trader#123", "Bank": "BCA"}
-    header = ("Email", "Name", "Phone", "Login", "Bank account", *alike)
+    """Every client has every column filled."""
+    header = list(_client(0, ""))
+    with transaction():
+        missing = {column.name for column in client_columns()} - {*header}
+    if missing:
+        raise RuntimeError(f"add the columns {missing} to {__name__}")
     names = itertools.cycle(map(" ".join, itertools.product(GIVEN_NAMES.split(), FAMILY_NAMES.split())))
-    clients = (
-        (f"moved{n}@example.com", next(names), f"0857{10**7 + n}", 7_000_000 + n, 10**10 - 1 - n, *alike.values())
-        for n in range(rows)
-    )
+    clients = (list(_client(number, next(names)).values()) for number in range(rows))
     file = _write_csv(stack.folder / "clients.csv", header, clients)
-    return command(stack, "clients", "import", file, says=f"Added: clients {rows}, logins {rows}, banks {rows},")
+    says = f"Added: clients {rows}, logins {rows}, banks {rows}, fixed VAs {rows}."
+    return command(stack, "clients", "import", file, says=says, size=rows)
 
 
 def _attribute(html: str, selector: str, name: str) -> str:

@@ -42,7 +42,7 @@ def first_visits(app: Flask, stack: Stack, count: int) -> Cost:
     began_at = time.perf_counter()
     with ThreadPoolExecutor(AT_ONCE) as crowd:
         list(crowd.map(lambda visitor: ask(visitor, "GET", f"{stack.url}/forex/dashboard").close(), visitors))
-    cost = since(began_at, stack)
+    cost = since(began_at, stack, count)
     for visitor in visitors:
         visitor.close()
     if rows_of(stack, LOGINS_GIVEN) != [{"count": 2 * count}]:
@@ -78,6 +78,6 @@ def withdrawals(stack: Stack, count: int) -> Cost:
     withdraw([warm_up])
     began_at = time.perf_counter()
     withdraw(others)
-    cost = since(began_at, stack)
+    cost = since(began_at, stack, count)
     stack.supervisor.stop("worker", "clock")
     return cost

@@ -5,16 +5,20 @@ import math
 import statistics
 import time
 from collections.abc import Mapping, Sequence
+from typing import TypeVar
 from urllib.parse import quote, urlsplit
 
 from flask import Flask
 from psycopg.rows import DictRow
 
+from bench.speed.failures import reported
 from bench.speed.large import addresses
 from bench.speed.large.addresses import Page
 from bench.speed.large.data import rows_of
 from bench.speed.large.visitors import ask, browser, staff_browser
 from sandbox.demo.stack import Stack
+
+T = TypeVar("T")
 
 ROUNDS = 3
 REQUESTS = 10  # in a round, so its p95 by nearest rank is its slowest, and the busiest customer always counts
@@ -37,13 +41,14 @@ def draw(stack: Stack, sources: Mapping[str, str] = addresses.SOURCES) -> dict[s
     """
     drawn = {}
     for name, source in sources.items():
-        rows = rows_of(stack, _DRAW.format(source=source, rounds=ROUNDS + 1, others=(ROUNDS + 1) * REQUESTS))
-        if not rows:
-            raise RuntimeError(f"there are no {name} at so small a scale")
-        busiest = itertools.cycle(row for row in rows if row["is_busiest"])
-        others = itertools.cycle(row for row in rows if not row["is_busiest"])
-        sizes = (WARM_UPS, *[REQUESTS] * ROUNDS)
-        drawn[name] = [[next(busiest), *itertools.islice(others, size - 1)] for size in sizes]
+        with reported(f"drawing {name}"):
+            rows = rows_of(stack, _DRAW.format(source=source, rounds=ROUNDS + 1, others=(ROUNDS + 1) * REQUESTS))
+            if not rows:
+                raise RuntimeError(f"there are no {name} at so small a scale")
+            busiest = itertools.cycle(row for row in rows if row["is_busiest"])
+            others = itertools.cycle(row for row in rows if not row["is_busiest"])
+            sizes = (WARM_UPS, *[REQUESTS] * ROUNDS)
+            drawn[name] = [[next(busiest), *itertools.islice(others, size - 1)] for size in sizes]
     return drawn
 
 
@@ -61,7 +66,10 @@ def p95_ms(app: Flask, stack: Stack) -> dict[Page, float]:
     A round visits every page, so that a slow moment spoils at most one round of a page.
     """
     drawn, pages = draw(stack), addresses.pages(app)
-    addresses.require_all_routes(app, {urlsplit(path_of(page, drawn[page.source][0][0])).path for page in pages})
+    pages = [page for page in pages if page.source in drawn]
+    with reported("the list of addresses"):
+        paths = {urlsplit(path_of(page, drawn[page.source][0][0])).path for page in pages}
+        addresses.require_all_routes(app, paths)
     staff, customer = staff_browser(app, stack), browser(app, None)
 
     def wait_ms(page: Page, row: DictRow) -> float:
@@ -74,12 +82,17 @@ def p95_ms(app: Flask, stack: Stack) -> dict[Page, float]:
             raise RuntimeError(f"{path} led to {response.url}")
         return waited_ms
 
+    rounds: dict[Page, list[float]] = {page: [] for page in pages}
     with staff, customer:
-        _warm_up, *rounds = (
-            {page: p95([wait_ms(page, row) for row in _needed(page, drawn[page.source][number])]) for page in pages}
-            for number in range(ROUNDS + 1)
-        )
-    return {page: statistics.median(each[page] for each in rounds) for page in pages}
+        for number, page in itertools.product(range(ROUNDS + 1), pages):
+            with reported(page):
+                rounds[page].append(p95([wait_ms(page, row) for row in _needed(page, drawn[page.source][number])]))
+    return medians(rounds)
+
+
+def medians(rounds: Mapping[T, list[float]]) -> dict[T, float]:
+    """Return each item's median without its warm-up. An item that failed in any round is left out."""
+    return {item: statistics.median(each[1:]) for item, each in rounds.items() if len(each) == ROUNDS + 1}
 
 
 def _needed(page: Page, rows: list[DictRow]) -> list[DictRow]:
