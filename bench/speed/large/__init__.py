@@ -90,7 +90,7 @@ def measure_on(stack: Stack, scale: float, steps: Collection[str]) -> Figures:
     if "commands" in steps:
         for line in bulk.COMMANDS:
             run(f"kasir {line}", bulk.command, stack, *line.split())
-    if "clients" in steps:
+    if {"clients", "pages"} & {*steps}:  # an import has a page
         run("clients import", bulk.import_clients, stack, round(CLIENT_ROWS * scale))
         run("kasir clients report", bulk.command, stack, "clients", "report")
     run("web to its first answer", bulk.start_web, app, stack)

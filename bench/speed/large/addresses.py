@@ -23,6 +23,7 @@ SOURCES = {
     "unverified": "SELECT id AS customer_id FROM users JOIN (SELECT customer_id AS id FROM accounts) a USING (id)"
     " WHERE legal_name IS NULL",
     "wallets": "SELECT id, customer_id FROM accounts WHERE type = 'WALLET'",
+    "bound_accounts": "SELECT id, customer_id FROM accounts WHERE type = 'LIVE' AND denomination IS NOT NULL",
     "accounts": "SELECT id, customer_id FROM accounts WHERE type <> 'WALLET'",
     "deposits": f"SELECT id, customer_id, reference, amount_idr, amount::numeric(28, 2), {_CURSOR} FROM deposits",
     "credited": "SELECT customer_id, reference FROM deposits WHERE state = 'credited'",
@@ -109,6 +110,7 @@ ADDRESSES = {
         *_each("/admin/forex/account?q={*}", "login_start email_start"),
         *_searches("email", "email_start", "legal_name", "last_name", "name_start", "phone", "login", "nonsense"),
     ],
+    "bound_accounts": _each("/admin/forex/account/{id}/*", "adjust rate"),
     "unverified": ["/forex/verification"],
     "wallets": ["/forex/wallet", "/forex/transfer?wallet={id}", "/forex/withdraw?account={id}"],
     "accounts": ["/admin/forex/account/{id}", "/admin/forex/account?after={id}"],
@@ -132,6 +134,7 @@ ADDRESSES = {
     "withdrawals": [
         "/forex/withdraw/{reference}",
         "/admin/withdrawals/{reference}",
+        "/admin/restored-withdrawals/{reference}",
         "/admin/movements/{reference}",
         *_each("/admin/withdrawals?state=*&after={id}", "all paid"),
     ],
@@ -189,6 +192,8 @@ NOT_PAGES = {
     "brand.logo",
     "sign_in_links.enter",
     "client_money.export",
+    "clients.whole_list",
+    "security.mf_recovery",
     "security.logout",
     "security.two_factor_setup",
     "security.confirm_email",
