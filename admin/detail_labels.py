@@ -54,7 +54,6 @@ DETAILS = {
     "description": _l("Description"),
     "destination": lazy_pgettext("audit detail", "Destination"),
     "destination_id": lazy_pgettext("audit detail", "Destination"),
-    "connection": lazy_pgettext("audit detail", "Connection"),
     "document": lazy_pgettext("audit detail", "Document"),
     "doubts": lazy_pgettext("audit detail", "Why"),
     "durations_days": _l("Durations in days"),
@@ -176,7 +175,6 @@ VALUES = {
         "move_ledger_balance": lazy_pgettext("audit value", "Move the ledger's balance to MT5"),
         "accept_mt5_balance": lazy_pgettext("audit value", "Accept MT5's balance"),
     },
-    "connection": {"restarted": lazy_pgettext("audit value", "Restarted")},
     "document": {"ktp": _l("KTP"), "selfie": _l("Selfie")},
     "doubts": {
         "cannot_ask": _l("Kasir cannot ask this server about the login."),

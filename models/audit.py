@@ -24,6 +24,7 @@ class Event(StrEnum):
     STAFF_INVITED = auto()
     STAFF_CHANGED = auto()
     SETTINGS_CHANGED = auto()
+    SERVER_RECONNECTED = auto()
     RATE_OVERRIDDEN = auto()
     PAUSED = auto()
     RESUMED = auto()

@@ -9,11 +9,13 @@ from cashier.configuration.edits import Change, Edit
 from cashier.core import rehearsal
 from cashier.core.errors import Refused
 from cashier.core.settings import settings
+from cashier.db import audit
 from cashier.db.enqueue import enqueue
 from cashier.db.locks import Lock, acquire
 from cashier.db.queries import any_row
 from cashier.db.transactions import transaction
 from models.accounts import Account, Keeper
+from models.audit import Event
 from models.base import db
 from models.servers import Group, Server
 from models.users import User
@@ -36,7 +38,7 @@ def change_server(edit: Edit, server_id: int | None) -> Change:
         flag_modified(server, "manager_password")  # see cashier.providers.mt5_servers.pool_for
         enqueue(f"operations:{server.id}")
         if not change.new and not edit.password:  # staff save an unchanged server to retry a refused sign-in
-            edits.record(subject, edit.by, {}, {"connection": "restarted"})
+            audit.record(Event.SERVER_RECONNECTED, edit.by, server=server.name)
     return change
 
 

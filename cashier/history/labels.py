@@ -24,6 +24,7 @@ EVENTS: dict[str, Any] = {
     Event.RECOVERY_CODE_USED: lazy_pgettext("audit event", "Recovery code used"),
     Event.STAFF_INVITED: lazy_pgettext("audit event", "Staff invited"),
     Event.STAFF_CHANGED: lazy_pgettext("audit event", "Staff access changed"),
+    Event.SERVER_RECONNECTED: lazy_pgettext("audit event", "Asked to reconnect to a server"),
     Event.SETTINGS_CHANGED: lazy_pgettext("audit event", "Settings changed"),
     Event.RATE_OVERRIDDEN: lazy_pgettext("audit event", "Rate set by hand"),
     Event.PAUSED: lazy_pgettext("audit event", "Paused"),

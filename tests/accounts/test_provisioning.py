@@ -54,7 +54,7 @@ def test_the_level_gates_only_a_new_live_account(world, sign_in):
     with transaction():
         db.session.execute(update(Level).values(features=[]))
     newcomer = world.new_customer()
-    assert "opens after verification" in sign_in(newcomer).visit("/forex/dashboard").words
+    assert "not available on your account" in sign_in(newcomer).visit("/forex/dashboard").words
     assert set(ensure_accounts(newcomer)) == {DEMO}
     assert world.account.login in sign_in(holder).visit("/forex/dashboard").words
 

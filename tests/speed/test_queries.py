@@ -6,6 +6,7 @@ from pathlib import Path
 
 from sqlalchemy import event
 
+from cashier.accounting import valuation
 from cashier.accounts import adjustments
 from cashier.bank_transfers import requests as bank_transfers
 from cashier.db.transactions import transaction
@@ -58,6 +59,7 @@ def count_queries(scene, sender):
     pages += [(path, path, administrator) for path in LISTS]
     senders = {reader: sender(reader) for reader in {reader for *_, reader in pages}}
     statements, counts = [], {}
+    valuation.refresh()  # as its job would, or the income page does that work itself, once
 
     def note(connection, cursor, statement, *_):
         statements.append(statement)
