@@ -18,6 +18,8 @@ XENDIT_VA, MIDTRANS_VA = BANK_METHODS = ("va-bni", "va-bri")
 METHODS = ("qris", "qris", XENDIT_VA, MIDTRANS_VA, MIDTRANS_VA)
 LOOKS_FOR_INSTRUCTIONS = 4
 HAS_INSTRUCTIONS = "SELECT 1 FROM deposits WHERE reference = %s AND state = 'waiting'"
+# The sandbox's own late payments are dated in the future, where no close can see them.
+EXPIRE = "UPDATE deposits SET expires_at = now() - interval '1 minute' WHERE reference = %s RETURNING 1"
 NETWORK_FEE = Decimal("0.812345")
 STRANGER = "Orang Lain"
 _COPYABLE = re.compile(r'data-copy="(\d+)"')
@@ -64,7 +66,7 @@ def pay(
     is_spare: bool = False,
 ) -> Paid:
     amount_idr = ordered.amount_idr - 1000 * (mistake == "short")
-    receipt = visit.sandbox.pay(ordered.reference, amount_idr, late=mistake == "late")
+    receipt = visit.sandbox.pay(ordered.reference, amount_idr)
     whose = (visit.customer, ordered.account_id, ordered.quoted)
     paid = Paid(receipt.provider, receipt.payment_id, ordered.reference, amount_idr, *whose, mistake, remedy, is_spare)
     visit.record.payments.append(paid)
@@ -124,7 +126,9 @@ def pay_short(visit: Visit) -> None:
 
 
 def pay_late(visit: Visit) -> None:
-    pay(visit, order(visit), "late", visit.chance.choice(("place", "place", "refund")))
+    ordered = order(visit)
+    visit.stage.wait_for_row(f"the expiry of {ordered.reference}", EXPIRE, ordered.reference)
+    pay(visit, ordered, "late", visit.chance.choice(("place", "place", "refund")))
 
 
 def pay_again(visit: Visit) -> None:
