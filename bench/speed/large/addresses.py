@@ -192,7 +192,7 @@ NOT_PAGES = {
     "brand.logo",
     "sign_in_links.enter",
     "client_money.export",
-    "clients.whole_list",
+    "admin_clients.whole_list",
     "security.mf_recovery",
     "security.logout",
     "security.two_factor_setup",
