@@ -71,11 +71,8 @@ def _methods() -> Options:
         DestinationKind.EWALLET: _("E-wallet"),
         DestinationKind.ADDRESS: _("Crypto address"),
     }
-    # The customer is repeated because withdrawals are indexed by customer, and not by destination.
-    its_own = Destination.customer_id == Withdrawal.customer_id
     outside = {
-        kind.value: (label, Withdrawal.destination.has(its_own & (Destination.kind == kind)))
-        for kind, label in kinds.items()
+        kind.value: (label, Withdrawal.destination.has(Destination.kind == kind)) for kind, label in kinds.items()
     }
     return outside | {"wallet": (_("Wallet"), Withdrawal.wallet_id.is_not(None))}
 

@@ -10,14 +10,19 @@ from io import BytesIO
 
 from PIL import ExifTags, Image, ImageOps, ImageSequence
 
+from cashier.parsing.image_limits import (
+    BLANK,
+    LOCKED,
+    MOST_MEGAPIXELS,
+    MOST_PAGES,
+    OUT_OF_MEMORY,
+    TOO_MANY_PAGES,
+    TOO_MANY_PIXELS,
+    UNREADABLE,
+)
 from cashier.parsing.process_limits import limit_this_process
 
-UNREADABLE, OUT_OF_MEMORY, TOO_MANY_PAGES, LOCKED, BLANK = 10, 11, 12, 13, 14
-TOO_MANY_PIXELS = 20  # plus the kind's position in MOST_MEGAPIXELS
-# What each decoder can hold within the memory limit. A plain JPEG is scaled down while it is decoded.
-MOST_MEGAPIXELS = {"JPEG": 201, "progressive JPEG": 25, "HEIC": 51, "WebP": 12.6, "PNG": 36, "TIFF": 36, "BMP": 36}
 MOST_HEIC_PIXELS_AT_ONCE = 25_000_000
-MOST_PAGES = 3
 PHOTO_SIDE = 2000
 LOGO_PIXELS = (384, 96)  # three times the size at which it is shown
 STRIP_PIXELS = 1_000_000

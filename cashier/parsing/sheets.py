@@ -173,7 +173,7 @@ def _workbook_rows(file: IO[bytes], limits: Limits, fit: Fit | None) -> Iterator
 
 
 def _rows_of_every_sheet(file: IO[bytes], limits: Limits) -> Iterable[tuple[str, Row]]:
-    with reading_process(workbook_process, file, limits.max_unpacked_bytes, limits.max_xlsx_cells) as reader:
+    with reading_process("workbook_process", file, limits.max_unpacked_bytes, limits.max_xlsx_cells) as reader:
         assert reader.stdout
         for line in reader.stdout:
             if not line.endswith(b"\n"):  # cut short by a limit, which the exit status reports

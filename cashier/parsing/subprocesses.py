@@ -8,7 +8,6 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from types import ModuleType
 from typing import IO
 
 from flask_babel import gettext
@@ -20,12 +19,12 @@ LONGEST_WAIT_SECONDS = 20  # PostgreSQL ends a transaction that idles for 30
 
 
 @contextmanager
-def reading_process(module: ModuleType, file: IO[bytes], *arguments: object) -> Iterator["subprocess.Popen[bytes]"]:
-    """Start a process that gets the whole file and none of Kasir's secrets.
+def reading_process(module: str, file: IO[bytes], *arguments: object) -> Iterator["subprocess.Popen[bytes]"]:
+    """Run a module of this package as a process that gets the whole file and none of Kasir's secrets.
 
     Its exit status is known after the block.
     """
-    command = [sys.executable, "-m", module.__name__, *map(str, arguments)]
+    command = [sys.executable, "-m", f"{__package__}.{module}", *map(str, arguments)]
     pipe, nowhere = subprocess.PIPE, subprocess.DEVNULL
     kept = {name: os.environ[name] for name in ("PYTHONPATH", "PYTHONHOME", "LD_LIBRARY_PATH") if name in os.environ}
     with subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=nowhere, cwd=ROOT, env=kept) as reader:

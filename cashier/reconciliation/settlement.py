@@ -28,7 +28,7 @@ from models.users import User
 
 MOST_UPLOAD_BYTES = 50_000_000
 MOST_PACKED_BYTES = 20_000_000  # a worker holds it in memory; a CSV report packs to far less
-PIECE_BYTES = 3_000_000  # the driver holds three copies of what it sends, so a web process sends a piece at a time
+PIECE_BYTES = 1_000_000  # the driver holds three copies of what it sends, so a web process sends a piece at a time
 MOST_QUESTIONS = 10_000  # each costs a call to the provider
 PREPARING_SECONDS = 5
 

@@ -1,11 +1,9 @@
 """The broker's name, colour and logo."""
 
-import io
 import re
 from dataclasses import dataclass, field
 
 from flask import Blueprint, Response, abort, current_app, request
-from PIL import Image
 
 from cashier.controls.policy import policy
 from cashier.customers import consent
@@ -89,4 +87,4 @@ def stylesheet() -> Response:
 @asset
 def logo() -> Response:
     image = policy().brand_logo or abort(404)
-    return Response(image, mimetype=Image.open(io.BytesIO(image)).get_format_mimetype())
+    return Response(image, mimetype="image/png")  # as read_logo stores it

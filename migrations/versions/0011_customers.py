@@ -55,6 +55,8 @@ CREATE INDEX ix_deposits_method ON deposits (method, id);
 CREATE INDEX ix_deposits_provider ON deposits (provider, id);
 CREATE INDEX ix_deposits_unpaid ON deposits (expires_at) WHERE state = 'waiting';
 CREATE INDEX ix_withdrawals_provider ON withdrawals (provider, id);
+CREATE INDEX ix_withdrawals_destination ON withdrawals (destination_id);
+CREATE INDEX ix_withdrawals_to_wallet ON withdrawals (id) WHERE wallet_id IS NOT NULL;
 CREATE INDEX ix_bank_transfers_amount ON bank_transfers (amount, id);
 CREATE INDEX ix_bank_transfers_created_at ON bank_transfers (created_at);
 CREATE INDEX ix_bank_transfers_claimed
