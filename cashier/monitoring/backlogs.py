@@ -12,6 +12,7 @@ from cashier.core.times import now
 from models.bank import LineState, StatementLine
 from models.bank_transfers import BankTransfer, BankTransferState
 from models.base import db
+from models.credits import BatchState, CreditBatch
 from models.deposits import Deposit, DepositState
 from models.destinations import Destination, DestinationState
 from models.investments import Investment, InvestmentState
@@ -88,6 +89,14 @@ QUEUES = {
         BankTransfer.state == BankTransferState.SUBMITTED,
         BankTransfer.submitted_at,
         BankTransfer.id,
+    ),
+    "credit_batches": _for_people(
+        _l("Batches of credits"),
+        DAY,
+        "/admin/credits",
+        CreditBatch.state == BatchState.RECEIVED,
+        CreditBatch.created_at,
+        CreditBatch.id,
     ),
     "statement_lines": Queue(
         _l("Statement lines that are not booked"),

@@ -10,6 +10,7 @@ from cashier.exports.catalogue import EXPORTS
 from cashier.monitoring import backlogs
 from models.accounts import Account, AccountType
 from models.bank_transfers import BankTransfer, BankTransferState
+from models.credits import BatchState, CreditBatch
 from models.investments import Investment, InvestmentState, Plan, Terms
 from models.policy import FIAT_IDR, FIAT_USD
 from models.proposals import ProposalKind
@@ -53,9 +54,17 @@ def test_each_wait_has_an_age_and_a_link_that_opens(world, sign_in, rows):
             ProposalKind.ADJUSTMENT, world.account.id, world.customer.id, staff, "Sample", **terms
         )
     world.change(proposal, created_at=long_ago)
+    batch = CreditBatch(reference="C1", name="Sample", digest="d", size=0, totals={}, state=BatchState.RECEIVED)
+    world.change(world.add(batch), created_at=long_ago)
 
     overdue = [backlog for backlog in backlogs.backlogs() if backlog.is_overdue]
-    assert [backlog.name for backlog in overdue] == ["verifications", "bank_transfers", "investments", "proposals"]
+    assert [backlog.name for backlog in overdue] == [
+        "verifications",
+        "bank_transfers",
+        "credit_batches",
+        "investments",
+        "proposals",
+    ]
     client = sign_in(staff)
     for backlog in overdue:
         client.visit(backlog.link)
