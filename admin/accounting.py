@@ -28,7 +28,7 @@ blueprint = Blueprint("accounting", __name__)
 class OpeningForm(ReasonForm):
     source = SelectField(_l("Where the money was"))
     amount = ReadField(_l("Amount"), partial(read_amount, currency=IDR, places=0, allow_zero=True))
-    held_at = ReadField(_l("Time of that balance (WIB)"), cut_over.read)
+    held_at = ReadField(_l("Time of that balance (WIB)"), cut_over.read_time)
 
 
 class MonthForm(Form):

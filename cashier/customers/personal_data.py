@@ -209,7 +209,8 @@ STORES: Sequence[Store] = (
 # Records that stay whole, although they can name a customer or their login. The pages say so.
 KEPT_TABLES = """
     entries statement_lines bank_statement_rows close_items close_logins dealer_deals trading_checks
-    settlement_differences settlement_subjects payment_rows order_watches alarms alerts event_deliveries
+    settlement_differences settlement_sightings settlement_subjects payment_rows order_watches alarms alerts
+    event_deliveries
 """
 # These hold nothing about one customer. An uploaded file stays in `staged_files` or `reconciliation_runs` only until
 # it has been read, and erasure waits for a customer's pause to be lifted.

@@ -47,6 +47,14 @@ DELETE FROM lines WHERE kind IN ('fee', 'vat') AND subject_id <> '' AND subject_
 
 
 def read(typed: str) -> datetime:
+    """Parse the cut-over of a client import, which must be near enough for Kasir to poll the payments around it."""
+    at = read_time(typed)
+    if not now() - WATCH_PERIOD <= at <= now() + FURTHEST_AHEAD:
+        raise Refused(_("The cut-over must be within the last 30 days or the next 7. The day comes before the month."))
+    return at
+
+
+def read_time(typed: str) -> datetime:
     """Parse a typed cut-over time. It is in WIB unless it names a zone, the day comes first, and blank means now."""
     typed = re.sub(r"\b(pukul|jam|at) ", "", tidy(typed).lower())
     if typed in ("", "now", "sekarang"):
@@ -59,8 +67,6 @@ def read(typed: str) -> datetime:
         at = None
     if at is None:
         raise Refused(_("Type the cut-over as day, month, year and time in WIB, such as 31-12-2026 23:00."))
-    if not now() - WATCH_PERIOD <= at <= now() + FURTHEST_AHEAD:
-        raise Refused(_("The cut-over must be within the last 30 days or the next 7. The day comes before the month."))
     return at
 
 

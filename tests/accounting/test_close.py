@@ -335,6 +335,14 @@ def test_finance_open_every_figure_of_an_earlier_day_export_it_and_sign_it_off(o
     finance.visit("/admin/exports?export=client-money&first_day=2020-01-01&last_day=2020-01-01", expect=422)
 
 
+def test_an_opening_balance_can_be_entered_long_after_the_cut_over(world, sign_in, confirm_all):
+    typed = f"{now() - timedelta(days=90):%d-%m-%Y} 23:00"
+    fields = {"source": "clearing-house", "amount": "5 juta", "held_at": typed, "reason": "Statement"}
+    sign_in(world.staff).submit(f"{PAGE}/opening", "Propose this balance", **fields)
+    confirm_all()
+    assert figures(closing.take(is_interim=True))[Part.CLEARING_HOUSE, "", "IDR"] == 5_000_000
+
+
 def test_an_opening_balance_takes_two_people_allows_for_history_and_can_be_corrected(world, sign_in, confirm_all):
     world.sandbox.set_balance("xendit", 9_000_000)
     world.deposit(5_000_000)

@@ -23,7 +23,7 @@ def test_each_staff_page_links_to_its_own_guide(scene, sender):
     assert (guides["/admin"], guides["/admin/bank"]) == ("morning", "bank-statement")
 
 
-@pytest.mark.parametrize(("language", "title"), [("en", "Start the morning"), ("id", "Memulai pagi")])
+@pytest.mark.parametrize(("language", "title"), [("en", "Start the morning"), ("id", "Tugas pagi")])
 def test_support_reads_every_guide_in_their_language_and_each_link_leads_to_a_guide(sign_in, language, title):
     client = sign_in(new_staff("support"), language=language)
     listed = {link["href"]: link.text for link in client.visit("/admin/guides").page.select("main li a")}
