@@ -12,6 +12,7 @@ import pytest
 from flask_migrate import upgrade
 
 from app import create_app
+from cashier.web.rate_limits import limiter
 from models.base import db
 from sandbox.demo.servers import HOST, Postgres, Redis
 from translations.catalogues import FOLDER, LOCALES, compile_catalogues
@@ -86,6 +87,7 @@ def app(migrated_app, database_snapshot, kasir_settings, sandbox, monkeypatch):
     monkeypatch.setitem(migrated_app.extensions, "settings", migrated_app.extensions["settings"].model_copy())
     database_snapshot.restore()
     migrated_app.extensions["redis"].flushall()
+    limiter._storage_dead = False  # after an earlier test's outage, it would go on counting in memory
     with migrated_app.app_context():
         yield migrated_app
 

@@ -91,13 +91,18 @@ def test_the_seeded_month_is_varied_and_holds_only_the_trouble_that_was_planted(
     for words in (["verify"], ["reconcile"]):
         result = kasir(demo, *words)
         assert result.returncode == 0, result.stdout + result.stderr
-    assert query(demo, "SELECT kind, resolved_at IS NULL FROM review_items ORDER BY id") == [
-        ("short_payment", False),
+    assert sorted(query(demo, "SELECT kind, resolved_at IS NULL FROM review_items")) == [
         ("late_payment", True),
+        ("matched_transfer", False),
+        ("short_payment", False),
         ("short_payment", True),
+        *[("unexplained_debit", False)] * 3,
         ("unknown_reference", True),
+        *[("unnamed_sender", False)] * 2,
+        ("unrequested_transfer", True),
     ]
-    assert query(demo, "SELECT kind FROM alarms UNION ALL SELECT scope FROM pauses") == []
+    assert query(demo, "SELECT kind, cleared_at IS NULL FROM alarms") == [("dealer_deals", False)]
+    assert query(demo, "SELECT scope FROM pauses") == []
     assert query(demo, "SELECT count(*) >= 29 FROM daily_totals WHERE payments > 0") == [(True,)]
     for table, states in {
         "withdrawals": {"paid", "failed", "cancelled", "held"},

@@ -12,7 +12,6 @@ from cashier.mail.outbox import set_password_link
 from cashier.users import staff
 from cashier.users.credentials import password_is_right
 from cashier.users.invitations import add_staff
-from cashier.web.rate_limits import limiter
 from models.audit import AuditEntry
 from models.base import db
 from models.mail import Mail
@@ -266,7 +265,6 @@ def test_any_other_post_has_a_generous_limit_and_webhooks_have_none(client):
 
 
 def test_sign_in_works_and_is_still_throttled_while_redis_is_down(client, new_client, redis_server, monkeypatch):
-    monkeypatch.setattr(limiter, "_storage_dead", False)  # undone afterwards, so later tests count in Redis again
     settings().rate_limits = True
     email = new_customer("outage@example.com").email
     redis_server.kill()

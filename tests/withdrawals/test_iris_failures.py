@@ -9,6 +9,7 @@ from cashier.providers import webhooks
 from cashier.withdrawals.payout_status import WAIT_FOR_CODE
 from models.withdrawals import WithdrawalState as State
 from sandbox.midtrans.bodies import iris_signature
+from sandbox.settings import IRIS_MERCHANT_KEY
 from tests.support.withdrawals import approved, assert_refunded_once, gateway, settle
 
 
@@ -24,7 +25,7 @@ def withdrawal(funded):
 
 def notify(withdrawal, code):
     body = json.dumps({"reference_no": withdrawal.payout_id, "status": "failed", "error_code": code})
-    webhooks.store(gateway("midtrans"), {"Iris-Signature": iris_signature(body)}, body.encode())
+    webhooks.store(gateway("midtrans"), {"Iris-Signature": iris_signature(body, IRIS_MERCHANT_KEY)}, body.encode())
 
 
 def run_without_notifications(world):

@@ -157,4 +157,4 @@ def test_a_payment_given_back_returns_to_suspense_when_its_payout_fails_and_can_
         sign_in(staff).submit(f"/admin/withdrawals/{refund.reference}", "Approve withdrawal")
         run_until_notified(world, lambda refund=refund: refund.finished_at)
         assert (refund.state, world.book(Book.SUSPENSE)) == (state, in_suspense_idr)
-        assert "being given back" in sign_in(world.customer).visit(f"/forex/withdraw/{refund.reference}").words
+        assert "Refund of your payment" in sign_in(world.customer).visit(f"/forex/withdraw/{refund.reference}").words
