@@ -59,5 +59,5 @@ def _place(payment_id: int) -> None:
             return  # staff have dealt with it already
         payment.customer_id = va.customer_id
         payments.place_or_review(payment, va, Market([payment.paid_at]))
-        resolution = runs.GONE if payment.state is PaymentState.SUSPENSE else "credited"
+        resolution = review_items.GONE if payment.state is PaymentState.SUSPENSE else "credited"
         review_items.close(*_IS_UNKNOWN, ReviewItem.payment_id == payment_id, resolution=resolution)

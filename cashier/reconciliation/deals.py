@@ -203,5 +203,5 @@ def _close_gone(run: Run, pool: Pool) -> None:
             is_matched = bool(operation and deal and is_its_deal(operation, deal))
             is_deleted = went_with_its_money and item.created_at < _history_is_whole_until()
             if is_matched or is_deleted:
-                review_items.close(ReviewItem.id == item_id, resolution=runs.GONE)
+                review_items.close(ReviewItem.id == item_id, resolution=review_items.GONE)
             runs.note(run)

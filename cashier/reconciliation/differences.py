@@ -120,7 +120,7 @@ def _update_disputing_items(run: Run, line: Difference, *, is_confirmed: bool) -
         ReviewItem.cause == f"{run.subject}:{line.subject_id}"
     )
     if is_confirmed:
-        review_items.close(is_missing, resolution=runs.GONE)
+        review_items.close(is_missing, resolution=review_items.GONE)
     its_payment = select(Payment.id).filter_by(provider=run.subject, payment_id=line.subject_id)
     is_wrong = (ReviewItem.kind == ReviewKind.WRONG_REMEDY) & ReviewItem.payment_id.in_(its_payment)
     for item_id in db.session.scalars(select(ReviewItem.id).filter_by(resolved_at=None).where(is_missing | is_wrong)):

@@ -21,6 +21,8 @@ def step(run: Run) -> bool:
         runs.note(run, checked=len(checks.CHECKS))
         if len(breaks) < MOST_BREAKS:
             review_items.close(
-                ReviewItem.kind == ReviewKind.BOOKS_BROKEN, ReviewItem.cause.not_in(breaks), resolution=runs.GONE
+                ReviewItem.kind == ReviewKind.BOOKS_BROKEN,
+                ReviewItem.cause.not_in(breaks),
+                resolution=review_items.GONE,
             )
     return True

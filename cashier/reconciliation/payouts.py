@@ -43,7 +43,7 @@ def step(run: Run) -> bool:
             )
             if holder is EndedAttempt:  # keep an item that says that an ended attempt was paid after all
                 is_known = is_known.where(ReviewItem.evidence["why"].astext.is_distinct_from(EndedAttempt.payout_id))
-            review_items.close(ReviewItem.kind == ReviewKind.UNKNOWN_PAYOUT, is_known, resolution=runs.GONE)
+            review_items.close(ReviewItem.kind == ReviewKind.UNKNOWN_PAYOUT, is_known, resolution=review_items.GONE)
     return True
 
 

@@ -128,4 +128,4 @@ def close_recorded() -> None:
         Payment.payment_id == func.coalesce(true_id.scalar_subquery(), evidence["payment_id"].astext),
         (Payment.state == "reversed") | ~ReviewItem.cause.endswith("#reversed"),
     )
-    review_items.close(ReviewItem.kind == ReviewKind.MISSING_IN_KASIR, is_recorded, resolution=runs.GONE)
+    review_items.close(ReviewItem.kind == ReviewKind.MISSING_IN_KASIR, is_recorded, resolution=review_items.GONE)

@@ -20,7 +20,6 @@ from models.withdrawals import Withdrawal
 
 JOB = "reconciliation"
 PAGE = "/admin/reconciliation"
-GONE = review_items.GONE
 
 
 def start(kind: RunKind, subject: str, since: datetime, until: datetime | None = None, **columns: Any) -> Run:
