@@ -10,6 +10,8 @@ from pathlib import Path
 
 import pytest
 from flask_migrate import upgrade
+from limits.storage import RedisStorage
+from limits.strategies import FixedWindowRateLimiter
 
 from app import create_app
 from cashier.web.rate_limits import limiter
@@ -79,6 +81,14 @@ def migrated_app(kasir_settings):
         db.engine.dispose()
 
 
+def reset_limiter(app):
+    """Every app in a process shares one limiter. It counts in the newest app's Redis, and in memory after an outage."""
+    limiter._storage = RedisStorage("redis://", connection_pool=app.extensions["redis"].connection_pool)
+    limiter._limiter = FixedWindowRateLimiter(limiter._storage)
+    limiter._storage_dead = False
+    limiter._fallback_storage.reset()
+
+
 @pytest.fixture
 def app(migrated_app, database_snapshot, kasir_settings, sandbox, monkeypatch):
     """The app, with its context pushed, on a freshly migrated database. Changes to settings() last for one test."""
@@ -87,7 +97,7 @@ def app(migrated_app, database_snapshot, kasir_settings, sandbox, monkeypatch):
     monkeypatch.setitem(migrated_app.extensions, "settings", migrated_app.extensions["settings"].model_copy())
     database_snapshot.restore()
     migrated_app.extensions["redis"].flushall()
-    limiter._storage_dead = False  # after an earlier test's outage, it would go on counting in memory
+    reset_limiter(migrated_app)
     with migrated_app.app_context():
         yield migrated_app
 
