@@ -41,8 +41,9 @@ def _apply_remedy(stage: Stage, staff: Staff, item_id: int, payment_row: int, pa
     elif paid.remedy == "refund":
         form = form.filled(destination=customer.destination_id)
     first.submit(form, twice=twice)
-    if paid.remedy == "place" and (confirmation := second.wait_for(path, REASON).form(CONFIRM)):
-        second.submit(confirmation, twice=twice)
+    if paid.remedy == "place":
+        second.wait_for(path, REASON)
+        second.submit_while_offered(path, CONFIRM, twice=twice)
     elif paid.remedy == "refund":
         its_refund = "SELECT reference FROM withdrawals WHERE payment_id = %s ORDER BY id"
         (reference,) = stage.wait_for_row("a refund", its_refund, payment_row)

@@ -154,7 +154,8 @@ class Browser:
     def wait_for(self, path: str, sign: str) -> Page:
         page = None
         for _ in self.site.tries():
-            if sign in (page := self.send(path)).text:
+            page = self.send(path)
+            if page.status == HTTPStatus.OK and sign in page.text:  # an error page repeats the address
                 return page
         raise GaveUp(f"no {sign!r} appeared: {page}")
 
@@ -184,6 +185,14 @@ class Browser:
                 return page.location
             page.raise_if_it_says(unless)
         raise GaveUp(f"a form was never accepted: {page}")
+
+    def submit_while_offered(self, path: str, sign: str, *, twice: bool) -> None:
+        """Send the page's form until the page no longer has it. While money is paused, a refusal redirects too."""
+        for _ in self.site.tries():
+            if (form := self.wait_for(path, "</html>").form(sign)) is None:
+                return
+            self.tap(form, twice=twice)
+        raise GaveUp(f"{path} still has a form with {sign!r}")
 
     def sign_in(self, email: str) -> str:
         return self.submit(self.open_form("/login", 'name="password"').filled(email=email, password=PASSWORD))

@@ -11,6 +11,7 @@ from bench.drill.scene import CLERKS
 from bench.drill.visit import AMOUNT, Visit
 
 FATES = {Fate.APPROVE: 70, Fate.REJECT: 10, Fate.CANCEL: 12, Fate.RACE: 8}
+CANCEL = '/cancel"'
 OVER_THE_CAP = "That passes the"
 TERM_DAYS = 30
 # Terms are whole days and no setting shortens them, so the drill moves the investment into the past.
@@ -39,8 +40,7 @@ def withdraw(visit: Visit, **chosen: Any) -> Withdrawal | None:
     elif asked.fate in (Fate.CANCEL, Fate.RACE):
         twice = visit.taps_twice()
         visit.stage.pause(chance.uniform(0, 2) if asked.fate is Fate.RACE else chance.choice((0, 1)))
-        if cancel := visit.browser.wait_for(f"/forex/withdraw/{asked.reference}", asked.reference).form('/cancel"'):
-            visit.browser.submit(cancel, twice=twice)
+        visit.browser.submit_while_offered(f"/forex/withdraw/{asked.reference}", CANCEL, twice=twice)
     return asked
 
 
@@ -79,7 +79,7 @@ def invest(visit: Visit, ending: str | None = None) -> None:
     elif ending == "staff cancel":
         staff.cancel_investment(reference, twice=visit.taps_twice())
     else:
-        visit.submit(visit.browser.open_form(f"/forex/investments/{reference}", '/cancel"'))
+        visit.submit(visit.browser.open_form(f"/forex/investments/{reference}", CANCEL))
     if ending == "matures":
         has_matured = f"WITH moved AS ({MATURE}) SELECT 1 FROM investments WHERE reference = %s AND matures_at <= now()"
         visit.stage.wait_for_row(f"the maturity of {reference}", has_matured, TERM_DAYS, reference, reference)
