@@ -8,7 +8,7 @@ from dataclasses import astuple, replace
 import click
 import psutil
 
-from bench.speed import bank, baseline, close, large, pipeline, start
+from bench.speed import bank, baseline, close, large, pipeline, reconcile, start
 from bench.speed.baseline import Figures, Load
 from bench.speed.failures import failed, reported
 
@@ -22,7 +22,7 @@ OTHER_KEYS = (
     *("page_p95_ms", "page_growth", "api_p95_ms", "export_ratio", "start_ratio", "first_visits_per_s"),
     *("settlement_rows_per_s", "bank_lines_per_s", "close_logins_per_s", "job_growth", "peak_rss_mb"),
 )
-PARTS = ("start", "pipeline", "scaling", "large", "bank", "close")
+PARTS = ("start", "pipeline", "scaling", "reconcile", "large", "bank", "close")
 OWN_PARTS = {"start", "large", "bank", "close"}  # these need no baseline
 
 
@@ -92,6 +92,7 @@ def main(only: tuple[str, ...], rounds: int) -> None:
         "start": start.measure,
         "pipeline": lambda: against_the_baseline(rounds),
         "scaling": lambda: show_scaling(rounds),
+        "reconcile": reconcile.measure,
         "large": large.measure,
         "bank": bank.measure,
         "close": close.measure,
@@ -100,7 +101,7 @@ def main(only: tuple[str, ...], rounds: int) -> None:
     for name in filter(parts.__contains__, PARTS):
         with reported(name):
             for key, figure in (measures[name]() or {}).items():
-                measured[key] = max(figure, measured.get(key, 0))  # several parts give peak_rss_mb
+                measured[key] = max(figure, measured.get(key, 0))  # several parts give job_growth and peak_rss_mb
     figures = {key: round(measured[key], 2) if key in measured else None for key in (*RATIOS, *OTHER_KEYS)}
     click.echo(json.dumps({**figures, "failed": failed}))
     raise SystemExit(bool(failed))

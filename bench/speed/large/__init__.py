@@ -88,8 +88,10 @@ def measure_on(stack: Stack, scale: float, steps: Collection[str]) -> Figures:
         db.session.remove()  # PostgreSQL ends a transaction that idles through the next job
 
     if "commands" in steps:
+        data.rows_of(stack, bulk.FOR_THE_COMMANDS)
         for line in bulk.COMMANDS:
             run(f"kasir {line}", bulk.command, stack, *line.split())
+        run("kasir doctor", bulk.doctor, stack)
     if {"clients", "pages"} & {*steps}:  # an import has a page
         run("clients import", bulk.import_clients, stack, round(CLIENT_ROWS * scale))
         run("kasir clients report", bulk.command, stack, "clients", "report")
@@ -123,4 +125,6 @@ def measure_on(stack: Stack, scale: float, steps: Collection[str]) -> Figures:
     if "pool" in steps:
         run("pool import by command", bulk.import_pool_by_command, stack, pool_rows)
         run("pool import by page", bulk.import_pool_by_page, app, stack, pool_rows)
+    if "clients" in steps:  # last, because the workers would send the invitations
+        run("kasir clients invite", bulk.command, stack, "clients", "invite")
     return figures

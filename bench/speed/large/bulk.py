@@ -46,7 +46,15 @@ COMMANDS = (
     *("db upgrade", "verify", "keys rotate", "pause --payouts", "resume --payouts"),
     *("api-key add Sample --scope rates:read", "api-key list", "api-key revoke Sample"),
     *("staff add new.staff@example.com --role finance", "staff reset new.staff@example.com"),
+    *("staff confirm staff6@example.com", "accounts unbind emptied@example.com"),
 )
+# A member of staff whom one administrator invited, and a bound account that is empty.
+FOR_THE_COMMANDS = """
+UPDATE users SET sponsor_id = (SELECT id FROM users WHERE email = 'staff1@example.com')
+WHERE email = 'staff6@example.com';
+WITH emptied AS (INSERT INTO users (email, fs_uniquifier) VALUES ('emptied@example.com', 'emptied') RETURNING id)
+INSERT INTO accounts (customer_id, type, denomination) SELECT id, 'LIVE', 'FIAT USD' FROM emptied
+"""
 _TIME = "to_char(paid_at AT TIME ZONE INTERVAL '7 h', 'DD Mon YYYY, HH24:MI:SS')"
 REPORT_CELLS = {
     "Status": "'SUCCESS'",
@@ -78,8 +86,8 @@ class Cost:
         return self.size / self.seconds
 
 
-def command(stack: Stack, *arguments: str | Path, says: str = "", size: int = 0) -> Cost:
-    """Run a `kasir` command, which must succeed and print `says`."""
+def command(stack: Stack, *arguments: str | Path, says: str = "", size: int = 0, may_fail: bool = False) -> Cost:
+    """Run a `kasir` command, which must print `says`, and must succeed unless it `may_fail`."""
     log, began_at = stack.folder / "command.log", time.perf_counter()
     with log.open("w") as output:
         process = subprocess.Popen(
@@ -92,9 +100,14 @@ def command(stack: Stack, *arguments: str | Path, says: str = "", size: int = 0)
         with suppress(subprocess.TimeoutExpired):
             process.wait(0.2)
     seconds = time.perf_counter() - began_at
-    if process.returncode or says not in log.read_text():
+    if (process.returncode and not may_fail) or says not in log.read_text():
         raise RuntimeError(f"kasir {arguments[0]} did not say {says!r}:\n{log.read_text()[-2000:]}")
     return Cost(seconds, size_mb, size)
+
+
+def doctor(stack: Stack) -> Cost:
+    """Time all of its checks. The one of the processes fails, because no worker runs."""
+    return command(stack, "doctor", says="\nPassed", may_fail=True)
 
 
 def since(began_at: float, stack: Stack, size: int = 0) -> Cost:
