@@ -1,6 +1,7 @@
 """Stocking the pool from a file. An import stores every row or none, and is safe to repeat."""
 
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import IO, Any
 
@@ -26,7 +27,7 @@ from models.users import User
 
 LIMITS = Limits(max_rows=101_000, max_csv_bytes=20_000_000)
 MOST_LOGINS = 100_000
-BATCH = 5000  # one statement for a whole file would hold its encrypted passwords several times over
+BATCH = 2000  # one statement for a whole file would hold its logins and passwords several times over
 
 LOGIN = Column("Login", logins.read_login, ("accountId", "account", "account number", "login id", "akun", "nomor akun"))
 SERVER = Column("Server", logins.read_server_name, ("broker", "broker server", "server name"), repeats=True)
@@ -79,13 +80,13 @@ def preview(file: IO[bytes], default_type: AccountType | None = None) -> Preview
     spellings = Spellings()
     db.session.rollback()  # end the transaction, because reading a large file takes seconds
     found = Preview(new_servers=spellings.new_servers)
-    first: dict[tuple[str, str], Login] = {}
+    first: dict[str, dict[str, Login]] = defaultdict(dict)  # by server and login
     records = Records(file, columns, found.faults, LIMITS)
     found.file_columns = records.file_columns
     for number, record in records:
         login = Login(number, *record.values())
         login.server = spellings.of(login.server)
-        earlier = first.setdefault((login.server, login.login), login)
+        earlier = first[login.server].setdefault(login.login, login)
         if earlier is login:
             found.logins.append(login)
         elif replace(login, row=earlier.row) != earlier:
@@ -95,11 +96,17 @@ def preview(file: IO[bytes], default_type: AccountType | None = None) -> Preview
         spellings.require_few_new()
     if not found.logins and not found.faults.found:
         raise Refused(_("The file has a header but no logins."))
-    _mark_known(first, found.faults)
+    for batch in _in_batches(found.logins):
+        _mark_known(batch, found.faults)
     return found
 
 
-def _mark_known(by_key: dict[tuple[str, str], Login], faults: Faults) -> None:
+def _in_batches(all_logins: list[Login]) -> Iterator[list[Login]]:
+    return (all_logins[start : start + BATCH] for start in range(0, len(all_logins), BATCH))
+
+
+def _mark_known(batch: list[Login], faults: Faults) -> None:
+    by_key = {(login.server, login.login): login for login in batch}
     numbers = {login for _server, login in by_key}
     owners = used_logins.owners_of(numbers)
     for each in by_key.values():
@@ -121,7 +128,7 @@ def load(found: Preview, by: User | None) -> int:
         return 0
     with transaction():
         server_ids = {name: server_named(name).id for name in sorted({login.server for login in new})}
-        added = sum(_insert(new[start : start + BATCH], server_ids) for start in range(0, len(new), BATCH))
+        added = sum(_insert(batch, server_ids) for batch in _in_batches(new))
         audit.record(Event.POOL_IMPORTED, by, added=added, rows=len(found.logins), new_servers=found.new_servers)
         for job in ("waiting_accounts", "pool_stock"):
             enqueue(job)
