@@ -29,7 +29,8 @@ def index() -> ResponseReturnValue:
     query = select(Proposal).where(~two_person.IS_OPEN if is_history else two_person.IS_OPEN)
     people = map(selectinload, (Proposal.customer, Proposal.proposed_by, Proposal.decided_by))
     page = paginate(query.options(*people), Proposal.id, descending=is_history)
-    return render("admin/proposals.html", page=page, is_history=is_history, market=Market(), lines=details.lines)
+    shown = {"page": page, "summaries": deciding.describe_all(page.rows), "is_history": is_history}
+    return render("admin/proposals.html", **shown, market=Market(), lines=details.lines)
 
 
 @blueprint.post("/confirm")

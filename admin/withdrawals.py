@@ -6,7 +6,7 @@ from flask_babel import gettext as _
 from flask_babel import lazy_gettext as _l
 from flask_babel import pgettext
 from sqlalchemy import select
-from sqlalchemy.orm import joinedload
+from sqlalchemy.orm import joinedload, selectinload
 from wtforms import StringField
 from wtforms.validators import Length
 
@@ -84,6 +84,7 @@ def _queue(form: ActionForm) -> Response:
     related = (Withdrawal.customer, Withdrawal.account, Withdrawal.destination)
     filters = ListFilters(Withdrawal, _methods(), providers_of(Withdrawal.provider))
     query = select(Withdrawal).where(*filters.conditions()).options(*map(joinedload, related))
+    query = query.options(selectinload(Withdrawal.wallet))
     if LISTS[shown]:
         query = query.where(Withdrawal.state.in_(LISTS[shown]))
     # No index orders several states by id, and `+ 0` keeps the planner from scanning every id for the few in flight.

@@ -78,7 +78,7 @@ class Event(StrEnum):
 class AuditEntry(Row):
     __tablename__ = "audit_entries"
     __table_args__ = (
-        Index(None, "customer_id", "id"),
+        Index(None, "customer_id", "id", "event"),
         Index(None, "event", "id"),
         Index(None, "reference"),
         partial_index("ix_audit_entries_actor", "actor_id", "id", where="actor_id IS NOT NULL"),

@@ -76,10 +76,10 @@ def partial_index(name: str, *columns: str, where: str, unique: bool = False) ->
     return Index(name, *columns, unique=unique, postgresql_where=text(where))
 
 
-def customer_index(table: str) -> Index:
-    """Return the index from which a customer's history and totals are read, without touching the table."""
-    columns = ("customer_id", "created_at")
-    return Index(f"ix_{table}_of_customer", *columns, postgresql_include=["id", "state", "amount_idr"])
+def customer_index(table: str, *more_columns: str) -> Index:
+    """Return the index from which a customer's history is searched and added up, without touching the table."""
+    included = ["id", "state", "amount_idr", "amount", "reference", *more_columns]
+    return Index(f"ix_{table}_of_customer", "customer_id", "created_at", postgresql_include=included)
 
 
 def updated_index(table: str, where: str | None = None) -> Index:

@@ -87,8 +87,8 @@ class Deposit(Work, Order, Converted, Stateful, Stamped):
 
     __tablename__ = "deposits"
     __table_args__ = (
-        customer_index("deposits"),
-        Index(None, "created_at"),
+        customer_index("deposits", "account_id", "expires_at"),
+        Index(None, "created_at", "id"),
         Index(None, "state", "id"),
         Index(None, "order_id", postgresql_using="hash"),
         partial_index("uq_deposits_payment", "payment_id", where="state IN ('paid', 'credited')", unique=True),

@@ -51,6 +51,7 @@ class Destination(Work, Stateful):
         ),
         Index(None, "customer_id"),
         Index(None, "number"),
+        Index(None, "kind"),
         Index(None, "state", "id"),
         due_index("destinations"),
     )

@@ -47,7 +47,12 @@ class Entry(Row):
     __tablename__ = "entries"
     __table_args__ = (
         UniqueConstraint("cause", "step"),
-        partial_index("ix_entries_account", "account_id", "id", where="account_id IS NOT NULL"),
+        Index(  # a statement's sums are read from this alone
+            "ix_entries_account",
+            *("account_id", "id"),
+            postgresql_include=["created_at", "cause", "step", "credit", "amount", "currency"],
+            postgresql_where="account_id IS NOT NULL",
+        ),
         partial_index("ix_entries_provider", "provider", "id", where="provider IS NOT NULL"),
         partial_index("ix_entries_margin", "id", where=IS_MARGIN),
         CheckConstraint("amount > 0 AND amount <> 'NaN'", name="positive"),

@@ -84,7 +84,7 @@ Index("ix_deposits_va_number", Deposit.code, Deposit.id, postgresql_where=text(H
 Index("ix_withdrawals_amount", Withdrawal.amount, Withdrawal.id)
 Index("ix_withdrawals_amount_idr", Withdrawal.amount_idr, Withdrawal.id)
 Index("ix_withdrawals_finished", Withdrawal.finished_at, postgresql_where=text("finished_at IS NOT NULL"))
-Index("ix_audit_entries_created_at", AuditEntry.created_at)
+Index("ix_audit_entries_created_at_id", AuditEntry.created_at, AuditEntry.id)
 Index("ix_deposits_amount", Deposit.amount, Deposit.id, postgresql_where=text(IS_CONVERTED))
 Index("ix_deposits_method", Deposit.method, Deposit.id)
 Index("ix_deposits_provider", Deposit.provider, Deposit.id)

@@ -28,7 +28,7 @@ class Payment(Row, Stateful, Stamped):
     __tablename__ = "payments"
     __table_args__ = (
         UniqueConstraint("payment_id", "provider"),
-        Index(None, "reference"),
+        Index(None, "reference", "id"),
         Index(None, "paid_at"),
         partial_index("ix_payments_suspense", "id", where="state = 'suspense'"),
         partial_index("ix_payments_by_hand", "amount_idr", where="provider = 'bank'"),

@@ -65,8 +65,8 @@ class Withdrawal(Work, Converted, Stateful, Stamped):
 
     __tablename__ = "withdrawals"
     __table_args__ = (
-        customer_index("withdrawals"),
-        Index(None, "created_at"),
+        customer_index("withdrawals", "fee", "payment_id", "wallet_id"),
+        Index(None, "created_at", "id"),
         Index(None, "state", "id"),
         partial_index("uq_withdrawals_payout", "payout_id", "provider", where="payout_id IS NOT NULL", unique=True),
         partial_index("ix_withdrawals_by_hand", "amount_idr", where="provider = 'bank'"),

@@ -5,12 +5,13 @@ from dataclasses import dataclass
 from datetime import datetime
 from decimal import Decimal
 
-from sqlalchemy import Boolean, ColumnElement, String, case, cast, exists, func, literal_column, or_, select, text
+from sqlalchemy import Boolean, ColumnElement, String, case, cast, func, literal_column, or_, select, text
 
 from cashier.accounting.market import in_rupiah
 from cashier.core.money import IDR
 from cashier.core.periods import start_of
 from cashier.core.times import WATCH_PERIOD, now
+from cashier.db.queries import within_its_ids
 from cashier.db.transactions import is_in, run, transaction
 from cashier.gateways.provider import PAYOUT_BALANCE_PREFIX, Gateway, Holdings, ProviderError
 from cashier.reconciliation import charges, runs
@@ -83,6 +84,7 @@ def payments_source(provider: str) -> str:
 def is_of_payout_balance(provider: str) -> ColumnElement[bool]:
     """Return the condition for the payout balance's entries, at a provider that keeps it apart from its payments."""
     its_id = func.substr(Entry.cause, len(f"{provider}:") + 1)
+    its_payout = select(Withdrawal.id).where(Withdrawal.provider == provider, Withdrawal.payout_id == its_id)
     written_off_payouts = (
         select(Proposal.reference)
         .join(ReviewItem, ReviewItem.id == Proposal.subject_id)
@@ -93,7 +95,7 @@ def is_of_payout_balance(provider: str) -> ColumnElement[bool]:
         Entry.step.startswith("top_up"),
         Entry.cause == opening_cause(provider),
         Entry.cause.startswith(f"{provider}:{PAYOUT_BALANCE_PREFIX}"),
-        exists().where(Withdrawal.provider == provider, Withdrawal.payout_id == its_id),
+        its_payout.offset(literal_column("0")).exists(),  # without the offset, one page of entries reads every payout
         Entry.cause.in_(written_off_payouts),
     )
 
@@ -126,7 +128,7 @@ def entries_behind(line: CloseLine, of_its_source: Sequence[CloseLine]) -> tuple
     """Return the book of a held figure, and the conditions for its entries."""
     if line.part is Part.CLEARING_HOUSE:
         return Book.CLEARING_HOUSE, [literal_column(IS_MARGIN, Boolean)]
-    where = [Entry.provider == line.source, Entry.currency == line.currency]
+    where = [*within_its_ids(Entry.provider, line.source), Entry.currency == line.currency]
     if any(each.part is Part.UNSETTLED and each.read_at is None for each in of_its_source):
         of_payouts = is_of_payout_balance(line.source)
         where.append(~of_payouts if line.part is Part.UNSETTLED else of_payouts)

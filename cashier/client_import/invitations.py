@@ -22,7 +22,7 @@ from models.users import User
 
 JOB = "invitations"
 MOST_IN_OUTBOX = 20  # so that other mail never waits behind more invitations than this
-MOST_COUNTED = 10_000
+MOST_COUNTED = 1000
 
 _NEEDS_ONE = (User.id == MovedClient.customer_id, User.password.is_(None), User.active.is_(True), ~IS_STAFF)
 _UNINVITED = (MovedClient.due_at.is_(None), MovedClient.invited_at.is_(None), *_NEEDS_ONE)

@@ -2,16 +2,25 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, TypeVar
 
 from psycopg import Connection
 from psycopg.errors import UniqueViolation
 from sqlalchemy import ARRAY, ColumnElement, Select, exists, func, literal, select
 from sqlalchemy.dialects.postgresql import Insert, insert
 from sqlalchemy.exc import IntegrityError
+from sqlalchemy.orm import QueryableAttribute
 
 from cashier.core.errors import Refused
 from models.base import Base, db
+
+T = TypeVar("T")
+
+
+def keep(row: T) -> T:
+    """Keep the row in the session, which refers to rows weakly and would otherwise fetch it again."""
+    db.session.info.setdefault("kept", set()).add(row)
+    return row
 
 
 def any_row(*where: ColumnElement[bool]) -> bool:
@@ -21,6 +30,17 @@ def any_row(*where: ColumnElement[bool]) -> bool:
 def count_up_to(most: int, rows: Select[Any]) -> int:
     """Count the rows, but stop at `most`, so that the count costs no more on a large table."""
     return db.session.scalars(select(func.count()).select_from(rows.limit(most).subquery())).one()
+
+
+def within_its_ids(column: QueryableAttribute[Any], value: object) -> list[ColumnElement[bool]]:
+    """Return the conditions for the rows with this value, and for the range of their ids. Index the column with the id.
+
+    For a common value the planner scans down all the ids, which takes long if the value has not been used lately.
+    """
+    row_id = column.class_.id
+    its_ids = select(row_id).where(column.between(value, value)).limit(1).correlate(None)
+    first, last = its_ids.order_by(column, row_id), its_ids.order_by(column.desc(), row_id.desc())
+    return [column == value, row_id.between(first.scalar_subquery(), last.scalar_subquery())]
 
 
 @contextmanager

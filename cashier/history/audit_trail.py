@@ -1,13 +1,13 @@
 """Searching the audit trail. Every filter narrows one index that ends in the entry's id."""
 
 from datetime import date
-from typing import Any
 
 from flask_babel import gettext as _
 from sqlalchemy import Select, func, select
 from sqlalchemy.orm import joinedload
 
 from cashier.core.errors import Refused
+from cashier.db.queries import within_its_ids
 from cashier.history.days import created_between
 from models.audit import AuditEntry
 from models.base import db
@@ -20,24 +20,14 @@ def matching(
     """Search the audit trail. `actor` is an email address, and `about` is a customer's address or a reference."""
     query = select(AuditEntry).options(joinedload(AuditEntry.actor))
     if event:
-        query = query.where(*_within_its_ids(AuditEntry.event, event))
+        query = query.where(*within_its_ids(AuditEntry.event, event))
     if actor:
-        query = query.where(*_within_its_ids(AuditEntry.actor_id, _user_id(actor, "actor")))
+        query = query.where(*within_its_ids(AuditEntry.actor_id, _user_id(actor, "actor")))
     if about and "@" in about:
         query = query.where(AuditEntry.customer_id == _user_id(about, "about"))
     elif about:
         query = query.where(AuditEntry.reference.in_({about, about.upper()}))
     return query.where(*created_between(AuditEntry, first_day, last_day))
-
-
-def _within_its_ids(column: Any, value: object) -> tuple[Any, ...]:
-    """Limit the query to the range of ids that the filter covers.
-
-    For a common value the planner scans down the ids, which takes long for a former member of staff.
-    """
-    its_ids = select(AuditEntry.id).where(column.between(value, value)).limit(1).correlate(None)
-    first, last = its_ids.order_by(column, AuditEntry.id), its_ids.order_by(column.desc(), AuditEntry.id.desc())
-    return column == value, AuditEntry.id.between(first.scalar_subquery(), last.scalar_subquery())
 
 
 def _user_id(email: str, field: str) -> int:

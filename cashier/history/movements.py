@@ -46,6 +46,7 @@ POSITIONS = 16  # a row's position is its id times this, plus the place of its t
 MOVEMENT_ID = re.compile(r"([a-z_]+)-([1-9][0-9]{0,17})")
 SHORTEST_NUMERIC_PART = 6
 RELATED = 10
+NEWEST_PAYMENTS = 3 * RELATED  # some may have been reversed, or given to another customer
 MISREAD = str.maketrans("OIL", "011")
 
 
@@ -148,7 +149,10 @@ def find(movement_id: str, customer_id: int | None = None) -> Movement | None:
 
 def under_reference(customer_id: int, reference: str) -> list[Movement]:
     """Return the newest movements of a deposit or fixed VA: its payments, and the credits and refunds made of them."""
-    payment_ids = select(Payment.id).where(Payment.reference == reference)
+    paid_to_it = select(Payment.id).where(Payment.reference == reference)
+    # An older payment leads to a new movement only after it has waited in suspense, which gave it a payer.
+    newest = paid_to_it.order_by(Payment.id.desc()).limit(NEWEST_PAYMENTS)
+    payment_ids = union_all(newest, paid_to_it.where(Payment.payer_id == customer_id))
     references = union_all(
         select(Deposit.reference).where(Deposit.payment_id.in_(payment_ids), text(IS_PLACED)),
         select(Withdrawal.reference).where(

@@ -1,8 +1,14 @@
 """The second person's decision. Every page that confirms or declines a proposal comes through here."""
 
+from collections import defaultdict
+from collections.abc import Sequence
+
+from sqlalchemy import select
+
 from cashier.controls import two_person
 from cashier.controls.two_person import Lapsed, Summary
-from cashier.db.transactions import NoSuchRow, transaction
+from cashier.db.queries import keep
+from cashier.db.transactions import NoSuchRow, is_in, transaction
 from cashier.proposals.kinds import KINDS
 from models.base import db
 from models.proposals import Proposal, ProposalKind
@@ -11,6 +17,18 @@ from models.users import User
 
 def describe(proposal: Proposal) -> Summary:
     return KINDS[proposal.kind].describe(proposal)
+
+
+def describe_all(proposals: Sequence[Proposal]) -> dict[int, Summary]:
+    """Return the summaries by proposal id. Their subjects are read first, with one query for each table."""
+    subject_ids = defaultdict(list)
+    for proposal in proposals:
+        if model := KINDS[proposal.kind].subject:
+            subject_ids[model].append(proposal.subject_id)
+    for model, ids in subject_ids.items():
+        for subject in db.session.scalars(select(model).where(is_in(model.id, ids))):
+            keep(subject)
+    return {proposal.id: describe(proposal) for proposal in proposals}
 
 
 def confirm(proposal_id: int, by: User, only: ProposalKind | None = None) -> None:

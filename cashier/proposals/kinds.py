@@ -22,8 +22,14 @@ from cashier.remedies import applying, moved_logins, summaries, wrong_logins
 from cashier.users import access_recovery, api_keys, staff, verification
 from cashier.withdrawals import approval, outcome_proposals, restore_clearing
 from cashier.withdrawals.destinations import reopening
+from models.accounts import Account
+from models.bank import StatementLine
+from models.bank_transfers import BankTransfer
+from models.base import Row
 from models.proposals import Proposal, ProposalKind
+from models.reviews import ReviewItem
 from models.users import User
+from models.withdrawals import Withdrawal
 
 
 @dataclass(frozen=True)
@@ -31,12 +37,13 @@ class Kind:
     describe: Callable[[Proposal], Summary]
     confirm: Callable[[int, User], object]  # a use case, which takes the proposal's id
     decline: Callable[[int, User], object] | None = None  # only where declining has more to do
+    subject: type[Row] | None = None  # the table that `describe` reads, where many proposals can wait at once
 
 
 KINDS = {
     ProposalKind.ADJUSTMENT: Kind(adjustments.describe, adjustments.confirm),
-    ProposalKind.KEEPER: Kind(keeper.describe, keeper.confirm),
-    ProposalKind.FIXED_RATE: Kind(fixed_rates.describe, fixed_rates.confirm),
+    ProposalKind.KEEPER: Kind(keeper.describe, keeper.confirm, subject=Account),
+    ProposalKind.FIXED_RATE: Kind(fixed_rates.describe, fixed_rates.confirm, subject=Account),
     ProposalKind.CAPS: Kind(cap_changes.describe, cap_changes.confirm),
     ProposalKind.LOGIN: Kind(login_confirmation.describe, login_confirmation.confirm),
     ProposalKind.LOGIN_REMOVAL: Kind(wrong_logins.describe, wrong_logins.confirm),
@@ -44,15 +51,15 @@ KINDS = {
     ProposalKind.OPENING_BALANCE: Kind(opening.describe, opening.confirm),
     ProposalKind.DEALER_DEAL: Kind(explanations.describe, explanations.confirm),
     ProposalKind.DEALER_RULE: Kind(explanations.describe_rule, explanations.confirm_rule),
-    ProposalKind.REMEDY: Kind(summaries.describe, applying.confirm),
-    ProposalKind.BANK_TRANSFER: Kind(booking.describe, booking.confirm),
-    ProposalKind.WITHDRAWAL: Kind(approval.describe, approval.confirm),
-    ProposalKind.PAYOUT_OUTCOME: Kind(outcome_proposals.describe, outcome_proposals.confirm),
-    ProposalKind.RESTORED_WITHDRAWAL: Kind(restore_clearing.describe, restore_clearing.confirm),
+    ProposalKind.REMEDY: Kind(summaries.describe, applying.confirm, subject=ReviewItem),
+    ProposalKind.BANK_TRANSFER: Kind(booking.describe, booking.confirm, subject=BankTransfer),
+    ProposalKind.WITHDRAWAL: Kind(approval.describe, approval.confirm, subject=Withdrawal),
+    ProposalKind.PAYOUT_OUTCOME: Kind(outcome_proposals.describe, outcome_proposals.confirm, subject=Withdrawal),
+    ProposalKind.RESTORED_WITHDRAWAL: Kind(restore_clearing.describe, restore_clearing.confirm, subject=Withdrawal),
     ProposalKind.BANK_ACCOUNT: Kind(bank_accounts.describe, bank_accounts.confirm),
     ProposalKind.BANK_STATEMENT: Kind(confirming.describe, confirming.confirm, confirming.decline),
     ProposalKind.SETTLEMENT_REPORT: Kind(report_files.describe, report_files.confirm, report_files.decline),
-    ProposalKind.BANK_LINE: Kind(decisions.describe, decisions.confirm),
+    ProposalKind.BANK_LINE: Kind(decisions.describe, decisions.confirm, subject=StatementLine),
     ProposalKind.BANK_RULE: Kind(rules.describe, rules.confirm),
     ProposalKind.SETTING: Kind(saving.describe, saving.confirm),
     ProposalKind.EVENT_ENDPOINT: Kind(endpoints.describe, endpoints.confirm),
