@@ -99,6 +99,7 @@ def cipher(settings: Settings) -> MultiFernet:
 def engine_options(settings: Settings) -> dict[str, Any]:
     # A frozen process loses its locks after 30 s, and nobody waits longer than 20 s for one.
     session_options = "-c timezone=UTC -c idle_in_transaction_session_timeout=30s -c lock_timeout=20s"
+    session_options += " -c jit=off"  # on large tables, compiling a query takes seconds longer than running it
     return {
         "pool_size": settings.database_connections,
         "max_overflow": 0,

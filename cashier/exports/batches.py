@@ -1,23 +1,33 @@
 """Reading any number of rows with no transaction open between batches, however slowly the client downloads."""
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
-from sqlalchemy import ColumnElement, Row, Select, cast, literal, select, tuple_
+from sqlalchemy import ColumnElement, Row, Select, cast, func, literal, select, text, tuple_
 
 from cashier.db.queries import driver_connection
-from cashier.db.transactions import transaction
+from cashier.db.transactions import run, transaction
 from models.base import db
 
 BATCH = 5000
+# A merge join reads the joined table from its start in every batch, so the time would grow with the square of the rows.
+_NO_MERGE_JOINS = text("SET LOCAL enable_mergejoin = off")
 
 AnySelect = Select[*tuple[Any, ...]]
 Part = tuple[AnySelect, Sequence[Any]]  # a query and its keys, as for `in_batches`
 Formatter = Callable[[ColumnElement[Any]], ColumnElement[Any]]
 
 
-def read(query: AnySelect) -> Sequence[Row[*tuple[Any, ...]]]:
+@contextmanager
+def _one_batch() -> Iterator[None]:
     with transaction():
+        run(_NO_MERGE_JOINS)
+        yield
+
+
+def read(query: AnySelect) -> Sequence[Row[*tuple[Any, ...]]]:
+    with _one_batch():
         return db.session.connection().execute(query).all()
 
 
@@ -48,20 +58,27 @@ def copy_statement(query: AnySelect) -> str:
     return f"COPY ({compiled.replace('%%', '%')}) TO STDOUT (FORMAT csv)"
 
 
+def _copy_of_batch(query: AnySelect, keys: Sequence[Any], formatted: Formatter, after: Sequence[Any] | None) -> str:
+    width, columns = len(query.selected_columns), list(_batch(query, keys, after).subquery().columns)
+    return copy_statement(select(*map(formatted, columns[:width]), *columns[width:]).order_by(*columns[width:]))
+
+
 def _csv_in_batches(query: AnySelect, keys: Sequence[Any], formatted: Formatter) -> Iterator[bytes]:
-    width, after = len(query.selected_columns), None
+    # The last keys go in settings of the transaction, because building a COPY for each batch costs a fifth of the time.
+    names = [f"kasir.after_{place}" for place in range(len(keys))]
+    after = [cast(func.current_setting(name), key.type) for name, key in zip(names, keys, strict=True)]
+    statement, later = (_copy_of_batch(query, keys, formatted, each) for each in (None, after))
+    last_keys: list[str] = []
     while True:
-        columns = list(_batch(query, keys, after).subquery().columns)
-        statement = copy_statement(
-            select(*map(formatted, columns[:width]), *columns[width:]).order_by(*columns[width:])
-        )
-        with transaction(), driver_connection().cursor() as cursor, cursor.copy(statement) as copy:
-            lines = list(map(bytes, copy))
+        with _one_batch(), driver_connection().cursor() as cursor:
+            for name, value in zip(names, last_keys, strict=False):
+                cursor.execute("SELECT set_config(%s, %s, true)", (name, value))
+            with cursor.copy(statement) as copy:
+                lines = list(map(bytes, copy))
         yield b"".join([line.rsplit(b",", len(keys))[0] + b"\r\n" for line in lines])
         if len(lines) < BATCH:
             return
-        last = lines[-1].decode().rstrip().split(",")[-len(keys) :]
-        after = [cast(literal(text), key.type) for key, text in zip(keys, last, strict=True)]
+        statement, last_keys = later, lines[-1].decode().rstrip().split(",")[-len(keys) :]
 
 
 class QueryRows:

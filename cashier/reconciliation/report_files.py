@@ -60,7 +60,7 @@ def stage(lines: Iterable[SettlementLine]) -> None:
 
     It runs in the caller's transaction, so a bad row rolls everything back.
     """
-    db.session.execute(text("SELECT set_config('work_mem', '64MB', true), set_config('jit', 'off', true)"))
+    db.session.execute(text("SET LOCAL work_mem = '64MB'"))
     db.session.execute(text(_CREATE))
     try:
         with driver_connection().cursor().copy("COPY lines FROM STDIN") as copy:
