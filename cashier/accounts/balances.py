@@ -108,7 +108,7 @@ def require_available_when_last_read(account: Account, amount: Decimal) -> None:
 
 def ask_for_reading(account: Account) -> None:
     if not is_fresh(account) and account.due_at is None:
-        with transaction():
+        with transaction(keeps_reads=True):
             update_rows(Account, [account], due_at=now())
             enqueue(f"balances:{account.server_id}")
 
@@ -125,8 +125,9 @@ def wait_for_reading(account: Account) -> None:
     ask_for_reading(account)
     deadline = time.monotonic() + LONGEST_WAIT_SECONDS
     while not is_fresh(account) and time.monotonic() < deadline:
-        db.session.rollback()  # this also reloads the account
+        db.session.rollback()  # frees the connection
         time.sleep(0.1)
+        db.session.expire(account)
 
 
 def read_again_after(finished: Sequence[Operation]) -> None:

@@ -3,7 +3,7 @@
 from decimal import Decimal
 from functools import partial
 
-from sqlalchemy import ColumnElement, or_, select
+from sqlalchemy import bindparam, exists, or_, select
 
 from cashier.accounts import keeper, own_caps, pool_stock
 from cashier.accounts.binding import denomination_of
@@ -12,7 +12,7 @@ from cashier.core.times import now
 from cashier.db import audit
 from cashier.db.enqueue import enqueue
 from cashier.db.queries import any_row
-from cashier.db.transactions import each_alone, lock, lock_customers, transaction
+from cashier.db.transactions import each_alone, lock, lock_customers, run, transaction
 from models.accounts import TRADING_TYPES, WAITING, Account, AccountType
 from models.audit import Event
 from models.bank_transfers import BankTransfer
@@ -27,11 +27,28 @@ LOGIN_COLUMNS = (
     *("server_id", "login", "password", "mt_version", "leverage"),
     *("checked_at", "found_group", "mt5_name", "login_source"),
 )
+_IS_THEIRS = Account.customer_id == bindparam("customer_id")
+_IS_OF_TYPE = Account.type == bindparam("type")
+_HELD = select(Account).where(_IS_THEIRS, Account.type != AccountType.WALLET, Account.deleted_at.is_(None))
+_LAST_DELETED_LIVE = (
+    select(Account)
+    .where(_IS_THEIRS, Account.deleted_at.is_not(None), Account.type == AccountType.LIVE)
+    .order_by(Account.deleted_at.desc())
+    .limit(1)
+)
+_ANY_WAITING = select(exists().where(_IS_OF_TYPE, pool_stock.predicate(WAITING)))
+_NEXT_IN_POOL = (
+    select(Account)
+    .where(pool_stock.is_offered(), _IS_OF_TYPE)
+    .order_by(Account.id)
+    .limit(1)
+    .with_for_update(skip_locked=True, of=Account)
+    .execution_options(populate_existing=True)
+)
 
 
 def accounts_of(customer: User) -> dict[AccountType, Account]:
-    held = (Account.customer_id == customer.id, Account.type.in_(TRADING_TYPES), Account.deleted_at.is_(None))
-    return {account.type: account for account in db.session.scalars(select(Account).where(*held))}
+    return {account.type: account for account in db.session.scalars(_HELD, {"customer_id": customer.id})}
 
 
 def ensure_accounts(customer: User) -> dict[AccountType, Account]:
@@ -39,16 +56,15 @@ def ensure_accounts(customer: User) -> dict[AccountType, Account]:
     held = accounts_of(customer)
     if not _missing(customer, held):
         return held
-    with transaction():
-        provide_missing(customer)
-    return accounts_of(customer)
+    with transaction(keeps_reads=True):  # the lock has them read again
+        return provide_missing(customer)
 
 
-def provide_missing(customer: User) -> None:
-    """Give the customer each account that they lack, inside the caller's transaction."""
+def provide_missing(customer: User) -> dict[AccountType, Account]:
+    """Give the customer each account that they lack, inside the caller's transaction. Return all their accounts."""
     lock_customers([customer.id])
-    for account_type in _missing(customer, accounts_of(customer)):
-        _provide(customer, account_type)
+    held = accounts_of(customer)
+    return held | {account_type: _provide(customer, account_type) for account_type in _missing(customer, held)}
 
 
 def _missing(customer: User, held: dict[AccountType, Account]) -> list[AccountType]:
@@ -56,11 +72,17 @@ def _missing(customer: User, held: dict[AccountType, Account]) -> list[AccountTy
     return [each for each in absent if each is AccountType.DEMO or has_feature(customer, Feature.CREATE_FOREX_ACCOUNT)]
 
 
-def _provide(customer: User, account_type: AccountType) -> None:
+def _has_a_spare_login(account_type: AccountType) -> bool:
+    """Return False if the customers who already wait need all of the pool's logins of this type."""
+    if not run(_ANY_WAITING, type=account_type).scalar():
+        return True
     of_type = Account.type == account_type
     waiting = pool_stock.count(of_type, pool_stock.predicate(WAITING))
-    is_spare = not waiting or pool_stock.count(of_type, pool_stock.is_offered(), most=waiting + 1) > waiting
-    pooled = _take_from_pool(of_type) if is_spare else None
+    return pool_stock.count(of_type, pool_stock.is_offered(), most=waiting + 1) > waiting
+
+
+def _provide(customer: User, account_type: AccountType) -> Account:
+    pooled = db.session.scalar(_NEXT_IN_POOL, {"type": account_type}) if _has_a_spare_login(account_type) else None
     account = pooled or Account(type=account_type)
     account.fixed_rate = account.fixed_rate or default_fixed_rate(account)
     account.customer_id, account.active, account.claimed_at = customer.id, pooled is not None, now()
@@ -74,27 +96,20 @@ def _provide(customer: User, account_type: AccountType) -> None:
     if not pooled:
         enqueue("waiting_accounts")
         enqueue("pool_stock")
+    return account
 
 
 def inherit_caps(account: Account) -> None:
     """Carry the caps over from the owner's last deleted LIVE account, so that deleting it lifts no limit."""
-    if account.type is AccountType.LIVE and account.customer_id:
-        was_theirs = (Account.customer_id == account.customer_id, Account.deleted_at.is_not(None))
-        deleted = select(Account).where(*was_theirs, Account.type == AccountType.LIVE)
-        if last := db.session.scalar(deleted.order_by(Account.deleted_at.desc()).limit(1)):
-            own_caps.inherit(account, last)
+    is_held_live = account.type is AccountType.LIVE and account.customer_id
+    if is_held_live and (last := db.session.scalar(_LAST_DELETED_LIVE, {"customer_id": account.customer_id})):
+        own_caps.inherit(account, last)
 
 
 def default_fixed_rate(account: Account) -> Decimal | None:
     """Return the policy's fixed rate for a LIVE dollar account, and otherwise None: it is the price of a dollar."""
     takes_it = account.type is AccountType.LIVE and denomination_of(account) == FIAT_USD
     return policy().default_fixed_rate if takes_it else None
-
-
-def _take_from_pool(*where: ColumnElement[bool]) -> Account | None:
-    oldest = select(Account).where(pool_stock.is_offered(), *where).order_by(Account.id).limit(1)
-    locked = oldest.with_for_update(skip_locked=True, of=Account).execution_options(populate_existing=True)
-    return db.session.scalar(locked)
 
 
 def has_given_instructions(account: Account) -> bool:
@@ -129,11 +144,11 @@ def _fill(account_type: AccountType, account_id: int) -> None:
         account = lock(Account, account_id)
         if account.login or account.deleted_at or account.type is not account_type or keeper.has_open_movement(account):
             return
-        suits = [Account.type == account_type]
+        suitable = _NEXT_IN_POOL
         if account.denomination or has_given_instructions(account):
             its_groups = select(Group.id).where(Group.denomination == denomination_of(account))
-            suits.append(or_(Account.group_id.is_(None), Account.group_id.in_(its_groups)))
-        if pooled := _take_from_pool(*suits):
+            suitable = suitable.where(or_(Account.group_id.is_(None), Account.group_id.in_(its_groups)))
+        if pooled := db.session.scalar(suitable, {"type": account_type}):
             _move_login(pooled, account)
 
 

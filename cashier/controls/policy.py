@@ -10,6 +10,7 @@ from sqlalchemy import select
 
 from cashier.core.errors import Refused
 from cashier.core.money import round_down
+from cashier.db.queries import keep
 from models.base import db
 from models.policy import Denomination, Policy, WalletType, currency_of
 from models.users import Feature, Level, User
@@ -17,23 +18,22 @@ from models.users import Feature, Level, User
 T = TypeVar("T")
 
 PROVISIONAL_FEATURES = (Feature.CREATE_FOREX_ACCOUNT, Feature.DEPOSIT)
+_STARTING_LEVEL = select(Level).where(Level.is_starting)
 
 
 def policy() -> Policy:
-    return _kept(db.session.get_one(Policy, 1))
+    return _read(Policy, 1)
 
 
 def denomination(code: str) -> Denomination:
-    return _kept(db.session.get_one(Denomination, code))
+    return _read(Denomination, code)
 
 
-def _kept(row: T) -> T:
-    """Keep the row in the session.
-
-    The session refers to rows weakly, and would fetch it again for each row of a batch.
-    """
-    db.session.info.setdefault("kept", set()).add(row)
-    return row
+def _read(model: type[T], key: object) -> T:
+    """Read a row of settings without flushing. A flush would write a half-changed row of the caller's twice."""
+    session = db.session()
+    with session.no_autoflush:
+        return keep(session.get_one(model, key))
 
 
 def levels() -> Sequence[Level]:
@@ -41,7 +41,7 @@ def levels() -> Sequence[Level]:
 
 
 def level_of(customer: User) -> Level:
-    return customer.level or db.session.scalars(select(Level).where(Level.is_starting)).one()
+    return customer.level or db.session.scalars(_STARTING_LEVEL).one()
 
 
 def is_verified_level(level: Level) -> bool:

@@ -69,14 +69,19 @@ def _open() -> _Open:
 
 
 @contextmanager
-def transaction() -> Iterator[None]:
-    """Run the block in a transaction, and commit or roll back. Only a use case opens one, and they do not nest."""
+def transaction(*, keeps_reads: bool = False) -> Iterator[None]:
+    """Run the block in a transaction, and commit or roll back. Only a use case opens one, and they do not nest.
+
+    Rows that were read earlier are read again when they are next used. `keeps_reads` saves that, for a block that
+    decides nothing from them.
+    """
     session = db.session()
     if "open" in session.info:
         raise RuntimeError("transactions do not nest")
     state = session.info["open"] = _Open()
     try:
-        _forget_reads()
+        if not keeps_reads:
+            _forget_reads()
         yield
         flush()
         session.commit()

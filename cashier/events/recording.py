@@ -6,7 +6,7 @@ An event is one more row in a statement that the transaction runs anyway. Everyt
 
 from typing import Any
 
-from sqlalchemy import Connection, event, insert, inspect, select
+from sqlalchemy import Connection, bindparam, event, insert, inspect, select
 
 from cashier.core.money import Money, rupiah
 from cashier.db import audit
@@ -28,6 +28,8 @@ DEPOSIT_EVENTS = {
     DepositState.REVERSED: EventType.DEPOSIT_REVERSED,
 }
 LOGIN_COLUMNS = ("customer_id", "server_id", "login", "active", "to_announce")
+_SERVER_NAME = select(Server.name).where(Server.id == bindparam("server_id"))
+_INSERT_EVENT = insert(OutgoingEvent).inline()
 
 
 def _record(event_type: EventType, customer_id: int, reference: str | None, **facts: Any) -> None:
@@ -111,7 +113,7 @@ def _account_saved(mapper: object, connection: Connection, account: Account) -> 
     if not any(attributes[name].history.has_changes() for name in LOGIN_COLUMNS):
         return
     if account.customer_id and account.login and account.active and not account.to_announce:
-        server = connection.scalar(select(Server.name).where(Server.id == account.server_id))
+        server = connection.scalar(_SERVER_NAME, {"server_id": account.server_id})
         facts = {"account_id": account.id, "account_type": account.type, "login": account.login, "server": server}
         values = {"type": EventType.LOGIN_READY, "customer_id": account.customer_id, "facts": facts}
-        connection.execute(insert(OutgoingEvent), values)
+        connection.execute(_INSERT_EVENT, values)

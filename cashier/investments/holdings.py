@@ -1,12 +1,15 @@
 """What a customer has invested."""
 
-from sqlalchemy import exists, select
+from sqlalchemy import bindparam, exists, select
 
 from cashier.db.queries import any_row
 from models.accounts import Account
 from models.base import db
 from models.investments import UNFINISHED, Investment, Plan
 from models.users import Feature, Level, User
+
+_IS_OPEN_TO_SOME = exists().where(Plan.enabled) & exists().where(Level.features.contains([Feature.INVEST]))
+_ARE_OFFERED = select(_IS_OPEN_TO_SOME | exists().where(Investment.customer_id == bindparam("customer_id")))
 
 
 def has_active(account: Account) -> bool:
@@ -23,6 +26,4 @@ def are_offered(customer: User) -> bool:
 
     They are hidden until a plan is enabled and a level allows them, except from a customer who has had one.
     """
-    has_any = exists().where(Investment.customer_id == customer.id)
-    is_allowed = exists().where(Level.features.contains([Feature.INVEST]))
-    return bool(db.session.scalar(select((exists().where(Plan.enabled) & is_allowed) | has_any)))
+    return bool(db.session.scalar(_ARE_OFFERED, {"customer_id": customer.id}))
