@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from decimal import Decimal
-from typing import TypeVar
 
 from babel import Locale
 from flask_babel import gettext as _
@@ -15,25 +14,16 @@ from models.base import db
 from models.policy import Denomination, Policy, WalletType, currency_of
 from models.users import Feature, Level, User
 
-T = TypeVar("T")
-
 PROVISIONAL_FEATURES = (Feature.CREATE_FOREX_ACCOUNT, Feature.DEPOSIT)
 _STARTING_LEVEL = select(Level).where(Level.is_starting)
 
 
 def policy() -> Policy:
-    return _read(Policy, 1)
+    return keep(db.session.get_one(Policy, 1))
 
 
 def denomination(code: str) -> Denomination:
-    return _read(Denomination, code)
-
-
-def _read(model: type[T], key: object) -> T:
-    """Read a row of settings without flushing. A flush would write a half-changed row of the caller's twice."""
-    session = db.session()
-    with session.no_autoflush:
-        return keep(session.get_one(model, key))
+    return keep(db.session.get_one(Denomination, code))
 
 
 def levels() -> Sequence[Level]:

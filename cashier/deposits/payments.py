@@ -130,7 +130,6 @@ def _record(provider: str, reported_payments: Sequence[ProviderPayment]) -> None
         known = recorded_states(provider, [reported.payment_id for reported in reported_payments])
         orders = _orders(paid_to)
         market = Market(reported.paid_at for reported in reported_payments)
-        market.read()
         for reported in reported_payments:
             order = orders.get(reported.reference)
             if reported.payment_id in known:

@@ -167,6 +167,7 @@ def post_change(payment: Payment, step: str, amount_idr: int, debit: Book, credi
 
 def lock_deposit_of(payment: Payment) -> Deposit:
     """Lock the deposit that a placed payment is on."""
+    db.session.flush()  # a payment that this transaction recorded has no id yet
     is_paid = Deposit.state.in_((DepositState.PAID, DepositState.CREDITED))
     (deposit,) = lock_all(Deposit, Deposit.payment_id == payment.id, is_paid)
     return deposit

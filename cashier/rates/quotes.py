@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from decimal import Decimal
 
-from sqlalchemy import bindparam, select
+from sqlalchemy import select
 
 from cashier.controls.policy import denomination, policy
 from cashier.core.money import IDR, Money, round_down
@@ -15,7 +15,6 @@ from models.policy import currency_of
 from models.rates import Converted, Rate, RateSource
 
 _RANK = {RateSource.OVERRIDE: 3, RateSource.MT5: 2, RateSource.JISDOR: 1}
-_VALID_AFTER = select(Rate).where(Rate.valid_until > bindparam("moment"))
 
 
 def precedence(rate: Rate) -> tuple[int, datetime]:
@@ -46,12 +45,6 @@ class Market:
         self._earliest = min([*moments, now()])
         self._rates: list[Rate] | None = None
 
-    def read(self) -> list[Rate]:
-        """Return the rates, which are read on first use. Read them before changing rows, to save a flush."""
-        if self._rates is None:
-            self._rates = list(db.session.scalars(_VALID_AFTER, {"moment": self._earliest}))
-        return self._rates
-
     def rate(self, currency: str, at: datetime | None = None) -> Rate | None:
         """Return the rate at that moment, or the current rate if there was none.
 
@@ -65,7 +58,9 @@ class Market:
         return self._best(currency, at or now(), set(_RANK) - {RateSource.OVERRIDE})
 
     def _best(self, currency: str, moment: datetime, sources: set[RateSource]) -> Rate | None:
-        its_own = (rate for rate in self.read() if rate.currency == currency and rate.source in sources)
+        if self._rates is None:
+            self._rates = list(db.session.scalars(select(Rate).where(Rate.valid_until > self._earliest)))
+        its_own = (rate for rate in self._rates if rate.currency == currency and rate.source in sources)
         valid = (rate for rate in its_own if rate.valid_from <= moment < rate.valid_until)
         return max(valid, key=precedence, default=None)
 

@@ -65,6 +65,17 @@ def test_a_payment_first_seen_with_a_refund_leaves_the_rest(world, has_rate):
     assert (-world.book(Book.PROVIDER), world.book(Book.SUSPENSE), world.open_items()) == (4_000_000, 0, [])
 
 
+def test_a_payment_first_seen_with_a_refund_is_recorded_in_the_same_commit_as_others(world, caplog):
+    deposits = [world.start_deposit(method="va-bri") for _ in range(2)]
+    for deposit in deposits:
+        world.pay(deposit.reference, deliveries=0)
+    world.sandbox.refund_payment(deposits[1].reference, 1_000_000, deliveries=0)
+    payments = [each for deposit in deposits for each in gateways()["midtrans"].order_payments(deposit.reference)]
+    assert record("midtrans", payments).failed == []
+    assert "a batch failed" not in caplog.text
+    assert -world.book(Book.PROVIDER) == 9_000_000
+
+
 def test_a_reversal_after_a_refund_voids_a_credit_that_was_not_sent(world):
     deposit = world.start_deposit(method="va-permata")
     world.pay(deposit.reference, deliveries=0)
