@@ -86,6 +86,7 @@ class Site:
     port: int
     patience_seconds: float
     closing: threading.Event = field(default_factory=threading.Event)
+    paused_until: float = 0  # the end of the latest failover, by the monotonic clock
     _connections: dict[int, HTTPConnection] = field(default_factory=dict)
 
     def exchange(self, path: str, body: bytes | None, headers: Mapping[str, str]) -> tuple[Page, list[str]]:
@@ -187,11 +188,14 @@ class Browser:
         raise GaveUp(f"a form was never accepted: {page}")
 
     def submit_while_offered(self, path: str, sign: str, *, twice: bool) -> None:
-        """Send the page's form until the page no longer has it. While money is paused, a refusal redirects too."""
+        """Send the page's form if it has one, and again if a failover's pause may have refused it with a redirect."""
         for _ in self.site.tries():
             if (form := self.wait_for(path, "</html>").form(sign)) is None:
                 return
-            self.tap(form, twice=twice)
+            sent_at = time.monotonic()
+            self.submit(form, twice=twice)
+            if sent_at > self.site.paused_until:
+                return
         raise GaveUp(f"{path} still has a form with {sign!r}")
 
     def sign_in(self, email: str) -> str:

@@ -1,5 +1,7 @@
-"""A database failover, and a restore from backup by the procedure in docs/backup.md."""
+"""A database failover, and a restore from backup by the procedure in docs/how-to/operators/restore.md."""
 
+import math
+import time
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
@@ -45,6 +47,7 @@ def _fail_over(stage: Stage, staff: Staff, chance: Random) -> bool:
     with Redis.from_url(stage.stack.redis.url) as redis:
         if not redis.exists(f"database:{lineage}"):  # Redis has just been emptied, and that rightly needs an operator
             return False
+    stage.site.paused_until = math.inf
     with mid_call(stage, chance):
         stage.stack.postgres.stop()
     stage.stack.postgres.fail_over()
@@ -52,6 +55,7 @@ def _fail_over(stage: Stage, staff: Staff, chance: Random) -> bool:
         stage.record.interventions.append("a failover that lost nothing was taken for a restore")
         _reconcile(stage)
         _clear_held_withdrawals(stage, staff)
+    stage.site.paused_until = time.monotonic()
     return True
 
 
