@@ -34,6 +34,7 @@ _PLAIN_RUPIAH = text(f"""
 SELECT {_COLUMNS}, NULL, NULL, sum(e.amount) FROM entries e WHERE {_OF_THE_DAY} AND NOT {_IS_CONVERTED}
 GROUP BY 1, 2, 3, 4, 5
 """)
+# The limits make each join a lookup. The planner would otherwise read every deposit for one day's entries.
 _CONVERTED = text(f"""
 SELECT {_COLUMNS},
     CASE WHEN d.id IS NOT NULL THEN d.fixed_rate WHEN w.id IS NOT NULL THEN w.fixed_rate ELSE (
@@ -47,8 +48,10 @@ SELECT {_COLUMNS},
     e.amount
 FROM entries e
 LEFT JOIN debts ON debts.reference = e.cause
-LEFT JOIN deposits d ON d.reference = coalesce(debts.deposit_reference, e.cause)
-LEFT JOIN withdrawals w ON w.reference = e.cause
+LEFT JOIN LATERAL (
+    SELECT * FROM deposits WHERE reference = coalesce(debts.deposit_reference, e.cause) LIMIT 1
+) d ON true
+LEFT JOIN LATERAL (SELECT * FROM withdrawals WHERE reference = e.cause LIMIT 1) w ON true
 WHERE {_OF_THE_DAY} AND {_IS_CONVERTED}
 """).execution_options(yield_per=5000)
 

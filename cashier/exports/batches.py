@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from io import BytesIO
 from typing import Any
 
 from sqlalchemy import ColumnElement, Row, Select, cast, func, literal, select, text, tuple_
@@ -10,9 +11,12 @@ from cashier.db.queries import driver_connection
 from cashier.db.transactions import run, transaction
 from models.base import db
 
-BATCH = 5000
-# A merge join reads the joined table from its start in every batch, so the time would grow with the square of the rows.
-_NO_MERGE_JOINS = text("SET LOCAL enable_mergejoin = off")
+BATCH = 2000  # as Python's objects, a row takes about 2 KB
+CSV_BATCH = 10_000
+# Each of these reads far more than one batch needs, for every batch, so the time would grow with the rows' square.
+_FOLLOW_THE_INDEXES = text(
+    "SELECT set_config(name, 'off', true) FROM unnest('{enable_sort,enable_hashjoin,enable_mergejoin}'::text[]) name"
+)
 
 AnySelect = Select[*tuple[Any, ...]]
 Part = tuple[AnySelect, Sequence[Any]]  # a query and its keys, as for `in_batches`
@@ -22,18 +26,18 @@ Formatter = Callable[[ColumnElement[Any]], ColumnElement[Any]]
 @contextmanager
 def _one_batch() -> Iterator[None]:
     with transaction():
-        run(_NO_MERGE_JOINS)
+        run(_FOLLOW_THE_INDEXES)
         yield
 
 
 def read(query: AnySelect) -> Sequence[Row[*tuple[Any, ...]]]:
-    with _one_batch():
+    with transaction():
         return db.session.connection().execute(query).all()
 
 
-def _batch(query: AnySelect, keys: Sequence[Any], after: Sequence[Any] | None = None) -> AnySelect:
+def _batch(query: AnySelect, keys: Sequence[Any], after: Sequence[Any] | None, size: int) -> AnySelect:
     """Return the query for the rows that follow these values of the keys. Each row ends with its keys."""
-    keyed = query.add_columns(*(key.label(None) for key in keys)).order_by(*keys).limit(BATCH)
+    keyed = query.add_columns(*(key.label(None) for key in keys)).order_by(*keys).limit(size)
     if after is None:
         return keyed
     return keyed.where(keys[0] >= after[0], tuple_(*keys) > tuple_(*after))
@@ -41,14 +45,15 @@ def _batch(query: AnySelect, keys: Sequence[Any], after: Sequence[Any] | None = 
 
 def in_batches(query: AnySelect, *keys: Any) -> Iterator[Sequence[Any]]:
     """Yield the query's rows in the order of `keys`. The keys are unique together, and the first needs an index."""
-    width = len(query.selected_columns)
-    rows = read(_batch(query, keys))
-    while rows:
+    width, after = len(query.selected_columns), None
+    while True:
+        with _one_batch():
+            rows = run(_batch(query, keys, after, BATCH)).all()
         yield from (row[:width] for row in rows)
         if len(rows) < BATCH:
             return
         after = [literal(value, key.type) for key, value in zip(keys, rows[-1][width:], strict=True)]
-        rows = read(_batch(query, keys, after))
+        del rows
 
 
 def copy_statement(query: AnySelect) -> str:
@@ -59,7 +64,7 @@ def copy_statement(query: AnySelect) -> str:
 
 
 def _copy_of_batch(query: AnySelect, keys: Sequence[Any], formatted: Formatter, after: Sequence[Any] | None) -> str:
-    width, columns = len(query.selected_columns), list(_batch(query, keys, after).subquery().columns)
+    width, columns = len(query.selected_columns), list(_batch(query, keys, after, CSV_BATCH).subquery().columns)
     return copy_statement(select(*map(formatted, columns[:width]), *columns[width:]).order_by(*columns[width:]))
 
 
@@ -70,15 +75,19 @@ def _csv_in_batches(query: AnySelect, keys: Sequence[Any], formatted: Formatter)
     statement, later = (_copy_of_batch(query, keys, formatted, each) for each in (None, after))
     last_keys: list[str] = []
     while True:
+        lines = BytesIO()
         with _one_batch(), driver_connection().cursor() as cursor:
             for name, value in zip(names, last_keys, strict=False):
                 cursor.execute("SELECT set_config(%s, %s, true)", (name, value))
             with cursor.copy(statement) as copy:
-                lines = list(map(bytes, copy))
-        yield b"".join([line.rsplit(b",", len(keys))[0] + b"\r\n" for line in lines])
-        if len(lines) < BATCH:
+                for line in map(bytes, copy):
+                    cells, *its_keys = line.rsplit(b",", len(keys))
+                    lines.write(cells + b"\r\n")
+            count = cursor.rowcount
+        yield lines.getvalue()
+        if count < CSV_BATCH:
             return
-        statement, last_keys = later, lines[-1].decode().rstrip().split(",")[-len(keys) :]
+        statement, last_keys = later, [key.decode().rstrip() for key in its_keys]
 
 
 class QueryRows:

@@ -26,6 +26,11 @@ from models.users import StaffRole
 from models.withdrawals import WithdrawalState
 
 
+def read_in_batches_of(rows, monkeypatch):
+    monkeypatch.setattr(batches, "BATCH", rows)
+    monkeypatch.setattr(batches, "CSV_BATCH", rows)
+
+
 def csv_rows(data):
     return list(csv.DictReader(io.StringIO(data.decode("utf-8-sig"), newline="")))
 
@@ -148,7 +153,7 @@ def test_the_trial_balance_matches_a_model_and_balances_in_each_currency(world, 
 
 
 def test_batches_lose_no_row_of_a_shared_moment_and_hold_no_transaction(world, monkeypatch):
-    monkeypatch.setattr(batches, "BATCH", 2)
+    read_in_batches_of(2, monkeypatch)
     references = [world.change(world.start_deposit(), created_at=start_of(today())).reference for _ in range(5)]
     seen = []
     for row in catalogue.EXPORTS["deposits"].sheet(Period(today(), today())).rows:
@@ -167,7 +172,7 @@ def written_by_postgresql_and_by_python(sheet):
 
 
 def test_postgresql_writes_each_export_as_python_would(world, trading_day, monkeypatch):
-    monkeypatch.setattr(batches, "BATCH", 3)
+    read_in_batches_of(3, monkeypatch)
     sheets = [
         export.sheet(Period(today(), today())) for name, export in catalogue.EXPORTS.items() if name != "client-money"
     ]
@@ -180,7 +185,7 @@ def test_postgresql_writes_each_export_as_python_would(world, trading_day, monke
 
 
 def test_postgresql_guards_any_text_and_writes_any_amount_as_python_would(world, monkeypatch):
-    monkeypatch.setattr(batches, "BATCH", 200)
+    read_in_batches_of(200, monkeypatch)
     chance, spaces = random.Random(7), [each for each in map(chr, range(1, 0x3100)) if each.isspace()]
     letters = [*"=+-@\t\r\n ,\"'\\%:.aZ09é", *spaces]
     texts = [f"{space}=A1" for space in spaces]
