@@ -65,7 +65,7 @@ def create_serving_app() -> Flask:
     from cashier.core import startup
 
     app = create_app(can_migrate=False)
-    startup.spare_from_garbage_collection()
+    startup.spare_from_garbage_collection(serves_pages=True)
     return app
 
 

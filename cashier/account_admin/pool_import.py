@@ -27,7 +27,7 @@ from models.users import User
 
 LIMITS = Limits(max_rows=101_000, max_csv_bytes=20_000_000)
 MOST_LOGINS = 100_000
-BATCH = 2000  # one statement for a whole file would hold its logins and passwords several times over
+BATCH = 1000  # one statement for a whole file would hold its logins and passwords several times over
 
 LOGIN = Column("Login", logins.read_login, ("accountId", "account", "account number", "login id", "akun", "nomor akun"))
 SERVER = Column("Server", logins.read_server_name, ("broker", "broker server", "server name"), repeats=True)

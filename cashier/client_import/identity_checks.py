@@ -13,7 +13,7 @@ from models.clients import RemarkKind as Kind
 from models.users import User
 from models.verifications import Verification, VerificationState
 
-NIKS_AT_ONCE = 5000
+NIKS_AT_ONCE = 1000
 
 
 def doubts(clients: Sequence[Client]) -> Iterator[tuple[Client, Kind, str]]:

@@ -19,7 +19,7 @@ from cashier.parsing.names import Comparison, compare_names
 from cashier.parsing.records import Faults, FileColumn, Records
 from cashier.parsing.sheets import Limits
 from cashier.parsing.text import rounded_message
-from cashier.parsing.workbook_process import EXACT_DIGITS
+from cashier.parsing.workbook_terms import EXACT_DIGITS
 from cashier.providers import routing
 from cashier.rates.plausibility import require_plausible
 from cashier.users.verification import Identity

@@ -116,10 +116,12 @@ def guard_database(engine: Engine, settings: Settings) -> None:
     event.listen(engine, "connect", partial(rehearsal.check_database, is_rehearsal=settings.rehearsal))
 
 
-def spare_from_garbage_collection() -> None:
+def spare_from_garbage_collection(*, serves_pages: bool = False) -> None:
     """Exempt the objects made at start-up from garbage collection, and collect less often.
 
-    A CPU-bound pipeline is 8% slower without this.
+    A CPU-bound pipeline is 8% slower without this. A web process collects in smaller steps, because a large one adds
+    8 ms to a page.
     """
+    gc.collect()
     gc.freeze()
-    gc.set_threshold(20_000)
+    gc.set_threshold(*((2000, 10, 100) if serves_pages else (20_000, 10, 10)))

@@ -15,7 +15,7 @@ from flask_babel import gettext
 
 from cashier.core.errors import Refused
 from cashier.gateways.headers import HEAD_ROWS
-from cashier.parsing import workbook_process
+from cashier.parsing import workbook_terms
 from cashier.parsing.encodings import open_text
 from cashier.parsing.html_tables import RowTooLong, html_rows
 from cashier.parsing.subprocesses import reading_process
@@ -184,11 +184,11 @@ def _rows_of_every_sheet(file: IO[bytes], limits: Limits) -> Iterable[tuple[str,
             if b"\\u0000" in line and "\0" in "".join(cells):
                 raise _unreadable()
             yield sheet_name, (number, cells)
-    if reader.returncode == workbook_process.UNPACKS_TOO_LARGE:
+    if reader.returncode == workbook_terms.UNPACKS_TOO_LARGE:
         limit = limits.max_unpacked_bytes // 10**6
         message = gettext("The workbook unpacks to more than %(limit)s MB. Save it as CSV UTF-8.", limit=limit)
         raise Refused(message, status=413)
-    if reader.returncode < 0 or reader.returncode in (workbook_process.TOO_MANY_CELLS, workbook_process.OUT_OF_MEMORY):
+    if reader.returncode < 0 or reader.returncode in (workbook_terms.TOO_MANY_CELLS, workbook_terms.OUT_OF_MEMORY):
         message = gettext(
             "The sheet has too much text, or spans more than %(limit)s cells. "
             "Delete the rows and columns beyond the data, or save it as CSV UTF-8.",

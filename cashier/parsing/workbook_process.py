@@ -16,9 +16,8 @@ from zipfile import ZipFile
 from python_calamine import CalamineWorkbook, CellError, SheetTypeEnum, SheetVisibleEnum
 
 from cashier.parsing.process_limits import limit_this_process
+from cashier.parsing.workbook_terms import EXACT_DIGITS, OUT_OF_MEMORY, TOO_MANY_CELLS, UNPACKS_TOO_LARGE, UNREADABLE
 
-UNREADABLE, UNPACKS_TOO_LARGE, TOO_MANY_CELLS, OUT_OF_MEMORY = 10, 11, 12, 13
-EXACT_DIGITS = 15  # all that a spreadsheet keeps of a number
 LAST_CELL = re.compile(rb'dimension ref="(?:\w+:)?([A-Z]{1,3})([0-9]{1,10})"')
 
 

@@ -85,6 +85,17 @@ def test_a_payment_to_a_fixed_va_that_is_in_review_is_on_its_page(world, trader)
         assert_rows(trader, ("Rp 500 Being checked",), ("+USD 10.00 Credited",), url=url)
 
 
+def test_a_fixed_va_shows_the_new_refund_of_a_payment_that_many_others_have_followed(world, monkeypatch):
+    monkeypatch.setattr(movements, "NEWEST_PAYMENTS", 1)
+    va = fixed_vas.open_for(world.customer, world.account.id, "va-bri")
+    for amount_idr in (500, 160_000):
+        world.pay(va.reference, amount_idr)
+        world.run_jobs()
+    remedy(world, Remedy.REFUND)
+    shown = movements.under_reference(world.customer.id, va.reference)
+    assert [each.kind for each in shown] == [Kind.PAYMENT_REFUND, Kind.DEPOSIT, Kind.PAYMENT]
+
+
 def test_a_refund_is_shown_and_mailed_as_a_refund(world, trader, sent_mail):
     deposit = pay_short(world)
     remedy(world, Remedy.REFUND)

@@ -4,13 +4,13 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from flask_babel import gettext as _
-from sqlalchemy import select
+from sqlalchemy import Select, select
 from sqlalchemy.orm import aliased
 
 from cashier.controls.two_person import require_not_own
 from cashier.core.errors import Refused
 from cashier.db import audit
-from cashier.db.transactions import NoSuchRow, is_in, lock, transaction
+from cashier.db.transactions import NoSuchRow, cached_statement, is_among, lock, transaction
 from cashier.withdrawals.destinations.saving import decide, require_in_verified_name
 from models.audit import Event
 from models.base import db
@@ -57,17 +57,21 @@ def view_proof(destination_id: int, by: User) -> bytes:
         return destination.proof
 
 
-def other_owners(destinations: Sequence[Destination]) -> dict[int, list[User]]:
-    """Return, by destination id, the other customers who have ever added the same number."""
+@cached_statement
+def _with_the_same_number() -> Select[int, User]:
     other = aliased(Destination)
     is_same = (other.number == Destination.number) & (other.bank == Destination.bank) & (other.number != "")
-    query = (
+    return (
         select(Destination.id, User)
         .join(other, is_same & (other.customer_id != Destination.customer_id))
         .join(User, User.id == other.customer_id)
-        .where(is_in(Destination.id, [destination.id for destination in destinations]))
+        .where(is_among(Destination.id, "ids"))
     )
-    owners = defaultdict(list)
-    for destination_id, user in db.session.execute(query).unique():
+
+
+def other_owners(destinations: Sequence[Destination]) -> dict[int, list[User]]:
+    """Return, by destination id, the other customers who have ever added the same number."""
+    owners, ids = defaultdict(list), [destination.id for destination in destinations]
+    for destination_id, user in db.session.execute(_with_the_same_number(), {"ids": ids}).unique():
         owners[destination_id].append(user)
     return owners
