@@ -76,9 +76,10 @@ def _change(name: str, old: object, new: object, currency: str | None) -> str:
 
 
 def _label(name: str) -> str:
-    if name in pause_scopes.provider_methods():
-        return method_label(name)
-    return str(DETAILS.get(name) or field_labels().get(name) or readable(name))
+    for labels in (DETAILS, field_labels()):
+        if name in labels:
+            return str(labels[name])
+    return method_label(name) if name in pause_scopes.provider_methods() else readable(name)
 
 
 def _value(name: str, value: Any, currency: str | None) -> str:

@@ -92,6 +92,10 @@ class Account(Work):
         partial_index("ix_accounts_blocked", "id", where="blocker IS NOT NULL"),
         partial_index("ix_accounts_claimed", "type", "claimed_at", where="claimed_at IS NOT NULL"),
         partial_index("ix_accounts_listed", "type", "active", "id", where=LISTED),
+        # An import adds a long run of one kind, which a list of any other kind would have to read past.
+        partial_index("ix_accounts_demo", "id", where="type = 'DEMO' AND deleted_at IS NULL"),
+        partial_index("ix_accounts_live", "id", where="type = 'LIVE' AND deleted_at IS NULL"),
+        partial_index("ix_accounts_pooled", "id", where=IN_POOL),
         Index("ix_accounts_server", "server_id", "id"),
         Index("ix_accounts_login_prefix", "login", postgresql_ops={"login": "text_pattern_ops"}),
         partial_index("ix_accounts_updated", "updated_at", "id", where="updated_at IS NOT NULL"),

@@ -3,10 +3,11 @@
 from dataclasses import dataclass
 from decimal import ROUND_DOWN, Decimal
 
-from babel.numbers import format_decimal
+from babel.numbers import parse_pattern
 from flask_babel import get_locale
 
 IDR = "IDR"
+_WHOLE, _WITH_DECIMALS = parse_pattern("#,##0"), parse_pattern("#,##0.00######")
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,8 +20,8 @@ class Money:
 
     def __str__(self) -> str:
         """Format the amount in the reader's language, with every significant decimal."""
-        pattern = "#,##0" if self.currency == IDR and self.amount == self.amount.to_integral() else "#,##0.00######"
-        number = format_decimal(abs(self.amount), pattern, locale=get_locale() or "en")
+        pattern = _WHOLE if self.currency == IDR and self.amount == self.amount.to_integral() else _WITH_DECIMALS
+        number = pattern.apply(abs(self.amount), get_locale() or "en")
         return f"{'−' if self.amount < 0 else ''}{'Rp' if self.currency == IDR else self.currency}\u00a0{number}"
 
 

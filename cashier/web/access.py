@@ -84,7 +84,8 @@ def access_of(endpoint: str | None) -> Access | None:
 
 
 def visitor() -> User | None:
-    return cast(User, current_user._get_current_object()) if current_user.is_authenticated else link_customer()
+    user = current_user._get_current_object()
+    return cast(User, user) if user.is_authenticated else link_customer()
 
 
 def link_customer() -> User | None:

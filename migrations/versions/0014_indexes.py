@@ -1,4 +1,4 @@
-"""Indexes that serve a customer's pages without the tables, and an export's batches without a sort."""
+"""Indexes that serve a customer's pages without the tables, and lists and exports without a sort or a scan."""
 
 from alembic import op
 
@@ -17,6 +17,10 @@ CREATE INDEX ix_payments_reference_id ON payments (reference, id);
 DROP INDEX ix_audit_entries_customer_id_id;
 CREATE INDEX ix_audit_entries_customer_id_id_event ON audit_entries (customer_id, id, event);
 CREATE INDEX ix_destinations_kind ON destinations (kind);
+
+CREATE INDEX ix_accounts_demo ON accounts (id) WHERE type = 'DEMO' AND deleted_at IS NULL;
+CREATE INDEX ix_accounts_live ON accounts (id) WHERE type = 'LIVE' AND deleted_at IS NULL;
+CREATE INDEX ix_accounts_pooled ON accounts (id) WHERE customer_id IS NULL AND deleted_at IS NULL;
 
 DROP INDEX ix_deposits_created_at, ix_withdrawals_created_at, ix_audit_entries_created_at;
 CREATE INDEX ix_deposits_created_at_id ON deposits (created_at, id);
