@@ -1,5 +1,6 @@
 """Times `kasir close` over 100,000 logins, while the workers go on crediting deposits."""
 
+import io
 import json
 import statistics
 import subprocess
@@ -7,7 +8,7 @@ import tempfile
 import threading
 import time
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import redirect_stderr, suppress
 from decimal import Decimal
 
 import psutil
@@ -48,7 +49,7 @@ def measure(logins: int = LOGINS) -> dict[str, float]:
     with tempfile.TemporaryDirectory() as folder, Stack(folder, saves_sandbox=False, processes=()) as stack:
         sandbox = SandboxControl(stack.sandbox_url)
         everyone = sandbox.add_logins(logins, balance=BALANCE)
-        with app_on(stack):
+        with app_on(stack), redirect_stderr(io.StringIO()):  # each order logs a line
             references = _seed(stack, everyone)
         _close(stack)
         traders = everyone[:: logins // TRADERS][:TRADERS]

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from io import BytesIO
 from typing import Any
 
@@ -12,7 +13,8 @@ from cashier.db.transactions import run, transaction
 from models.base import db
 
 BATCH = 2000  # as Python's objects, a row takes about 2 KB
-CSV_BATCH = 10_000
+CSV_BATCH = 25_000
+PIECE_BYTES = 250_000  # the web server copies what it is given, so a batch is handed over in pieces
 # Each of these reads far more than one batch needs, for every batch, so the time would grow with the rows' square.
 _FOLLOW_THE_INDEXES = text(
     "SELECT set_config(name, 'off', true) FROM unnest('{enable_sort,enable_hashjoin,enable_mergejoin}'::text[]) name"
@@ -84,7 +86,8 @@ def _csv_in_batches(query: AnySelect, keys: Sequence[Any], formatted: Formatter)
                     cells, *its_keys = line.rsplit(b",", len(keys))
                     lines.write(cells + b"\r\n")
             count = cursor.rowcount
-        yield lines.getvalue()
+        lines.seek(0)
+        yield from iter(partial(lines.read, PIECE_BYTES), b"")
         if count < CSV_BATCH:
             return
         statement, last_keys = later, [key.decode().rstrip() for key in its_keys]
