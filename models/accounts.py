@@ -95,6 +95,7 @@ class Account(Work):
         # An import adds a long run of one kind, which a list of any other kind would have to read past.
         partial_index("ix_accounts_demo", "id", where="type = 'DEMO' AND deleted_at IS NULL"),
         partial_index("ix_accounts_live", "id", where="type = 'LIVE' AND deleted_at IS NULL"),
+        partial_index("ix_accounts_server_type", "server_id", "type", "id", where=LISTED),
         partial_index("ix_accounts_pooled", "id", where=IN_POOL),
         Index("ix_accounts_server", "server_id", "id"),
         Index("ix_accounts_login_prefix", "login", postgresql_ops={"login": "text_pattern_ops"}),

@@ -20,6 +20,7 @@ CREATE INDEX ix_destinations_kind ON destinations (kind);
 
 CREATE INDEX ix_accounts_demo ON accounts (id) WHERE type = 'DEMO' AND deleted_at IS NULL;
 CREATE INDEX ix_accounts_live ON accounts (id) WHERE type = 'LIVE' AND deleted_at IS NULL;
+CREATE INDEX ix_accounts_server_type ON accounts (server_id, type, id) WHERE type <> 'WALLET' AND deleted_at IS NULL;
 CREATE INDEX ix_accounts_pooled ON accounts (id) WHERE customer_id IS NULL AND deleted_at IS NULL;
 
 DROP INDEX ix_deposits_created_at, ix_withdrawals_created_at, ix_audit_entries_created_at;
