@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from unittest import mock
 
 from app import create_app
+from cashier.providers.mt5_servers import close_pools
 from models.base import db
 from sandbox.demo.stack import Stack
 
@@ -17,5 +18,6 @@ def app_on(stack: Stack) -> Iterator[None]:
         try:
             yield
         finally:
+            close_pools()
             db.session.remove()
             db.engine.dispose()

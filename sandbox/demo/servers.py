@@ -29,7 +29,12 @@ INSTALL_HINT = "is not installed. Install it with: python -m sandbox.demo.progra
 
 
 def free_port() -> int:
-    with socket.create_server((HOST, 0)) as listener:
+    """Return a port that the system will not give to anyone else in the next minute.
+
+    Closing a connection leaves its port in TIME_WAIT, where only a server that asks for it by number can have it.
+    """
+    with socket.create_server((HOST, 0)) as listener, socket.create_connection(listener.getsockname()):
+        listener.accept()[0].close()
         return int(listener.getsockname()[1])
 
 

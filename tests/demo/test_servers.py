@@ -8,7 +8,7 @@ import pytest
 import redis
 
 from sandbox.demo.errors import CannotStart
-from sandbox.demo.servers import Postgres, Redis
+from sandbox.demo.servers import Postgres, Redis, free_port, is_free
 
 pytestmark = pytest.mark.slow
 
@@ -67,3 +67,9 @@ def test_no_server_outlives_a_parent_that_is_killed(tmp_path):
         parent.kill()
     _, left = psutil.wait_procs(descendants, timeout=10)
     assert [process for process in left if process.status() != psutil.STATUS_ZOMBIE] == []
+
+
+def test_a_free_port_is_not_given_out_twice():
+    ports = {free_port() for _ in range(500)}
+    assert len(ports) == 500
+    assert all(map(is_free, ports))
