@@ -1,8 +1,9 @@
 """Running Kasir's own code beside a stack, to set a scene."""
 
+import io
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, redirect_stderr
 from unittest import mock
 
 from app import create_app
@@ -21,3 +22,8 @@ def app_on(stack: Stack) -> Iterator[None]:
             close_pools()
             db.session.remove()
             db.engine.dispose()
+
+
+def without_logs() -> AbstractContextManager[object]:
+    """Hide the line that each change of state logs. It is still written, so a timing includes it."""
+    return redirect_stderr(io.StringIO())

@@ -19,7 +19,6 @@ from cashier.controls.policy import denomination, policy
 from cashier.core.periods import today
 from cashier.db.transactions import transaction
 from cashier.investments import plans
-from cashier.providers.mt5_servers import close_pools
 from cashier.rates.sources import refresh_mt5_quote
 from cashier.users import api_keys
 from cashier.users.credentials import new_session_key
@@ -82,7 +81,6 @@ def set_scene(
             everyone = enumerate([*profiles, *[Profile()] * extras])
             customers = [_customer(number, profile, staff, level, groups, sandbox) for number, profile in everyone]
         refresh_mt5_quote()
-        close_pools()
         closing.take()  # from which the last close rolls forward
         clerks = [Clerk(each.id, each.email, each.sponsor_id or each.id) for each in staff]
         return Scene(

@@ -1,6 +1,5 @@
 """Times `kasir close` over 100,000 logins, while the workers go on crediting deposits."""
 
-import io
 import json
 import statistics
 import subprocess
@@ -8,13 +7,13 @@ import tempfile
 import threading
 import time
 from collections.abc import Sequence
-from contextlib import redirect_stderr, suppress
+from contextlib import suppress
 from decimal import Decimal
 
 import psutil
 from sqlalchemy import text
 
-from bench.inside import app_on
+from bench.inside import app_on, without_logs
 from bench.speed.memory import kasir_peak_rss_mb, peak_rss_mb
 from bench.speed.pipeline import wait_for
 from cashier.core.references import new_token
@@ -49,7 +48,7 @@ def measure(logins: int = LOGINS) -> dict[str, float]:
     with tempfile.TemporaryDirectory() as folder, Stack(folder, saves_sandbox=False, processes=()) as stack:
         sandbox = SandboxControl(stack.sandbox_url)
         everyone = sandbox.add_logins(logins, balance=BALANCE)
-        with app_on(stack), redirect_stderr(io.StringIO()):  # each order logs a line
+        with app_on(stack), without_logs():
             references = _seed(stack, everyone)
         _close(stack)
         traders = everyone[:: logins // TRADERS][:TRADERS]

@@ -1,13 +1,12 @@
 """Times the jobs whose size is a file's or the whole database's. Each gives its seconds and its largest process."""
 
 import csv
-import io
 import itertools
 import subprocess
 import time
 import uuid
 from collections.abc import Iterable, Sequence
-from contextlib import redirect_stderr, suppress
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date, timedelta
 from pathlib import Path
@@ -16,6 +15,7 @@ import psutil
 from bs4 import BeautifulSoup
 from flask import Flask
 
+from bench.inside import without_logs
 from bench.speed.large.data import FAMILY_NAMES, GIVEN_NAMES, SERVER, connect, rows_of
 from bench.speed.large.visitors import ask, browser, staff_browser
 from bench.speed.memory import kasir_peak_rss_mb, peak_rss_mb
@@ -126,7 +126,7 @@ def start_web(app: Flask, stack: Stack) -> Cost:
 def one_batch(queue: str) -> Cost:
     """Run one batch of a job in this process, on whatever is due."""
     began_at = time.perf_counter()
-    with redirect_stderr(io.StringIO()):  # each change of state logs a line
+    with without_logs():
         run_batch(queue)
     return Cost(time.perf_counter() - began_at, 0)
 

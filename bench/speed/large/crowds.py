@@ -1,13 +1,12 @@
 """Times what many customers do at once."""
 
-import io
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import redirect_stderr
 from decimal import Decimal
 
 from flask import Flask
 
+from bench.inside import without_logs
 from bench.speed.large.bulk import Cost, since
 from bench.speed.large.data import rows_of
 from bench.speed.large.visitors import ask, browser
@@ -69,7 +68,7 @@ def withdrawals(stack: Stack, count: int) -> Cost:
         ids = []
         for each in account_ids:  # a customer, their LIVE account and their bank account share an id
             customer = db.session.get_one(User, each)
-            with redirect_stderr(io.StringIO()):  # each request logs a line
+            with without_logs():
                 ids.append(requests.request(customer, requests.Ask(each, AMOUNT, each), new_token()).id)
         unpaid = f"SELECT FROM withdrawals WHERE id >= {min(ids)} AND state <> 'paid' LIMIT 1"
         wait_for(lambda: not rows_of(stack, unpaid))
